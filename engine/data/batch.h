@@ -1,0 +1,51 @@
+/* What the engine needs of columns and batches beyond spate.h. */
+#ifndef ENGINE_DATA_BATCH_H
+#define ENGINE_DATA_BATCH_H
+
+#include <spate.h>
+
+#include "engine/base/common.h"
+
+enum {
+    TYPE_COUNT = SPATE_JSON + 1
+};
+
+/* The size of `values` for this many rows. */
+static inline size_t column_value_bytes(spate_type type, uint32_t rows)
+{
+    if (spate_type_has_text(type))
+        return ((size_t)rows + 1) * sizeof(uint32_t);
+    return type == SPATE_BOOL ? rows : (size_t)rows * sizeof(int64_t);
+}
+
+static inline size_t column_text_bytes(const spate_column *column, uint32_t rows)
+{
+    return spate_type_has_text(column->type) ? column->offsets[rows] : 0;
+}
+
+/* The validity bitmap, made with every row valid if there was none. Its size is a multiple of 8 bytes. */
+uint8_t *column_make_validity(spate_column *column);
+
+/* Undoes spate_column_set_null. */
+static inline void column_set_valid(spate_column *column, uint32_t row)
+{
+    if (column->validity)
+        column->validity[row / 8] |= (uint8_t)(1U << (row % 8));
+}
+
+spate_column *column_slice(const spate_column *column, uint32_t first, uint32_t count);
+
+/* The memory that the column holds on to, used or not. */
+size_t column_footprint(const spate_column *column);
+
+/* The bytes that the rows take, which is what they cost in credit. At least one a row. */
+size_t batch_bytes(const spate_batch *batch);
+size_t batch_footprint(const spate_batch *batch);
+
+/* A batch that shares the listed columns (the first `count` if `fields` is NULL), and the event times. */
+spate_batch *batch_project(const spate_batch *batch, const uint32_t *fields, uint32_t count);
+
+/* The type with this name, or false. */
+bool type_from_name(const char *name, spate_type *type);
+
+#endif

@@ -1,0 +1,35 @@
+/* Values to and from text: the one spelling that files, casts and messages share. Nothing depends on the
+ * locale. */
+#ifndef ENGINE_DATA_CONVERT_H
+#define ENGINE_DATA_CONVERT_H
+
+#include <spate.h>
+
+#include "engine/base/buffer.h"
+
+/* Each parser reads all of `text`. It returns NULL, or a constant that says what is wrong and completes
+ * "'12x' ...", such as "is not an int". */
+const char *parse_int(spate_string text, int64_t *value) MUST_CHECK;
+const char *parse_float(spate_string text, double *value) MUST_CHECK;
+const char *parse_bool(spate_string text, bool *value) MUST_CHECK;
+const char *parse_time(spate_string text, int64_t *value) MUST_CHECK;
+
+/* Each formatter writes at most this many bytes, without a final zero, and returns how many. */
+enum {
+    FORMATTED_BYTES = 40
+};
+size_t format_int(char *text, int64_t value);
+size_t format_float(char *text, double value); /* the shortest that reads back the same */
+size_t format_time(char *text, int64_t value); /* 2020-01-01T00:00:00Z, with a fraction unless it is zero */
+
+/* How many bytes at the start of `text` are whole, valid UTF-8 characters. */
+size_t utf8_valid_prefix(spate_string text);
+
+/* Appends `text` with U+FFFD in place of each invalid sequence. */
+void utf8_append_repaired(struct buffer *buffer, spate_string text);
+
+/* Appends the row as one JSON object. */
+void json_append_row(struct buffer *buffer, const spate_schema *schema, const spate_batch *batch,
+                     uint32_t row);
+
+#endif

@@ -1,0 +1,104 @@
+/* One operator's keyed state on one task, held per key group.
+ *
+ * A group is relocatable bytes: a dense array of entries (key, tail reference, timers, value), and a heap for
+ * long keys and tails that they refer to by offset. Handoff and checkpoints copy those bytes. The hash index
+ * and the queue of timers are derived from them, and are rebuilt when a group is loaded.
+ *
+ * Used by one thread. */
+#ifndef ENGINE_STATE_STATE_H
+#define ENGINE_STATE_STATE_H
+
+#include "engine/base/error.h"
+#include "engine/state/key.h"
+
+struct state;
+
+struct state_config {
+    struct key_space space;
+    bool has_timers;
+    bool tracks_changes;
+};
+
+/* Names a key until it is deleted or its group is dropped. */
+struct state_entry {
+    uint32_t group;
+    uint32_t index;
+};
+
+#define STATE_NO_TIMER INT64_MAX
+
+/* Every group starts empty, and costs next to nothing while it is. */
+struct state *state_new(const struct state_config *config);
+void state_free(struct state *state);
+
+/* The first call, or the first group loaded with entries, fixes the size of values. Another size is an error
+ * that names both. Call it before adding a key. */
+int state_use_value_size(struct state *state, size_t size, struct error *error) MUST_CHECK;
+
+/* ---- Keys. Adding one zeroes its value, and may move the values and tails of its group. ---- */
+
+/* Finds or adds the key of every row, and marks each as changed. All of `values` are valid on return. */
+int state_resolve_batch(struct state *state, const struct key_batch *keys, struct state_entry *entries,
+                        void **values, struct error *error) MUST_CHECK;
+
+/* Finds or adds one row's key. It prefetches for the rows that follow, so call it in row order. */
+int state_resolve(struct state *state, const struct key_batch *keys, uint32_t row, struct state_entry *entry,
+                  struct error *error) MUST_CHECK;
+bool state_find(const struct state *state, const struct key_batch *keys, uint32_t row,
+                struct state_entry *entry);
+void state_delete(struct state *state, struct state_entry entry);
+
+/* Moves `entry` to the first key at or after it, across groups; false when there is none. To visit all, start
+ * from {0, 0} and add one to `index` each time. Keys may be deleted on the way. */
+bool state_seek(const struct state *state, struct state_entry *entry);
+
+/* Decodes the key into one value per field of `schema`. Text is borrowed until the group changes. */
+void state_key(const struct state *state, struct state_entry entry, const spate_schema *schema,
+               struct key_value *values);
+
+/* ---- Values and tails, both aligned to 8 bytes. The functions that allow writing mark the change. ---- */
+
+void *state_value(struct state *state, struct state_entry entry);
+const void *state_value_view(const struct state *state, struct state_entry entry);
+spate_string state_tail_view(const struct state *state, struct state_entry entry);
+
+/* Keeps the old bytes and zeroes new ones. All of the tail counts as changed. */
+int state_tail_resize(struct state *state, struct state_entry entry, size_t size, void **tail,
+                      struct error *error) MUST_CHECK;
+
+/* ---- Timers: one per key and clock. ---- */
+
+/* STATE_NO_TIMER cancels it. */
+void state_timer_set(struct state *state, struct state_entry entry, spate_clock clock, int64_t time);
+
+/* The earliest timer's time, or STATE_NO_TIMER. */
+int64_t state_timer_next(struct state *state, spate_clock clock);
+
+/* Clears and returns the earliest timer of all groups, if it is at or before `now`. */
+bool state_timer_pop(struct state *state, spate_clock clock, int64_t now, struct state_entry *entry,
+                     int64_t *time);
+
+/* ---- Whole groups ---- */
+
+/* The size of a group's image, 0 while it has never had a key; and the memory that all groups and indexes
+ * hold. Both are cheap. */
+size_t state_group_bytes(const struct state *state, uint32_t group);
+size_t state_bytes(const struct state *state);
+
+/* Appends the group's image: all of its bytes. */
+void state_save_group(const struct state *state, uint32_t group, struct buffer *image);
+
+/* Appends a patch of what changed since state_forget_changes, unless nothing did; returns whether it
+ * appended. */
+bool state_save_changes(const struct state *state, uint32_t group, struct buffer *patch);
+void state_forget_changes(struct state *state, uint32_t group);
+
+/* Brings an image, which may be empty, up to date with the next patch. */
+int state_patch_image(struct buffer *image, spate_string patch, struct error *error) MUST_CHECK;
+
+/* Replaces the group by an image, which may be empty or unaligned. A damaged image is an error, never a wild
+ * access. Afterwards nothing in the group counts as changed. */
+int state_load_group(struct state *state, uint32_t group, spate_string image, struct error *error) MUST_CHECK;
+void state_drop_group(struct state *state, uint32_t group);
+
+#endif

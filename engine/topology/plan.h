@@ -1,0 +1,114 @@
+/* A topology file, checked and bound: every operator with its options and schemas, and the chains they form.
+ * A plan does not change once built, so all threads may read it. */
+#ifndef ENGINE_TOPOLOGY_PLAN_H
+#define ENGINE_TOPOLOGY_PLAN_H
+
+#include <spate.h>
+
+#include "engine/base/error.h"
+#include "engine/base/memory.h"
+#include "proto/topology.pb-c.h"
+
+enum {
+    PLAN_MAX_OPERATORS = 1024,
+    PLAN_MAX_INPUTS = 256,  /* of one operator */
+    PLAN_MAX_STREAMS = 256, /* of one operator */
+    PLAN_DEFAULT_KEY_GROUPS = 256,
+    PLAN_MAX_KEY_GROUPS = 32768,
+    PLAN_MAX_LIBRARY_BYTES = 128 << 20, /* of all the libraries of one topology */
+};
+
+enum grouping {
+    GROUPING_SHUFFLE,
+    GROUPING_LOCAL,
+    GROUPING_ALL,
+    GROUPING_GLOBAL,
+    GROUPING_DIRECT,
+    GROUPING_KEY,
+    GROUPING_PARTIAL_KEY,
+};
+
+struct plan_stream {
+    const char *name; /* "default" for the first */
+    spate_schema schema;
+    bool has_times; /* whether its rows carry event times; never for `rejected` */
+};
+
+struct plan_input {
+    uint32_t from; /* an index into the plan's operators */
+    uint32_t stream;
+    enum grouping grouping;
+    uint32_t key_count;  /* 0 unless the grouping is by key; the keys of all inputs agree in their types */
+    const uint32_t *key; /* indexes into the stream's fields */
+    /* The fields that callbacks see, and for each its index in the stream. `projection` is NULL when that is
+     * all of them in order. */
+    spate_schema schema;
+    const uint32_t *projection;
+};
+
+/* The fields of every `rejected` stream: string, string and bytes. */
+enum {
+    REJECTED_REASON,
+    REJECTED_POSITION,
+    REJECTED_RAW
+};
+
+struct plan_operator {
+    const char *name;
+    spate_operator descriptor;
+    void *options;
+    uint32_t stage;
+    uint32_t input_count;
+    const struct plan_input *inputs;
+    uint32_t stream_count; /* at least 2: the default stream comes first and `rejected` last */
+    const struct plan_stream *streams;
+    spate_schema key;
+    const char *single_task_reason; /* NULL if it may have several */
+    bool fails_on_reject;
+    int time_field; /* of a spout's default stream, or -1 */
+    int64_t lag_ns;
+};
+
+/* A chain: operators that run on one thread. Each but the first has one input, from an earlier member. */
+struct plan_stage {
+    uint32_t operator_count;
+    const uint32_t *operators; /* ascending */
+};
+
+struct plan {
+    const char *name;
+    uint32_t key_groups;
+    int64_t checkpoint_interval_ns; /* 0 for `off` */
+    uint32_t operator_count;
+    const struct plan_operator *operators; /* each comes after those that it reads from */
+    uint32_t stage_count;
+    const struct plan_stage *stages; /* likewise */
+
+    /* What the coordinator needs, which loads no operator itself. */
+    const Spate__Graph *graph;
+};
+
+struct plan_environment {
+    const spate_operator *const *builtins; /* ended by NULL */
+    /* Whether the topology is to run here. If so, ${env:NAME} must be set; if not, a value that needs an
+     * unset one is checked as far as it can be. */
+    bool runs_here;
+    /* Where shipped libraries are, as `0.so`, `1.so`... in the order of the source's list. NULL loads each
+     * from the path in the topology file. */
+    const char *library_folder;
+};
+
+/* Reads a topology file, with definitions of the form "name=value". It lists no libraries yet. */
+int source_read(const char *path, char *const *definitions, size_t definition_count, Spate__Source **source,
+                struct error *error) MUST_CHECK;
+
+/* Adds the libraries that the plan loaded, so that the source can be shipped. */
+int source_attach_libraries(Spate__Source *source, const struct plan *plan, struct error *error) MUST_CHECK;
+void source_free(Spate__Source *source);
+
+/* Errors are ERROR_INVALID and begin with "FILE:LINE: ". The plan does not refer to `source` afterwards. */
+int plan_new(const Spate__Source *source, const struct plan_environment *environment, struct plan **plan,
+             struct error *error) MUST_CHECK;
+void plan_free(struct plan *plan);
+
+#endif

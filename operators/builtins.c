@@ -1,0 +1,12 @@
+#include "operators/builtins.h"
+
+/* In the order of the operator reference. */
+#define EACH_BUILTIN(X) \
+    X(read) X(generate) X(filter) X(map) X(split) X(aggregate) X(delay) X(write) X(discard)
+
+#define DECLARE(name) extern const spate_operator spate_operator_##name;
+#define ADDRESS(name) &spate_operator_##name,
+
+EACH_BUILTIN(DECLARE)
+
+const spate_operator *const builtin_operators[] = {EACH_BUILTIN(ADDRESS) NULL};
