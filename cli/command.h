@@ -1,0 +1,75 @@
+/* A command is one descriptor and one flag table. Parsing, `--help` and the hints for mistyped names all come
+ * from them. */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include <stdio.h>
+
+#include "engine/base/error.h"
+
+enum flag_type {
+    FLAG_SWITCH, /* bool */
+    FLAG_TEXT,   /* const char * */
+    FLAG_NUMBER, /* int64_t, from `minimum` to `maximum` */
+    FLAG_LIST,   /* struct word_list: the flag may be repeated */
+};
+
+/* The words are those of argv. */
+struct word_list {
+    char **words;
+    size_t count;
+};
+
+struct flag {
+    const char *name; /* without dashes; NULL ends the table */
+    char letter;      /* the short form, or 0 */
+    enum flag_type type;
+    size_t offset;        /* in the command's options */
+    const char *value;    /* what help calls the value, such as "FILE" */
+    const char *fallback; /* the default, as a user would write it; without one the value stays zero */
+    int64_t minimum;
+    int64_t maximum;
+    bool required;
+    const char *help;
+};
+
+/* Rows that several commands share. */
+#define DEFINE_FLAG(options, member)                                                             \
+    {                                                                                            \
+        .name = "define", .letter = 'D', .type = FLAG_LIST, .offset = offsetof(options, member), \
+        .value = "NAME=VALUE", .help = "Set one of the file's params; may be repeated"           \
+    }
+#define JSON_FLAG(options, member)                                                \
+    {                                                                             \
+        .name = "json", .type = FLAG_SWITCH, .offset = offsetof(options, member), \
+        .help = "Print JSON, for scripts"                                         \
+    }
+
+struct command {
+    const char *name;
+    /* One word per argument, optional ones last and in brackets: "FILE [NAME]". NULL if it takes none. */
+    const char *arguments;
+    const char *summary;      /* one line with no full stop; NULL hides the command from help */
+    const char *details;      /* further lines for `--help`, or NULL */
+    const struct flag *flags; /* may be NULL */
+    size_t options_size;
+
+    /* `arguments` has as many words as declared, then NULL. The result is the exit status; when it is not 0,
+     * the error's message is printed, unless it is empty. */
+    int (*run)(const void *options, char *const *arguments, struct error *error);
+};
+
+/* Parses the words after the command's name, which end with NULL, then runs it or prints its help. */
+int command_execute(const struct command *command, char **words, struct error *error) MUST_CHECK;
+void command_print_help(const struct command *command, FILE *stream);
+
+/* Reads a whole number. `what` names it in the error. */
+int parse_number(const char *what, const char *text, int64_t minimum, int64_t maximum, int64_t *number,
+                 struct error *error) MUST_CHECK;
+
+/* Each is defined in the file of its name. */
+extern const struct command check_command, coordinator_command, events_command, invite_command, list_command,
+    logs_command, operators_command, revoke_command, run_command, runner_command, scale_command,
+    status_command, stop_command, submit_command, up_command, wait_command, worker_command, workers_command;
+
+#endif
