@@ -1,10 +1,16 @@
-# make            builds build/spate
+# make            builds build/spate; it installs nothing, and names any package that is missing
+# make demo       shows a job scaling out and back in on a local cluster
+# make test       runs the Check suites and the end-to-end tests
 # make unit       runs the Check suites; ONLY=text picks those whose path contains the text
+# make e2e        runs the end-to-end tests; ONLY=text picks those whose name contains the text
+# make lint       checks formatting and runs the static analysers
+# demo and test first install the Debian packages that they lack.
 # SANITIZE=address,undefined or SANITIZE=thread builds in a folder of its own; WERROR=1 makes warnings errors.
 
 comma := ,
 BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
 CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
+PYTHON ?= /usr/bin/python3
 LIBRARIES := libuv libzmq libprotobuf-c libcrypto yaml-0.1 jansson sqlite3 libxxhash
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2 $(if $(WERROR),-Werror)
@@ -27,32 +33,45 @@ SUPPORT_OBJECTS := $(call objects_of,$(call sources_in,tests/support,*.c))
 SUITES := $(patsubst %.c,$(BUILD)/%,$(call sources_in,tests,*_test.c))
 TEST_LIBRARIES := $(patsubst %.c,$(BUILD)/%.so,$(call sources_in,tests/libraries,*.c))
 
-.PHONY: all unit clean
+PICKED_SUITES := $(foreach suite,$(SUITES),$(if $(findstring $(or $(ONLY),/),$(suite)),$(suite)))
+TIDIED := $(call sources_in,cli engine operators worker coordinator tests bench,*.c)
+
+PACKAGES = CC='$(CC)' PYTHON='$(PYTHON)' scripts/packages.sh
+# A make of its own, because pkg-config has to be asked again once packages have been installed.
+IN_PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+TEST_ENVIRONMENT = SPATE_BUILD='$(abspath $(BUILD))' SPATE_SANITIZE='$(SANITIZE)'
+
+.PHONY: all demo test unit e2e lint tidy clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/spate
 
+needs-%:
+	@$(PACKAGES) check $*
+
 $(BUILD)/spate: $(CLI_OBJECTS) $(OBJECTS)
 	@echo "link $@"
 	@$(LINK) -o $@ $^ $(LDLIBS)
 
-$(BUILD)/generated/%.pb-c.c: %.proto $(PROTOS)
+$(BUILD)/generated/%.pb-c.c: %.proto $(PROTOS) | needs-build
 	@mkdir -p $(@D)
 	@protoc-c --c_out=$(BUILD)/generated $<
 
 $(BUILD)/generated/%.pb-c.o: $(BUILD)/generated/%.pb-c.c | $(GENERATED)
 	@$(COMPILE) -c -o $@ $<
 
-$(BUILD)/objects/%.o: %.c | $(GENERATED)
+$(BUILD)/objects/%.o: %.c | needs-build $(GENERATED)
 	@echo "cc $<"
 	@mkdir -p $(@D)
 	@$(COMPILE) -c -o $@ $<
 
 # Operator libraries see spate.h alone, as a user's do.
-$(BUILD)/%.so: %.c include/spate.h
+$(BUILD)/%.so: %.c include/spate.h | needs-build
 	@mkdir -p $(@D)
 	@$(CC) -std=c11 -Iinclude $(WARNINGS) $(SANITIZER) $(CFLAGS) -shared -fPIC -o $@ $<
+
+$(SUPPORT_OBJECTS) $(SUITES:$(BUILD)/%=$(BUILD)/objects/%.o): | needs-unit
 
 $(BUILD)/libtest.a: $(OBJECTS) $(SUPPORT_OBJECTS)
 	@rm -f $@ && $(AR) rcsT $@ $^
@@ -61,10 +80,40 @@ $(BUILD)/tests/%_test: $(BUILD)/objects/tests/%_test.o $(BUILD)/libtest.a | $(TE
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LDLIBS) $(shell pkg-config --libs check)
 
-unit: $(foreach suite,$(SUITES),$(if $(findstring $(or $(ONLY),/),$(suite)),$(suite)))
-	@status=0; for suite in $^; do SPATE_BUILD=$(abspath $(BUILD)) $$suite || status=1; done; exit $$status
+demo:
+	@$(PACKAGES) install build demo
+	@$(MAKE) $(IN_PARALLEL) all
+	@$(PYTHON) scripts/demo.py $(BUILD)/spate
+
+test:
+	@$(PACKAGES) install build unit e2e
+	@$(MAKE) $(IN_PARALLEL) all $(SUITES)
+	@$(MAKE) --no-print-directory unit e2e -j1 --keep-going
+
+unit: $(PICKED_SUITES)
+	@$(if $^,,echo "no suite matches '$(ONLY)'" >&2; exit 2)
+	@status=0; for suite in $^; do $(TEST_ENVIRONMENT) $$suite || status=1; done; exit $$status
+
+e2e: $(BUILD)/spate $(TEST_LIBRARIES) | needs-e2e
+	@$(TEST_ENVIRONMENT) $(PYTHON) -B -m pytest tests/e2e $(if $(ONLY),-k '$(ONLY)')
+
+lint: | needs-lint
+	git ls-files -z '*.c' '*.h' | xargs -0 clang-format --dry-run --Werror
+	git ls-files -z '*.py' | xargs -0 flake8
+	git ls-files -z '*.py' ':!tests' | xargs -0 mypy --strict --cache-dir $(BUILD)/mypy
+	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+	@$(MAKE) $(IN_PARALLEL) --keep-going --output-sync tidy
+
+tidy: $(TIDIED:%=$(BUILD)/tidy/%.passed)
+
+# The object file stands for every header that the source includes.
+$(BUILD)/tidy/%.c.passed: $(BUILD)/objects/%.o .clang-tidy
+	@echo "clang-tidy $*.c"
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $*.c -- $(PREPROCESS) >$@ 2>&1 || { cat $@; exit 1; }
 
 clean:
 	rm -rf build
 
+-include bench/bench.mk
 -include $(call sources_in,$(BUILD)/objects $(BUILD)/generated,*.d)

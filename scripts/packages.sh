@@ -1,0 +1,105 @@
+#!/bin/sh
+# Knows which Debian package provides each thing that Spate needs.
+#
+#   packages.sh check GROUP...     names the missing packages and fails if there are any
+#   packages.sh install GROUP...   installs the missing packages
+#
+# What is missing is found by looking for the thing itself, so `check` works on other distributions too.
+set -eu
+
+# group, package, how to look, what to look for
+requirements() {
+    cat <<TABLE
+build make                program make
+build gcc                 program ${CC:-cc}
+build libc6-dev           header  stdio.h
+build pkgconf             program pkg-config
+build protobuf-c-compiler program protoc-c
+build libprotobuf-c-dev   library libprotobuf-c
+build libuv1-dev          library libuv
+build libzmq3-dev         library libzmq
+build libssl-dev          library libcrypto
+build libyaml-dev         library yaml-0.1
+build libjansson-dev      library jansson
+build libsqlite3-dev      library sqlite3
+build libxxhash-dev       library libxxhash
+demo  python3             module  json
+unit  check               library check
+e2e   python3-pytest      module  pytest
+e2e   dict-gcide          file    /usr/share/dictd/gcide.dict.dz
+lint  git                 program git
+lint  clang-format        program clang-format
+lint  clang-tidy          program clang-tidy
+lint  flake8              program flake8
+lint  mypy                program mypy
+lint  shellcheck          program shellcheck
+TABLE
+}
+
+has_program() {
+    command -v "${1%% *}"
+}
+
+has_package() {
+    [ "$(dpkg-query --show --showformat '${db:Status-Status}' "$1")" = installed ]
+}
+
+# Without the tool that looks for a header or a library, the package database has to answer.
+is_present() { # PACKAGE HOW WHAT
+    case $2 in
+    program) has_program "$3" ;;
+    file) [ -e "$3" ] ;;
+    module) "${PYTHON:-/usr/bin/python3}" -c "import $3" ;;
+    library) if has_program pkg-config; then pkg-config --exists "$3"; else has_package "$1"; fi ;;
+    header) if has_program "${CC:-cc}"; then echo "#include <$3>" | ${CC:-cc} -E -; else has_package "$1"; fi ;;
+    esac
+}
+
+find_missing() { # GROUP...
+    requirements | while read -r group package how what; do
+        case " $* " in
+        *" $group "*) is_present "$package" "$how" "$what" </dev/null >/dev/null 2>&1 || printf ' %s' "$package" ;;
+        esac
+    done
+}
+
+refuse() {
+    echo "Missing packages:$missing" >&2
+    echo "On Debian 12, install them with: ${sudo:+sudo }apt-get install$missing" >&2
+    exit 1
+}
+
+apt_get() {
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Dpkg::Use-Pty=0 -o DPkg::Lock::Timeout=120 "$@"
+}
+
+# shellcheck disable=SC2086 # $missing is a list of words
+install_missing() {
+    has_program apt-get >/dev/null || refuse
+    [ -z "$sudo" ] || has_program sudo >/dev/null || refuse
+    echo "Installing${sudo:+ through sudo}:$missing" >&2
+    # A new system has no package lists, and old lists name files that the mirrors have dropped.
+    if ! apt_get install --yes --no-install-recommends $missing >/dev/null 2>&1; then
+        echo "Updating the package lists first" >&2
+        apt_get update || true # one unreachable source need not stop the others
+        apt_get install --yes --no-install-recommends $missing >/dev/null || refuse
+    fi
+}
+
+action=${1:-}
+case $action in
+check | install) shift ;;
+*)
+    echo "usage: $0 check|install GROUP..." >&2
+    exit 2
+    ;;
+esac
+
+sudo=sudo
+[ "$(id -u)" != 0 ] || sudo=
+missing=$(find_missing "$@")
+if [ -n "$missing" ] && [ "$action" = install ]; then
+    install_missing
+    missing=$(find_missing "$@")
+fi
+[ -z "$missing" ] || refuse
