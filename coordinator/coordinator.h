@@ -1,0 +1,41 @@
+/* A coordinator on a libuv loop. Call everything on the loop's thread, or before the loop runs. */
+#ifndef COORDINATOR_COORDINATOR_H
+#define COORDINATOR_COORDINATOR_H
+
+#include <uv.h>
+
+#include "engine/base/error.h"
+
+#define COORDINATOR_DEFAULT_LISTEN "127.0.0.1:7627"
+
+enum {
+    COORDINATOR_DEFAULT_WORKER_TIMEOUT_MS = 10000,
+    COORDINATOR_MIN_WORKER_TIMEOUT_MS = 2000
+};
+
+/* Zero gives the default. Nothing is borrowed but `local_context`. */
+struct coordinator_config {
+    const char *folder;        /* made if missing; holds admin.key once coordinator_start has returned */
+    const char *listen;        /* HOST:PORT; port 0 takes the folder's earlier port, or else any free one */
+    const char *advertise;     /* HOST or HOST:PORT for key files, where that differs from `listen` */
+    int64_t worker_timeout_ms; /* a worker that is silent for this long is lost */
+
+    /* For `spate run`, instead of all the above: a ZeroMQ context (engine/net/socket.h) shared with one
+     * worker and with clients. There is then no folder, port or key. Free it after the loop has ended. */
+    void *local_context;
+};
+
+struct coordinator;
+
+/* After a failure, too, the loop may have handles to close, so run it before closing it. */
+int coordinator_start(uv_loop_t *loop, const struct coordinator_config *config,
+                      struct coordinator **coordinator, struct error *error) MUST_CHECK;
+
+/* The HOST:PORT that admin.key holds. */
+const char *coordinator_address(const struct coordinator *coordinator);
+
+/* Frees it, and leaves nothing that keeps the loop running. Topologies that have not ended are marked failed
+ * at the next start. */
+void coordinator_stop(struct coordinator *coordinator);
+
+#endif

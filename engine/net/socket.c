@@ -1,0 +1,89 @@
+#include "engine/net/socket.h"
+
+#include <errno.h>
+
+#include "engine/base/memory.h"
+
+int socket_context_new(void **zmq_context, struct error *error)
+{
+    *zmq_context = zmq_ctx_new();
+    return *zmq_context ? 0 : error_from_errno(error, "cannot start ZeroMQ");
+}
+
+void socket_context_free(void *zmq_context)
+{
+    while (zmq_context && zmq_ctx_term(zmq_context) != 0 && errno == EINTR)
+        continue;
+}
+
+int socket_open(void *zmq_context, int type, void **socket, struct error *error)
+{
+    *socket = zmq_socket(zmq_context, type);
+    if (!*socket)
+        return error_from_errno(error, "cannot open a socket");
+    socket_set(*socket, ZMQ_LINGER, 0);
+    return 0;
+}
+
+void socket_set(void *socket, int option, int value)
+{
+    if (zmq_setsockopt(socket, option, &value, sizeof value) != 0)
+        abort(); /* the option or its value is wrong */
+}
+
+bool socket_send(void *socket, const void *bytes, size_t size, int flags)
+{
+    while (zmq_send(socket, bytes, size, flags | ZMQ_DONTWAIT) < 0)
+        if (errno != EINTR)
+            return false;
+    return true;
+}
+
+bool socket_send_message(void *socket, const ProtobufCMessage *message)
+{
+    size_t size = protobuf_c_message_get_packed_size(message);
+    zmq_msg_t part;
+    if (zmq_msg_init_size(&part, size) != 0)
+        memory_exhausted(size);
+    protobuf_c_message_pack(message, zmq_msg_data(&part));
+    while (zmq_msg_send(&part, socket, ZMQ_DONTWAIT) < 0) {
+        int cause = errno;
+        if (cause != EINTR) {
+            zmq_msg_close(&part);
+            errno = cause;
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool receive_part(void *socket, zmq_msg_t *part)
+{
+    while (zmq_msg_recv(part, socket, ZMQ_DONTWAIT) < 0)
+        if (errno != EINTR)
+            return false;
+    return true;
+}
+
+size_t socket_receive(void *socket, zmq_msg_t *parts, size_t capacity)
+{
+    for (size_t i = 0; i < capacity; i++)
+        zmq_msg_init(&parts[i]);
+    zmq_msg_t surplus;
+    zmq_msg_init(&surplus);
+    size_t count = 0;
+    for (bool has_more = true; has_more; count++) {
+        zmq_msg_t *part = count < capacity ? &parts[count] : &surplus;
+        if (!receive_part(socket, part))
+            break;
+        has_more = zmq_msg_more(part);
+    }
+    zmq_msg_close(&surplus);
+    return count;
+}
+
+void socket_close_parts(zmq_msg_t *parts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        zmq_msg_close(&parts[i]);
+}

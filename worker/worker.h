@@ -1,0 +1,42 @@
+/* A worker on a libuv loop. Call everything on the loop's thread, or before the loop runs. */
+#ifndef WORKER_WORKER_H
+#define WORKER_WORKER_H
+
+#include <spate.h>
+#include <uv.h>
+
+#include "engine/net/keyfile.h"
+
+/* Nothing is borrowed but `local_context`, `builtins` and `context`. */
+struct worker_config {
+    const struct keyfile *key;
+    const char *folder; /* made if missing */
+    const char *host;   /* where runners listen; NULL for the local address that reaches the coordinator */
+
+    /* For `spate run`, instead of all the above: the context of a coordinator in this process, which must
+     * have been started. Runners are then threads with these operators. Otherwise each is this executable,
+     * run as `spate runner`, which must call runner_main(RUNNER_CONTROL_DESCRIPTOR, ..., true). */
+    void *local_context;
+    const spate_operator *const *builtins;
+
+    /* Both may be NULL. */
+    void *context;
+    void (*on_joined)(void *context); /* each time that the coordinator takes it in */
+
+    /* The worker has been freed and leaves nothing that keeps the loop running. `error` is NULL after
+     * worker_stop, and otherwise says why the coordinator refused it. */
+    void (*on_ended)(void *context, const struct error *error);
+};
+
+struct worker;
+
+/* It keeps trying to join for as long as the coordinator is away. After a failure, too, the loop may have
+ * handles to close, so run it before closing it. */
+int worker_start(uv_loop_t *loop, const struct worker_config *config, struct worker **worker,
+                 struct error *error) MUST_CHECK;
+
+/* Kills the runners, tells the coordinator, waiting a second at most for its answer, and then ends. It may be
+ * called again until `on_ended`. Stop a local worker first, and its coordinator from `on_ended`. */
+void worker_stop(struct worker *worker);
+
+#endif
