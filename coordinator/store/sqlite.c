@@ -1,0 +1,278 @@
+#include "coordinator/store/database.h"
+#include "coordinator/store/store.h"
+#include "engine/base/memory.h"
+
+enum {
+    SCHEMA_VERSION = 1
+};
+
+/* Submissions have a table of their own so that saving a status does not rewrite the libraries. */
+static const char SCHEMA[] =
+    "CREATE TABLE members (name TEXT PRIMARY KEY, role TEXT NOT NULL, public_key TEXT NOT NULL UNIQUE);"
+    "CREATE TABLE topologies (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,"
+    "  state TEXT NOT NULL, submitted_ns INTEGER NOT NULL, ended_ns INTEGER NOT NULL DEFAULT 0,"
+    "  failure_code INTEGER NOT NULL DEFAULT 0, failure TEXT, status TEXT NOT NULL);"
+    "CREATE TABLE submissions (topology INTEGER PRIMARY KEY REFERENCES topologies ON DELETE CASCADE,"
+    "  graph BLOB NOT NULL, source BLOB NOT NULL);"
+    "CREATE TABLE events (topology INTEGER NOT NULL REFERENCES topologies ON DELETE CASCADE,"
+    "  number INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (topology, number));"
+    "CREATE TABLE logs (topology INTEGER NOT NULL REFERENCES topologies ON DELETE CASCADE,"
+    "  position INTEGER NOT NULL, stream INTEGER NOT NULL, text BLOB NOT NULL,"
+    "  PRIMARY KEY (topology, position))";
+
+struct sqlite_store {
+    struct store store;
+    struct database database;
+    struct store_limits limits;
+};
+
+/* A caller's visitor, on its way through database_query. */
+struct reading {
+    union {
+        store_member_visitor *member;
+        store_topology_visitor *topology;
+        store_event_visitor *event;
+        store_chunk_visitor *chunk;
+    } visit;
+    void *context;
+};
+
+static struct database *database_of(struct store *store)
+{
+    return &CONTAINER_OF(store, struct sqlite_store, store)->database;
+}
+
+static const struct store_limits *limits_of(struct store *store)
+{
+    return &CONTAINER_OF(store, struct sqlite_store, store)->limits;
+}
+
+static const char *column_text(sqlite3_stmt *row, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(row, column);
+    return text ? text : "";
+}
+
+static int add_member(struct store *store, const struct store_member *member, struct error *error)
+{
+    return database_run_durably(
+        database_of(store),
+        "INSERT INTO members VALUES (?1, ?2, ?3) ON CONFLICT (name) DO UPDATE SET role = ?2, public_key = ?3",
+        SQL_VALUES(SQL_TEXT(member->name), SQL_TEXT(role_name(member->role)), SQL_TEXT(member->public_key)),
+        error);
+}
+
+static int remove_member(struct store *store, const char *name, struct error *error)
+{
+    return database_run_durably(database_of(store), "DELETE FROM members WHERE name = ?",
+                                SQL_VALUES(SQL_TEXT(name)), error);
+}
+
+static bool read_member(void *context, sqlite3_stmt *row)
+{
+    const struct reading *reading = context;
+    struct store_member member = {.name = column_text(row, 0), .public_key = column_text(row, 2)};
+    if (role_parse(column_text(row, 1), &member.role, NULL) == 0) /* an unknown role grants nothing */
+        reading->visit.member(reading->context, &member);
+    return true;
+}
+
+static int read_members(struct store *store, store_member_visitor *visit, void *context, struct error *error)
+{
+    return database_query(database_of(store), "SELECT name, role, public_key FROM members ORDER BY name",
+                          NULL, read_member, &(struct reading){{.member = visit}, context}, error);
+}
+
+static ProtobufCBinaryData pack(const ProtobufCMessage *message)
+{
+    uint8_t *bytes = memory_resize(NULL, 1, protobuf_c_message_get_packed_size(message) + 1);
+    return (ProtobufCBinaryData){protobuf_c_message_pack(message, bytes), bytes};
+}
+
+static int insert_topology(struct store *store, struct store_topology *topology, ProtobufCBinaryData source,
+                           ProtobufCBinaryData graph, struct error *error)
+{
+    struct database *database = database_of(store);
+    if (database_run(database,
+                     "DELETE FROM topologies WHERE name = ?1 OR id IN (SELECT id FROM topologies"
+                     "  WHERE ended_ns != 0 AND name != ?1 ORDER BY ended_ns DESC LIMIT -1 OFFSET ?2)",
+                     SQL_VALUES(SQL_TEXT(topology->name), SQL_INTEGER(limits_of(store)->ended_topologies)),
+                     error) ||
+        database_run(database,
+                     "INSERT INTO topologies (name, state, submitted_ns, status) VALUES (?, ?, ?, ?)",
+                     SQL_VALUES(SQL_TEXT(topology->name), SQL_TEXT(topology->state),
+                                SQL_INTEGER(topology->submitted_ns), SQL_TEXT(topology->status)),
+                     error))
+        return ERROR_FAILED;
+    topology->id = (uint64_t)sqlite3_last_insert_rowid(database->handle);
+    return database_run(database, "INSERT INTO submissions VALUES (?, ?, ?)",
+                        SQL_VALUES(SQL_INTEGER(topology->id), SQL_BLOB(graph.data, graph.len),
+                                   SQL_BLOB(source.data, source.len)),
+                        error);
+}
+
+static int add_topology(struct store *store, struct store_topology *topology, const Spate__Source *source,
+                        const Spate__Graph *graph, struct error *error)
+{
+    if (database_run(database_of(store), "BEGIN", NULL, error) != 0)
+        return ERROR_FAILED;
+    ProtobufCBinaryData packed_source = pack(&source->base), packed_graph = pack(&graph->base);
+    int status = insert_topology(store, topology, packed_source, packed_graph, error);
+    free(packed_source.data);
+    free(packed_graph.data);
+    return database_finish(database_of(store), status, error);
+}
+
+static int update_topology(struct store *store, const struct store_topology *topology, struct error *error)
+{
+    return database_run(database_of(store),
+                        "UPDATE topologies SET state = ?, status = ?, ended_ns = ?, failure_code = ?, "
+                        "failure = ? WHERE id = ?",
+                        SQL_VALUES(SQL_TEXT(topology->state), SQL_TEXT(topology->status),
+                                   SQL_INTEGER(topology->ended_ns), SQL_INTEGER(topology->failure_code),
+                                   SQL_TEXT(topology->failure), SQL_INTEGER(topology->id)),
+                        error);
+}
+
+static bool read_topology(void *context, sqlite3_stmt *row)
+{
+    const struct reading *reading = context;
+    struct store_topology topology = {
+        .id = (uint64_t)sqlite3_column_int64(row, 0),
+        .name = column_text(row, 1),
+        .state = column_text(row, 2),
+        .status = column_text(row, 3),
+        .submitted_ns = sqlite3_column_int64(row, 4),
+        .ended_ns = sqlite3_column_int64(row, 5),
+        .failure_code = sqlite3_column_int(row, 6),
+    };
+    if (topology.failure_code)
+        topology.failure = column_text(row, 7);
+    reading->visit.topology(reading->context, &topology);
+    return true;
+}
+
+#define SELECT_TOPOLOGIES \
+    "SELECT id, name, state, status, submitted_ns, ended_ns, failure_code, failure FROM topologies "
+
+static int read_topologies(struct store *store, const char *name, store_topology_visitor *visit,
+                           void *context, struct error *error)
+{
+    struct reading reading = {{.topology = visit}, context};
+    if (!name)
+        return database_query(database_of(store), SELECT_TOPOLOGIES "ORDER BY name", NULL, read_topology,
+                              &reading, error);
+    return database_query(database_of(store), SELECT_TOPOLOGIES "WHERE name = ?", SQL_VALUES(SQL_TEXT(name)),
+                          read_topology, &reading, error);
+}
+
+static int add_event(struct store *store, uint64_t topology, const char *json, struct error *error)
+{
+    struct database *database = database_of(store);
+    int64_t last;
+    bool has_failed =
+        database_run(database, "BEGIN", NULL, error) ||
+        database_integer(database, "SELECT max(number) FROM events WHERE topology = ?",
+                         SQL_VALUES(SQL_INTEGER(topology)), &last, error) ||
+        database_run(database, "INSERT INTO events VALUES (?, ?, ?)",
+                     SQL_VALUES(SQL_INTEGER(topology), SQL_INTEGER(last + 1), SQL_TEXT(json)), error) ||
+        database_run(database, "DELETE FROM events WHERE topology = ? AND number <= ?",
+                     SQL_VALUES(SQL_INTEGER(topology), SQL_INTEGER(last + 1 - limits_of(store)->events)),
+                     error);
+    return database_finish(database, has_failed ? ERROR_FAILED : 0, error);
+}
+
+static bool read_event(void *context, sqlite3_stmt *row)
+{
+    const struct reading *reading = context;
+    reading->visit.event(reading->context, column_text(row, 0));
+    return true;
+}
+
+static int read_events(struct store *store, uint64_t topology, store_event_visitor *visit, void *context,
+                       struct error *error)
+{
+    return database_query(database_of(store), "SELECT json FROM events WHERE topology = ? ORDER BY number",
+                          SQL_VALUES(SQL_INTEGER(topology)), read_event,
+                          &(struct reading){{.event = visit}, context}, error);
+}
+
+static int append_log(struct store *store, uint64_t topology, const Spate__LogChunk *chunk,
+                      struct error *error)
+{
+    if (chunk->text.len == 0)
+        return 0;
+    struct database *database = database_of(store);
+    int64_t end;
+    bool has_failed =
+        database_run(database, "BEGIN", NULL, error) ||
+        database_integer(
+            database,
+            "SELECT position + length(text) FROM logs WHERE topology = ? ORDER BY position DESC LIMIT 1",
+            SQL_VALUES(SQL_INTEGER(topology)), &end, error) ||
+        database_run(
+            database,
+            "DELETE FROM logs WHERE topology = ?1 AND position < ?2 AND position + length(text) <= ?2",
+            SQL_VALUES(SQL_INTEGER(topology),
+                       SQL_INTEGER(end + chunk->text.len - limits_of(store)->log_bytes)),
+            error) ||
+        database_run(database, "INSERT INTO logs VALUES (?, ?, ?, ?)",
+                     SQL_VALUES(SQL_INTEGER(topology), SQL_INTEGER(end), SQL_INTEGER(chunk->stream),
+                                SQL_BLOB(chunk->text.data, chunk->text.len)),
+                     error);
+    return database_finish(database, has_failed ? ERROR_FAILED : 0, error);
+}
+
+static bool read_chunk(void *context, sqlite3_stmt *row)
+{
+    const struct reading *reading = context;
+    struct store_chunk chunk = {
+        .position = (uint64_t)sqlite3_column_int64(row, 0),
+        .stream = sqlite3_column_int(row, 1),
+        .text = sqlite3_column_blob(row, 2),
+    };
+    chunk.size = (size_t)sqlite3_column_bytes(row, 2);
+    return reading->visit.chunk(reading->context, &chunk);
+}
+
+static int read_log(struct store *store, uint64_t topology, uint64_t position, store_chunk_visitor *visit,
+                    void *context, struct error *error)
+{
+    return database_query(
+        database_of(store),
+        "SELECT position, stream, text FROM logs WHERE topology = ? AND position >= ? ORDER BY position",
+        SQL_VALUES(SQL_INTEGER(topology), SQL_INTEGER(MIN_OF(position, INT64_MAX))), read_chunk,
+        &(struct reading){{.chunk = visit}, context}, error);
+}
+
+static void free_store(struct store *store)
+{
+    database_fini(database_of(store));
+    free(CONTAINER_OF(store, struct sqlite_store, store));
+}
+
+int sqlite_store_new(const char *path, struct store_limits limits, struct store **store, struct error *error)
+{
+    struct database database;
+    int status = database_init(&database, path, SCHEMA, SCHEMA_VERSION, error);
+    if (status != 0)
+        return status;
+    struct sqlite_store *sqlite = memory_new(1, sizeof *sqlite);
+    sqlite->database = database;
+    sqlite->limits = limits;
+    sqlite->store = (struct store){
+        .free = free_store,
+        .add_member = add_member,
+        .remove_member = remove_member,
+        .read_members = read_members,
+        .add_topology = add_topology,
+        .update_topology = update_topology,
+        .read_topologies = read_topologies,
+        .add_event = add_event,
+        .read_events = read_events,
+        .append_log = append_log,
+        .read_log = read_log,
+    };
+    *store = &sqlite->store;
+    return 0;
+}

@@ -1,0 +1,82 @@
+/* What a coordinator remembers. Each call is atomic. What a visitor is given lasts for that call, during
+ * which it must not use the store. */
+#ifndef COORDINATOR_STORE_STORE_H
+#define COORDINATOR_STORE_STORE_H
+
+#include "engine/net/keyfile.h"
+#include "proto/control.pb-c.h"
+
+struct store_member {
+    const char *name;
+    enum role role;
+    const char *public_key;
+};
+
+struct store_topology {
+    uint64_t id; /* never 0, and never used twice */
+    const char *name;
+    const char *state;
+    const char *status; /* JSON */
+    int64_t submitted_ns;
+    int64_t ended_ns;             /* 0 until it has ended */
+    enum error_code failure_code; /* ERROR_NONE unless it has failed */
+    const char *failure;
+};
+
+/* A position counts the bytes that the log has ever held before it. */
+struct store_chunk {
+    uint64_t position;
+    Spate__LogChunk__Stream stream;
+    const uint8_t *text;
+    size_t size;
+};
+
+typedef void store_member_visitor(void *context, const struct store_member *member);
+typedef void store_topology_visitor(void *context, const struct store_topology *topology);
+typedef void store_event_visitor(void *context, const char *json);
+typedef bool store_chunk_visitor(void *context,
+                                 const struct store_chunk *chunk); /* false stops the reading */
+
+struct store {
+    void (*free)(struct store *store);
+
+    /* Adding replaces a member of that name. Both changes survive a power cut once they return. */
+    int (*add_member)(struct store *store, const struct store_member *member, struct error *error);
+    int (*remove_member)(struct store *store, const char *name, struct error *error);
+    int (*read_members)(struct store *store, store_member_visitor *visit, void *context, struct error *error);
+
+    /* Sets the id. Drops any topology of that name, and the oldest ended ones beyond the limit, with their
+     * events and logs. */
+    int (*add_topology)(struct store *store, struct store_topology *topology, const Spate__Source *source,
+                        const Spate__Graph *graph, struct error *error);
+
+    /* Saves the state, the status, the time of the end and the failure. */
+    int (*update_topology)(struct store *store, const struct store_topology *topology, struct error *error);
+
+    /* The one of this name, if any; or for NULL all of them, by name. */
+    int (*read_topologies)(struct store *store, const char *name, store_topology_visitor *visit,
+                           void *context, struct error *error);
+
+    /* Events and logs drop their oldest entries beyond the limit, and are read from the oldest on. */
+    int (*add_event)(struct store *store, uint64_t topology, const char *json, struct error *error);
+    int (*read_events)(struct store *store, uint64_t topology, store_event_visitor *visit, void *context,
+                       struct error *error);
+    int (*append_log)(struct store *store, uint64_t topology, const Spate__LogChunk *chunk,
+                      struct error *error);
+    int (*read_log)(struct store *store, uint64_t topology, uint64_t position, store_chunk_visitor *visit,
+                    void *context, struct error *error);
+};
+
+struct store_limits {
+    uint32_t ended_topologies;
+    uint32_t events;    /* of one topology */
+    uint64_t log_bytes; /* likewise */
+};
+
+#define STORE_DEFAULT_LIMITS ((struct store_limits){1000, 10000, 256 << 20})
+
+/* Opens or makes an SQLite database; for a NULL path, one in memory. */
+int sqlite_store_new(const char *path, struct store_limits limits, struct store **store,
+                     struct error *error) MUST_CHECK;
+
+#endif
