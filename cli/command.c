@@ -39,6 +39,18 @@ int parse_number(const char *what, const char *text, int64_t minimum, int64_t ma
     return 0;
 }
 
+static int store_duration(const struct flag *flag, const char *text, int64_t *duration_ns,
+                          struct error *error)
+{
+    const char *problem = parse_duration(text, duration_ns);
+    if (problem)
+        return error_set(error, ERROR_INVALID, "--%s: '%s' %s", flag->name, text, problem);
+    if (*duration_ns < flag->minimum || *duration_ns > flag->maximum)
+        return error_set(error, ERROR_INVALID, "--%s must be from %s to %s, not '%s'", flag->name,
+                         format_duration(flag->minimum).text, format_duration(flag->maximum).text, text);
+    return 0;
+}
+
 static int store_value(struct parser *parser, const struct flag *flag, const char *text, struct error *error)
 {
     void *target = parser->options + flag->offset;
@@ -47,6 +59,8 @@ static int store_value(struct parser *parser, const struct flag *flag, const cha
         snprintf(what, sizeof what, "--%s", flag->name);
         return parse_number(what, text, flag->minimum, flag->maximum, target, error);
     }
+    if (flag->type == FLAG_DURATION)
+        return store_duration(flag, text, target, error);
     if (flag->type == FLAG_LIST) {
         struct word_list *list = target;
         *ARRAY_PUSH(list->words, list->count) = (char *)text;

@@ -8,10 +8,11 @@
 #include "engine/base/error.h"
 
 enum flag_type {
-    FLAG_SWITCH, /* bool */
-    FLAG_TEXT,   /* const char * */
-    FLAG_NUMBER, /* int64_t, from `minimum` to `maximum` */
-    FLAG_LIST,   /* struct word_list: the flag may be repeated */
+    FLAG_SWITCH,   /* bool */
+    FLAG_TEXT,     /* const char * */
+    FLAG_NUMBER,   /* int64_t, from `minimum` to `maximum` */
+    FLAG_DURATION, /* int64_t, nanoseconds, likewise */
+    FLAG_LIST,     /* struct word_list: the flag may be repeated */
 };
 
 /* The words are those of argv. */

@@ -10,7 +10,11 @@ static const struct group {
     const char *title;
     const struct command *commands[12]; /* ended by NULL */
 } groups[] = {
-    {"Write and try a topology", {&check_command, &operators_command}},
+    {"Write and try a topology", {&run_command, &check_command, &operators_command}},
+    {"Set up a cluster",
+     {&up_command, &coordinator_command, &worker_command, &invite_command, &revoke_command, &runner_command}},
+    {"Run topologies on it", {&submit_command, &scale_command, &stop_command, &wait_command}},
+    {"Look at it", {&list_command, &status_command, &workers_command, &events_command, &logs_command}},
 };
 
 static void print_overview(FILE *stream)
@@ -83,6 +87,8 @@ int main(int argc, char **argv)
     int status = dispatch(argc ? argv + 1 : argv, &error);
     if (!status)
         status = output_flush(&error);
+    if (status == OUTPUT_CLOSED)
+        return 0;
     if (status && error.message[0])
         fprintf(stderr, "spate: %s\n", error.message);
     return status;

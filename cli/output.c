@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "engine/base/clock.h"
 #include "engine/base/memory.h"
+#include "engine/data/convert.h"
 
 void buffer_append_printable(struct buffer *buffer, const char *text, size_t size)
 {
@@ -99,79 +99,18 @@ struct label count_label(uint64_t count)
     return label;
 }
 
-struct label size_label(uint64_t bytes)
+json_t *json_text_sized(const char *text, size_t size)
 {
-    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
-    double size = bytes;
-    size_t unit = 0;
-    for (; size >= 1024 && unit + 1 < COUNT_OF(units); unit++)
-        size /= 1024;
-    struct label label;
-    snprintf(label.text, sizeof label.text, "%.*f %s", unit ? 1 : 0, size, units[unit]);
-    return label;
-}
-
-struct label duration_label(int64_t duration_ns)
-{
-    struct label label;
-    int seconds = (int)CLAMP(duration_ns / SECOND_NS, 0, INT32_MAX);
-    if (seconds < 1)
-        snprintf(label.text, sizeof label.text, "%d ms", (int)(MAX_OF(duration_ns, 0) / MILLISECOND_NS));
-    else if (seconds < 60)
-        snprintf(label.text, sizeof label.text, "%.1f s", (double)duration_ns / SECOND_NS);
-    else if (seconds < 3600)
-        snprintf(label.text, sizeof label.text, "%d min %d s", seconds / 60, seconds % 60);
-    else if (seconds < 86400)
-        snprintf(label.text, sizeof label.text, "%d h %d min", seconds / 3600, seconds / 60 % 60);
-    else
-        snprintf(label.text, sizeof label.text, "%d d %d h", seconds / 86400, seconds / 3600 % 24);
-    return label;
-}
-
-struct label time_label(int64_t time_ns)
-{
-    int64_t fraction = time_ns % SECOND_NS;
-    time_t seconds = time_ns / SECOND_NS - (fraction < 0);
-    struct tm civil;
-    struct label label;
-    size_t size = strftime(label.text, sizeof label.text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &civil));
-    if (fraction) {
-        size += snprintf(label.text + size, sizeof label.text - size, ".%09d",
-                         (int)(fraction < 0 ? fraction + SECOND_NS : fraction));
-        while (label.text[size - 1] == '0')
-            size--;
-    }
-    snprintf(label.text + size, sizeof label.text - size, "Z");
-    return label;
-}
-
-/* The size of the character that the text starts with, or 0 if that is not UTF-8. Jansson is the judge. */
-static size_t valid_character_size(const char *text)
-{
-    for (size_t size = 1; size <= 4 && text[size - 1]; size++) {
-        json_t *character = json_stringn(text, size);
-        if (character) {
-            json_decref(character);
-            return size;
-        }
-    }
-    return 0;
+    struct buffer repaired = {0};
+    utf8_append_repaired(&repaired, (spate_string){text, size});
+    json_t *value = json_stringn(buffer_text(&repaired), repaired.size);
+    buffer_fini(&repaired);
+    return value;
 }
 
 json_t *json_text(const char *text)
 {
-    json_t *value = text ? json_string(text) : json_null();
-    if (value || !text)
-        return value;
-    struct buffer mended = {0};
-    while (*text) {
-        size_t size = valid_character_size(text);
-        buffer_append(&mended, size ? text : "\xef\xbf\xbd", size ? size : 3);
-        text += size ? size : 1;
-    }
-    value = json_string(buffer_text(&mended));
-    buffer_fini(&mended);
-    return value;
+    return text ? json_text_sized(text, strlen(text)) : json_null();
 }
 
 void print_json(json_t *value, FILE *stream)
@@ -186,6 +125,6 @@ int output_flush(struct error *error)
     if (fflush(stdout) == 0 && !ferror(stdout))
         return 0;
     if (errno == EPIPE)
-        return error_set(error, ERROR_FAILED, "%s", "");
+        return OUTPUT_CLOSED;
     return error_from_errno(error, "cannot write to standard output");
 }

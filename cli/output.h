@@ -7,6 +7,7 @@
 
 #include "engine/base/buffer.h"
 #include "engine/base/error.h"
+#include "engine/base/units.h"
 
 enum {
     TABLE_MAX_COLUMNS = 16
@@ -35,21 +36,24 @@ struct label {
     char text[40];
 };
 
-struct label count_label(uint64_t count);         /* 1,234,567 */
-struct label size_label(uint64_t bytes);          /* 1.5 MiB */
-struct label duration_label(int64_t duration_ns); /* 250 ms, 2.5 s, 3 min 20 s */
-struct label time_label(int64_t time_ns); /* 2020-01-01T00:00:00Z, with a fraction unless it is zero */
+struct label count_label(uint64_t count); /* 1,234,567 */
 
 /* Appends the text with its control characters escaped, so that it cannot drive a terminal. */
 void buffer_append_printable(struct buffer *buffer, const char *text, size_t size);
 
 /* A JSON string, with U+FFFD for bytes that are not UTF-8; JSON's null for NULL. */
 json_t *json_text(const char *text);
+json_t *json_text_sized(const char *text, size_t size);
 
 /* Prints the value as one line and releases it. */
 void print_json(json_t *value, FILE *stream);
 
-/* Flushes standard output. If its reader has gone, as `head` does, the error has an empty message. */
+/* A command's result when the reader of its output has gone, as `head` does. It then ends quietly. */
+enum {
+    OUTPUT_CLOSED = -2
+};
+
+/* Flushes standard output. Returns 0, OUTPUT_CLOSED or an error. */
 int output_flush(struct error *error) MUST_CHECK;
 
 #endif

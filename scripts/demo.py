@@ -1,6 +1,7 @@
 """Takes conf/surge.yaml through its load surge on a local cluster, shows it scale, and checks its totals."""
 import csv
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -43,7 +44,8 @@ class Cluster:
 def local_cluster(program: str) -> Iterator[Cluster]:
     with tempfile.TemporaryDirectory(prefix="spate-demo-") as folder:
         words = [program, "up", "--dir", folder, "--workers", str(WORKERS)]
-        with subprocess.Popen(words, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as up:
+        private = {**os.environ, "XDG_STATE_HOME": folder}  # the user's own commands must not find it
+        with subprocess.Popen(words, env=private, stderr=subprocess.PIPE, text=True) as up:
             try:
                 assert up.stderr
                 said = ""
@@ -102,7 +104,7 @@ def demonstrate(program: str) -> None:
         cluster.run("submit", str(TOPOLOGY))
         kinds = watch(cluster)
         cluster.run("wait", "surge")
-        check_totals(cluster.run("logs", "surge"))
+        check_totals(cluster.run("logs", "surge", "--rows"))
         restarts = cluster.ask("status", "surge")["restarts"]
     outs, ins = kinds.count("scale-out"), kinds.count("scale-in")
     summary = f"Scaled out {outs} times and back in {ins} times, with {restarts} restarts."

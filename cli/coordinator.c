@@ -1,0 +1,79 @@
+#include "coordinator/coordinator.h"
+
+#include "cli/command.h"
+#include "cli/shared/signals.h"
+#include "engine/base/clock.h"
+#include "engine/base/log.h"
+
+struct options {
+    struct coordinator_config config;
+    int64_t worker_timeout_ns;
+};
+
+struct process {
+    struct service service;
+    struct coordinator *coordinator;
+};
+
+static void stop(struct service *service)
+{
+    struct process *process = CONTAINER_OF(service, struct process, service);
+    if (process->coordinator)
+        coordinator_stop(process->coordinator);
+}
+
+static int run(const void *parsed, char *const *arguments, struct error *error)
+{
+    (void)arguments;
+    const struct options *options = parsed;
+    struct coordinator_config config = options->config;
+    config.worker_timeout_ms = options->worker_timeout_ns / MILLISECOND_NS;
+
+    struct process process = {0};
+    if (service_init(&process.service, stop, error))
+        return ERROR_FAILED;
+    int status = coordinator_start(&process.service.loop, &config, &process.coordinator, error);
+    if (!status)
+        log_line("The coordinator is ready at %s. Its admin key is %s/admin.key",
+                 coordinator_address(process.coordinator), config.folder);
+    service_run(&process.service);
+    return status;
+}
+
+static const struct flag flags[] = {
+    {.name = "dir",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, config.folder),
+     .value = "DIR",
+     .required = true,
+     .help = "Where it keeps its keys, topologies and logs; made if missing"},
+    {.name = "listen",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, config.listen),
+     .value = "HOST:PORT",
+     .fallback = COORDINATOR_DEFAULT_LISTEN,
+     .help = "The address to listen on; port 0 takes a free one"},
+    {.name = "advertise",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, config.advertise),
+     .value = "HOST[:PORT]",
+     .help = "The address to put in key files, if members reach it by another"},
+    {.name = "worker-timeout",
+     .type = FLAG_DURATION,
+     .offset = offsetof(struct options, worker_timeout_ns),
+     .value = "DURATION",
+     .fallback = "10s",
+     .minimum = COORDINATOR_MIN_WORKER_TIMEOUT_MS * MILLISECOND_NS,
+     .maximum = 3600 * SECOND_NS,
+     .help = "How long a worker may be silent before it is lost"},
+    {0},
+};
+
+const struct command coordinator_command = {
+    .name = "coordinator",
+    .summary = "Run a cluster's coordinator",
+    .details = "It writes DIR/admin.key once it accepts requests. Add members with `spate invite`.",
+    .flags = flags,
+    .options_size = sizeof(struct options),
+    .run = run,
+};

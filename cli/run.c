@@ -1,0 +1,190 @@
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include "cli/output.h"
+#include "cli/shared/ending.h"
+#include "cli/shared/signals.h"
+#include "cli/shared/submission.h"
+#include "coordinator/coordinator.h"
+#include "engine/base/clock.h"
+#include "engine/base/log.h"
+#include "engine/net/socket.h"
+#include "operators/builtins.h"
+#include "worker/worker.h"
+
+struct options {
+    struct word_list definitions;
+    struct ending_options ending;
+};
+
+/* A coordinator and a worker on a thread of their own. The main thread is their client. */
+struct host {
+    void *zmq_context;
+    uv_loop_t loop;
+    uv_async_t stop_request;
+    uv_sem_t settled; /* posted once the worker has joined, or has ended */
+    pthread_t thread;
+    struct coordinator *coordinator;
+    struct worker *worker;
+};
+
+static void on_joined(void *context)
+{
+    struct host *host = context;
+    uv_sem_post(&host->settled);
+}
+
+static void on_worker_ended(void *context, const struct error *error)
+{
+    struct host *host = context;
+    if (error)
+        log_line("spate: %s", error->message);
+    host->worker = NULL;
+    if (uv_is_closing((uv_handle_t *)&host->stop_request))
+        coordinator_stop(host->coordinator);
+    uv_sem_post(&host->settled);
+}
+
+static void on_stop_request(uv_async_t *request)
+{
+    struct host *host = CONTAINER_OF(request, struct host, stop_request);
+    uv_close((uv_handle_t *)request, NULL);
+    if (host->worker)
+        worker_stop(host->worker);
+    else if (host->coordinator)
+        coordinator_stop(host->coordinator);
+}
+
+static void *run_loop(void *context)
+{
+    struct host *host = context;
+    uv_run(&host->loop, UV_RUN_DEFAULT);
+    return NULL;
+}
+
+static void host_release(struct host *host)
+{
+    uv_loop_close(&host->loop);
+    uv_sem_destroy(&host->settled);
+    socket_context_free(host->zmq_context);
+}
+
+static int host_start(struct host *host, struct error *error)
+{
+    if (socket_context_new(&host->zmq_context, error))
+        return ERROR_FAILED;
+    if (uv_loop_init(&host->loop) || uv_sem_init(&host->settled, 0) ||
+        uv_async_init(&host->loop, &host->stop_request, on_stop_request)) {
+        socket_context_free(host->zmq_context);
+        return error_set(error, ERROR_FAILED, "cannot start an event loop");
+    }
+    const struct coordinator_config coordinator = {.local_context = host->zmq_context};
+    const struct worker_config worker = {.local_context = host->zmq_context,
+                                         .builtins = builtin_operators,
+                                         .context = host,
+                                         .on_joined = on_joined,
+                                         .on_ended = on_worker_ended};
+    int status = coordinator_start(&host->loop, &coordinator, &host->coordinator, error);
+    if (!status)
+        status = worker_start(&host->loop, &worker, &host->worker, error);
+    if (!status && (errno = pthread_create(&host->thread, NULL, run_loop, host)))
+        status = error_from_errno(error, "cannot start a thread");
+    if (status) {
+        on_stop_request(&host->stop_request);
+        run_loop(host);
+        host_release(host);
+        return status;
+    }
+    uv_sem_wait(&host->settled);
+    return 0;
+}
+
+static void host_stop(struct host *host)
+{
+    uv_async_send(&host->stop_request);
+    pthread_join(host->thread, NULL);
+    host_release(host);
+}
+
+static int run_to_end(struct submission *submission, struct client *client, Spate__Reply **ending,
+                      struct error *error)
+{
+    int status = submission_send(submission, client, error);
+    if (!status)
+        status = client_call(client, REQUEST(WAIT, .wait = &submission->target), ending, error);
+    if (status != CLIENT_INTERRUPTED)
+        return status;
+    log_line("Stopping once the rows in flight are written. Ctrl-C again ends it at once.");
+    client_set_interrupt(client, -1);
+    return client_call(client, REQUEST(STOP, .stop = &submission->target), ending, error);
+}
+
+static int run_hosted(struct submission *submission, Spate__Reply **ending, struct error *error)
+{
+    int signals;
+    struct host host = {0};
+    if (signals_catch(&signals, error) || host_start(&host, error))
+        return ERROR_FAILED;
+    struct client *client;
+    int status = client_new_local(host.zmq_context, &client, error);
+    if (!status) {
+        client_set_interrupt(client, signals);
+        status = run_to_end(submission, client, ending, error);
+        client_free(client);
+    }
+    host_stop(&host);
+    return status;
+}
+
+/* Whether the topology failed only because nobody reads its rows any more, as after `| head`. */
+static bool lost_its_reader(const struct error *failure)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return poll(&output, 1, 0) == 1 && strstr(failure->message, strerror(EPIPE));
+}
+
+static int conclude(const Spate__Reply *ending, const struct options *options, int64_t elapsed_ns,
+                    struct error *error)
+{
+    if (ending_result(ending, error) && lost_its_reader(error))
+        return OUTPUT_CLOSED;
+    int status = ending_report(ending, &options->ending, elapsed_ns, error);
+    return status ? status : ending_result(ending, error);
+}
+
+static int run(const void *parsed, char *const *arguments, struct error *error)
+{
+    const struct options *options = parsed;
+    struct submission submission;
+    int status = submission_init(&submission, arguments[0], &options->definitions, true, error);
+    if (status)
+        return status;
+    int64_t started_ns = clock_steady_ns();
+    Spate__Reply *ending;
+    status = run_hosted(&submission, &ending, error);
+    if (!status) {
+        status = conclude(ending, options, clock_steady_ns() - started_ns, error);
+        client_reply_free(ending);
+    }
+    submission_fini(&submission);
+    return status;
+}
+
+static const struct flag flags[] = {
+    DEFINE_FLAG(struct options, definitions),
+    ENDING_FLAGS(struct options, ending),
+    {0},
+};
+
+const struct command run_command = {
+    .name = "run",
+    .arguments = "FILE",
+    .summary = "Run a topology in this process until its input ends",
+    .details = "Ctrl-C or SIGTERM stops the spouts and lets the rows in flight reach the sinks.\n"
+               "A second one ends the process at once.",
+    .flags = flags,
+    .options_size = sizeof(struct options),
+    .run = run,
+};

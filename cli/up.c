@@ -1,0 +1,281 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "cli/shared/child.h"
+#include "cli/shared/invitation.h"
+#include "cli/shared/registry.h"
+#include "cli/shared/signals.h"
+#include "engine/base/clock.h"
+#include "engine/base/file.h"
+#include "engine/base/log.h"
+#include "engine/base/memory.h"
+
+enum {
+    MAX_WORKERS = 256,
+    POLL_MS = 10,
+    LOCK_PATIENCE_MS = 3000,
+    START_PATIENCE_S = 60,
+    STOP_PATIENCE_S = 3,
+    INTERRUPTED = -1
+};
+
+struct options {
+    const char *folder;
+    int64_t worker_count;
+};
+
+struct cluster {
+    char *folder; /* absolute */
+    int lock;
+    int signals;
+    int64_t start_deadline_ns;
+    struct arena paths;
+    struct keyfile admin;
+    struct client *client;
+    struct child coordinator;
+    struct child workers[MAX_WORKERS];
+    size_t worker_count;
+};
+
+static char *path_in(struct cluster *cluster, const char *name, const char *ending)
+{
+    size_t size = strlen(cluster->folder) + strlen(name) + strlen(ending) + 2;
+    char *path = arena_new(&cluster->paths, size, 1);
+    snprintf(path, size, "%s/%s%s", cluster->folder, name, ending);
+    return path;
+}
+
+/* The children inherit the lock. After a crash they take a moment to end, which is what this waits for. */
+static int lock_folder(struct cluster *cluster, struct error *error)
+{
+    const char *path = path_in(cluster, "up", ".lock");
+    cluster->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (cluster->lock < 0)
+        return error_from_errno(error, "cannot open %s", path);
+    for (int waited_ms = 0; flock(cluster->lock, LOCK_EX | LOCK_NB) != 0; waited_ms += POLL_MS) {
+        if (errno != EWOULDBLOCK)
+            return error_from_errno(error, "cannot lock %s", path);
+        if (waited_ms >= LOCK_PATIENCE_MS)
+            return error_set(error, ERROR_FAILED,
+                             "a cluster is already up in %s; give another --dir for a second one",
+                             cluster->folder);
+        usleep(POLL_MS * 1000);
+    }
+    return 0;
+}
+
+/* One turn of waiting for something that starting needs. */
+static int await_start(struct cluster *cluster, struct error *error)
+{
+    usleep(POLL_MS * 1000);
+    if (signals_take())
+        return INTERRUPTED;
+    if (child_check(&cluster->coordinator, error))
+        return ERROR_FAILED;
+    for (size_t i = 0; i < cluster->worker_count; i++)
+        if (child_check(&cluster->workers[i], error))
+            return ERROR_FAILED;
+    if (clock_steady_ns() > cluster->start_deadline_ns)
+        return error_set(error, ERROR_FAILED, "the cluster was not ready after %d s; its logs are in %s",
+                         START_PATIENCE_S, cluster->folder);
+    return 0;
+}
+
+static int start_coordinator(struct cluster *cluster, struct error *error)
+{
+    const char *folder = path_in(cluster, "coordinator", ""),
+               *key = path_in(cluster, "coordinator/admin", ".key");
+    const char *words[] = {"spate", "coordinator", "--dir", folder, "--listen", "127.0.0.1:0", NULL};
+    cluster->coordinator =
+        (struct child){"the coordinator", .log_path = path_in(cluster, "coordinator", ".log")};
+    int status = child_start(&cluster->coordinator, words, cluster->lock, error);
+    while (!status && access(key, F_OK) != 0)
+        status = await_start(cluster, error);
+    if (!status)
+        status = keyfile_read(key, &cluster->admin, error);
+    return status ? status : client_new(&cluster->admin, &cluster->client, error);
+}
+
+/* Each start issues new keys, since an earlier one may have been revoked or may name another port. */
+static int start_worker(struct cluster *cluster, struct error *error)
+{
+    struct child *worker = &cluster->workers[cluster->worker_count++];
+    snprintf(worker->name, sizeof worker->name, "w%zu", cluster->worker_count);
+    worker->log_path = path_in(cluster, worker->name, ".log");
+    const char *key_path = path_in(cluster, worker->name, ".key"),
+               *folder = path_in(cluster, worker->name, "");
+    invitation_revoke(cluster->client, worker->name, NULL);
+
+    struct keyfile key;
+    if (keyfile_make(&cluster->admin, worker->name, ROLE_WORKER, &key, error) ||
+        invitation_issue(cluster->client, &key, key_path, error))
+        return ERROR_FAILED;
+    const char *words[] = {"spate", "worker", "--cluster", key_path, "--dir", folder, NULL};
+    return child_start(worker, words, cluster->lock, error);
+}
+
+static int await_workers(struct cluster *cluster, struct error *error)
+{
+    for (size_t joined = 0; joined < cluster->worker_count;) {
+        json_t *workers, *worker;
+        int status = await_start(cluster, error);
+        if (status ||
+            (status = client_ask(cluster->client, REQUEST(WORKERS, .workers = EMPTY), &workers, error)))
+            return status;
+        size_t index;
+        joined = 0;
+        json_array_foreach (workers, index, worker)
+            for (size_t i = 0; i < cluster->worker_count; i++)
+                joined += strcmp(member_text(worker, "name"), cluster->workers[i].name) == 0 &&
+                          strcmp(member_text(worker, "state"), "lost") != 0;
+        json_decref(workers);
+    }
+    return 0;
+}
+
+static int start(struct cluster *cluster, size_t worker_count, struct error *error)
+{
+    cluster->start_deadline_ns = clock_steady_ns() + START_PATIENCE_S * SECOND_NS;
+    int status = start_coordinator(cluster, error);
+    while (!status && cluster->worker_count < worker_count)
+        status = start_worker(cluster, error);
+    return status ? status : await_workers(cluster, error);
+}
+
+static void announce(const struct cluster *cluster, const char *key_path, bool is_registered)
+{
+    log_line("The cluster is ready at %s with %zu worker%s. Its admin key is %s", cluster->admin.address,
+             cluster->worker_count, cluster->worker_count == 1 ? "" : "s", key_path);
+    if (!is_registered)
+        log_line("Give that key to other commands with --cluster or $SPATE_CLUSTER.");
+    log_line("In another terminal, try `spate workers` and `spate submit FILE`. Ctrl-C takes it down.");
+}
+
+/* Returns when asked to end. A cluster goes on without a worker, but not without its coordinator. */
+static int supervise(struct cluster *cluster, struct error *error)
+{
+    while (!signals_take()) {
+        if (child_check(&cluster->coordinator, error))
+            return ERROR_FAILED;
+        struct error loss;
+        for (size_t i = 0; i < cluster->worker_count; i++)
+            if (child_check(&cluster->workers[i], &loss))
+                log_line("spate: worker %s", loss.message);
+        poll(&(struct pollfd){.fd = cluster->signals, .events = POLLIN}, 1, -1);
+    }
+    return 0;
+}
+
+/* Gives the rows in flight a little while to reach their sinks. */
+static void stop_topologies(struct cluster *cluster)
+{
+    int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    if (timer < 0)
+        return;
+    timerfd_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = STOP_PATIENCE_S}, NULL);
+    client_set_interrupt(cluster->client, timer);
+    struct error error;
+    json_t *topologies, *topology;
+    if (client_ask(cluster->client, REQUEST(LIST, .list = EMPTY), &topologies, &error) == 0) {
+        size_t index;
+        json_array_foreach (topologies, index, topology) {
+            char *name = (char *)member_text(topology, "name");
+            if (!*member_text(topology, "ended"))
+                log_line(client_call(cluster->client, REQUEST(STOP, .stop = TARGET(name)), NULL, &error)
+                             ? "%s did not stop in time."
+                             : "Stopped %s.",
+                         name);
+        }
+        json_decref(topologies);
+    }
+    client_set_interrupt(cluster->client, -1);
+    close(timer);
+}
+
+/* DIR/admin.key exists only while the cluster is ready, workers and all, so scripts can wait for it. */
+static int serve(struct cluster *cluster, size_t worker_count, struct error *error)
+{
+    const char *key_path = path_in(cluster, "admin", ".key");
+    unlink(key_path);
+    unlink(path_in(cluster, "coordinator/admin", ".key"));
+    struct registration registration = {0};
+    struct error problem;
+    if (registry_add(key_path, &registration, &problem))
+        log_line("spate: %s", problem.message);
+
+    int status = start(cluster, worker_count, error);
+    if (!status && !(status = keyfile_write(key_path, &cluster->admin, error))) {
+        announce(cluster, key_path, registration.path);
+        status = supervise(cluster, error);
+    }
+    registry_remove(&registration);
+    unlink(key_path);
+    if (!status)
+        stop_topologies(cluster);
+    if (cluster->client)
+        client_free(cluster->client);
+    children_end(cluster->workers, cluster->worker_count);
+    children_end(&cluster->coordinator, 1);
+    return status == INTERRUPTED ? 0 : status;
+}
+
+static int make_folder(const char *given, char **absolute, struct error *error)
+{
+    char *folder = given ? string_copy(given) : registry_path("up");
+    int status = folder_make(folder, 0700, error);
+    if (!status && !(*absolute = realpath(folder, NULL)))
+        status = error_from_errno(error, "cannot open %s", folder);
+    free(folder);
+    return status;
+}
+
+static int run(const void *parsed, char *const *arguments, struct error *error)
+{
+    (void)arguments;
+    const struct options *options = parsed;
+    struct cluster cluster = {.lock = -1};
+    int status = make_folder(options->folder, &cluster.folder, error);
+    if (!status)
+        status = lock_folder(&cluster, error);
+    if (!status && !(status = signals_catch(&cluster.signals, error))) {
+        signals_catch_children();
+        status = serve(&cluster, options->worker_count, error);
+    }
+    if (cluster.lock >= 0)
+        close(cluster.lock);
+    arena_fini(&cluster.paths);
+    free(cluster.folder);
+    return status;
+}
+
+static const struct flag flags[] = {
+    {.name = "dir",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, folder),
+     .value = "DIR",
+     .help = "Where it keeps its keys, history and logs (default: ~/.local/state/spate/up)"},
+    {.name = "workers",
+     .type = FLAG_NUMBER,
+     .offset = offsetof(struct options, worker_count),
+     .value = "N",
+     .fallback = "3",
+     .minimum = 0,
+     .maximum = MAX_WORKERS,
+     .help = "How many workers to start"},
+    {0},
+};
+
+const struct command up_command = {
+    .name = "up",
+    .summary = "Run a cluster on this machine until Ctrl-C",
+    .details =
+        "The coordinator and each worker are processes of their own, on loopback. Your other commands\n"
+        "find the cluster by themselves. DIR/admin.key appears once it is ready.",
+    .flags = flags,
+    .options_size = sizeof(struct options),
+    .run = run,
+};

@@ -1,0 +1,95 @@
+#include "worker/worker.h"
+
+#include "cli/shared/remote.h"
+#include "cli/shared/signals.h"
+#include "engine/base/log.h"
+
+struct options {
+    const char *cluster;
+    const char *folder;
+    const char *host;
+};
+
+struct process {
+    struct service service;
+    struct keyfile key;
+    struct worker *worker;
+    struct error refusal;
+};
+
+static void on_joined(void *context)
+{
+    const struct process *process = context;
+    log_line("Worker %s has joined the cluster at %s.", process->key.name, process->key.address);
+}
+
+static void on_ended(void *context, const struct error *error)
+{
+    struct process *process = context;
+    process->worker = NULL;
+    if (error)
+        process->refusal = *error;
+}
+
+static void stop(struct service *service)
+{
+    struct process *process = CONTAINER_OF(service, struct process, service);
+    if (process->worker)
+        worker_stop(process->worker);
+}
+
+static int run(const void *parsed, char *const *arguments, struct error *error)
+{
+    (void)arguments;
+    const struct options *options = parsed;
+    const char *key_path = remote_named_key(options->cluster);
+    if (!key_path)
+        return error_set(error, ERROR_INVALID,
+                         "worker needs --cluster FILE, a key from `spate invite worker NAME -o FILE`");
+    struct process process = {0};
+    int status = keyfile_read(key_path, &process.key, error);
+    if (status || (status = service_init(&process.service, stop, error)))
+        return status;
+
+    const struct worker_config config = {.key = &process.key,
+                                         .folder = options->folder,
+                                         .host = options->host,
+                                         .context = &process,
+                                         .on_joined = on_joined,
+                                         .on_ended = on_ended};
+    status = worker_start(&process.service.loop, &config, &process.worker, error);
+    service_run(&process.service);
+    if (status)
+        return status;
+    *error = process.refusal;
+    return error->code;
+}
+
+static const struct flag flags[] = {
+    {.name = "cluster",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, cluster),
+     .value = "FILE",
+     .help = "This worker's key file (default: $SPATE_CLUSTER)"},
+    {.name = "dir",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, folder),
+     .value = "DIR",
+     .required = true,
+     .help = "Where it keeps the libraries that it is sent; made if missing"},
+    {.name = "host",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, host),
+     .value = "HOST",
+     .help = "Where other workers reach it (default: the address that reaches the coordinator)"},
+    {0},
+};
+
+const struct command worker_command = {
+    .name = "worker",
+    .summary = "Join a cluster and run the tasks that it is given",
+    .details = "It joins under the name in its key file, and keeps trying while the coordinator is away.",
+    .flags = flags,
+    .options_size = sizeof(struct options),
+    .run = run,
+};
