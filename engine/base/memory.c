@@ -91,6 +91,24 @@ char *arena_string(struct arena *arena, const char *text, size_t size)
     return copy;
 }
 
+char *arena_text(struct arena *arena, const char *text)
+{
+    return arena_string(arena, text, strlen(text));
+}
+
+char *arena_format(struct arena *arena, const char *format, ...)
+{
+    va_list arguments, again;
+    va_start(arguments, format);
+    va_copy(again, arguments);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    char *text = arena_new(arena, size, 1);
+    vsnprintf(text, size, format, again);
+    va_end(again);
+    va_end(arguments);
+    return text;
+}
+
 void arena_fini(struct arena *arena)
 {
     while (arena->newest) {

@@ -37,6 +37,8 @@ struct arena {
 
 void *arena_new(struct arena *arena, size_t count, size_t size) NEVER_NULL;        /* zeroed */
 char *arena_string(struct arena *arena, const char *text, size_t size) NEVER_NULL; /* adds the final zero */
+char *arena_text(struct arena *arena, const char *text) NEVER_NULL;
+char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2) NEVER_NULL;
 void arena_fini(struct arena *arena);
 
 #endif

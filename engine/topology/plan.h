@@ -11,8 +11,9 @@
 
 enum {
     PLAN_MAX_OPERATORS = 1024,
-    PLAN_MAX_INPUTS = 256,  /* of one operator */
-    PLAN_MAX_STREAMS = 256, /* of one operator */
+    PLAN_MAX_NAME_BYTES = 64, /* of a topology, an operator or a stream */
+    PLAN_MAX_INPUTS = 256,    /* of one operator */
+    PLAN_MAX_STREAMS = 256,   /* of one operator */
     PLAN_DEFAULT_KEY_GROUPS = 256,
     PLAN_MAX_KEY_GROUPS = 32768,
     PLAN_MAX_LIBRARY_BYTES = 128 << 20, /* of all the libraries of one topology */
@@ -90,8 +91,8 @@ struct plan {
 
 struct plan_environment {
     const spate_operator *const *builtins; /* ended by NULL */
-    /* Whether the topology is to run here. If so, ${env:NAME} must be set; if not, a value that needs an
-     * unset one is checked as far as it can be. */
+    /* Whether the topology is to run here. If so, ${env:NAME} must be set. If not, the environment is not
+     * read, and a value that needs it is checked as far as it can be. */
     bool runs_here;
     /* Where shipped libraries are, as `0.so`, `1.so`... in the order of the source's list. NULL loads each
      * from the path in the topology file. */
@@ -110,5 +111,12 @@ void source_free(Spate__Source *source);
 int plan_new(const Spate__Source *source, const struct plan_environment *environment, struct plan **plan,
              struct error *error) MUST_CHECK;
 void plan_free(struct plan *plan);
+
+/* Replaces the values of secret options and of ${env:NAME} in a message, such as one from a running task. */
+void plan_hide_secrets(const struct plan *plan, char *message, size_t capacity);
+
+/* A path of the graph as this machine sees it, which the caller frees. It fails if a ${env:NAME} is not set.
+ * Show `local->path` in messages, not the result. */
+int local_path_resolve(const Spate__LocalPath *local, char **path, struct error *error) MUST_CHECK;
 
 #endif

@@ -1,0 +1,171 @@
+/* Turns one declaration into a checked operator. Those that it reads from are complete. */
+#include <inttypes.h>
+
+#include "engine/config/fields.h"
+#include "engine/topology/catalog.h"
+#include "engine/topology/planning.h"
+
+struct event_time {
+    const char *field;
+    int64_t lag_ns;
+};
+
+static const spate_option time_keys[] = {
+    {"field", SPATE_OPTION_STRING, .offset = offsetof(struct event_time, field),
+     .flags = SPATE_OPTION_REQUIRED, .help = "It names the field that holds each row's event time."},
+    {"lag", SPATE_OPTION_DURATION, .offset = offsetof(struct event_time, lag_ns)},
+    {0},
+};
+
+static void note_library(struct planner *planner, const char *path)
+{
+    for (size_t i = 0; i < planner->library_count; i++) {
+        if (strcmp(planner->libraries[i], path) == 0)
+            return;
+    }
+    *ARRAY_PUSH(planner->libraries, planner->library_count) = path;
+}
+
+/* Where this process finds the library, or NULL if it should have been shipped and was not. */
+static const char *locate_library(struct planner *planner, const char *path)
+{
+    const char *folder = planner->environment->library_folder;
+    if (!folder)
+        return path;
+    for (size_t i = 0; i < planner->source->n_libraries; i++) {
+        if (strcmp(planner->source->libraries[i]->path, path) == 0)
+            return arena_format(&planner->arena, "%s/%zu.so", folder, i);
+    }
+    return NULL;
+}
+
+static int find_descriptor(struct planner *planner, const spate_node *use, spate_operator *descriptor)
+{
+    size_t path_size = catalog_library_path_size(use->text);
+    if (path_size == 0)
+        return catalog_find_builtin(planner->environment->builtins, use->text, descriptor, planner->error);
+    const char *written = arena_string(&planner->arena, use->text, path_size);
+    const char *path = path_within(use->folder, written, &planner->arena);
+    const char *location = locate_library(planner, path);
+    if (!location)
+        return error_set(planner->error, ERROR_INVALID, "%s was not shipped with the topology", written);
+    note_library(planner, path);
+    return catalog_load(location, written, use->text + path_size + 1, descriptor, planner->error);
+}
+
+static int check_keys_suit_kind(const struct declaration *declaration, spate_kind kind, struct error *error)
+{
+    if (kind == SPATE_KIND_BOLT) {
+        if (declaration->input_count == 0)
+            return node_error(declaration->name, error,
+                              "'%s' is a bolt, so it needs 'from' to name its input", declaration->use);
+        if (declaration->time)
+            return node_error(declaration->time, error,
+                              "'time' belongs on a spout; a bolt inherits event time");
+        return 0;
+    }
+    static const char *const input_keys[] = {"from", "key", "grouping"};
+    for (size_t i = 0; i < COUNT_OF(input_keys); i++) {
+        const spate_node *node = spate_node_find(declaration->body, input_keys[i]);
+        if (node)
+            return node_error(node, error, "'%s' is a spout, which has no input, so it takes no '%s'",
+                              declaration->use, input_keys[i]);
+    }
+    return 0;
+}
+
+static int bind_event_time(struct spate_plan *plan)
+{
+    const spate_node *node = plan->declaration->time;
+    struct error *error = plan->planner->error;
+    struct event_time time = {.field = ""};
+    if (node->kind != SPATE_NODE_MAP)
+        return node_error(node, error, "'time' takes a map such as {field: at, lag: 2s}");
+    if (options_read(&plan->planner->reader, node, node, time_keys, &time, error) != 0)
+        return ERROR_INVALID;
+    struct plan_stream *stream = &plan->kept_streams[SPATE_DEFAULT_STREAM];
+    const spate_node *name = spate_node_find(node, "field");
+    int field = spate_schema_find(&stream->schema, time.field);
+    if (field < 0) {
+        node_format_error(name, error, "it emits no field '%s' to take the time from", time.field);
+        fields_suggest(&stream->schema, time.field, error);
+        return ERROR_INVALID;
+    }
+    if (stream->schema.fields[field].type != SPATE_TIME)
+        return node_error(name, error, "event time needs a field of type time, but '%s' is %s", time.field,
+                          spate_type_name(stream->schema.fields[field].type));
+    plan->planned->time_field = field;
+    plan->planned->lag_ns = time.lag_ns;
+    stream->has_times = true;
+    return 0;
+}
+
+/* Broadcast inputs, such as a table of rules, count only if there are no others. */
+static void inherit_event_time(struct spate_plan *plan)
+{
+    const struct plan_operator *planned = plan->planned;
+    bool only_broadcast = true, all_have_times = true, others_have_times = true;
+    for (uint32_t i = 0; i < planned->input_count; i++) {
+        const struct plan_input *input = &planned->inputs[i];
+        bool has_times = plan->planner->operators[input->from].streams[input->stream].has_times;
+        all_have_times &= has_times;
+        if (input->grouping != GROUPING_ALL) {
+            only_broadcast = false;
+            others_have_times &= has_times;
+        }
+    }
+    for (uint32_t i = 0; i < plan->stream_count; i++)
+        plan->kept_streams[i].has_times = only_broadcast ? all_have_times : others_have_times;
+}
+
+static int check_keyed_state(const struct spate_plan *plan)
+{
+    const struct plan_operator *planned = plan->planned;
+    for (uint32_t i = 0; i < planned->input_count; i++) {
+        const struct plan_input *input = &planned->inputs[i];
+        const struct declared_input *declared = &plan->declaration->inputs[i];
+        bool reaches_one_task = planned->single_task_reason || input->grouping == GROUPING_GLOBAL;
+        if (input->key_count > 0 || input->grouping == GROUPING_ALL ||
+            (planned->key.count == 0 && reaches_one_task))
+            continue;
+        return node_error(declared->node, plan->planner->error,
+                          "it keeps state per key, so its input '%s' needs a 'key'%s", declared->reference,
+                          planned->key.count ? ", as its other inputs have" : ", or 'grouping: global'");
+    }
+    return 0;
+}
+
+static int check_single_task(const struct declaration *declaration, const char *reason, struct error *error)
+{
+    if (declaration->scale && declaration->scale->maximum > 1)
+        return node_error(declaration->scale_node, error, "it cannot scale: it runs as one task because %s",
+                          reason);
+    if (declaration->parallelism > 1)
+        return node_error(spate_node_find(declaration->body, "parallelism"), error,
+                          "it cannot have parallelism %" PRId64 ": it runs as one task because %s",
+                          declaration->parallelism, reason);
+    return 0;
+}
+
+int operator_plan(struct planner *planner, struct declaration *declaration)
+{
+    struct plan_operator *planned = &planner->operators[declaration->index];
+    struct spate_plan plan = {.planner = planner, .declaration = declaration, .planned = planned};
+    planned->name = declaration->name->text;
+    planned->fails_on_reject = declaration->on_reject != 0;
+    planned->time_field = -1;
+
+    const spate_node *use = spate_node_find(declaration->body, "use");
+    if (find_descriptor(planner, use, &planned->descriptor) != 0)
+        return node_blame(use, planner->error);
+    if (check_keys_suit_kind(declaration, planned->descriptor.kind, planner->error) != 0 ||
+        inputs_bind(planner, declaration) != 0 || planning_run(&plan) != 0)
+        return ERROR_INVALID;
+    if (planned->descriptor.kind == SPATE_KIND_BOLT)
+        inherit_event_time(&plan);
+    if ((declaration->time && bind_event_time(&plan) != 0) ||
+        (plan.has_keyed_state && check_keyed_state(&plan) != 0))
+        return ERROR_INVALID;
+    const char *reason = planned->single_task_reason;
+    return reason ? check_single_task(declaration, reason, planner->error) : 0;
+}

@@ -1,0 +1,90 @@
+/* What the steps of plan_new share. Private to this folder. */
+#ifndef ENGINE_TOPOLOGY_PLANNER_H
+#define ENGINE_TOPOLOGY_PLANNER_H
+
+#include "engine/config/options.h"
+#include "engine/topology/plan.h"
+
+/* How rows are spread over an operator's tasks, as written on the operator or on one entry of its `from`. */
+struct spread {
+    const spate_node *key; /* NULL if absent */
+    int grouping;          /* an enum grouping, or GROUPING_UNSET */
+};
+
+enum {
+    GROUPING_UNSET = -1
+};
+
+/* One entry of a `from`. */
+struct declared_input {
+    const spate_node *node;
+    const char *reference; /* "op" or "op.stream" */
+    const char *prefix;    /* or NULL */
+    struct spread spread;  /* with what it inherits from the operator */
+    struct declaration *from;
+    const char *stream;
+};
+
+/* An operator as the file states it. */
+struct declaration {
+    const spate_node *name;
+    const spate_node *body;
+    const char *use;
+    const spate_node *with;
+    const spate_node *from;
+    const spate_node *time;
+    const spate_node *scale_node;
+    struct spread spread;
+    int64_t parallelism;
+    int on_reject;
+    Spate__ScalePolicy *scale; /* or NULL */
+    uint32_t input_count;
+    struct declared_input *inputs;
+
+    enum {
+        UNSORTED,
+        SORTING,
+        SORTED
+    } mark;
+    uint32_t index; /* among the plan's operators, once sorted */
+    Spate__LocalPath **paths;
+    size_t path_count;
+};
+
+/* The plan, and all that it owns. */
+struct planner {
+    struct plan plan;
+    struct arena arena;
+    struct secrets secrets;
+    struct option_reader reader;
+    struct plan_operator *operators;
+    struct declaration *declarations; /* in the file's order */
+    struct declaration **sorted;      /* in the plan's */
+    const char **libraries;           /* absolute paths, each once */
+    size_t library_count;
+
+    /* Only during plan_new. */
+    const Spate__Source *source;
+    const struct plan_environment *environment;
+    struct error *error;
+};
+
+static inline struct planner *planner_of(const struct plan *plan)
+{
+    return CONTAINER_OF(plan, struct planner, plan);
+}
+
+/* Whether an operator or a stream may have this name. A topology's may also have dots, though not first. */
+bool plan_name_is_valid(const char *name, bool allows_dots);
+#define PLAN_NAME_RULE "1 to 64 ASCII letters, digits, '_' and '-', and does not start with '-'"
+
+/* The steps, in order. Each leaves its error in planner->error. */
+int declaration_read(struct planner *planner, struct declaration *declaration) MUST_CHECK;
+int declaration_read_scale(struct planner *planner, struct declaration *declaration) MUST_CHECK;
+int declarations_link(struct planner *planner, struct declaration *declaration) MUST_CHECK;
+int declarations_sort(struct planner *planner) MUST_CHECK;
+int inputs_bind(struct planner *planner, const struct declaration *declaration) MUST_CHECK;
+int operator_plan(struct planner *planner, struct declaration *declaration) MUST_CHECK;
+void stages_build(struct planner *planner);
+
+#endif

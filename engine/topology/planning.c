@@ -1,0 +1,206 @@
+#include "engine/topology/planning.h"
+
+#include "engine/config/fields.h"
+#include "engine/topology/parameters.h"
+
+static const spate_field rejected_fields[] = {
+    [REJECTED_REASON] = {"reason", SPATE_STRING},
+    [REJECTED_POSITION] = {"position", SPATE_STRING},
+    [REJECTED_RAW] = {"raw", SPATE_BYTES},
+};
+
+int spate_plan_error(spate_plan *plan, const spate_node *where, const char *format, ...)
+{
+    if (plan->failed)
+        return SPATE_FAILED;
+    plan->failed = true;
+    struct error *error = plan->planner->error;
+    va_list arguments;
+    va_start(arguments, format);
+    error_vformat(error, ERROR_INVALID, format, arguments);
+    va_end(arguments);
+    if (where && where->unresolved)
+        error_append(error,
+                     " (${env:NAME} is not replaced until the topology runs; use a parameter and -D for "
+                     "a value that is needed to check it)");
+    node_prefix_error(where ? where : plan->declaration->name, error);
+    return SPATE_FAILED;
+}
+
+uint32_t spate_plan_input_count(const spate_plan *plan)
+{
+    return plan->planned->input_count;
+}
+
+const spate_schema *spate_plan_input(const spate_plan *plan, uint32_t input)
+{
+    static const spate_schema none;
+    return input < plan->planned->input_count ? &plan->planned->inputs[input].schema : &none;
+}
+
+const spate_schema *spate_plan_key(const spate_plan *plan)
+{
+    return &plan->planned->key;
+}
+
+const spate_node *spate_plan_option(const spate_plan *plan, const char *name)
+{
+    return spate_node_find(plan->declaration->with, name);
+}
+
+int spate_plan_read_options(spate_plan *plan, const spate_node *map, const spate_option *table, void *target)
+{
+    struct error error;
+    if (options_check_table(table, SIZE_MAX, &error) != 0)
+        return spate_plan_error(plan, map, "%s", error.message);
+    const spate_node *owner = map ? map : plan->declaration->name;
+    if (plan->failed ||
+        options_read(&plan->planner->reader, map, owner, table, target, plan->planner->error) != 0)
+        plan->failed = true;
+    return plan->failed ? SPATE_FAILED : SPATE_OK;
+}
+
+int spate_plan_add_stream(spate_plan *plan, const char *name)
+{
+    if (!name || !plan_name_is_valid(name, false))
+        return spate_plan_error(plan, NULL, "the name of a stream has " PLAN_NAME_RULE ", unlike '%s'",
+                                name ? name : "");
+    bool is_taken = strcmp(name, "rejected") == 0;
+    for (uint32_t i = 0; i < plan->stream_count; i++)
+        is_taken |= strcmp(plan->streams[i].name, name) == 0;
+    if (is_taken)
+        return spate_plan_error(plan, NULL, "it already has a stream named '%s'", name);
+    if (plan->stream_count + 1 == PLAN_MAX_STREAMS)
+        return spate_plan_error(plan, NULL, "an operator has at most %d streams", PLAN_MAX_STREAMS);
+    ARRAY_PUSH(plan->streams, plan->stream_count)->name = arena_text(&plan->planner->arena, name);
+    return (int)plan->stream_count - 1;
+}
+
+int spate_plan_add_field(spate_plan *plan, uint32_t stream, const char *name, spate_type type,
+                         const spate_node *where)
+{
+    if (stream >= plan->stream_count)
+        return spate_plan_error(plan, where, "it adds a field to stream %u, which it does not have", stream);
+    if (!name || !*name)
+        return spate_plan_error(plan, where, "a field needs a name");
+    if ((unsigned)type > SPATE_JSON)
+        return spate_plan_error(plan, where, "the field '%s' has an unknown type", name);
+    struct growing_stream *growing = &plan->streams[stream];
+    if (spate_schema_find(&(spate_schema){growing->field_count, growing->fields}, name) >= 0)
+        return spate_plan_error(plan, where, "it would emit two fields named '%s'", name);
+    if (growing->field_count == SPATE_MAX_FIELDS)
+        return spate_plan_error(plan, where, "a stream has at most %d fields", SPATE_MAX_FIELDS);
+    *ARRAY_PUSH(growing->fields, growing->field_count) =
+        (spate_field){arena_text(&plan->planner->arena, name), type};
+    return SPATE_OK;
+}
+
+void *spate_plan_alloc(spate_plan *plan, size_t size)
+{
+    return arena_new(&plan->planner->arena, 1, size);
+}
+
+void spate_plan_single_task(spate_plan *plan, const char *reason)
+{
+    if (!plan->planned->single_task_reason)
+        plan->planned->single_task_reason =
+            arena_text(&plan->planner->arena, reason ? reason : "its operator allows no more");
+}
+
+void spate_plan_keyed_state(spate_plan *plan)
+{
+    plan->has_keyed_state = true;
+}
+
+/* The value under `node` that has a ${env:NAME} and gave this path, or NULL. */
+static const spate_node *find_pattern_of(const spate_node *node, const char *path, struct arena *arena)
+{
+    if (node && node->pattern && strcmp(node_path(node, arena), path) == 0)
+        return node;
+    const spate_node *found = NULL;
+    for (uint32_t i = 0; i < spate_node_count(node) && !found; i++)
+        found = find_pattern_of(node->items[i], path, arena);
+    return found;
+}
+
+void spate_plan_path(spate_plan *plan, const char *path, spate_path_use use)
+{
+    if (!path || strcmp(path, "-") == 0)
+        return;
+    struct arena *arena = &plan->planner->arena;
+    struct declaration *declaration = plan->declaration;
+    const spate_node *origin = find_pattern_of(declaration->with, path, arena);
+    struct buffer pattern = {0};
+    if (!origin)
+        pattern_append_literal(&pattern, path, strlen(path));
+    else if (origin->pattern[0] != '/' && strncmp(origin->pattern, "${", 2) != 0)
+        pattern_append_literal(&pattern, origin->folder, strlen(origin->folder));
+    const char *start = buffer_text(&pattern);
+
+    Spate__LocalPath *local = arena_new(arena, 1, sizeof *local);
+    spate__local_path__init(local);
+    local->use = use == SPATE_PATH_WRITE ? SPATE__LOCAL_PATH__USE__WRITE : SPATE__LOCAL_PATH__USE__READ;
+    if (origin) {
+        local->path =
+            arena_text(arena, *start ? path_within(start, origin->pattern, arena) : origin->pattern);
+        local->folder = arena_text(arena, origin->folder);
+    } else {
+        local->path = arena_text(arena, start);
+    }
+    *ARRAY_PUSH(declaration->paths, declaration->path_count) = local;
+    buffer_fini(&pattern);
+}
+
+static void add_declared_stream(spate_plan *plan, const char *name, const char *fields)
+{
+    spate_schema schema;
+    struct error error;
+    if (fields_parse(fields, &plan->planner->arena, &schema, &error) != 0)
+        spate_plan_error(plan, NULL, "%s", error.message);
+    int stream = spate_plan_add_stream(plan, name);
+    for (uint32_t i = 0; i < schema.count && !plan->failed; i++)
+        spate_plan_add_field(plan, (uint32_t)stream, schema.fields[i].name, schema.fields[i].type, NULL);
+}
+
+static void keep_streams(spate_plan *plan)
+{
+    struct arena *arena = &plan->planner->arena;
+    struct plan_stream *streams = arena_new(arena, plan->stream_count + 1, sizeof *streams);
+    for (uint32_t i = 0; i < plan->stream_count; i++) {
+        struct growing_stream *growing = &plan->streams[i];
+        spate_field *fields = arena_new(arena, growing->field_count, sizeof *fields);
+        for (uint32_t field = 0; field < growing->field_count; field++)
+            fields[field] = growing->fields[field];
+        streams[i] = (struct plan_stream){.name = growing->name, .schema = {growing->field_count, fields}};
+        free(growing->fields);
+    }
+    free(plan->streams);
+    streams[plan->stream_count] =
+        (struct plan_stream){.name = "rejected", .schema = {COUNT_OF(rejected_fields), rejected_fields}};
+    plan->planned->stream_count = plan->stream_count + 1;
+    plan->planned->streams = plan->kept_streams = streams;
+}
+
+int planning_run(struct spate_plan *plan)
+{
+    struct planner *planner = plan->planner;
+    const struct declaration *declaration = plan->declaration;
+    const spate_operator *descriptor = &plan->planned->descriptor;
+    void *options = spate_plan_alloc(plan, descriptor->options_size);
+    if (options_read(&planner->reader, declaration->with, declaration->name, descriptor->options, options,
+                     planner->error) != 0)
+        return ERROR_INVALID;
+    if (descriptor->flags & SPATE_SINGLE_TASK)
+        spate_plan_single_task(plan, NULL);
+    add_declared_stream(plan, "default", descriptor->outputs);
+    for (const spate_stream *stream = descriptor->streams; stream && stream->name; stream++)
+        add_declared_stream(plan, stream->name, stream->fields);
+    if (!plan->failed) {
+        plan->planned->options = options; /* from here on, `release` is due */
+        if (descriptor->plan && descriptor->plan(plan, options) != SPATE_OK)
+            spate_plan_error(plan, NULL, "'%s' refused its options or inputs, and gave no reason",
+                             descriptor->name);
+    }
+    keep_streams(plan);
+    return plan->failed ? ERROR_INVALID : 0;
+}

@@ -1,0 +1,101 @@
+/* Chains operators into stages, and describes them for the coordinator. */
+#include "engine/topology/planner.h"
+
+/* A stage can be scaled live unless a member forbids it. So an operator that is limited to one task joins
+ * only a chain that already is, lest it limit the operators before it. */
+static bool chains_to_its_input(const struct planner *planner, const struct declaration *declaration,
+                                const Spate__Graph *graph)
+{
+    if (declaration->input_count != 1 || declaration->parallelism != 0)
+        return false;
+    const struct declared_input *input = &declaration->inputs[0];
+    if (input->spread.key || input->spread.grouping != GROUPING_UNSET)
+        return false;
+    return !planner->operators[declaration->index].single_task_reason ||
+           graph->stages[planner->operators[input->from->index].stage]->single_task_reason;
+}
+
+static void add_stage_input(Spate__Graph__Stage *stage, uint32_t input)
+{
+    for (size_t i = 0; i < stage->n_inputs; i++) {
+        if (stage->inputs[i] == input)
+            return;
+    }
+    stage->inputs[stage->n_inputs++] = input;
+}
+
+static Spate__Graph__Stage *stage_starting_at(struct planner *planner, const struct declaration *first)
+{
+    const struct plan_operator *planned = &planner->operators[first->index];
+    Spate__Graph__Stage *stage = arena_new(&planner->arena, 1, sizeof *stage);
+    spate__graph__stage__init(stage);
+    stage->parallelism = (uint32_t)MAX_OF(first->parallelism, 1);
+    stage->scale = first->scale;
+    if (planned->single_task_reason)
+        stage->single_task_reason = arena_format(&planner->arena, "'%s' runs as one task because %s",
+                                                 planned->name, planned->single_task_reason);
+    stage->inputs = arena_new(&planner->arena, planned->input_count, sizeof *stage->inputs);
+    for (uint32_t i = 0; i < planned->input_count; i++)
+        add_stage_input(stage, planner->operators[planned->inputs[i].from].stage);
+    return stage;
+}
+
+static void collect_members(struct planner *planner, uint32_t index, struct plan_stage *stage,
+                            Spate__Graph__Stage *described)
+{
+    size_t member_count = 0, path_count = 0;
+    for (uint32_t i = 0; i < planner->plan.operator_count; i++) {
+        if (planner->operators[i].stage == index) {
+            member_count++;
+            path_count += planner->sorted[i]->path_count;
+        }
+    }
+    uint32_t *members = arena_new(&planner->arena, member_count, sizeof *members);
+    described->paths = arena_new(&planner->arena, path_count, sizeof *described->paths);
+    stage->operators = members;
+    for (uint32_t i = 0; i < planner->plan.operator_count; i++) {
+        if (planner->operators[i].stage != index)
+            continue;
+        members[stage->operator_count++] = i;
+        for (size_t path = 0; path < planner->sorted[i]->path_count; path++)
+            described->paths[described->n_paths++] = planner->sorted[i]->paths[path];
+    }
+}
+
+static void add_operator(struct planner *planner, const struct declaration *declaration, Spate__Graph *graph)
+{
+    struct plan_operator *planned = &planner->operators[declaration->index];
+    if (chains_to_its_input(planner, declaration, graph)) {
+        planned->stage = planner->operators[planned->inputs[0].from].stage;
+    } else {
+        planned->stage = (uint32_t)graph->n_stages++;
+        graph->stages[planned->stage] = stage_starting_at(planner, declaration);
+    }
+    Spate__Graph__Operator *described = arena_new(&planner->arena, 1, sizeof *described);
+    spate__graph__operator__init(described);
+    described->name = arena_text(&planner->arena, planned->name);
+    described->use = arena_text(&planner->arena, declaration->use);
+    described->stage = planned->stage;
+    graph->operators[graph->n_operators++] = described;
+}
+
+void stages_build(struct planner *planner)
+{
+    struct plan *plan = &planner->plan;
+    Spate__Graph *graph = arena_new(&planner->arena, 1, sizeof *graph);
+    spate__graph__init(graph);
+    graph->name = arena_text(&planner->arena, plan->name);
+    graph->key_groups = plan->key_groups;
+    graph->checkpoint_interval_ns = plan->checkpoint_interval_ns;
+    graph->operators = arena_new(&planner->arena, plan->operator_count, sizeof *graph->operators);
+    graph->stages = arena_new(&planner->arena, plan->operator_count, sizeof *graph->stages);
+    for (uint32_t i = 0; i < plan->operator_count; i++)
+        add_operator(planner, planner->sorted[i], graph);
+
+    struct plan_stage *stages = arena_new(&planner->arena, graph->n_stages, sizeof *stages);
+    for (uint32_t i = 0; i < graph->n_stages; i++)
+        collect_members(planner, i, &stages[i], graph->stages[i]);
+    plan->stage_count = (uint32_t)graph->n_stages;
+    plan->stages = stages;
+    plan->graph = graph;
+}
