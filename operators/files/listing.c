@@ -1,0 +1,65 @@
+#include "operators/files/listing.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include "engine/data/digits.h"
+
+bool path_is_pattern(const char *path)
+{
+    return strpbrk(path, "*?[") != NULL;
+}
+
+uint64_t listing_split_number(const char *path)
+{
+    const char *end = path + strlen(path);
+    while (end > path && !is_digit(end[-1]) && end[-1] != '/')
+        end--;
+    const char *start = end;
+    while (start > path && is_digit(start[-1]))
+        start--;
+    uint64_t counter = 0;
+    take_digits(start, end, &counter);
+    return XXH32(end, strlen(end), XXH32(path, (size_t)(start - path), 0)) + counter;
+}
+
+/* A folder that cannot be listed must not pass for an empty one. */
+static int stops_listing(const char *path, int problem)
+{
+    (void)path;
+    return problem != ENOENT && problem != ENOTDIR;
+}
+
+static int offer_matches(spate_task *task, const char *pattern)
+{
+    glob_t matches = {0};
+    int status = glob(pattern, GLOB_MARK | GLOB_NOSORT, stops_listing, &matches);
+    size_t files = 0;
+    for (size_t i = 0; status == 0 && i < matches.gl_pathc; i++) {
+        const char *path = matches.gl_pathv[i];
+        if (path[strlen(path) - 1] != '/') {
+            spate_split_offer(task, path, listing_split_number(path));
+            files++;
+        }
+    }
+    globfree(&matches);
+    if (status != 0 && status != GLOB_NOMATCH)
+        return spate_fail(task, "cannot list a folder of %s", pattern);
+    return files > 0 ? SPATE_OK : spate_fail(task, "no file matches %s", pattern);
+}
+
+int listing_offer_splits(spate_task *task, const char *path)
+{
+    struct stat found;
+    bool exists = strcmp(path, "-") != 0 && stat(path, &found) == 0;
+    if (exists && S_ISDIR(found.st_mode))
+        return spate_fail(task, "%s is a folder; to read the files in it, use a pattern such as %s%s*.csv",
+                          path, path, path[strlen(path) - 1] == '/' ? "" : "/");
+    if (!exists && path_is_pattern(path))
+        return offer_matches(task, path);
+    spate_split_offer(task, path, 0);
+    return SPATE_OK;
+}

@@ -1,0 +1,299 @@
+/* The `read` spout: joins a source of bytes to a decoder, for one file after another. */
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "engine/base/clock.h"
+#include "engine/base/memory.h"
+#include "operators/files/listing.h"
+#include "operators/files/source.h"
+#include "operators/formats/decoder.h"
+
+enum {
+    ASSUMED_ROW_BYTES = 64, /* for the backlog, until rows have been seen */
+};
+
+/* How far a paced spout may catch up after it was held back. */
+#define MAX_BURST_NS (100 * MILLISECOND_NS)
+#define BACKLOG_INTERVAL_NS (20 * MILLISECOND_NS)
+
+struct read_options {
+    const char *path;
+    const char *encoding;
+    double rate;
+    struct format_options format;
+};
+
+struct read_position {
+    struct decoder_position decoder;
+    bool is_finished;
+};
+
+struct waiting_file {
+    spate_split *split;
+    uint64_t bytes_left;
+};
+
+struct reader {
+    struct waiting_file *waiting; /* the next is the last, once sorted */
+    size_t waiting_count;
+    uint64_t waiting_bytes;
+    bool is_sorted;
+
+    spate_split *split; /* the file being read, or NULL */
+    struct source *source;
+    struct decoder *decoder;
+    bool is_hungry;
+
+    uint64_t rows_read, bytes_read;
+    int64_t backlog_due_ns;
+    int64_t pace_start_ns; /* when the first of `paced_rows` was due */
+    uint64_t paced_rows;
+};
+
+static int plan(spate_plan *plan, void *untyped)
+{
+    struct read_options *options = untyped;
+    if (format_plan_reading(plan, &options->format, options->path))
+        return SPATE_FAILED;
+    if (options->encoding && !source_knows_encoding(options->encoding))
+        return spate_plan_error(plan, spate_plan_option(plan, "encoding"),
+                                "unknown encoding '%s'; `iconv -l` lists them", options->encoding);
+    if (!path_is_pattern(options->path))
+        spate_plan_single_task(plan, "it reads one file");
+    if (strcmp(options->path, "-") != 0)
+        spate_plan_path(plan, options->path, SPATE_PATH_READ);
+    return SPATE_OK;
+}
+
+static int prepare(spate_task *task)
+{
+    const struct read_options *options = spate_options(task);
+    return listing_offer_splits(task, options->path);
+}
+
+static void close_file(struct reader *reader)
+{
+    decoder_free(reader->decoder);
+    source_close(reader->source);
+    reader->decoder = NULL;
+    reader->source = NULL;
+    reader->split = NULL;
+}
+
+static void cleanup(spate_task *task)
+{
+    struct reader *reader = spate_context(task);
+    close_file(reader);
+    free(reader->waiting);
+    *reader = (struct reader){0};
+}
+
+/* The file itself is opened when its turn comes, so any number of them take one descriptor. */
+static int open_split(spate_task *task, spate_split *split)
+{
+    struct reader *reader = spate_context(task);
+    const struct read_position *position = spate_split_position(split);
+    if (position->is_finished) {
+        spate_split_exhausted(task, split);
+        return SPATE_OK;
+    }
+    struct stat found;
+    uint64_t size = stat(spate_split_name(split), &found) == 0 ? (uint64_t)found.st_size : 0;
+    struct waiting_file file = {split, size - MIN_OF(size, position->decoder.offset)};
+    *ARRAY_PUSH(reader->waiting, reader->waiting_count) = file;
+    reader->waiting_bytes += file.bytes_left;
+    reader->is_sorted = false;
+    return SPATE_OK;
+}
+
+static void stop_waiting(struct reader *reader, size_t index)
+{
+    reader->waiting_bytes -= reader->waiting[index].bytes_left;
+    ARRAY_REMOVE(reader->waiting, reader->waiting_count, index);
+}
+
+static void close_split(spate_task *task, spate_split *split)
+{
+    struct reader *reader = spate_context(task);
+    if (reader->split == split)
+        close_file(reader);
+    for (size_t i = reader->waiting_count; i-- > 0;) {
+        if (reader->waiting[i].split == split) {
+            stop_waiting(reader, i);
+            break;
+        }
+    }
+}
+
+static const char *file_name(const struct reader *reader)
+{
+    return source_name(spate_split_name(reader->split));
+}
+
+static int reject(void *task, uint64_t line, spate_string raw, const char *reason)
+{
+    char position[PATH_MAX + FORMATTED_BYTES];
+    snprintf(position, sizeof position, "%s:%llu", file_name(spate_context(task)), (unsigned long long)line);
+    return spate_reject_raw(task, position, raw, "%s", reason);
+}
+
+static void warn(void *task, uint64_t line, const char *message)
+{
+    spate_log(task, "warning: %s:%llu: %s", file_name(spate_context(task)), (unsigned long long)line,
+              message);
+}
+
+static int by_name_descending(const void *one, const void *other)
+{
+    const struct waiting_file *first = one, *second = other;
+    return strcmp(spate_split_name(second->split), spate_split_name(first->split));
+}
+
+static int open_next_file(spate_task *task, struct reader *reader)
+{
+    const struct read_options *options = spate_options(task);
+    if (!reader->is_sorted)
+        qsort(reader->waiting, reader->waiting_count, sizeof *reader->waiting, by_name_descending);
+    reader->is_sorted = true;
+    reader->split = reader->waiting[reader->waiting_count - 1].split;
+    stop_waiting(reader, reader->waiting_count - 1);
+
+    struct error error;
+    struct read_position *position = spate_split_position(reader->split);
+    reader->source = source_open(spate_split_name(reader->split), options->encoding,
+                                 format_is_raw(&options->format), &error);
+    if (!reader->source)
+        return spate_fail(task, "%s", error.message);
+    if (position->decoder.offset > 0 && !source_is_repeatable(reader->source))
+        return spate_fail(task, "cannot go on after line %llu of %s, which cannot be read twice",
+                          (unsigned long long)position->decoder.lines, file_name(reader));
+    reader->decoder =
+        decoder_new(&options->format, &position->decoder, (struct decoder_listener){task, reject, warn});
+    reader->is_hungry = true;
+    return SPATE_OK;
+}
+
+/* How many rows `rate` allows now. If none, asks to be woken for the next. */
+static uint32_t rows_due(spate_task *task, struct reader *reader, double rate)
+{
+    int64_t now = clock_steady_ns();
+    double row_ns = (double)SECOND_NS / rate;
+    double late_ns = (double)(now - reader->pace_start_ns) - (double)reader->paced_rows * row_ns;
+    if (reader->pace_start_ns == 0 || late_ns > (double)MAX_BURST_NS) {
+        late_ns = reader->pace_start_ns == 0 ? 0 : (double)MAX_BURST_NS;
+        reader->pace_start_ns = now - (int64_t)late_ns;
+        reader->paced_rows = 0;
+    }
+    if (late_ns >= 0)
+        return (uint32_t)MIN_OF(late_ns / row_ns + 1, SPATE_BATCH_ROWS);
+    spate_wake_at(task, spate_now(task) + MAX_OF((int64_t)-late_ns, MILLISECOND_NS));
+    return 0;
+}
+
+static void report_backlog(spate_task *task, struct reader *reader, bool at_once)
+{
+    int64_t now = clock_steady_ns();
+    if (!at_once && now < reader->backlog_due_ns)
+        return;
+    reader->backlog_due_ns = now + BACKLOG_INTERVAL_NS;
+    uint64_t bytes = reader->waiting_bytes + (reader->source ? source_bytes_left(reader->source) : 0);
+    uint64_t row_bytes = reader->rows_read ? reader->bytes_read / reader->rows_read : ASSUMED_ROW_BYTES;
+    spate_set_backlog(task, bytes / MAX_OF(row_bytes, 1));
+}
+
+static int emit_rows(spate_task *task, struct reader *reader, uint32_t most_rows)
+{
+    struct read_position *position = spate_split_position(reader->split);
+    uint64_t offset_before = position->decoder.offset;
+    bool is_last;
+    spate_string input = source_view(reader->source, decoder_wanted_offset(reader->decoder), &is_last);
+    struct error error;
+    spate_batch *rows;
+    spate_split_select(task, reader->split);
+    enum decoder_result result = decoder_decode(reader->decoder, input, is_last, most_rows, &rows, &error);
+    source_view(reader->source, decoder_wanted_offset(reader->decoder), &is_last);
+    reader->is_hungry = result == DECODER_HUNGRY;
+    if (rows) {
+        reader->paced_rows += rows->rows;
+        reader->rows_read += rows->rows;
+        reader->bytes_read += position->decoder.offset - offset_before;
+        if (spate_emit_batch(task, SPATE_DEFAULT_STREAM, rows))
+            return SPATE_FAILED;
+    }
+    if (result == DECODER_FAILED)
+        return spate_fail(task, "%s: %s", file_name(reader), error.message);
+    if (result == DECODER_END) {
+        position->is_finished = true;
+        spate_split_exhausted(task, reader->split);
+        close_file(reader);
+    }
+    return result == DECODER_STOPPED ? SPATE_FAILED : SPATE_OK;
+}
+
+static int read_some(spate_task *task, struct reader *reader)
+{
+    const struct read_options *options = spate_options(task);
+    if (!reader->split && reader->waiting_count == 0)
+        return SPATE_END;
+    if (!reader->split && open_next_file(task, reader))
+        return SPATE_FAILED;
+    if (reader->is_hungry) {
+        struct error error;
+        enum source_result result = source_read(reader->source, &error);
+        if (result == SOURCE_FAILED)
+            return spate_fail(task, "%s", error.message);
+        if (result == SOURCE_BLOCKED) {
+            spate_wake_on_readable(task, source_descriptor(reader->source));
+            return SPATE_WAIT;
+        }
+        reader->is_hungry = false;
+    }
+    uint32_t due = options->rate > 0 ? rows_due(task, reader, options->rate) : SPATE_BATCH_ROWS;
+    uint32_t wanted = spate_rows_wanted(task);
+    return due == 0 ? SPATE_WAIT : emit_rows(task, reader, MIN_OF(due, wanted));
+}
+
+static int next_tuple(spate_task *task)
+{
+    struct reader *reader = spate_context(task);
+    int status = read_some(task, reader);
+    if (status != SPATE_FAILED)
+        report_backlog(task, reader, status != SPATE_OK);
+    return status;
+}
+
+#define AT(member) offsetof(struct read_options, member)
+
+static const spate_option options[] = {
+    {"path", SPATE_OPTION_PATH, AT(path), .flags = SPATE_OPTION_REQUIRED,
+     .help = "A file, a pattern such as logs/*.csv, or \"-\" for standard input."},
+    {"format", SPATE_OPTION_CHOICE, AT(format.format), .choices = FORMAT_CHOICES,
+     .help = "By default the path's extension decides, and an unknown one means text."},
+    {"fields", SPATE_OPTION_FIELDS, AT(format.fields),
+     .help = "The name and type of each column or member to read; text has {line: string}."},
+    {"rate", SPATE_OPTION_FLOAT, AT(rate), .minimum = "0.001",
+     .help = "The most rows a second that each task emits."},
+    {"encoding", SPATE_OPTION_STRING, AT(encoding),
+     .help = "The encoding of a file that is neither UTF-8 nor UTF-16, such as windows-1252."},
+    {"delimiter", SPATE_OPTION_STRING, AT(format.delimiter),
+     .help = "The character between CSV values, or tab; by default the header shows it."},
+    {"header", SPATE_OPTION_BOOL, AT(format.header), .fallback = "true",
+     .help = "Whether CSV has a header; without one, the fields are its columns in order."},
+    {"skip_empty", SPATE_OPTION_BOOL, AT(format.skip_empty), .fallback = "false",
+     .help = "Whether to skip CSV rows whose values are all empty, rather than read them as nulls."},
+    {"null", SPATE_OPTION_STRING, AT(format.null), .help = "A word that stands for no value, such as NA."},
+    {"decimal", SPATE_OPTION_CHOICE, AT(format.decimal), .fallback = "auto", .choices = DECIMAL_CHOICES,
+     .help = "The decimal mark, which settles numbers such as 1,234."},
+    {"time_format", SPATE_OPTION_CHOICE, AT(format.time_format), .fallback = "auto",
+     .choices = TIME_FORMAT_CHOICES,
+     .help = "The order in dates such as 03/04/2024, or the unit of times counted from 1970."},
+    {0},
+};
+
+SPATE_SPOUT(read, .summary = "Reads text, CSV or JSON Lines from files or standard input",
+            .emits = "`fields`, matched by name; for text, `line`", .options = options,
+            .options_size = sizeof(struct read_options), .context_size = sizeof(struct reader),
+            .position_size = sizeof(struct read_position), .plan = plan, .prepare = prepare,
+            .cleanup = cleanup, .open_split = open_split, .close_split = close_split,
+            .next_tuple = next_tuple);

@@ -1,0 +1,52 @@
+/* Turns the bytes of one file or payload into rows. It does no I/O: the caller brings UTF-8, cut anywhere. */
+#ifndef OPERATORS_FORMATS_DECODER_H
+#define OPERATORS_FORMATS_DECODER_H
+
+#include "engine/base/error.h"
+#include "operators/formats/format.h"
+
+enum {
+    DECODER_MAX_ROW_BYTES = SPATE_MAX_VALUE_BYTES, /* without the line end */
+    DECODER_LONG_ROW_SAMPLE_BYTES = 4096,          /* how much of a longer row is reported */
+};
+
+/* All that one row leaves for the next, so that a new decoder can go on from it. Zero at the start. */
+struct decoder_position {
+    uint64_t offset; /* bytes used */
+    uint64_t lines;  /* line ends passed */
+    char line_end;   /* of text and JSON Lines, once known */
+    bool in_long_row;
+    bool saw_decimal_comma;
+    bool warned;
+};
+
+struct decoder_listener {
+    void *context;
+    /* Lines count from 1. A result other than 0 stops the decoder. */
+    int (*reject)(void *context, uint64_t line, spate_string raw, const char *reason);
+    void (*warn)(void *context, uint64_t line, const char *message);
+};
+
+enum decoder_result {
+    DECODER_MORE,    /* call again */
+    DECODER_HUNGRY,  /* no whole row is left: call again with more bytes */
+    DECODER_END,     /* the last bytes are used */
+    DECODER_FAILED,  /* the input cannot be read at all; see the error */
+    DECODER_STOPPED, /* by the listener */
+};
+
+/* `options` and `position` must outlive the decoder, which keeps the position up to date. */
+struct decoder *decoder_new(const struct format_options *options, struct decoder_position *position,
+                            struct decoder_listener listener);
+void decoder_free(struct decoder *decoder);
+
+/* Where the next input must start. That is the position's offset, except that a new decoder may need to see
+ * the header again first. */
+uint64_t decoder_wanted_offset(const struct decoder *decoder);
+
+/* Takes up to `most_rows` rows, good or bad, off `input`, which `is_last` if nothing follows it. They come as
+ * a batch that the caller owns, or NULL if there were no good ones. */
+enum decoder_result decoder_decode(struct decoder *decoder, spate_string input, bool is_last,
+                                   uint32_t most_rows, spate_batch **rows, struct error *error) MUST_CHECK;
+
+#endif

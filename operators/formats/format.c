@@ -1,0 +1,129 @@
+#include "operators/formats/format.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+static const char *const format_names[] = {"text", "csv", "jsonl"};
+
+static bool has_extension(const char *path, const char *extension)
+{
+    const char *dot = path ? strrchr(path, '.') : NULL;
+    return dot && strcasecmp(dot + 1, extension) == 0;
+}
+
+static enum format format_of_path(const char *path, enum format fallback)
+{
+    static const struct {
+        const char *extension;
+        enum format format;
+    } known[] = {{"csv", FORMAT_CSV},      {"tsv", FORMAT_CSV},    {"jsonl", FORMAT_JSONL},
+                 {"ndjson", FORMAT_JSONL}, {"json", FORMAT_JSONL}, {"txt", FORMAT_TEXT},
+                 {"log", FORMAT_TEXT}};
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (has_extension(path, known[i].extension))
+            return known[i].format;
+    }
+    return fallback;
+}
+
+const char *format_extension(const struct format_options *options)
+{
+    if (options->format == FORMAT_CSV && options->delimiter && options->delimiter[0] == '\t')
+        return "tsv";
+    return options->format == FORMAT_TEXT ? "txt" : format_names[options->format];
+}
+
+static bool has_compressed_name(const char *path)
+{
+    static const char *const extensions[] = {"gz", "zst", "xz", "bz2", "lz4", "zip"};
+    for (size_t i = 0; i < COUNT_OF(extensions); i++) {
+        if (has_extension(path, extensions[i]))
+            return true;
+    }
+    return false;
+}
+
+static int plan_delimiter(spate_plan *plan, struct format_options *options)
+{
+    const char *text = options->delimiter;
+    if (!text)
+        return SPATE_OK;
+    if (strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0)
+        options->delimiter = "\t";
+    else if (strlen(text) != 1 || !isascii(text[0]) || isalnum(text[0]) || strchr("\"\r\n.:+-", text[0]))
+        return spate_plan_error(plan, spate_plan_option(plan, "delimiter"),
+                                "delimiter must be `tab` or one character that numbers and times do not "
+                                "use, such as \";\" or \"|\", not '%s'",
+                                text);
+    return SPATE_OK;
+}
+
+static int refuse_options_of_other_formats(spate_plan *plan, enum format format)
+{
+    static const struct {
+        const char *name;
+        bool in_jsonl;
+    } options[] = {{"delimiter", false}, {"header", false}, {"skip_empty", false},
+                   {"decimal", true},    {"null", true},    {"time_format", true}};
+    for (size_t i = 0; format != FORMAT_CSV && i < COUNT_OF(options); i++) {
+        const spate_node *given = spate_plan_option(plan, options[i].name);
+        if (given && (format == FORMAT_TEXT || !options[i].in_jsonl))
+            return spate_plan_error(plan, given, "`%s` does not apply to the format %s; set `format: csv`",
+                                    options[i].name, format_names[format]);
+    }
+    return SPATE_OK;
+}
+
+static int plan_text_field(spate_plan *plan, spate_schema *fields)
+{
+    static const spate_field line = {"line", SPATE_STRING};
+    if (fields->count == 0)
+        *fields = (spate_schema){1, &line};
+    const spate_field *field = &fields->fields[0];
+    /* Another name, with no format given, more likely means a column than the whole line. */
+    bool means_line = spate_plan_option(plan, "format") || strcmp(field->name, line.name) == 0;
+    if (fields->count > 1 || !means_line || (field->type != SPATE_STRING && field->type != SPATE_BYTES))
+        return spate_plan_error(plan, spate_plan_option(plan, "fields"),
+                                "the format is text, whose one field is {line: string} or {line: bytes}; "
+                                "for other fields set `format: csv` or `format: jsonl`");
+    return SPATE_OK;
+}
+
+int format_plan_reading(spate_plan *plan, struct format_options *options, const char *path)
+{
+    if (!spate_plan_option(plan, "format"))
+        options->format = format_of_path(path, FORMAT_TEXT);
+    if (options->format == FORMAT_TEXT && plan_text_field(plan, &options->fields))
+        return SPATE_FAILED;
+    if (options->fields.count == 0)
+        return spate_plan_error(plan, NULL,
+                                "reading %s needs `fields`, the name and type of each value to take, as in "
+                                "`fields: {zone: string, at: time, fare: float}`",
+                                format_names[options->format]);
+    if (refuse_options_of_other_formats(plan, options->format) || plan_delimiter(plan, options))
+        return SPATE_FAILED;
+    for (uint32_t i = 0; i < options->fields.count; i++) {
+        const spate_field *field = &options->fields.fields[i];
+        if (spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, field->name, field->type,
+                                 spate_plan_option(plan, "fields")) == SPATE_FAILED)
+            return SPATE_FAILED;
+    }
+    return SPATE_OK;
+}
+
+int format_plan_writing(spate_plan *plan, struct format_options *options, const char *path)
+{
+    if (has_compressed_name(path))
+        return spate_plan_error(plan, spate_plan_option(plan, "path"),
+                                "%s names a compressed file, but output is not compressed; write to \"-\" "
+                                "and pipe that into a compressor",
+                                path);
+    if (!spate_plan_option(plan, "format"))
+        options->format = format_of_path(path, FORMAT_CSV);
+    if (refuse_options_of_other_formats(plan, options->format) || plan_delimiter(plan, options))
+        return SPATE_FAILED;
+    if (!options->delimiter)
+        options->delimiter = options->format == FORMAT_TEXT || has_extension(path, "tsv") ? "\t" : ",";
+    options->fields = *spate_plan_input(plan, 0);
+    return SPATE_OK;
+}

@@ -1,0 +1,69 @@
+/* Finds bytes in text, sixteen at a time. Nothing here reads outside the range that it is given. */
+#ifndef OPERATORS_FORMATS_SCAN_H
+#define OPERATORS_FORMATS_SCAN_H
+
+#include <endian.h>
+#include <spate.h>
+#include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+enum {
+    SCAN_BYTES = 16
+};
+
+static inline uint32_t scan_mask_portable(const char *at, char byte)
+{
+    const uint64_t low_bits = 0x7f7f7f7f7f7f7f7fU, ones = 0x0101010101010101U, gather = 0x0002040810204081U;
+    uint32_t mask = 0;
+    for (int half = 0; half < 2; half++) {
+        uint64_t word;
+        memcpy(&word, at + 8 * half, sizeof word);
+        word = le64toh(word) ^ ones * (unsigned char)byte;
+        uint64_t zeros = ~(((word & low_bits) + low_bits) | word | low_bits);
+        mask |= (uint32_t)(zeros * gather >> 56) << 8 * half;
+    }
+    return mask;
+}
+
+/* Bit i is set if at[i] is `byte`, for SCAN_BYTES bytes. */
+static inline uint32_t scan_mask(const char *at, char byte)
+{
+#ifdef __SSE2__
+    return (uint32_t)_mm_movemask_epi8(
+        _mm_cmpeq_epi8(_mm_loadu_si128((const void *)at), _mm_set1_epi8(byte)));
+#else
+    return scan_mask_portable(at, byte);
+#endif
+}
+
+/* The first CR, LF or `byte`, or else `end`. */
+static inline const char *scan_to_break_or(const char *at, const char *end, char byte)
+{
+    for (; end - at >= SCAN_BYTES; at += SCAN_BYTES) {
+        uint32_t mask = scan_mask(at, byte) | scan_mask(at, '\n') | scan_mask(at, '\r');
+        if (mask)
+            return at + __builtin_ctz(mask);
+    }
+    while (at < end && *at != byte && *at != '\n' && *at != '\r')
+        at++;
+    return at;
+}
+
+static inline spate_string string_between(const char *start, const char *end)
+{
+    return (spate_string){start, (size_t)(end - start)};
+}
+
+/* Without spaces and tabs at either end. */
+static inline spate_string string_trimmed(spate_string text)
+{
+    while (text.size > 0 && (text.data[0] == ' ' || text.data[0] == '\t'))
+        text.data++, text.size--;
+    while (text.size > 0 && (text.data[text.size - 1] == ' ' || text.data[text.size - 1] == '\t'))
+        text.size--;
+    return text;
+}
+
+#endif
