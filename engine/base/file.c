@@ -6,6 +6,7 @@
 #include <libgen.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -108,6 +109,24 @@ int folder_make(const char *path, mode_t mode, struct error *error)
     if (mkdir(path, mode) == 0 || (errno == EEXIST && stat(path, &found) == 0 && S_ISDIR(found.st_mode)))
         return 0;
     return error_from_errno(error, "cannot make the folder %s", path);
+}
+
+int folder_lock(const char *path, const char *kind, int *descriptor, struct error *error)
+{
+    char *lock = string_format("%s/%s.lock", path, kind);
+    int status = 0;
+    *descriptor = open(lock, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (*descriptor < 0) {
+        status = error_from_errno(error, "cannot open %s", lock);
+    } else if (flock(*descriptor, LOCK_EX | LOCK_NB) != 0) {
+        status = errno == EWOULDBLOCK
+                     ? error_set(error, ERROR_FAILED, "the folder %s is in use by another %s", path, kind)
+                     : error_from_errno(error, "cannot lock %s", lock);
+        close(*descriptor);
+        *descriptor = -1;
+    }
+    free(lock);
+    return status;
 }
 
 static int remove_entry(const char *path, const struct stat *found, int kind, struct FTW *walk)

@@ -23,6 +23,9 @@ int file_sync_parent(const char *path, struct error *error) MUST_CHECK;
 /* Makes the folder and any missing parents. */
 int folder_make(const char *path, mode_t mode, struct error *error) MUST_CHECK;
 
+/* Keeps other processes of this kind, such as "worker", out of the folder until `descriptor` is closed. */
+int folder_lock(const char *path, const char *kind, int *descriptor, struct error *error) MUST_CHECK;
+
 /* Removes the folder and all in it, as far as it can. Symbolic links are not followed. */
 void folder_remove(const char *path);
 

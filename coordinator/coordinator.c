@@ -1,0 +1,261 @@
+/* Drives the core with a ZeroMQ socket and a timer. */
+#include "coordinator/coordinator.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "coordinator/core/core.h"
+#include "coordinator/identity.h"
+#include "engine/base/clock.h"
+#include "engine/base/entropy.h"
+#include "engine/base/file.h"
+#include "engine/base/log.h"
+#include "engine/base/memory.h"
+#include "engine/net/socket.h"
+#include "engine/net/watcher.h"
+#include "engine/net/zap.h"
+
+enum {
+    PENDING_CONNECTIONS = 1024 /* every worker comes back at once after a restart */
+};
+
+struct coordinator {
+    uv_timer_t timer;
+    int lock;
+    struct keyfile own;
+    struct store *store;
+    struct core *core;
+    void *own_context;
+    struct zap *zap;
+    void *socket;
+    struct watcher *watcher;
+};
+
+static struct core_time time_now(void)
+{
+    return (struct core_time){clock_steady_ns(), clock_wall_ns()};
+}
+
+static bool send_message(void *context, const struct route *route, const Spate__FromCoordinator *message)
+{
+    struct coordinator *coordinator = context;
+    if (!socket_send(coordinator->socket, route->bytes, sizeof route->bytes, ZMQ_SNDMORE))
+        return errno != EHOSTUNREACH;
+    socket_send_message(coordinator->socket, &message->base);
+    return true;
+}
+
+static void note(void *context, const char *text)
+{
+    (void)context;
+    log_line("%s", text);
+}
+
+static bool allow(void *context, const char *public_key)
+{
+    const struct coordinator *coordinator = context;
+    return core_knows_key(coordinator->core, public_key);
+}
+
+static void on_message(void *context)
+{
+    struct coordinator *coordinator = context;
+    zmq_msg_t parts[2];
+    struct route route;
+    if (socket_receive(coordinator->socket, parts, 2) == 2 && zmq_msg_size(&parts[0]) == sizeof route.bytes) {
+        memcpy(route.bytes, zmq_msg_data(&parts[0]), sizeof route.bytes);
+        core_receive(coordinator->core, time_now(), &route, zap_sender_key(&parts[1]),
+                     zmq_msg_data(&parts[1]), zmq_msg_size(&parts[1]));
+    }
+    socket_close_parts(parts, 2);
+}
+
+static void on_tick(uv_timer_t *timer)
+{
+    struct coordinator *coordinator = timer->data;
+    core_tick(coordinator->core, time_now());
+}
+
+static int open_socket(struct coordinator *coordinator, void *zmq_context, struct error *error)
+{
+    if (socket_open(zmq_context, ZMQ_ROUTER, &coordinator->socket, error) != 0)
+        return ERROR_FAILED;
+    int64_t limit = PROTOCOL_MAX_MESSAGE_BYTES;
+    zmq_setsockopt(coordinator->socket, ZMQ_MAXMSGSIZE, &limit, sizeof limit);
+    socket_set(coordinator->socket, ZMQ_ROUTER_MANDATORY, true);
+    socket_set(coordinator->socket, ZMQ_ROUTER_HANDOVER, true);
+    socket_set(coordinator->socket, ZMQ_SNDHWM, PROTOCOL_QUEUE_MESSAGES);
+    socket_set(coordinator->socket, ZMQ_RCVHWM, PROTOCOL_QUEUE_MESSAGES);
+    socket_set(coordinator->socket, ZMQ_BACKLOG, PENDING_CONNECTIONS);
+    socket_set(coordinator->socket, ZMQ_TCP_KEEPALIVE, true); /* to be rid of peers that vanished */
+    return 0;
+}
+
+/* Returns whether it worked, and then fills in the real port. */
+static bool bind_to(struct coordinator *coordinator, struct address *address)
+{
+    char text[ADDRESS_TEXT_BYTES], endpoint[sizeof "tcp://" + ADDRESS_TEXT_BYTES];
+    address_format(address, text);
+    snprintf(endpoint, sizeof endpoint, "tcp://%s", text);
+    size_t size = sizeof endpoint;
+    if (zmq_bind(coordinator->socket, endpoint) != 0 ||
+        zmq_getsockopt(coordinator->socket, ZMQ_LAST_ENDPOINT, endpoint, &size) != 0)
+        return false;
+    address->port = (uint16_t)strtoul(strrchr(endpoint, ':') + 1, NULL, 10);
+    return true;
+}
+
+/* Fills in the real port. */
+static int listen_on(struct coordinator *coordinator, struct address *address, struct error *error)
+{
+    struct address number = *address, earlier;
+    if (address_resolve(&number, error) != 0)
+        return ERROR_FAILED;
+    socket_set(coordinator->socket, ZMQ_IPV6, address_is_ipv6(&number));
+    bool is_bound = false;
+    if (address->port == 0 && address_parse(coordinator->own.address, &earlier, NULL) == 0) {
+        number.port = earlier.port; /* the members' key files have it */
+        is_bound = bind_to(coordinator, &number);
+        if (!is_bound) {
+            log_line("the earlier port, %u, is taken; key files made before now have the wrong address",
+                     earlier.port);
+            number.port = 0;
+        }
+    }
+    if (!is_bound && !bind_to(coordinator, &number))
+        return error_from_errno(error, "cannot listen on port %u of %s", address->port, address->host);
+    address->port = number.port;
+    return 0;
+}
+
+/* A port of 0 stands for the one that is listened on. */
+static int parse_advertised(const char *text, const struct address *listen, struct address *advertised,
+                            struct error *error)
+{
+    if (!text) {
+        *advertised = *listen;
+        if (address_is_wildcard(listen))
+            address_of_machine(advertised->host);
+        return 0;
+    }
+    bool has_port = strchr(text, ':') && text[strlen(text) - 1] != ']';
+    char *whole = string_format(has_port ? "%s" : "%s:0", text);
+    int status = address_parse(whole, advertised, error);
+    free(whole);
+    if (status == 0 && address_is_wildcard(advertised))
+        return error_set(error, ERROR_INVALID, "cannot advertise '%s', which names no host", text);
+    return status;
+}
+
+static int open_folder(struct coordinator *coordinator, const char *folder, struct error *error)
+{
+    char *path = string_format("%s/spate.db", folder);
+    int status = folder_make(folder, 0700, error);
+    if (status == 0)
+        status = folder_lock(folder, "coordinator", &coordinator->lock, error);
+    if (status == 0)
+        status = sqlite_store_new(path, STORE_DEFAULT_LIMITS, &coordinator->store, error);
+    if (status == 0)
+        status = identity_load(folder, &coordinator->own, error);
+    free(path);
+    return status;
+}
+
+static int set_up_remote(struct coordinator *coordinator, const struct coordinator_config *config,
+                         struct error *error)
+{
+    struct address listen, advertised;
+    int status;
+    if ((status =
+             address_parse(config->listen ? config->listen : COORDINATOR_DEFAULT_LISTEN, &listen, error)) ||
+        (status = parse_advertised(config->advertise, &listen, &advertised, error)) ||
+        (status = open_folder(coordinator, config->folder, error)) ||
+        (status = socket_context_new(&coordinator->own_context, error)) ||
+        (status = zap_new(coordinator->timer.loop, coordinator->own_context, allow, coordinator,
+                          &coordinator->zap, error)) ||
+        (status = open_socket(coordinator, coordinator->own_context, error)) ||
+        (status = curve_make_server(coordinator->socket, &coordinator->own.pair, error)) ||
+        (status = listen_on(coordinator, &listen, error)))
+        return status;
+    if (advertised.port == 0)
+        advertised.port = listen.port;
+    address_format(&advertised, coordinator->own.address);
+    return identity_publish(config->folder, &coordinator->own, coordinator->store, error);
+}
+
+static int set_up_local(struct coordinator *coordinator, void *zmq_context, struct error *error)
+{
+    if (sqlite_store_new(NULL, STORE_DEFAULT_LIMITS, &coordinator->store, error) != 0 ||
+        open_socket(coordinator, zmq_context, error) != 0)
+        return ERROR_FAILED;
+    if (zmq_bind(coordinator->socket, PROTOCOL_LOCAL_ENDPOINT) != 0)
+        return error_from_errno(error, "cannot start the coordinator");
+    return 0;
+}
+
+static int start_core(struct coordinator *coordinator, bool is_local, int64_t timeout_ms, struct error *error)
+{
+    struct core_config config = {
+        .host = {coordinator, send_message, is_local ? NULL : note},
+        .store = coordinator->store,
+        .scheduler = &spread_scheduler,
+        .seed = entropy_next(),
+        .worker_timeout_ns =
+            is_local ? NEVER_NS : MIN_OF(timeout_ms, NEVER_NS / MILLISECOND_NS) * MILLISECOND_NS,
+        .is_local = is_local,
+    };
+    return core_new(&config, time_now(), &coordinator->core, error);
+}
+
+int coordinator_start(uv_loop_t *loop, const struct coordinator_config *config, struct coordinator **result,
+                      struct error *error)
+{
+    int64_t timeout_ms =
+        config->worker_timeout_ms ? config->worker_timeout_ms : COORDINATOR_DEFAULT_WORKER_TIMEOUT_MS;
+    if (timeout_ms < COORDINATOR_MIN_WORKER_TIMEOUT_MS)
+        return error_set(error, ERROR_INVALID,
+                         "the worker timeout must be at least %dms, as heartbeats come every %dms",
+                         COORDINATOR_MIN_WORKER_TIMEOUT_MS, PROTOCOL_HEARTBEAT_MS);
+
+    struct coordinator *coordinator = memory_new(1, sizeof *coordinator);
+    coordinator->lock = -1;
+    uv_timer_init(loop, &coordinator->timer);
+    coordinator->timer.data = coordinator;
+    int status = config->local_context ? set_up_local(coordinator, config->local_context, error)
+                                       : set_up_remote(coordinator, config, error);
+    if (status == 0)
+        status = start_core(coordinator, config->local_context != NULL, timeout_ms, error);
+    if (status != 0) {
+        coordinator_stop(coordinator);
+        return status;
+    }
+    coordinator->watcher = watcher_new(loop, coordinator->socket, on_message, coordinator);
+    uv_timer_start(&coordinator->timer, on_tick, CORE_TICK_MS, CORE_TICK_MS);
+    *result = coordinator;
+    return 0;
+}
+
+const char *coordinator_address(const struct coordinator *coordinator)
+{
+    return coordinator->own.address;
+}
+
+static void on_closed(uv_handle_t *timer)
+{
+    free(timer->data);
+}
+
+void coordinator_stop(struct coordinator *coordinator)
+{
+    watcher_free(coordinator->watcher);
+    if (coordinator->socket)
+        zmq_close(coordinator->socket);
+    zap_free(coordinator->zap);
+    socket_context_free(coordinator->own_context);
+    core_free(coordinator->core);
+    if (coordinator->store)
+        coordinator->store->free(coordinator->store);
+    if (coordinator->lock >= 0)
+        close(coordinator->lock);
+    uv_close((uv_handle_t *)&coordinator->timer, on_closed);
+}

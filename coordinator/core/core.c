@@ -1,0 +1,123 @@
+#include <stdio.h>
+
+#include "coordinator/core/internal.h"
+
+bool core_send(struct core *core, const struct route *route, Spate__FromCoordinator *message)
+{
+    message->version = PROTOCOL_VERSION;
+    return core->config.host.send(core->config.host.context, route, message);
+}
+
+void core_refuse(struct core *core, const struct route *route, const char *format, ...)
+{
+    char text[ERROR_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+
+    Spate__FromCoordinator message = SPATE__FROM_COORDINATOR__INIT;
+    message.body_case = SPATE__FROM_COORDINATOR__BODY_REFUSAL;
+    message.refusal = text;
+    core_send(core, route, &message);
+}
+
+void core_note(struct core *core, const char *format, ...)
+{
+    if (!core->config.host.note)
+        return;
+    char text[2 * ERROR_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    core->config.host.note(core->config.host.context, text);
+}
+
+int core_new(const struct core_config *config, struct core_time now, struct core **result,
+             struct error *error)
+{
+    struct core *core = memory_new(1, sizeof *core);
+    core->config = *config;
+    core->store = config->store;
+    core->now = now;
+    core->ticked_ns = now.steady_ns;
+    core->random = config->seed;
+    core->local_member = (struct member){.name = "local", .role = ROLE_ADMIN};
+    TAILQ_INIT(&core->waiting);
+    TAILQ_INIT(&core->answered);
+    if (members_load(core, error) != 0 || restart_fail_interrupted(core, error) != 0) {
+        core_free(core);
+        return ERROR_FAILED;
+    }
+    *result = core;
+    return 0;
+}
+
+void core_free(struct core *core)
+{
+    if (!core)
+        return;
+    calls_forget(core, NULL);
+    workers_free(core);
+    topologies_free(core);
+    members_free(core);
+    free(core);
+}
+
+bool core_knows_key(const struct core *core, const char *public_key)
+{
+    return index_find(&core->members, public_key) != NULL;
+}
+
+static void dispatch(struct core *core, struct member *member, const struct route *route,
+                     Spate__ToCoordinator *message)
+{
+    if (message->version != PROTOCOL_VERSION)
+        core_refuse(core, route,
+                    "the coordinator speaks version %d of the protocol, not version %u; run the "
+                    "same release of Spate everywhere",
+                    PROTOCOL_VERSION, message->version);
+    else if (message->body_case == SPATE__TO_COORDINATOR__BODY_REQUEST)
+        calls_receive(core, member, route, message->request);
+    else if (member->role != ROLE_WORKER && !core->config.is_local)
+        core_refuse(core, route, "the key of '%s' has the role %s, and only a worker's key can join",
+                    member->name, role_name(member->role));
+    else if (message->body_case == SPATE__TO_COORDINATOR__BODY_HELLO)
+        workers_receive_hello(core, member, route, message->hello);
+    else if (message->body_case == SPATE__TO_COORDINATOR__BODY_PACKET)
+        workers_receive_packet(core, member, route, message->packet);
+}
+
+void core_receive(struct core *core, struct core_time now, const struct route *route, const char *public_key,
+                  const uint8_t *bytes, size_t size)
+{
+    core->now = now;
+    /* The handshake has checked the key too, but it may have been revoked since. */
+    struct member *member = public_key ? index_find(&core->members, public_key) : NULL;
+    if (core->config.is_local)
+        member = &core->local_member;
+    if (!member) {
+        core_refuse(core, route, "the coordinator refused this key, which is unknown or revoked");
+        return;
+    }
+    Spate__ToCoordinator *message = spate__to_coordinator__unpack(NULL, size, bytes);
+    if (!message) {
+        core_refuse(core, route,
+                    "the coordinator, which speaks version %d of the protocol, cannot read the "
+                    "message; run the same release of Spate everywhere",
+                    PROTOCOL_VERSION);
+        return;
+    }
+    dispatch(core, member, route, message);
+    spate__to_coordinator__free_unpacked(message, NULL);
+}
+
+void core_tick(struct core *core, struct core_time now)
+{
+    core->now = now;
+    workers_tick(core);
+    topologies_tick(core);
+    calls_tick(core);
+    core->ticked_ns = now.steady_ns;
+}

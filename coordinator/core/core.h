@@ -1,0 +1,64 @@
+/* All that a coordinator decides: who may do what, which workers live, and the life of each topology.
+ *
+ * It does no I/O of its own. Messages and the time come in as arguments, and it acts through its host and its
+ * store, which must not call back into it. With the same seed and input it does the same things. */
+#ifndef COORDINATOR_CORE_CORE_H
+#define COORDINATOR_CORE_CORE_H
+
+#include "coordinator/scheduler/scheduler.h"
+#include "coordinator/store/store.h"
+#include "engine/net/protocol.h"
+
+enum {
+    CORE_TICK_MS = 250,
+    CORE_MAX_MEMBERS = 10000,
+    CORE_MAX_TOPOLOGIES = 1000,   /* that have not ended */
+    CORE_MAX_WAITING_CALLS = 1000 /* of one member */
+};
+
+struct core_time {
+    int64_t steady_ns;
+    int64_t wall_ns;
+};
+
+/* Where a message came from, and where answers go. */
+struct route {
+    uint8_t bytes[PROTOCOL_ROUTE_BYTES];
+};
+
+struct core_host {
+    void *context;
+
+    /* May lose the message. Returns false if it knows that the route has no connection. */
+    bool (*send)(void *context, const struct route *route, const Spate__FromCoordinator *message);
+
+    /* A line for whoever runs the coordinator. May be NULL. */
+    void (*note)(void *context, const char *text);
+};
+
+struct core_config {
+    struct core_host host;
+    struct store *store; /* borrowed */
+    const struct scheduler *scheduler;
+    uint64_t seed;
+    int64_t worker_timeout_ns;
+    bool is_local; /* every sender is in this process, and has every role */
+};
+
+struct core;
+
+/* Loads the members, and marks as failed the topologies that the store has as running. */
+int core_new(const struct core_config *config, struct core_time now, struct core **core,
+             struct error *error) MUST_CHECK;
+void core_free(struct core *core);
+
+bool core_knows_key(const struct core *core, const char *public_key);
+
+/* Takes a ToCoordinator. `public_key` is the one that the transport has authenticated, or NULL. */
+void core_receive(struct core *core, struct core_time now, const struct route *route, const char *public_key,
+                  const uint8_t *bytes, size_t size);
+
+/* Call it every CORE_TICK_MS. */
+void core_tick(struct core *core, struct core_time now);
+
+#endif

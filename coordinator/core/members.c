@@ -1,0 +1,116 @@
+/* The allow-list. */
+#include <stdio.h>
+
+#include "coordinator/core/internal.h"
+#include "engine/base/suggest.h"
+
+static void remember(void *context, const struct store_member *stored)
+{
+    struct core *core = context;
+    if (!curve_key_is_valid(stored->public_key))
+        return;
+    struct member *member = memory_new(1, sizeof *member);
+    snprintf(member->name, sizeof member->name, "%s", stored->name);
+    snprintf(member->public_key, sizeof member->public_key, "%s", stored->public_key);
+    member->role = stored->role;
+    index_add(&core->members, member->public_key, member);
+}
+
+int members_load(struct core *core, struct error *error)
+{
+    return core->store->read_members(core->store, remember, core, error);
+}
+
+void members_free(struct core *core)
+{
+    for (size_t i = 0; i < core->members.count; i++)
+        free(core->members.entries[i].item);
+    index_fini(&core->members);
+}
+
+static struct member *find_by_name(const struct core *core, const char *name)
+{
+    for (size_t i = 0; i < core->members.count; i++) {
+        struct member *member = core->members.entries[i].item;
+        if (strcmp(member->name, name) == 0)
+            return member;
+    }
+    return NULL;
+}
+
+static int add_member(struct core *core, const struct store_member *member, struct error *error)
+{
+    if (find_by_name(core, member->name))
+        return error_set(error, ERROR_INVALID,
+                         "'%s' is already a member; choose another name, or revoke it first", member->name);
+    if (core_knows_key(core, member->public_key))
+        return error_set(error, ERROR_INVALID, "another member already has that key");
+    if (core->members.count >= CORE_MAX_MEMBERS)
+        return error_set(error, ERROR_FAILED, "the cluster has %d members, which is the limit",
+                         CORE_MAX_MEMBERS);
+    if (core->store->add_member(core->store, member, error) != 0)
+        return ERROR_FAILED;
+    remember(core, member);
+    return 0;
+}
+
+int handle_invite(struct core *core, struct call *call, Spate__Request *request, struct error *error)
+{
+    const Spate__Request__Invite *invite = request->invite;
+    struct store_member member = {.name = invite->name, .public_key = invite->public_key};
+    if (member_name_check(invite->name, error) != 0 || role_parse(invite->role, &member.role, error) != 0)
+        return ERROR_INVALID;
+    if (!curve_key_is_valid(invite->public_key))
+        return error_set(error, ERROR_INVALID, "the key of '%s' is not a CURVE key", invite->name);
+
+    /* The same invitation may come again after a restart has lost our answer. */
+    const struct member *known = index_find(&core->members, invite->public_key);
+    if (!known || known->role != member.role || strcmp(known->name, member.name) != 0) {
+        int status = add_member(core, &member, error);
+        if (status != 0)
+            return status;
+        core_note(core, "%s invited %s %s", call->member->name, invite->role, invite->name);
+    }
+    call_end(core, call, NULL);
+    return 0;
+}
+
+static int explain_unknown(const struct core *core, const char *name, struct error *error)
+{
+    struct suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < core->members.count; i++)
+        suggestion_offer(&suggestion, ((const struct member *)core->members.entries[i].item)->name);
+    error_format(error, ERROR_INVALID, "no member is named '%s'", name);
+    suggestion_append(&suggestion, error);
+    return ERROR_INVALID;
+}
+
+static size_t count_admins(const struct core *core)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < core->members.count; i++)
+        count += ((const struct member *)core->members.entries[i].item)->role == ROLE_ADMIN;
+    return count;
+}
+
+int handle_revoke(struct core *core, struct call *call, Spate__Request *request, struct error *error)
+{
+    if (member_name_check(request->revoke->name, error) != 0)
+        return ERROR_INVALID;
+    struct member *member = find_by_name(core, request->revoke->name);
+    if (!member)
+        return explain_unknown(core, request->revoke->name, error);
+    if (member->role == ROLE_ADMIN && count_admins(core) == 1)
+        return error_set(error, ERROR_INVALID, "'%s' is the last admin; invite another before revoking it",
+                         member->name);
+    if (core->store->remove_member(core->store, member->name, error) != 0)
+        return ERROR_FAILED;
+
+    core_note(core, "%s revoked %s %s", call->member->name, role_name(member->role), member->name);
+    call_end(core, call, NULL);
+    calls_forget(core, member);
+    workers_revoke(core, member->name);
+    index_remove(&core->members, member->public_key);
+    free(member);
+    return 0;
+}

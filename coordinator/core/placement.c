@@ -1,0 +1,174 @@
+/* Which workers can run which stages. Every worker is probed for every topology, also for one without paths,
+ * as the answer shows that it is alive. */
+#include "coordinator/core/internal.h"
+
+/* How long a submission waits for slow workers when it could start without them, and when it could not. */
+static const int64_t PROBE_PATIENCE_NS = 2 * SECOND_NS;
+static const int64_t PROBE_DEADLINE_NS = 30 * SECOND_NS;
+
+static struct seat *seat_of(const struct worker_link *worker, const struct topology *topology)
+{
+    for (size_t i = 0; i < worker->seat_count; i++)
+        if (worker->seats[i].topology == topology)
+            return &worker->seats[i];
+    return NULL;
+}
+
+void placement_probe(struct core *core, struct worker_link *worker, struct topology *topology)
+{
+    Spate__ToWorker__Probe probe = SPATE__TO_WORKER__PROBE__INIT;
+    probe.id = topology->probe_id;
+    probe.folder = topology->source->folder;
+    for (size_t s = 0; s < topology->graph->n_stages; s++)
+        for (size_t p = 0; p < topology->graph->stages[s]->n_paths; p++)
+            *ARRAY_PUSH(probe.paths, probe.n_paths) = topology->graph->stages[s]->paths[p];
+    Spate__ToWorker message = SPATE__TO_WORKER__INIT;
+    message.body_case = SPATE__TO_WORKER__BODY_PROBE;
+    message.probe = &probe;
+    workers_send(core, worker, &message);
+    free(probe.paths);
+    ARRAY_PUSH(worker->seats, worker->seat_count)->topology = topology;
+}
+
+void placement_take_answer(struct worker_link *worker, const Spate__FromWorker__Probed *answer)
+{
+    struct seat *seat = NULL;
+    for (size_t i = 0; i < worker->seat_count && !seat; i++)
+        if (worker->seats[i].topology->probe_id == answer->id)
+            seat = &worker->seats[i];
+    if (!seat || seat->problems)
+        return;
+
+    const Spate__Graph *graph = seat->topology->graph;
+    seat->problems = memory_new(graph->n_stages, sizeof *seat->problems);
+    for (size_t s = 0, next = 0; s < graph->n_stages; s++) {
+        for (size_t p = 0; p < graph->stages[s]->n_paths; p++, next++) {
+            const char *problem =
+                next < answer->n_problems ? answer->problems[next] : "a path was not checked";
+            if (*problem && !seat->problems[s])
+                seat->problems[s] = string_format("%.*s", ERROR_MESSAGE_BYTES, problem);
+        }
+    }
+    topology_settle(seat->topology);
+}
+
+void placement_drop_seats(struct worker_link *worker, const struct topology *topology)
+{
+    for (size_t i = worker->seat_count; i-- > 0;) {
+        struct seat *seat = &worker->seats[i];
+        if (topology && seat->topology != topology)
+            continue;
+        for (size_t s = 0; seat->problems && s < seat->topology->graph->n_stages; s++)
+            free(seat->problems[s]);
+        free(seat->problems);
+        ARRAY_REMOVE(worker->seats, worker->seat_count, i);
+    }
+}
+
+static bool can_run(const struct seat *seat, uint32_t stage)
+{
+    return seat && seat->problems && !seat->problems[stage];
+}
+
+static const char *first_operator_of(const Spate__Graph *graph, uint32_t stage)
+{
+    for (size_t i = 0; i < graph->n_operators; i++)
+        if (graph->operators[i]->stage == stage)
+            return graph->operators[i]->name;
+    return graph->name;
+}
+
+static int check_stage(const struct topology *topology, uint32_t stage, struct error *error)
+{
+    const struct index *workers = &topology->core->workers;
+    for (size_t i = 0; i < workers->count; i++)
+        if (can_run(seat_of(workers->entries[i].item, topology), stage))
+            return 0;
+
+    const char *separator = ": ";
+    error_format(error, ERROR_NO_PLACEMENT, "no worker can run '%s'",
+                 first_operator_of(topology->graph, stage));
+    for (size_t i = 0; i < workers->count; i++) {
+        const struct seat *seat = seat_of(workers->entries[i].item, topology);
+        if (!seat)
+            continue;
+        const char *problem = seat->problems ? seat->problems[stage] : "it does not answer";
+        if (topology->core->config.is_local) /* there is no choice of workers, just a bad path */
+            return error_set(error, ERROR_INVALID, "%s", problem);
+        error_append(error, "%son %s, %s", separator, workers->entries[i].key, problem);
+        separator = "; ";
+    }
+    if (*separator == ':')
+        error_append(error, ": %s",
+                     workers->count ? "all workers are lost" : "no worker has joined the cluster");
+    return ERROR_NO_PLACEMENT;
+}
+
+int placement_check(const struct topology *topology, struct error *error)
+{
+    int status = 0;
+    for (uint32_t stage = 0; stage < topology->graph->n_stages && status == 0; stage++)
+        status = check_stage(topology, stage, error);
+    return status;
+}
+
+bool placement_is_settled(const struct topology *topology)
+{
+    const struct core *core = topology->core;
+    int64_t waited_ns = core->now.steady_ns - topology->submitted.steady_ns;
+    bool is_awaited = false;
+    for (size_t i = 0; i < core->workers.count; i++) {
+        const struct worker_link *worker = core->workers.entries[i].item;
+        const struct seat *seat = seat_of(worker, topology);
+        if (!seat || seat->problems)
+            continue;
+        if (worker->is_connected && waited_ns < PROBE_PATIENCE_NS)
+            return false;
+        is_awaited = true;
+    }
+    return !is_awaited || waited_ns >= PROBE_DEADLINE_NS || placement_check(topology, NULL) == 0;
+}
+
+uint32_t placement_task_count(const struct worker_link *worker)
+{
+    uint32_t count = 0;
+    for (size_t i = 0; i < worker->seat_count; i++)
+        if (worker->seats[i].was_chosen)
+            count += job_task_count(worker->seats[i].topology->job, worker->name, JOB_ANY_STAGE);
+    return count;
+}
+
+static size_t list_candidates(const struct topology *topology, uint32_t stage, bool must_be_connected,
+                              struct candidate *candidates)
+{
+    const struct index *workers = &topology->core->workers;
+    size_t count = 0;
+    for (size_t i = 0; i < workers->count; i++) {
+        const struct worker_link *worker = workers->entries[i].item;
+        const struct seat *seat = seat_of(worker, topology);
+        if (can_run(seat, stage) && (worker->is_connected || !must_be_connected))
+            candidates[count++] = (struct candidate){
+                .worker = worker->name,
+                .stage_tasks = seat->was_chosen ? job_task_count(topology->job, worker->name, stage) : 0,
+                .all_tasks = placement_task_count(worker),
+            };
+    }
+    return count;
+}
+
+const char *placement_choose(struct topology *topology, uint32_t stage, struct error *error)
+{
+    if (check_stage(topology, stage, error) != 0)
+        return NULL;
+    struct core *core = topology->core;
+    struct candidate *candidates = memory_new(core->workers.count, sizeof *candidates);
+    /* A worker whose connection has dropped is probably dead, though it is not yet lost. */
+    size_t count = list_candidates(topology, stage, true, candidates);
+    if (count == 0)
+        count = list_candidates(topology, stage, false, candidates);
+    const struct scheduler *scheduler = core->config.scheduler;
+    const char *name = candidates[scheduler->choose(scheduler, candidates, count)].worker;
+    free(candidates);
+    seat_of(index_find(&core->workers, name), topology)->was_chosen = true;
+    return name;
+}

@@ -1,0 +1,318 @@
+/* The requests that only look, and the JSON that they are answered with. */
+#include "coordinator/core/internal.h"
+#include "engine/base/suggest.h"
+#include "engine/data/convert.h"
+
+enum {
+    PAGE_BYTES = 1 << 20, /* a page ends with the chunk that reaches this */
+    PAGE_CHUNKS = 4096
+};
+
+static json_t *text_or_null(const char *text)
+{
+    if (!text)
+        return json_null();
+    struct buffer repaired = {0};
+    utf8_append_repaired(&repaired, (spate_string){text, strlen(text)});
+    json_t *value = json_string(buffer_text(&repaired));
+    buffer_fini(&repaired);
+    return value;
+}
+
+static json_t *time_or_null(int64_t wall_ns)
+{
+    char text[FORMATTED_BYTES];
+    return wall_ns ? json_stringn(text, format_time(text, wall_ns - wall_ns % MILLISECOND_NS)) : json_null();
+}
+
+static json_t *count_or_null(uint32_t count, bool applies)
+{
+    return applies ? json_integer(count) : json_null();
+}
+
+/* Frees the value. */
+static char *dump(json_t *value)
+{
+    char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    if (!text)
+        memory_exhausted(0);
+    json_decref(value);
+    return text;
+}
+
+char *reports_status_text(json_t *status, const struct store_topology *record)
+{
+    if (!status)
+        status = json_object();
+    if (record && record->ended_ns) {
+        json_object_set_new(status, "state", json_string(record->state));
+        if (record->failure)
+            json_object_set_new(status, "error", text_or_null(record->failure));
+    }
+    return dump(status);
+}
+
+void reports_record_event(struct core *core, uint64_t topology, const char *name,
+                          const struct job_event *event)
+{
+    bool has_counts = event->from || event->to;
+    char *json = dump(json_pack("{so ss so so so so}", "time", time_or_null(core->now.wall_ns), "kind",
+                                event->kind, "operator", text_or_null(event->operator_name), "from",
+                                count_or_null(event->from, has_counts), "to",
+                                count_or_null(event->to, has_counts), "reason", text_or_null(event->reason)));
+    struct error error;
+    if (core->store->add_event(core->store, topology, json, &error) != 0)
+        core_note(core, "cannot record an event of %s: %s", name, error.message);
+    free(json);
+
+    struct buffer line = {0};
+    buffer_printf(&line, "topology %s: %s", name, event->kind);
+    if (event->operator_name)
+        buffer_printf(&line, " %s", event->operator_name);
+    if (has_counts)
+        buffer_printf(&line, " from %u to %u", event->from, event->to);
+    if (event->reason && *event->reason)
+        buffer_printf(&line, " (%s)", event->reason);
+    core_note(core, "%s", buffer_text(&line));
+    buffer_fini(&line);
+}
+
+static void take_id(void *context, const struct store_topology *topology)
+{
+    *(uint64_t *)context = topology->id;
+}
+
+struct name_search {
+    struct suggestion suggestion;
+    struct arena names;
+};
+
+static void offer_name(void *context, const struct store_topology *topology)
+{
+    struct name_search *search = context;
+    suggestion_offer(&search->suggestion,
+                     arena_string(&search->names, topology->name, strlen(topology->name)));
+}
+
+static int explain_unknown(struct core *core, const char *name, struct error *error)
+{
+    char *shortened = string_format("%.255s", name);
+    struct name_search search = {.suggestion.typed = shortened};
+    error_format(error, ERROR_INVALID, "no topology is named '%s'", shortened);
+    if (core->store->read_topologies(core->store, NULL, offer_name, &search, NULL) == 0 &&
+        search.names.newest)
+        suggestion_append(&search.suggestion, error);
+    arena_fini(&search.names);
+    free(shortened);
+    return ERROR_INVALID;
+}
+
+int reports_find(struct core *core, const Spate__Target *target, struct found *found, struct error *error)
+{
+    struct topology *topology = index_find(&core->topologies, target->name);
+    *found = (struct found){0};
+    if (topology && topology->id != 0)
+        *found = (struct found){topology->id, topology};
+    else if (core->store->read_topologies(core->store, target->name, take_id, &found->id, error) != 0)
+        return ERROR_FAILED;
+    if (found->id == 0)
+        return explain_unknown(core, target->name, error);
+    if (target->has_id && target->id != found->id)
+        return error_set(error, ERROR_FAILED, "'%s' has ended, and a new topology has taken its name",
+                         target->name);
+    return 0;
+}
+
+static void answer_json(struct core *core, struct call *call, uint64_t topology, const char *json)
+{
+    Spate__Reply reply = SPATE__REPLY__INIT;
+    reply.json = (char *)json;
+    reply.has_topology_id = topology != 0;
+    reply.topology_id = topology;
+    call_answer(core, call, &reply);
+}
+
+static void answer_value(struct core *core, struct call *call, uint64_t topology, json_t *value)
+{
+    char *json = dump(value);
+    answer_json(core, call, topology, json);
+    free(json);
+}
+
+static void list_topology(void *context, const struct store_topology *topology)
+{
+    json_array_append_new(context, json_pack("{so so so so so}", "name", text_or_null(topology->name),
+                                             "state", text_or_null(topology->state), "submitted",
+                                             time_or_null(topology->submitted_ns), "ended",
+                                             time_or_null(topology->ended_ns), "error",
+                                             text_or_null(topology->failure)));
+}
+
+int handle_list(struct core *core, struct call *call, Spate__Request *request, struct error *error)
+{
+    (void)request;
+    json_t *list = json_array();
+    if (core->store->read_topologies(core->store, NULL, list_topology, list, error) != 0) {
+        json_decref(list);
+        return ERROR_FAILED;
+    }
+    answer_value(core, call, 0, list);
+    return 0;
+}
+
+int handle_workers(struct core *core, struct call *call, Spate__Request *request, struct error *error)
+{
+    (void)request, (void)error;
+    json_t *list = json_array();
+    for (size_t i = 0; i < core->workers.count; i++) {
+        const struct worker_link *worker = core->workers.entries[i].item;
+        json_int_t tasks = placement_task_count(worker);
+        const char *state = tasks > 0 ? "active" : "inactive";
+        json_array_append_new(list,
+                              json_pack("{so ss sI so sI}", "name", text_or_null(worker->name), "state",
+                                        worker->is_live ? state : "lost", "pid", (json_int_t)worker->pid,
+                                        "host", text_or_null(worker->host), "tasks", tasks));
+    }
+    answer_value(core, call, 0, list);
+    return 0;
+}
+
+void reports_answer_ending(struct core *core, struct call *call, const struct store_topology *topology)
+{
+    Spate__Failure failure = SPATE__FAILURE__INIT;
+    failure.code = topology->failure_code;
+    failure.message = (char *)topology->failure;
+    Spate__Ending ending = SPATE__ENDING__INIT;
+    ending.state = (char *)topology->state;
+    ending.failure = topology->failure ? &failure : NULL;
+    Spate__Reply reply = SPATE__REPLY__INIT;
+    reply.ending = &ending;
+    reply.json = (char *)topology->status;
+    reply.has_topology_id = topology->id != 0;
+    reply.topology_id = topology->id;
+    call_answer(core, call, &reply);
+}
+
+struct asker {
+    struct core *core;
+    struct call *call; /* NULL once it is answered */
+};
+
+static void answer_stored(void *context, const struct store_topology *topology)
+{
+    struct asker *asker = context;
+    if (topology->ended_ns == 0)
+        return;
+    reports_answer_ending(asker->core, asker->call, topology);
+    asker->call = NULL;
+}
+
+static int answer_ended(struct core *core, struct call *call, const char *name, struct error *error)
+{
+    struct asker asker = {core, call};
+    int status = core->store->read_topologies(core->store, name, answer_stored, &asker, error);
+    if (!asker.call)
+        return 0;
+    return status ? status
+                  : error_set(error, ERROR_FAILED, "'%s' has ended, but its status was not saved", name);
+}
+
+int handle_status(struct core *core, struct call *call, Spate__Request *request, struct error *error)
+{
+    struct found found;
+    int status = reports_find(core, request->status, &found, error);
+    if (status != 0)
+        return status;
+    if (!found.running)
+        return answer_ended(core, call, request->status->name, error);
+    answer_value(core, call, found.id, job_status(found.running->job, core->now.steady_ns));
+    return 0;
+}
+
+int handle_wait(struct core *core, struct call *call, Spate__Request *request, struct error *error)
+{
+    const Spate__Target *target =
+        request->body_case == SPATE__REQUEST__BODY_STOP ? request->stop : request->wait;
+    struct found found;
+    int status = reports_find(core, target, &found, error);
+    if (status != 0)
+        return status;
+    call->topology = found.running;
+    return found.running ? 0 : answer_ended(core, call, target->name, error);
+}
+
+static void append_event(void *context, const char *json)
+{
+    buffer_printf(context, "%s\n", json);
+}
+
+int handle_events(struct core *core, struct call *call, Spate__Request *request, struct error *error)
+{
+    struct found found;
+    struct buffer lines = {0};
+    int status = reports_find(core, request->events, &found, error);
+    if (status == 0)
+        status = core->store->read_events(core->store, found.id, append_event, &lines, error);
+    if (status == 0)
+        answer_json(core, call, found.id, buffer_text(&lines));
+    buffer_fini(&lines);
+    return status;
+}
+
+struct page_draft {
+    Spate__LogPage page;
+    struct arena memory;
+    size_t bytes;
+};
+
+static bool add_chunk(void *context, const struct store_chunk *stored)
+{
+    struct page_draft *draft = context;
+    Spate__LogPage *page = &draft->page;
+    if (draft->bytes >= PAGE_BYTES || page->n_chunks == PAGE_CHUNKS) {
+        page->is_caught_up = false;
+        return false;
+    }
+    Spate__LogChunk *chunk = arena_new(&draft->memory, 1, sizeof *chunk);
+    spate__log_chunk__init(chunk);
+    chunk->stream = stored->stream;
+    chunk->text.data = (uint8_t *)arena_string(&draft->memory, (const char *)stored->text, stored->size);
+    chunk->text.len = stored->size;
+    *ARRAY_PUSH(page->chunks, page->n_chunks) = chunk;
+    page->skipped_bytes += stored->position - page->cursor;
+    page->cursor = stored->position + stored->size;
+    draft->bytes += stored->size;
+    return true;
+}
+
+void reports_answer_logs(struct core *core, struct call *call, struct found found, bool may_wait)
+{
+    struct page_draft draft = {.page = SPATE__LOG_PAGE__INIT};
+    draft.page.cursor = call->cursor;
+    draft.page.is_caught_up = true;
+    struct error error;
+    if (core->store->read_log(core->store, found.id, call->cursor, add_chunk, &draft, &error) != 0) {
+        call_end(core, call, &error);
+    } else if (draft.page.n_chunks > 0 || !found.running || !may_wait) {
+        draft.page.is_end = draft.page.is_caught_up && !found.running;
+        Spate__Reply reply = SPATE__REPLY__INIT;
+        reply.page = &draft.page;
+        reply.has_topology_id = true;
+        reply.topology_id = found.id;
+        call_answer(core, call, &reply);
+    }
+    free(draft.page.chunks);
+    arena_fini(&draft.memory);
+}
+
+int handle_logs(struct core *core, struct call *call, Spate__Request *request, struct error *error)
+{
+    struct found found;
+    int status = reports_find(core, request->logs->target, &found, error);
+    if (status != 0)
+        return status;
+    call->topology = found.running;
+    call->cursor = request->logs->cursor;
+    reports_answer_logs(core, call, found, request->logs->follow);
+    return 0;
+}

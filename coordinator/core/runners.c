@@ -1,0 +1,168 @@
+/* Carries out what a job asks of its runners, and brings their news back to it. */
+#include "coordinator/core/internal.h"
+
+static Spate__RunnerId runner_id(const struct topology *topology, uint32_t attempt)
+{
+    Spate__RunnerId id = SPATE__RUNNER_ID__INIT;
+    id.topology = topology->id;
+    id.attempt = attempt;
+    return id;
+}
+
+/* Only the worker's own runners are searched, so that it cannot speak for another's. */
+static struct hosted_runner *find_runner(const struct worker_link *worker, const Spate__RunnerId *id)
+{
+    for (size_t i = 0; worker && i < worker->runner_count; i++)
+        if (worker->runners[i].topology->id == id->topology && worker->runners[i].attempt == id->attempt)
+            return &worker->runners[i];
+    return NULL;
+}
+
+static const char *place(void *context, uint32_t stage, struct error *error)
+{
+    return placement_choose(context, stage, error);
+}
+
+static void start_runner(void *context, const char *name, uint32_t attempt)
+{
+    struct topology *topology = context;
+    struct worker_link *worker = index_find(&topology->core->workers, name);
+    if (!worker || !worker->is_live) {
+        *ARRAY_PUSH(topology->missed_starts, topology->missed_start_count) =
+            (struct missed_start){string_copy(name), attempt};
+        return;
+    }
+    *ARRAY_PUSH(worker->runners, worker->runner_count) = (struct hosted_runner){topology, attempt};
+    Spate__RunnerId id = runner_id(topology, attempt);
+    Spate__ToWorker__Start start = SPATE__TO_WORKER__START__INIT;
+    start.runner = &id;
+    start.source = topology->source;
+    Spate__ToWorker message = SPATE__TO_WORKER__INIT;
+    message.body_case = SPATE__TO_WORKER__BODY_START;
+    message.start = &start;
+    workers_send(topology->core, worker, &message);
+}
+
+static void kill_runner(void *context, const char *name, uint32_t attempt)
+{
+    struct topology *topology = context;
+    struct worker_link *worker = index_find(&topology->core->workers, name);
+    Spate__RunnerId id = runner_id(topology, attempt);
+    Spate__ToWorker message = SPATE__TO_WORKER__INIT;
+    message.body_case = SPATE__TO_WORKER__BODY_KILL;
+    message.kill = &id;
+    if (find_runner(worker, &id))
+        workers_send(topology->core, worker, &message);
+}
+
+static void send_to_runner(void *context, const char *name, uint32_t attempt, const Spate__ToRunner *content)
+{
+    struct topology *topology = context;
+    struct worker_link *worker = index_find(&topology->core->workers, name);
+    Spate__RunnerId id = runner_id(topology, attempt);
+    if (!find_runner(worker, &id))
+        return;
+    Spate__Relay relay = SPATE__RELAY__INIT;
+    relay.runner = &id;
+    relay.message.data = memory_resize(NULL, 1, spate__to_runner__get_packed_size(content));
+    relay.message.len = spate__to_runner__pack(content, relay.message.data);
+    Spate__ToWorker message = SPATE__TO_WORKER__INIT;
+    message.body_case = SPATE__TO_WORKER__BODY_RELAY;
+    message.relay = &relay;
+    workers_send(topology->core, worker, &message);
+    free(relay.message.data);
+}
+
+static void record(void *context, const struct job_event *event)
+{
+    struct topology *topology = context;
+    topology->save_due_ns = 0;
+    /* When the failure is ours, the job only knows that it was stopped. */
+    if (topology->failure.code && (strcmp(event->kind, "stop") == 0 || strcmp(event->kind, "finish") == 0))
+        return;
+    reports_record_event(topology->core, topology->id, topology->graph->name, event);
+}
+
+static void scaled(void *context, uint64_t ticket, const struct error *error)
+{
+    struct topology *topology = context;
+    struct call *call = call_waiting_on(TAILQ_FIRST(&topology->core->waiting), topology);
+    while (call && call->ticket != ticket)
+        call = call_waiting_on(TAILQ_NEXT(call, link), topology);
+    if (call)
+        call_end(topology->core, call, error);
+}
+
+struct job_host runners_host(struct topology *topology)
+{
+    return (struct job_host){
+        .context = topology,
+        .place = place,
+        .start_runner = start_runner,
+        .kill_runner = kill_runner,
+        .send = send_to_runner,
+        .record = record,
+        .scaled = scaled,
+    };
+}
+
+static void report_exit(struct core *core, struct worker_link *worker, struct hosted_runner *runner,
+                        const char *cause)
+{
+    struct hosted_runner exited = *runner;
+    ARRAY_REMOVE(worker->runners, worker->runner_count, (size_t)(runner - worker->runners));
+    job_runner_exited(exited.topology->job, core->now.steady_ns, worker->name, exited.attempt, cause);
+    topology_settle(exited.topology);
+}
+
+static void take_relay(struct core *core, struct worker_link *worker, struct hosted_runner runner,
+                       ProtobufCBinaryData bytes)
+{
+    Spate__FromRunner *message = spate__from_runner__unpack(NULL, bytes.len, bytes.data);
+    if (!message) {
+        core_note(core, "killing the runner of %s on %s, which sent a message that cannot be read",
+                  runner.topology->graph->name, worker->name);
+        kill_runner(runner.topology, worker->name, runner.attempt);
+        return;
+    }
+    job_receive(runner.topology->job, core->now.steady_ns, worker->name, runner.attempt, message);
+    spate__from_runner__free_unpacked(message, NULL);
+    topology_settle(runner.topology);
+}
+
+void runners_take_message(struct core *core, struct worker_link *worker, const Spate__FromWorker *message)
+{
+    struct hosted_runner *runner;
+    switch (message->body_case) {
+    case SPATE__FROM_WORKER__BODY_RELAY:
+        if ((runner = find_runner(worker, message->relay->runner)))
+            take_relay(core, worker, *runner, message->relay->message);
+        break;
+    case SPATE__FROM_WORKER__BODY_OUTPUT:
+        if ((runner = find_runner(worker, message->output->runner)))
+            topology_append_log(runner->topology, message->output->chunk);
+        break;
+    case SPATE__FROM_WORKER__BODY_EXITED:
+        if ((runner = find_runner(worker, message->exited->runner)))
+            report_exit(core, worker, runner, message->exited->cause);
+        break;
+    default:
+        break;
+    }
+}
+
+void runners_lose(struct core *core, struct worker_link *worker, const char *cause)
+{
+    while (worker->runner_count > 0)
+        report_exit(core, worker, &worker->runners[0], cause);
+}
+
+void runners_abandon(struct worker_link *worker, struct topology *topology)
+{
+    for (size_t i = worker->runner_count; i-- > 0;) {
+        if (worker->runners[i].topology == topology) {
+            kill_runner(topology, worker->name, worker->runners[i].attempt);
+            ARRAY_REMOVE(worker->runners, worker->runner_count, i);
+        }
+    }
+}

@@ -1,0 +1,65 @@
+#include "coordinator/identity.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "engine/base/memory.h"
+
+static bool is_missing(const char *path)
+{
+    return access(path, F_OK) != 0 && errno == ENOENT;
+}
+
+int identity_load(const char *folder, struct keyfile *own, struct error *error)
+{
+    char *path = string_format("%s/coordinator.key", folder);
+    int status;
+    if (is_missing(path)) {
+        *own = (struct keyfile){.name = "coordinator", .role = ROLE_COORDINATOR};
+        status = curve_pair_generate(&own->pair, error);
+        memcpy(own->coordinator_key, own->pair.public_key, sizeof own->coordinator_key);
+    } else if ((status = keyfile_read(path, own, error)) == 0 && own->role != ROLE_COORDINATOR) {
+        status = error_set(error, ERROR_INVALID, "%s is a member's key file, not a coordinator's", path);
+    }
+    free(path);
+    return status;
+}
+
+static void note_admin(void *context, const struct store_member *member)
+{
+    *(bool *)context |= member->role == ROLE_ADMIN;
+}
+
+static int find_admin(const char *path, const struct keyfile *own, struct store *store, struct keyfile *admin,
+                      struct error *error)
+{
+    bool has_admin = false;
+    if (store->read_members(store, note_admin, &has_admin, error) != 0)
+        return ERROR_FAILED;
+    if (has_admin && !is_missing(path))
+        return keyfile_read(path, admin, error);
+    if (keyfile_make(own, "admin", ROLE_ADMIN, admin, error) != 0)
+        return ERROR_FAILED;
+    unlink(path); /* so that a crash cannot leave a stale key beside a store that has the new one */
+    return store->add_member(store, &(struct store_member){admin->name, ROLE_ADMIN, admin->pair.public_key},
+                             error);
+}
+
+int identity_publish(const char *folder, const struct keyfile *own, struct store *store, struct error *error)
+{
+    char *own_path = string_format("%s/coordinator.key", folder);
+    char *admin_path = string_format("%s/admin.key", folder);
+    struct keyfile admin;
+    int status = keyfile_write(own_path, own, error);
+    if (status == 0)
+        status = find_admin(admin_path, own, store, &admin, error);
+    if (status == 0) {
+        memcpy(admin.address, own->address, sizeof admin.address);
+        memcpy(admin.coordinator_key, own->pair.public_key, sizeof admin.coordinator_key);
+        status = keyfile_write(admin_path, &admin, error);
+    }
+    free(admin_path);
+    free(own_path);
+    return status;
+}
