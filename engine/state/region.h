@@ -1,0 +1,44 @@
+/* Bytes that grow, with a bitmap of which units of them have changed. Zero is a valid empty region. */
+#ifndef ENGINE_STATE_REGION_H
+#define ENGINE_STATE_REGION_H
+
+#include "engine/base/error.h"
+
+enum {
+    CACHE_LINE_BYTES = 64
+};
+
+struct region {
+    char *bytes;     /* aligned to a cache line */
+    uint64_t *dirty; /* a bit per unit; NULL unless changes are tracked */
+    size_t size;
+    size_t capacity;
+};
+
+/* Room for `size` bytes in all. It may move them. On failure the region is as it was. */
+int region_reserve(struct region *region, size_t size, size_t unit, bool tracks_changes,
+                   struct error *error) MUST_CHECK;
+void region_fini(struct region *region);
+size_t region_footprint(const struct region *region, size_t unit);
+
+static inline void region_mark(const struct region *region, size_t unit_number)
+{
+    if (region->dirty)
+        region->dirty[unit_number / 64] |= UINT64_C(1) << unit_number % 64;
+}
+
+void region_forget_changes(struct region *region, size_t unit);
+
+struct byte_range {
+    uint64_t offset;
+    uint64_t size;
+};
+
+/* Moves `run`, zero at first, to the next stretch of changed bytes; false when there is none. */
+bool region_next_change(const struct region *region, size_t unit, struct byte_range *run);
+
+/* Reports that state cannot grow by `size` bytes. */
+#define error_out_of_memory(error, size) \
+    error_set(error, ERROR_FAILED, "out of memory: state needs %zu more bytes", (size_t)(size))
+
+#endif

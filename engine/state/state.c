@@ -1,0 +1,118 @@
+#include "engine/state/state.h"
+
+#include "engine/base/memory.h"
+#include "engine/state/internal.h"
+
+struct state *state_new(const struct state_config *config)
+{
+    uint32_t group_count = config->space.group_count;
+    struct state *state = memory_new(1, sizeof *state + group_count * sizeof *state->groups);
+    state->layout = (struct group_layout){.stride = entry_stride(config->has_timers, 0),
+                                          .value_offset = entry_value_offset(config->has_timers),
+                                          .salt = key_salt_of(config->space.seed),
+                                          .seed = config->space.seed,
+                                          .has_timers = config->has_timers,
+                                          .tracks_changes = config->tracks_changes};
+    state->group_count = group_count;
+    for (uint32_t group = 0; group < group_count; group++)
+        group_init(&state->groups[group]);
+    return state;
+}
+
+void state_free(struct state *state)
+{
+    if (!state)
+        return;
+    for (uint32_t group = 0; group < state->group_count; group++)
+        group_clear(&state->groups[group]);
+    for (int clock = 0; clock < CLOCK_COUNT; clock++)
+        free(state->queues[clock].timers);
+    free(state);
+}
+
+int state_use_value_size(struct state *state, size_t size, struct error *error)
+{
+    if (LIKELY(state->has_value_size && size == state->value_size))
+        return 0;
+    if (state->has_value_size)
+        return error_set(error, ERROR_FAILED, "a key's state has %zu bytes, and cannot change to %zu",
+                         state->value_size, size);
+    if (size > SPATE_MAX_STATE_BYTES)
+        return error_set(error, ERROR_FAILED, "a key's state of %zu bytes exceeds the limit of %d", size,
+                         SPATE_MAX_STATE_BYTES);
+    state->has_value_size = true;
+    state->value_size = size;
+    state->layout.stride = entry_stride(state->layout.has_timers, size);
+    return 0;
+}
+
+void state_delete(struct state *state, struct state_entry entry)
+{
+    group_remove(&state->groups[entry.group], &state->layout, entry.index);
+}
+
+bool state_seek(const struct state *state, struct state_entry *entry)
+{
+    for (; entry->group < state->group_count; entry->group++, entry->index = 0)
+        for (; entry->index < state->groups[entry->group].entry_count; entry->index++)
+            if (!entry_is_free(state_entry_at(state, *entry)))
+                return true;
+    return false;
+}
+
+void state_key(const struct state *state, struct state_entry entry, const spate_schema *schema,
+               struct key_value *values)
+{
+    key_decode(&state_entry_at(state, entry)->key, state->groups[entry.group].heap.bytes, schema, values);
+}
+
+void *state_value(struct state *state, struct state_entry entry)
+{
+    region_mark(&state->groups[entry.group].entries, entry.index);
+    return (char *)state_entry_at(state, entry) + state->layout.value_offset;
+}
+
+const void *state_value_view(const struct state *state, struct state_entry entry)
+{
+    return (const char *)state_entry_at(state, entry) + state->layout.value_offset;
+}
+
+spate_string state_tail_view(const struct state *state, struct state_entry entry)
+{
+    const struct entry *stored = state_entry_at(state, entry);
+    /* An empty tail has an address too, which is aligned and not NULL. */
+    if (stored->tail_size == 0)
+        return (spate_string){(const char *)stored, 0};
+    return (spate_string){state->groups[entry.group].heap.bytes + stored->tail_offset, stored->tail_size};
+}
+
+int state_tail_resize(struct state *state, struct state_entry entry, size_t size, void **tail,
+                      struct error *error)
+{
+    int code = group_resize_tail(&state->groups[entry.group], &state->layout, entry.index, size, error);
+    if (code)
+        return code;
+    *tail = (void *)state_tail_view(state, entry).data;
+    return 0;
+}
+
+size_t state_bytes(const struct state *state)
+{
+    size_t bytes = 0;
+    for (uint32_t group = 0; group < state->group_count; group++)
+        bytes += group_footprint(&state->groups[group], &state->layout);
+    for (int clock = 0; clock < CLOCK_COUNT; clock++)
+        bytes += state->queues[clock].count * sizeof(struct timer);
+    return bytes;
+}
+
+void state_forget_changes(struct state *state, uint32_t group)
+{
+    group_forget_changes(&state->groups[group], &state->layout);
+}
+
+void state_drop_group(struct state *state, uint32_t group)
+{
+    state->entry_count -= state->groups[group].entry_count;
+    group_clear(&state->groups[group]);
+}
