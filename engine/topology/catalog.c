@@ -5,8 +5,7 @@
 #include "engine/base/suggest.h"
 #include "engine/config/fields.h"
 #include "engine/config/options.h"
-
-#define SYMBOL_PREFIX "spate_operator_"
+#include "engine/topology/library.h"
 
 enum {
     KNOWN_FLAGS = SPATE_SINGLE_TASK | SPATE_SEPARATE_INPUTS
@@ -16,6 +15,11 @@ size_t catalog_library_path_size(const char *use)
 {
     const char *colon = strrchr(use, ':');
     return colon ? (size_t)(colon - use) : 0;
+}
+
+bool catalog_looks_like_path(const char *use)
+{
+    return strchr(use, '/') || strstr(use, ".so");
 }
 
 /* Returns NULL, or what is wrong. */
@@ -93,25 +97,46 @@ int catalog_find_builtin(const spate_operator *const *builtins, const char *name
             return adopt(*builtins, name, descriptor, error);
         suggestion_offer(&suggestion, (*builtins)->name);
     }
-    if (strchr(name, '/') || strstr(name, ".so"))
+    if (catalog_looks_like_path(name))
         return error_set(error, ERROR_INVALID, "name the operator in the library, as in %s:NAME", name);
     error_format(error, ERROR_INVALID, "unknown operator '%s'", name);
     suggestion_append(&suggestion, error);
     return ERROR_INVALID;
 }
 
-int catalog_load(const char *path, const char *shown_path, const char *name, spate_operator *descriptor,
-                 struct error *error)
+static int find_symbol(const char *path, const char *name, const spate_operator **found, struct error *error)
 {
     /* NODELETE keeps the descriptor valid after dlclose, and the symbols there for a sanitizer's report. */
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (!library)
-        return error_set(error, ERROR_INVALID, "cannot load %s: %s", shown_path, dlerror());
-    char *symbol = string_format(SYMBOL_PREFIX "%s", name);
-    const spate_operator *found = dlsym(library, symbol);
+        return error_set(error, ERROR_INVALID, "%s", dlerror());
+    char *symbol = string_format(LIBRARY_SYMBOL_PREFIX "%s", name);
+    *found = dlsym(library, symbol);
     free(symbol);
     dlclose(library);
-    if (found)
-        return adopt(found, name, descriptor, error);
-    return error_set(error, ERROR_INVALID, "%s has no operator '%s'", shown_path, name);
+    return 0;
+}
+
+static void refuse_name(const char *shown_path, const char *name, const char **names, struct error *error)
+{
+    struct suggestion suggestion = {.typed = name};
+    error_format(error, ERROR_INVALID, "%s has no operator '%s'%s", shown_path, name,
+                 *names ? "" : "; declare one with SPATE_BOLT or SPATE_SPOUT");
+    for (; *names; names++)
+        suggestion_offer(&suggestion, *names);
+    suggestion_append(&suggestion, error);
+}
+
+int catalog_load(const char *path, const char *shown_path, const char *name, spate_operator *descriptor,
+                 struct error *error)
+{
+    struct arena arena = {0};
+    const char **names;
+    const spate_operator *found = NULL;
+    if (library_list(path, &arena, &names, error) != 0 || find_symbol(path, name, &found, error) != 0)
+        error_prefix(error, "cannot load %s", shown_path);
+    else if (!found)
+        refuse_name(shown_path, name, names, error);
+    arena_fini(&arena);
+    return found ? adopt(found, name, descriptor, error) : ERROR_INVALID;
 }

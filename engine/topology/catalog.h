@@ -10,6 +10,9 @@
 /* For "./library.so:name", the length of the path. For the name of a built-in, 0. */
 size_t catalog_library_path_size(const char *use);
 
+/* Whether the text is more likely a library without its ":name" than a mistyped built-in. */
+bool catalog_looks_like_path(const char *use);
+
 /* `builtins` is ended by NULL. */
 int catalog_find_builtin(const spate_operator *const *builtins, const char *name, spate_operator *descriptor,
                          struct error *error) MUST_CHECK;

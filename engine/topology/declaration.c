@@ -4,8 +4,18 @@
 
 #include "engine/topology/planner.h"
 
-/* In the order of enum grouping. Grouping by key has no name of its own. */
+/* In the order of enum grouping, less GROUPING_KEY, which a file asks for with `key` alone. */
 #define GROUPINGS "shuffle|local|all|global|direct|partial-key"
+
+const char *grouping_name(enum grouping grouping)
+{
+    static const char *const names[] = {
+        [GROUPING_SHUFFLE] = "shuffle",         [GROUPING_LOCAL] = "local",   [GROUPING_ALL] = "all",
+        [GROUPING_GLOBAL] = "global",           [GROUPING_DIRECT] = "direct", [GROUPING_KEY] = "key",
+        [GROUPING_PARTIAL_KEY] = "partial-key",
+    };
+    return names[grouping];
+}
 
 #define MEMBER(name) .offset = offsetof(struct declaration, name)
 static const spate_option operator_keys[] = {

@@ -29,6 +29,9 @@ enum grouping {
     GROUPING_PARTIAL_KEY,
 };
 
+/* As a file spells it; "key" for GROUPING_KEY. */
+const char *grouping_name(enum grouping grouping);
+
 struct plan_stream {
     const char *name; /* "default" for the first */
     spate_schema schema;

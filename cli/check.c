@@ -1,0 +1,205 @@
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/shared/describe.h"
+#include "engine/config/fields.h"
+#include "engine/topology/plan.h"
+#include "operators/builtins.h"
+
+struct check_options {
+    struct word_list definitions;
+    bool json;
+};
+
+static const spate_schema *stream_schema(const struct plan *plan, const struct plan_input *input)
+{
+    return &plan->operators[input->from].streams[input->stream].schema;
+}
+
+/* A chained operator has no grouping: its rows stay on their thread. */
+static bool is_chained(const struct plan *plan, const struct plan_operator *planned)
+{
+    return planned->input_count == 1 && plan->operators[planned->inputs[0].from].stage == planned->stage;
+}
+
+/* ---- For people ---- */
+
+static void append_input(struct buffer *text, const struct plan *plan, const struct plan_input *input)
+{
+    const struct plan_operator *from = &plan->operators[input->from];
+    buffer_append_text(text, from->name);
+    if (input->stream != SPATE_DEFAULT_STREAM)
+        buffer_printf(text, ".%s", from->streams[input->stream].name);
+    if (input->grouping == GROUPING_SHUFFLE)
+        return;
+    buffer_printf(text, " (%s", grouping_name(input->grouping));
+    for (uint32_t i = 0; i < input->key_count; i++)
+        buffer_printf(text, "%s%s", i ? ", " : " ", stream_schema(plan, input)->fields[input->key[i]].name);
+    buffer_append_byte(text, ')');
+}
+
+static void append_outputs(struct buffer *text, const struct plan_operator *planned)
+{
+    fields_append(text, &planned->streams[SPATE_DEFAULT_STREAM].schema);
+    if (planned->time_field >= 0)
+        buffer_printf(text, " (event time %s, lag %s)",
+                      planned->streams[SPATE_DEFAULT_STREAM].schema.fields[planned->time_field].name,
+                      format_duration(planned->lag_ns).text);
+    for (uint32_t i = 1; i + 1 < planned->stream_count; i++) {
+        buffer_printf(text, "%sstream %s: ", text->size ? "; " : "", planned->streams[i].name);
+        fields_append(text, &planned->streams[i].schema);
+    }
+}
+
+static void add_operator_row(struct table *table, const struct plan *plan, uint32_t index)
+{
+    const struct plan_operator *planned = &plan->operators[index];
+    struct buffer inputs = {0}, outputs = {0};
+    for (uint32_t i = 0; i < planned->input_count; i++) {
+        buffer_append_text(&inputs, i ? ", " : "");
+        append_input(&inputs, plan, &planned->inputs[i]);
+    }
+    append_outputs(&outputs, planned);
+    table_cell(table, "%s", planned->name);
+    table_cell(table, "%s", plan->graph->operators[index]->use);
+    table_cell(table, "%s", inputs.size ? buffer_text(&inputs) : "-");
+    table_cell(table, "%s", outputs.size ? buffer_text(&outputs) : "-");
+    buffer_fini(&inputs);
+    buffer_fini(&outputs);
+}
+
+static void add_chain_row(struct table *table, const struct plan *plan, uint32_t index)
+{
+    const struct plan_stage *stage = &plan->stages[index];
+    const Spate__Graph__Stage *described = plan->graph->stages[index];
+    const Spate__ScalePolicy *scale = described->scale;
+    struct buffer members = {0};
+    for (uint32_t i = 0; i < stage->operator_count; i++)
+        buffer_printf(&members, "%s%s", i ? ", " : "", plan->operators[stage->operators[i]].name);
+    table_cell(table, "%s", buffer_text(&members));
+    table_cell(table, "%u", described->parallelism);
+    if (described->single_task_reason)
+        table_cell(table, "none: %s", described->single_task_reason);
+    else if (scale)
+        table_cell(table, "%u to %u tasks: out above %g%% busy, in below %g%%, for %s, cooldown %s",
+                   scale->minimum, scale->maximum, scale->out_busy * 100, scale->in_busy * 100,
+                   format_duration(scale->sustain_ns).text, format_duration(scale->cooldown_ns).text);
+    else
+        table_cell(table, "by `spate scale`");
+    buffer_fini(&members);
+}
+
+static void print_plan(const struct plan *plan)
+{
+    struct table operators = {0}, chains = {0};
+    printf("The topology %s is valid.\n\n", plan->name);
+    table_heading(&operators, "OPERATOR|USE|FROM|EMITS");
+    for (uint32_t i = 0; i < plan->operator_count; i++)
+        add_operator_row(&operators, plan, i);
+    table_print(&operators, stdout);
+    putchar('\n');
+    table_heading(&chains, "CHAIN|>TASKS|SCALING");
+    for (uint32_t i = 0; i < plan->stage_count; i++)
+        add_chain_row(&chains, plan, i);
+    table_print(&chains, stdout);
+}
+
+/* ---- For scripts ---- */
+
+static json_t *input_json(const struct plan *plan, const struct plan_input *input, bool chained)
+{
+    const struct plan_operator *from = &plan->operators[input->from];
+    json_t *key = json_array();
+    for (uint32_t i = 0; i < input->key_count; i++)
+        json_array_append_new(key, json_text(stream_schema(plan, input)->fields[input->key[i]].name));
+    return json_pack("{s:s, s:s, s:s?, s:o}", "op", from->name, "stream", from->streams[input->stream].name,
+                     "grouping", chained ? NULL : grouping_name(input->grouping), "key", key);
+}
+
+static json_t *operator_json(const struct plan *plan, uint32_t index)
+{
+    const struct plan_operator *planned = &plan->operators[index];
+    json_t *inputs = json_array(), *streams = json_object();
+    for (uint32_t i = 0; i < planned->input_count; i++)
+        json_array_append_new(inputs, input_json(plan, &planned->inputs[i], is_chained(plan, planned)));
+    for (uint32_t i = 0; i < planned->stream_count; i++) {
+        const struct plan_stream *stream = &planned->streams[i];
+        json_object_set_new(
+            streams, stream->name,
+            json_pack("{s:o, s:b}", "fields", schema_json(&stream->schema), "event_time", stream->has_times));
+    }
+    return json_pack("{s:o, s:i, s:o, s:o}", "use", json_text(plan->graph->operators[index]->use), "chain",
+                     (int)planned->stage, "from", inputs, "streams", streams);
+}
+
+static json_t *scale_json(const Spate__ScalePolicy *scale)
+{
+    if (!scale)
+        return json_null();
+    return json_pack("{s:i, s:i, s:{s:f}, s:{s:f}, s:s, s:s}", "min", (int)scale->minimum, "max",
+                     (int)scale->maximum, "out", "busy", scale->out_busy, "in", "busy", scale->in_busy, "for",
+                     format_duration(scale->sustain_ns).text, "cooldown",
+                     format_duration(scale->cooldown_ns).text);
+}
+
+static json_t *chain_json(const struct plan *plan, uint32_t index)
+{
+    const Spate__Graph__Stage *described = plan->graph->stages[index];
+    json_t *members = json_array();
+    for (uint32_t i = 0; i < plan->stages[index].operator_count; i++)
+        json_array_append_new(members, json_string(plan->operators[plan->stages[index].operators[i]].name));
+    return json_pack("{s:o, s:i, s:o, s:o}", "operators", members, "parallelism", (int)described->parallelism,
+                     "scale", scale_json(described->scale), "single_task",
+                     json_text(described->single_task_reason));
+}
+
+static json_t *plan_json(const struct plan *plan)
+{
+    json_t *operators = json_object(), *chains = json_array();
+    for (uint32_t i = 0; i < plan->operator_count; i++)
+        json_object_set_new(operators, plan->operators[i].name, operator_json(plan, i));
+    for (uint32_t i = 0; i < plan->stage_count; i++)
+        json_array_append_new(chains, chain_json(plan, i));
+    struct amount_text interval = format_duration(plan->checkpoint_interval_ns);
+    return json_pack("{s:s, s:i, s:s, s:o, s:o}", "name", plan->name, "key_groups", (int)plan->key_groups,
+                     "checkpoint", plan->checkpoint_interval_ns ? interval.text : "off", "operators",
+                     operators, "chains", chains);
+}
+
+static int run(const void *given, char *const *arguments, struct error *error)
+{
+    const struct check_options *options = given;
+    Spate__Source *source;
+    struct plan *plan;
+    int status =
+        source_read(arguments[0], options->definitions.words, options->definitions.count, &source, error);
+    if (status != 0)
+        return status;
+    status = plan_new(source, &(struct plan_environment){.builtins = builtin_operators}, &plan, error);
+    source_free(source);
+    if (status != 0)
+        return status;
+    if (options->json)
+        print_json(plan_json(plan), stdout);
+    else
+        print_plan(plan);
+    plan_free(plan);
+    return 0;
+}
+
+static const struct flag flags[] = {
+    DEFINE_FLAG(struct check_options, definitions),
+    JSON_FLAG(struct check_options, json),
+    {0},
+};
+
+const struct command check_command = {
+    .name = "check",
+    .arguments = "FILE",
+    .summary = "Check a topology file, and show its fields and chains",
+    .details =
+        "It opens no data file and reads no ${env:NAME}. It does load the operator libraries that the\n"
+        "file names, which runs their code.",
+    .flags = flags,
+    .options_size = sizeof(struct check_options),
+    .run = run,
+};
