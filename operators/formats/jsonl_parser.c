@@ -6,6 +6,7 @@
 enum {
     ROWS_BEFORE_WARNING = 1000, /* of a field that no row has had */
     MAX_GUESSES = 64,
+    MAX_GUESS_BYTES = 48,
 };
 
 struct member {
@@ -15,9 +16,17 @@ struct member {
     bool was_seen;
 };
 
+/* What led up to a value in the last object, such as `"zone": `. The next most likely has it in that place
+ * too. */
+struct guess {
+    char text[MAX_GUESS_BYTES];
+    size_t size;
+    struct member *member; /* NULL if it is no field */
+};
+
 struct jsonl_state {
-    struct member *members;        /* by field */
-    uint32_t guesses[MAX_GUESSES]; /* the field that each place in the last object held */
+    struct member *members; /* by field */
+    struct guess guesses[MAX_GUESSES];
     uint64_t objects;
     bool from_start;
 };
@@ -38,20 +47,13 @@ static void fini(struct decoder *decoder)
     free(jsonl->members);
 }
 
-static inline bool is_named(const struct member *member, spate_string name)
-{
-    return member->name.size == name.size && memcmp(member->name.data, name.data, name.size) == 0;
-}
-
-static inline struct member *find_member(struct decoder *decoder, spate_string name, uint32_t place)
+static struct member *find_member(const struct decoder *decoder, spate_string name)
 {
     struct jsonl_state *jsonl = decoder->state;
-    uint32_t *guess = &jsonl->guesses[place % MAX_GUESSES];
-    if (LIKELY(is_named(&jsonl->members[*guess], name)))
-        return &jsonl->members[*guess];
     for (uint32_t i = 0; i < decoder->batch->width; i++) {
-        if (is_named(&jsonl->members[i], name))
-            return &jsonl->members[*guess = i];
+        struct member *member = &jsonl->members[i];
+        if (member->name.size == name.size && memcmp(member->name.data, name.data, name.size) == 0)
+            return member;
     }
     return NULL;
 }
@@ -95,22 +97,40 @@ struct progress {
     struct member *member; /* whose value starts at `at`, if any */
 };
 
-static inline const char *read_member(struct decoder *decoder, const char *at, const char *end,
-                                      uint32_t place, struct progress *progress)
+/* Reads a name and its colon into the guess, and returns their end, or NULL. */
+static const char *read_name(struct decoder *decoder, const char *start, const char *end, struct guess *guess)
 {
-    *progress = (struct progress){at, NULL};
     bool has_escapes = false;
-    const char *after = skip_string(decoder, at, end, &has_escapes);
-    if (!after)
-        return NULL;
-    spate_string name = string_value(decoder, string_between(at, after), has_escapes, false);
-    at = json_skip_space(after, end);
+    const char *after = skip_string(decoder, start, end, &has_escapes);
+    const char *at = after ? json_skip_space(after, end) : end;
     if (at == end || *at != ':')
         return NULL;
     at = json_skip_space(at + 1, end);
-    struct member *member = find_member(decoder, name, place);
+    guess->member =
+        find_member(decoder, string_value(decoder, string_between(start, after), has_escapes, false));
+    guess->size = at - start <= MAX_GUESS_BYTES ? (size_t)(at - start) : 0;
+    memcpy(guess->text, start, guess->size);
+    return at;
+}
+
+static inline const char *read_member(struct decoder *decoder, const char *at, const char *end,
+                                      uint32_t place, struct progress *progress)
+{
+    struct jsonl_state *jsonl = decoder->state;
+    struct guess *guess = &jsonl->guesses[place % MAX_GUESSES];
+    *progress = (struct progress){at, NULL};
+    if (LIKELY(guess->size > 0 && (size_t)(end - at) >= guess->size &&
+               memcmp(at, guess->text, guess->size) == 0))
+        at = json_skip_space(at + guess->size, end);
+    else
+        at = read_name(decoder, at, end, guess);
+    if (!at)
+        return NULL;
+    struct member *member = guess->member;
+    bool has_escapes = false;
     *progress = (struct progress){at, member};
-    after = at < end && *at == '"' ? skip_string(decoder, at, end, &has_escapes) : json_skip_value(at, end);
+    const char *after =
+        at < end && *at == '"' ? skip_string(decoder, at, end, &has_escapes) : json_skip_value(at, end);
     if (UNLIKELY(!after))
         after = skip_named_float(at, end);
     if (after && member) {
