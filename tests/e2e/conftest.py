@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "topologies")
 
 from support import Cluster, Spate  # noqa: E402 (it must follow the call above)
 
