@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -85,6 +86,13 @@ static int await_start(struct cluster *cluster, struct error *error)
     return 0;
 }
 
+/* Changes when the file is made or replaced. */
+static ino_t file_identity(const char *path)
+{
+    struct stat found;
+    return stat(path, &found) == 0 ? found.st_ino : 0;
+}
+
 static int start_coordinator(struct cluster *cluster, struct error *error)
 {
     const char *folder = path_in(cluster, "coordinator", ""),
@@ -92,8 +100,9 @@ static int start_coordinator(struct cluster *cluster, struct error *error)
     const char *words[] = {"spate", "coordinator", "--dir", folder, "--listen", "127.0.0.1:0", NULL};
     cluster->coordinator =
         (struct child){"the coordinator", .log_path = path_in(cluster, "coordinator", ".log")};
+    ino_t earlier_key = file_identity(key);
     int status = child_start(&cluster->coordinator, words, cluster->lock, error);
-    while (!status && access(key, F_OK) != 0)
+    while (!status && file_identity(key) == earlier_key)
         status = await_start(cluster, error);
     if (!status)
         status = keyfile_read(key, &cluster->admin, error);
@@ -201,7 +210,6 @@ static int serve(struct cluster *cluster, size_t worker_count, struct error *err
 {
     const char *key_path = path_in(cluster, "admin", ".key");
     unlink(key_path);
-    unlink(path_in(cluster, "coordinator/admin", ".key"));
     struct registration registration = {0};
     struct error problem;
     if (registry_add(key_path, &registration, &problem))

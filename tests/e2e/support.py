@@ -4,6 +4,7 @@ Everything here waits on a condition with a deadline, and every process that it 
 """
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -160,12 +161,15 @@ class Spate:
 class Cluster:
     """A coordinator and its workers. Calling it runs a command with the admin's key."""
 
-    def __init__(self, spate, name="cluster"):
+    def __init__(self, spate, name="cluster", identity=None):
         self.spate = spate
         self.folder = spate.folder / name
         self.admin_key = self.folder / "coordinator" / "admin.key"
         self.address = f"127.0.0.1:{free_port()}"
         self.workers = {}
+        if identity:
+            self.admin_key.parent.mkdir(parents=True)
+            shutil.copy(identity, self.admin_key.parent)
         self.start_coordinator()
 
     def start_coordinator(self):

@@ -24,7 +24,7 @@ def test_submit_wait_prints_rows_then_a_summary(cluster):
 
 def test_a_name_is_free_again_only_once_its_topology_has_ended(cluster):
     cluster.submit(ENDLESS)
-    assert "endless" in cluster.submit(ENDLESS, status=2).stderr
+    assert "'endless' is already running" in cluster.submit(ENDLESS, status=1).stderr
     cluster("stop", "endless")
     again = NUMBERS.replace("name: numbers", "name: endless")
     assert cluster.submit(again, "--wait").stdout == numbers_csv(1000)
@@ -60,11 +60,13 @@ def test_scale_then_stop_loses_no_row_and_frees_the_workers(cluster):
     cluster.wait_for_rows("endless", "out", 100)
     cluster("scale", "endless", "counts", 3)
     assert len(cluster.status("endless")["operators"]["counts"]["tasks"]) == 3
-    assert ["scale-out", "counts", "1 -> 3"] in [row[1:4] for row in table_of(cluster("events", "endless").stdout)]
+    events = table_of(cluster("events", "endless").stdout)
+    assert ["scale-out", "counts", "1 -> 3"] in [row[1:4] for row in events]
 
     status = cluster.json("stop", "endless")
     assert status["state"] == "stopped"
-    assert_counts_are_whole(cluster("logs", "endless", "--rows").stdout, status["operators"]["source"]["rows_out"])
+    output = cluster("logs", "endless", "--rows").stdout
+    assert_counts_are_whole(output, status["operators"]["source"]["rows_out"])
     assert cluster.json("wait", "endless")["state"] == cluster.json("stop", "endless")["state"] == "stopped"
     assert set(cluster.worker_states().values()) == {"inactive"}
     assert [descendants(worker.pid) for worker in cluster.workers.values()] == [[], [], []]

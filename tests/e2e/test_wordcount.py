@@ -24,8 +24,8 @@ def text(tmp_path_factory):
 @pytest.fixture(scope="module")
 def coreutils_counts(text):
     with text.open("rb") as words:
-        output = subprocess.run("tr -s '[:space:]' '\\n' | sort | uniq -c", shell=True, stdin=words, check=True,
-                                stdout=subprocess.PIPE, env={**os.environ, "LC_ALL": "C"}).stdout
+        output = subprocess.run("tr -s '[:space:]' '\\n' | sort | uniq -c", shell=True, stdin=words,
+                                check=True, stdout=subprocess.PIPE, env={**os.environ, "LC_ALL": "C"}).stdout
     return {fields[1]: int(fields[0]) for fields in map(bytes.split, output.splitlines()) if len(fields) == 2}
 
 
