@@ -18,7 +18,6 @@ void placement_probe(struct core *core, struct worker_link *worker, struct topol
 {
     Spate__ToWorker__Probe probe = SPATE__TO_WORKER__PROBE__INIT;
     probe.id = topology->probe_id;
-    probe.folder = topology->source->folder;
     for (size_t s = 0; s < topology->graph->n_stages; s++)
         for (size_t p = 0; p < topology->graph->stages[s]->n_paths; p++)
             *ARRAY_PUSH(probe.paths, probe.n_paths) = topology->graph->stages[s]->paths[p];

@@ -1,0 +1,35 @@
+/* One runner, as its worker sees it: a process or a thread, with its control socket and its output. */
+#ifndef WORKER_SUPERVISOR_CHILD_H
+#define WORKER_SUPERVISOR_CHILD_H
+
+#include <spate.h>
+#include <uv.h>
+
+#include "engine/base/error.h"
+#include "proto/control.pb-c.h"
+#include "proto/runner.pb-c.h"
+
+struct child;
+
+struct child_handler {
+    void *context;
+    void (*on_message)(void *context, const uint8_t *bytes, size_t size);
+    void (*on_output)(void *context, Spate__LogChunk__Stream stream, const char *text, size_t size);
+
+    /* Comes after all messages and output, and the child must not be used again. `cause` is NULL after exit
+     * status 0. */
+    void (*on_exit)(void *context, const char *cause);
+};
+
+/* With `builtins` the runner is a thread, which writes to this process's own output. */
+int child_start(uv_loop_t *loop, const spate_operator *const *builtins, const Spate__ToRunner *boot,
+                const struct child_handler *handler, struct child **child, struct error *error) MUST_CHECK;
+void child_send(struct child *child, const uint8_t *bytes, size_t size);
+
+/* A runner that is not read from blocks once its pipes are full. */
+void child_pause(struct child *child, bool pauses_output, bool pauses_messages);
+
+/* The first `cause` that is not NULL replaces the one that the exit would give. */
+void child_kill(struct child *child, const char *cause);
+
+#endif

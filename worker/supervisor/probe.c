@@ -1,0 +1,47 @@
+#include "worker/supervisor/probe.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <libgen.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "engine/topology/plan.h"
+
+static int probe_input(const char *path, const char *shown, struct error *error)
+{
+    if (access(path, R_OK) == 0)
+        return 0;
+    if (errno != ENOENT || !strpbrk(path, "*?["))
+        return error_from_errno(error, "cannot read %s", shown);
+    glob_t matches;
+    int result = glob(path, GLOB_NOSORT, NULL, &matches);
+    globfree(&matches);
+    return result == 0 ? 0 : error_set(error, ERROR_FAILED, "no file matches %s", shown);
+}
+
+/* Overwrites `path`. */
+static int probe_output(char *path, const char *shown, struct error *error)
+{
+    if (access(path, W_OK) == 0)
+        return 0;
+    if (errno == ENOENT && access(dirname(path), W_OK | X_OK) == 0)
+        return 0;
+    if (errno == ENOENT)
+        return error_set(error, ERROR_FAILED, "cannot write %s: its folder does not exist", shown);
+    return error_from_errno(error, "cannot write %s", shown);
+}
+
+int probe_path(const Spate__LocalPath *local, struct error *error)
+{
+    char *path;
+    int status = local_path_resolve(local, &path, error);
+    if (status != 0)
+        return status;
+    if (local->use == SPATE__LOCAL_PATH__USE__READ)
+        status = probe_input(path, local->path, error);
+    else
+        status = probe_output(path, local->path, error);
+    free(path);
+    return status;
+}

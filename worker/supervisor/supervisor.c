@@ -1,0 +1,222 @@
+#include "worker/supervisor/supervisor.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "engine/base/file.h"
+#include "engine/base/memory.h"
+#include "worker/supervisor/child.h"
+#include "worker/supervisor/probe.h"
+
+/* Messages share the session with output and wait behind it, so output is held back much sooner. */
+enum {
+    OUTPUT_BACKLOG_BYTES = 1 << 20,
+    MESSAGE_BACKLOG_BYTES = 8 << 20
+};
+
+/* A runner in the supervisor's care. */
+struct ward {
+    struct supervisor *supervisor;
+    Spate__RunnerId id;
+    struct child *child;
+    char *library_folder; /* or NULL */
+    bool is_disowned;     /* the coordinator does not know it */
+};
+
+void supervisor_fini(struct supervisor *supervisor)
+{
+    assert(supervisor->ward_count == 0);
+    free(supervisor->wards);
+}
+
+static void report(const struct ward *ward, const Spate__FromWorker *message)
+{
+    if (!ward->is_disowned)
+        ward->supervisor->report(ward->supervisor->context, message);
+}
+
+static void on_message(void *context, const uint8_t *bytes, size_t size)
+{
+    struct ward *ward = context;
+    Spate__Relay relay = SPATE__RELAY__INIT;
+    relay.runner = &ward->id;
+    relay.message = (ProtobufCBinaryData){size, (uint8_t *)bytes};
+    Spate__FromWorker message = SPATE__FROM_WORKER__INIT;
+    message.body_case = SPATE__FROM_WORKER__BODY_RELAY;
+    message.relay = &relay;
+    report(ward, &message);
+}
+
+static void on_output(void *context, Spate__LogChunk__Stream stream, const char *text, size_t size)
+{
+    struct ward *ward = context;
+    Spate__LogChunk chunk = SPATE__LOG_CHUNK__INIT;
+    chunk.stream = stream;
+    chunk.text = (ProtobufCBinaryData){size, (uint8_t *)text};
+    Spate__FromWorker__Output output = SPATE__FROM_WORKER__OUTPUT__INIT;
+    output.runner = &ward->id;
+    output.chunk = &chunk;
+    Spate__FromWorker message = SPATE__FROM_WORKER__INIT;
+    message.body_case = SPATE__FROM_WORKER__BODY_OUTPUT;
+    message.output = &output;
+    report(ward, &message);
+}
+
+static void on_runner_exit(void *context, const char *cause)
+{
+    struct ward *ward = context;
+    struct supervisor *supervisor = ward->supervisor;
+    size_t index = 0;
+    while (supervisor->wards[index] != ward)
+        index++;
+    ARRAY_REMOVE(supervisor->wards, supervisor->ward_count, index);
+    if (ward->library_folder)
+        folder_remove(ward->library_folder);
+
+    Spate__FromWorker__Exited exited = SPATE__FROM_WORKER__EXITED__INIT;
+    exited.runner = &ward->id;
+    exited.cause = (char *)cause;
+    Spate__FromWorker message = SPATE__FROM_WORKER__INIT;
+    message.body_case = SPATE__FROM_WORKER__BODY_EXITED;
+    message.exited = &exited;
+    report(ward, &message);
+    free(ward->library_folder);
+    free(ward);
+    if (supervisor->ward_count == 0)
+        supervisor->on_empty(supervisor->context);
+}
+
+static int write_library(const char *folder, size_t index, ProtobufCBinaryData content, struct error *error)
+{
+    char *path = string_format("%s/%zu.so", folder, index);
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0700);
+    int status = 0;
+    if (descriptor < 0 || file_write_all(descriptor, content.data, content.len) != 0)
+        status = error_from_errno(error, "cannot write %s", path);
+    if (descriptor >= 0)
+        close(descriptor);
+    free(path);
+    return status;
+}
+
+static int unpack_libraries(struct ward *ward, const Spate__Source *source, struct error *error)
+{
+    struct supervisor *supervisor = ward->supervisor;
+    if (!supervisor->folder || source->n_libraries == 0)
+        return 0;
+    ward->library_folder = string_format("%s/%" PRIu64, supervisor->folder, supervisor->started_count);
+    int status = folder_make(ward->library_folder, 0700, error);
+    for (size_t i = 0; i < source->n_libraries && status == 0; i++)
+        status = write_library(ward->library_folder, i, source->libraries[i]->content, error);
+    return status;
+}
+
+static int boot(struct ward *ward, Spate__Source *source, struct error *error)
+{
+    struct supervisor *supervisor = ward->supervisor;
+    for (size_t i = 0; i < source->n_libraries; i++)
+        source->libraries[i]->content.len = 0;
+    Spate__Boot content = SPATE__BOOT__INIT;
+    content.source = source;
+    content.library_folder = ward->library_folder;
+    content.attempt = ward->id.attempt;
+    content.worker = (char *)supervisor->name;
+    content.host = (char *)supervisor->host;
+    Spate__ToRunner message = SPATE__TO_RUNNER__INIT;
+    message.body_case = SPATE__TO_RUNNER__BODY_BOOT;
+    message.boot = &content;
+    struct child_handler handler = {ward, on_message, on_output, on_runner_exit};
+    return child_start(supervisor->loop, supervisor->builtins, &message, &handler, &ward->child, error);
+}
+
+static void start(struct supervisor *supervisor, Spate__ToWorker__Start *order)
+{
+    struct ward *ward = memory_new(1, sizeof *ward);
+    ward->supervisor = supervisor;
+    spate__runner_id__init(&ward->id);
+    ward->id.topology = order->runner->topology;
+    ward->id.attempt = order->runner->attempt;
+    *ARRAY_PUSH(supervisor->wards, supervisor->ward_count) = ward;
+    supervisor->started_count++;
+
+    struct error error;
+    if (unpack_libraries(ward, order->source, &error) != 0 || boot(ward, order->source, &error) != 0) {
+        error_prefix(&error, "it did not start");
+        on_runner_exit(ward, error.message);
+        return;
+    }
+    child_pause(ward->child, supervisor->pauses_output, supervisor->pauses_messages);
+}
+
+static void probe(struct supervisor *supervisor, const Spate__ToWorker__Probe *order)
+{
+    Spate__FromWorker__Probed probed = SPATE__FROM_WORKER__PROBED__INIT;
+    struct arena arena = {0};
+    probed.id = order->id;
+    probed.n_problems = order->n_paths;
+    probed.problems = arena_new(&arena, order->n_paths, sizeof *probed.problems);
+    for (size_t i = 0; i < order->n_paths; i++) {
+        struct error error;
+        const char *problem = probe_path(order->paths[i], &error) != 0 ? error.message : "";
+        probed.problems[i] = arena_string(&arena, problem, strlen(problem));
+    }
+    Spate__FromWorker message = SPATE__FROM_WORKER__INIT;
+    message.body_case = SPATE__FROM_WORKER__BODY_PROBED;
+    message.probed = &probed;
+    supervisor->report(supervisor->context, &message);
+    arena_fini(&arena);
+}
+
+/* NULL if it has exited meanwhile. */
+static struct child *find(const struct supervisor *supervisor, const Spate__RunnerId *id)
+{
+    for (size_t i = 0; i < supervisor->ward_count; i++) {
+        const struct ward *ward = supervisor->wards[i];
+        if (!ward->is_disowned && ward->id.topology == id->topology && ward->id.attempt == id->attempt)
+            return ward->child;
+    }
+    return NULL;
+}
+
+void supervisor_obey(struct supervisor *supervisor, Spate__ToWorker *order)
+{
+    struct child *child;
+    switch (order->body_case) {
+    case SPATE__TO_WORKER__BODY_PROBE:
+        probe(supervisor, order->probe);
+        break;
+    case SPATE__TO_WORKER__BODY_START:
+        start(supervisor, order->start);
+        break;
+    case SPATE__TO_WORKER__BODY_KILL:
+        if ((child = find(supervisor, order->kill)))
+            child_kill(child, NULL);
+        break;
+    case SPATE__TO_WORKER__BODY_RELAY:
+        if ((child = find(supervisor, order->relay->runner)))
+            child_send(child, order->relay->message.data, order->relay->message.len);
+        break;
+    default:
+        break;
+    }
+}
+
+void supervisor_set_backlog(struct supervisor *supervisor, size_t bytes)
+{
+    bool pauses_output = bytes > OUTPUT_BACKLOG_BYTES, pauses_messages = bytes > MESSAGE_BACKLOG_BYTES;
+    if (pauses_output == supervisor->pauses_output && pauses_messages == supervisor->pauses_messages)
+        return;
+    supervisor->pauses_output = pauses_output;
+    supervisor->pauses_messages = pauses_messages;
+    for (size_t i = 0; i < supervisor->ward_count; i++)
+        child_pause(supervisor->wards[i]->child, pauses_output, pauses_messages);
+}
+
+void supervisor_kill_all(struct supervisor *supervisor, const char *cause)
+{
+    for (size_t i = 0; i < supervisor->ward_count; i++) {
+        supervisor->wards[i]->is_disowned |= !cause;
+        child_kill(supervisor->wards[i]->child, cause);
+    }
+}

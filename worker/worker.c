@@ -1,0 +1,340 @@
+/* The worker's end of the link to its coordinator. */
+#include "worker/worker.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "engine/base/entropy.h"
+#include "engine/base/file.h"
+#include "engine/base/log.h"
+#include "engine/base/memory.h"
+#include "engine/net/session.h"
+#include "engine/net/socket.h"
+#include "engine/net/uplink.h"
+#include "engine/net/watcher.h"
+#include "worker/supervisor/supervisor.h"
+
+enum {
+    FIRST_HELLO_RETRY_MS = 400,
+    FAREWELL_MS = 1000,
+    COMPLAIN_AFTER_BEATS = 5 /* of silence */
+};
+
+struct worker {
+    uv_timer_t timer;
+    void *context;
+    void (*on_joined)(void *context);
+    void (*on_ended)(void *context, const struct error *error);
+
+    bool is_local;
+    char name[MEMBER_NAME_BYTES];
+    char host[ADDRESS_HOST_BYTES]; /* empty until it is known */
+    char *library_folder;
+    int lock;
+    struct supervisor supervisor;
+
+    void *own_context;
+    struct uplink uplink;
+    struct watcher *watcher;
+    struct watcher *monitor_watcher;
+    uint64_t instance;
+    uint32_t hello_number;
+    bool has_session;
+    struct session session;
+    uint32_t silent_beats;
+
+    bool is_ending;
+    struct error refusal; /* why, unless it was asked to */
+};
+
+static void flush(struct worker *worker)
+{
+    Spate__Packet packet;
+    Spate__ToCoordinator message = SPATE__TO_COORDINATOR__INIT;
+    message.body_case = SPATE__TO_COORDINATOR__BODY_PACKET;
+    message.packet = &packet;
+    while (worker->has_session && session_next_packet(&worker->session, &packet))
+        uplink_send(&worker->uplink, &message);
+    supervisor_set_backlog(&worker->supervisor, worker->session.backlog_bytes);
+}
+
+static void report(void *context, const Spate__FromWorker *message)
+{
+    struct worker *worker = context;
+    if (!worker->has_session)
+        return;
+    session_send(&worker->session, &message->base);
+    flush(worker);
+}
+
+/* The coordinator counts our runners as exited from here on, so they must be. */
+static void drop_session(struct worker *worker)
+{
+    worker->has_session = false;
+    session_fini(&worker->session);
+    supervisor_kill_all(&worker->supervisor, NULL);
+    supervisor_set_backlog(&worker->supervisor, 0);
+}
+
+static void on_closed(uv_handle_t *timer)
+{
+    struct worker *worker = timer->data;
+    if (worker->on_ended)
+        worker->on_ended(worker->context, worker->refusal.code ? &worker->refusal : NULL);
+    free(worker);
+}
+
+static void release(struct worker *worker)
+{
+    watcher_free(worker->watcher);
+    watcher_free(worker->monitor_watcher);
+    uplink_fini(&worker->uplink);
+    socket_context_free(worker->own_context);
+    supervisor_fini(&worker->supervisor);
+    if (worker->library_folder)
+        folder_remove(worker->library_folder);
+    free(worker->library_folder);
+    if (worker->lock >= 0)
+        close(worker->lock);
+    uv_close((uv_handle_t *)&worker->timer, on_closed);
+}
+
+/* Once the runners are gone, we say that we leave. The coordinator answers by ending the session. */
+static void go_on_ending(void *context)
+{
+    struct worker *worker = context;
+    if (!worker->is_ending || worker->supervisor.ward_count > 0)
+        return;
+    if (!worker->has_session) {
+        release(worker);
+        return;
+    }
+    Spate__FromWorker__Leave leave = SPATE__FROM_WORKER__LEAVE__INIT;
+    Spate__FromWorker message = SPATE__FROM_WORKER__INIT;
+    message.body_case = SPATE__FROM_WORKER__BODY_LEAVE;
+    message.leave = &leave;
+    report(worker, &message);
+}
+
+static void end_without_farewell(struct worker *worker, const struct error *refusal)
+{
+    if (refusal && !worker->is_ending)
+        worker->refusal = *refusal;
+    worker->is_ending = true;
+    uv_timer_stop(&worker->timer);
+    drop_session(worker);
+    go_on_ending(worker);
+}
+
+static void on_farewell_overdue(uv_timer_t *timer)
+{
+    end_without_farewell(timer->data, NULL);
+}
+
+void worker_stop(struct worker *worker)
+{
+    if (worker->is_ending)
+        return;
+    worker->is_ending = true;
+    uv_timer_start(&worker->timer, on_farewell_overdue, FAREWELL_MS, 0);
+    supervisor_kill_all(&worker->supervisor, "its worker was shut down");
+    go_on_ending(worker);
+}
+
+static void send_hello(struct worker *worker)
+{
+    /* The coordinator's name may not resolve yet. Then we could not reach it either, and try again later. */
+    struct address coordinator;
+    if (!worker->is_local && !*worker->host &&
+        (address_parse(worker->uplink.address, &coordinator, NULL) != 0 ||
+         address_local_toward(&coordinator, worker->host, NULL) != 0))
+        return;
+    Spate__Hello hello = SPATE__HELLO__INIT;
+    hello.instance = worker->instance;
+    hello.number = worker->hello_number;
+    hello.pid = (uint32_t)getpid();
+    hello.host = (char *)worker->supervisor.host;
+    Spate__ToCoordinator message = SPATE__TO_COORDINATOR__INIT;
+    message.body_case = SPATE__TO_COORDINATOR__BODY_HELLO;
+    message.hello = &hello;
+    uplink_send(&worker->uplink, &message);
+}
+
+static void on_beat(uv_timer_t *timer)
+{
+    struct worker *worker = timer->data;
+    if (++worker->silent_beats == COMPLAIN_AFTER_BEATS && !worker->is_local) {
+        struct error error;
+        uplink_explain_silence(&worker->uplink, &error);
+        log_line("worker %s keeps trying: %s", worker->name, error.message);
+    }
+    if (worker->has_session) {
+        session_heartbeat(&worker->session);
+        flush(worker);
+    } else {
+        send_hello(worker);
+    }
+}
+
+static void join(struct worker *worker)
+{
+    worker->hello_number++;
+    send_hello(worker);
+    uv_timer_start(&worker->timer, on_beat, FIRST_HELLO_RETRY_MS, PROTOCOL_HEARTBEAT_MS);
+}
+
+static void take_welcome(struct worker *worker, const Spate__Welcome *welcome)
+{
+    if (worker->has_session || worker->is_ending || welcome->number != worker->hello_number)
+        return;
+    session_init(&worker->session, welcome->session);
+    worker->has_session = true;
+    if (worker->on_joined)
+        worker->on_joined(worker->context);
+}
+
+static void start_over(struct worker *worker, const char *reason)
+{
+    if (worker->is_ending) {
+        end_without_farewell(worker, NULL);
+        return;
+    }
+    log_line("worker %s joins again%s: %s", worker->name,
+             worker->supervisor.ward_count ? ", without its runners" : "", reason);
+    drop_session(worker);
+    join(worker);
+}
+
+static void take_packet(struct worker *worker, const Spate__Packet *packet)
+{
+    ProtobufCBinaryData bytes;
+    struct error error;
+    if (session_receive(&worker->session, packet, &bytes, &error) != 0) {
+        start_over(worker, error.message);
+        return;
+    }
+    if (bytes.data && !worker->is_ending) {
+        Spate__ToWorker *order = spate__to_worker__unpack(NULL, bytes.len, bytes.data);
+        if (!order) {
+            start_over(worker, "an order cannot be read");
+            return;
+        }
+        supervisor_obey(&worker->supervisor, order);
+        spate__to_worker__free_unpacked(order, NULL);
+    }
+    flush(worker);
+}
+
+static bool is_current(const struct worker *worker, uint64_t session)
+{
+    return worker->has_session && worker->session.id == session;
+}
+
+static void on_message(void *context)
+{
+    struct worker *worker = context;
+    Spate__FromCoordinator *message;
+    struct error error;
+    if (uplink_receive(&worker->uplink, &message, &error) != 0)
+        end_without_farewell(worker, &error);
+    if (!message)
+        return;
+    worker->silent_beats = 0;
+    if (message->body_case == SPATE__FROM_COORDINATOR__BODY_WELCOME)
+        take_welcome(worker, message->welcome);
+    else if (message->body_case == SPATE__FROM_COORDINATOR__BODY_PACKET &&
+             is_current(worker, message->packet->session))
+        take_packet(worker, message->packet);
+    else if (message->body_case == SPATE__FROM_COORDINATOR__BODY_RESET && is_current(worker, message->reset))
+        start_over(worker, "the coordinator has restarted, or had given it up for lost");
+    spate__from_coordinator__free_unpacked(message, NULL);
+}
+
+static void on_handshake(void *context)
+{
+    struct worker *worker = context;
+    struct error error;
+    if (uplink_check_handshake(&worker->uplink, &error) != 0)
+        end_without_farewell(worker, &error);
+}
+
+static int open_folder(struct worker *worker, const char *folder, struct error *error)
+{
+    if (folder_make(folder, 0700, error) != 0 || folder_lock(folder, "worker", &worker->lock, error) != 0)
+        return ERROR_FAILED;
+    char *absolute = realpath(folder, NULL);
+    if (!absolute)
+        return error_from_errno(error, "cannot use the folder %s", folder);
+    worker->library_folder = string_format("%s/shipped-libraries", absolute);
+    free(absolute);
+    folder_remove(worker->library_folder); /* what a worker that crashed has left */
+    return 0;
+}
+
+/* Runners bind to the host, which ZeroMQ takes only as a number. */
+static int set_host(struct worker *worker, const char *host, struct error *error)
+{
+    struct address address = {0};
+    bool has_brackets = host[0] == '[' && host[strlen(host) - 1] == ']';
+    snprintf(address.host, sizeof address.host, "%.*s", (int)strlen(host) - 2 * has_brackets,
+             host + has_brackets);
+    if (address_resolve(&address, error) != 0)
+        return ERROR_FAILED;
+    if (address_is_wildcard(&address))
+        return error_set(error, ERROR_INVALID,
+                         "the host must be an address that other workers can reach, not %s", host);
+    memcpy(worker->host, address.host, sizeof worker->host);
+    return 0;
+}
+
+static int set_up_remote(struct worker *worker, const struct worker_config *config, struct error *error)
+{
+    if (config->key->role != ROLE_WORKER)
+        return error_set(
+            error, ERROR_INVALID,
+            "the key of '%s' has the role %s; make a worker's key with `spate invite worker NAME -o FILE`",
+            config->key->name, role_name(config->key->role));
+    int status;
+    if ((config->host && (status = set_host(worker, config->host, error))) ||
+        (status = open_folder(worker, config->folder, error)) ||
+        (status = socket_context_new(&worker->own_context, error)))
+        return status;
+    worker->supervisor.host = worker->host;
+    worker->supervisor.folder = worker->library_folder;
+    return uplink_init(&worker->uplink, worker->own_context, config->key, error);
+}
+
+int worker_start(uv_loop_t *loop, const struct worker_config *config, struct worker **result,
+                 struct error *error)
+{
+    struct worker *worker = memory_new(1, sizeof *worker);
+    uv_timer_init(loop, &worker->timer);
+    worker->timer.data = worker;
+    worker->lock = -1;
+    worker->instance = entropy_next();
+    worker->is_local = config->local_context != NULL;
+    snprintf(worker->name, sizeof worker->name, "%s", worker->is_local ? "local" : config->key->name);
+    worker->supervisor = (struct supervisor){
+        .loop = loop,
+        .name = worker->name,
+        .builtins = worker->is_local ? config->builtins : NULL,
+        .context = worker,
+        .report = report,
+        .on_empty = go_on_ending,
+    };
+    int status = worker->is_local ? uplink_init(&worker->uplink, config->local_context, NULL, error)
+                                  : set_up_remote(worker, config, error);
+    if (status != 0) {
+        release(worker);
+        return status;
+    }
+    worker->context = config->context;
+    worker->on_joined = config->on_joined;
+    worker->on_ended = config->on_ended;
+    worker->watcher = watcher_new(loop, worker->uplink.socket, on_message, worker);
+    if (worker->uplink.monitor)
+        worker->monitor_watcher = watcher_new(loop, worker->uplink.monitor, on_handshake, worker);
+    join(worker);
+    *result = worker;
+    return 0;
+}
