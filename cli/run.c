@@ -142,7 +142,7 @@ static int run_hosted(struct submission *submission, Spate__Reply **ending, stru
 static bool lost_its_reader(const struct error *failure)
 {
     struct pollfd output = {.fd = STDOUT_FILENO};
-    return poll(&output, 1, 0) == 1 && strstr(failure->message, strerror(EPIPE));
+    return poll(&output, 1, 0) == 1 && strstr(failure->message, "closed the pipe");
 }
 
 static int conclude(const Spate__Reply *ending, const struct options *options, int64_t elapsed_ns,
