@@ -366,6 +366,10 @@ uint32_t spate_plan_input_count(const spate_plan *plan);
 const spate_schema *spate_plan_input(const spate_plan *plan, uint32_t input);
 const spate_schema *spate_plan_key(const spate_plan *plan); /* no fields without a `key` */
 
+/* Where each field of the key is in one input, or NULL if that has no key. It lasts as long as the options.
+ */
+const uint32_t *spate_plan_key_fields(const spate_plan *plan, uint32_t input);
+
 /* The value of one key under `with`, or NULL if the user left it out. */
 const spate_node *spate_plan_option(const spate_plan *plan, const char *name);
 
@@ -387,6 +391,9 @@ void spate_plan_single_task(spate_plan *plan, const char *reason);
 
 /* Says that the operator keeps keyed state, so that a grouping that would scatter a key is refused. */
 void spate_plan_keyed_state(spate_plan *plan);
+
+/* Says that with these options it sets no timers, despite its on_timer, which saves 16 bytes a key. */
+void spate_plan_no_timers(spate_plan *plan);
 
 typedef enum spate_path_use {
     SPATE_PATH_READ,  /* the file, or a match of the glob, must exist */

@@ -43,6 +43,12 @@ const spate_schema *spate_plan_key(const spate_plan *plan)
     return &plan->planned->key;
 }
 
+const uint32_t *spate_plan_key_fields(const spate_plan *plan, uint32_t input)
+{
+    bool has_key = input < plan->planned->input_count && plan->planned->inputs[input].key_count > 0;
+    return has_key ? plan->planned->inputs[input].key : NULL;
+}
+
 const spate_node *spate_plan_option(const spate_plan *plan, const char *name)
 {
     return spate_node_find(plan->declaration->with, name);
@@ -110,6 +116,11 @@ void spate_plan_single_task(spate_plan *plan, const char *reason)
 void spate_plan_keyed_state(spate_plan *plan)
 {
     plan->has_keyed_state = true;
+}
+
+void spate_plan_no_timers(spate_plan *plan)
+{
+    plan->planned->descriptor.on_timer = NULL;
 }
 
 /* The value under `node` that has a ${env:NAME} and gave this path, or NULL. */

@@ -1,0 +1,144 @@
+#include "operators/aggregate/options.h"
+
+#include <string.h>
+
+#include "engine/base/clock.h"
+#include "engine/base/suggest.h"
+#include "engine/base/units.h"
+#include "operators/common/expressions.h"
+
+const spate_option aggregate_option_table[] = {
+    {.name = "compute",
+     .type = SPATE_OPTION_NODE,
+     .offset = offsetof(struct aggregate_options, compute),
+     .choices = "{name: function(expression), ...}",
+     .flags = SPATE_OPTION_REQUIRED,
+     .help = "The results, each a call of count, sum, avg, min, max, first or last."},
+    {.name = "emit",
+     .type = SPATE_OPTION_STRING,
+     .offset = offsetof(struct aggregate_options, emit_text),
+     .fallback = "each",
+     .help = "When results go out: after each row, at the end, or, given a duration, that often for the keys "
+             "that had rows."},
+    {0},
+};
+
+static int plan_emit(spate_plan *plan, struct aggregate_options *options)
+{
+    const char *text = options->emit_text;
+    if (strcmp(text, "each") == 0 || strcmp(text, "end") == 0) {
+        options->emit = strcmp(text, "each") == 0 ? EMIT_EACH : EMIT_END;
+        spate_plan_no_timers(plan);
+        return SPATE_OK;
+    }
+    options->emit = EMIT_EVERY;
+    if (parse_duration(text, &options->interval_ns) || options->interval_ns < MILLISECOND_NS)
+        return spate_plan_error(plan, spate_plan_option(plan, "emit"),
+                                "'emit' is each, end, or a duration of at least 1ms, not '%s'", text);
+    return SPATE_OK;
+}
+
+static int plan_keys(spate_plan *plan, struct aggregate_options *options)
+{
+    const spate_schema *key = spate_plan_key(plan);
+    options->key_count = key->count;
+    if (key->count == 0)
+        spate_plan_single_task(plan, "without a 'key' all of its rows form one group");
+    spate_plan_keyed_state(plan);
+
+    options->key_fields = spate_plan_alloc(plan, spate_plan_input_count(plan) * sizeof *options->key_fields);
+    for (uint32_t input = 0; input < spate_plan_input_count(plan); input++) {
+        options->key_fields[input] = spate_plan_key_fields(plan, input);
+        if (key->count > 0 && !options->key_fields[input])
+            return spate_plan_error(plan, NULL, "some of its inputs have a 'key', so all of them need one");
+    }
+    for (uint32_t i = 0; i < key->count; i++)
+        if (spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, key->fields[i].name, key->fields[i].type,
+                                 NULL) != SPATE_OK)
+            return SPATE_FAILED;
+    return SPATE_OK;
+}
+
+static int refuse_call(spate_plan *plan, const spate_node *node, const struct expr_call *call)
+{
+    struct suggestion suggestion = {.typed = call->name};
+    uint32_t takes = 0;
+    for (const struct aggregate_function *function = aggregate_functions; function->name; function++) {
+        if (function == aggregate_functions || strcmp(function->name, function[-1].name) != 0)
+            suggestion_offer(&suggestion, function->name);
+        if (strcmp(function->name, call->name) == 0)
+            takes |= function->takes;
+    }
+    if (!takes) {
+        struct error error;
+        error_format(&error, ERROR_INVALID, "'%s' is not an aggregate function", call->name);
+        suggestion_append(&suggestion, &error);
+        return spate_plan_error(plan, node, "%s", error.message);
+    }
+    if (call->argument_count != 1)
+        return spate_plan_error(plan, node, "%s takes %s argument, not %u", call->name,
+                                takes & TAKES_NOTHING ? "at most one" : "one", call->argument_count);
+    return spate_plan_error(plan, node, "%s does not take the type %s; use cast(... as %s)", call->name,
+                            spate_type_name(expr_type(call->arguments[0])),
+                            takes & 1U << SPATE_STRING ? "string" : "float");
+}
+
+static const struct aggregate_function *find_function(const struct expr_call *call)
+{
+    if (call->argument_count > 1)
+        return NULL;
+    uint32_t given = call->argument_count ? 1U << expr_type(call->arguments[0]) : TAKES_NOTHING;
+    for (const struct aggregate_function *function = aggregate_functions; function->name; function++)
+        if (function->takes & given && strcmp(function->name, call->name) == 0)
+            return function;
+    return NULL;
+}
+
+static int plan_aggregate(spate_plan *plan, struct aggregate_options *options, uint32_t index)
+{
+    const spate_node *name = spate_node_key_at(options->compute, index);
+    const spate_node *node = spate_node_at(options->compute, index);
+    struct aggregate *aggregate = &options->aggregates[index];
+    if (plan_call(plan, node, spate_plan_input(plan, 0), &aggregate->call) != SPATE_OK)
+        return SPATE_FAILED;
+    options->count++;
+    const struct aggregate_function *function = find_function(&aggregate->call);
+    if (!function)
+        return refuse_call(plan, node, &aggregate->call);
+
+    aggregate->name = spate_node_text(name);
+    aggregate->function = function;
+    aggregate->type = function->result_type == TYPE_OF_ARGUMENT ? expr_type(aggregate->call.arguments[0])
+                                                                : (spate_type)function->result_type;
+    aggregate->offset = options->state_bytes;
+    options->state_bytes += function->accumulator_bytes;
+    if (spate_type_has_text(aggregate->type)) {
+        aggregate->previous_text = options->last_text;
+        options->last_text = aggregate;
+    }
+    return spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, aggregate->name, aggregate->type, name);
+}
+
+int aggregate_plan(spate_plan *plan, void *untyped)
+{
+    struct aggregate_options *options = untyped;
+    if (plan_emit(plan, options) != SPATE_OK || plan_keys(plan, options) != SPATE_OK ||
+        plan_expression_map(plan, options->compute, "compute") != SPATE_OK)
+        return SPATE_FAILED;
+
+    uint32_t count = spate_node_count(options->compute);
+    options->aggregates = spate_plan_alloc(plan, count * sizeof *options->aggregates);
+    options->state_bytes = options->emit == EMIT_EACH ? 0 : sizeof(struct key_header);
+    for (uint32_t i = 0; i < count; i++)
+        if (plan_aggregate(plan, options, i) != SPATE_OK)
+            return SPATE_FAILED;
+    options->empty_state = spate_plan_alloc(plan, options->state_bytes);
+    return SPATE_OK;
+}
+
+void aggregate_release(void *untyped)
+{
+    struct aggregate_options *options = untyped;
+    for (uint32_t i = 0; i < options->count; i++)
+        expr_call_fini(&options->aggregates[i].call);
+}
