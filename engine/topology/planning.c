@@ -1,5 +1,7 @@
 #include "engine/topology/planning.h"
 
+#include <fnmatch.h>
+
 #include "engine/config/fields.h"
 #include "engine/topology/parameters.h"
 
@@ -134,6 +136,23 @@ static const spate_node *find_pattern_of(const spate_node *node, const char *pat
     return found;
 }
 
+/* A sink empties its file first, so a source of the same file would lose it. */
+static void refuse_overwriting_input(spate_plan *plan, const Spate__LocalPath *added)
+{
+    for (uint32_t i = 0; i < plan->planner->plan.operator_count; i++) {
+        const struct declaration *other = &plan->planner->declarations[i];
+        for (size_t j = 0; j < other->path_count && other != plan->declaration; j++) {
+            bool is_read = added->use == SPATE__LOCAL_PATH__USE__READ;
+            const char *read = is_read ? added->path : other->paths[j]->path;
+            const char *written = is_read ? other->paths[j]->path : added->path;
+            if (other->paths[j]->use != added->use && written[strlen(written) - 1] != '/' &&
+                (strcmp(read, written) == 0 || fnmatch(read, written, FNM_PATHNAME | FNM_PERIOD) == 0))
+                spate_plan_error(plan, NULL, "%s would be both read and overwritten, here and by '%s'",
+                                 written, other->name->text);
+        }
+    }
+}
+
 void spate_plan_path(spate_plan *plan, const char *path, spate_path_use use)
 {
     if (!path || strcmp(path, "-") == 0)
@@ -159,6 +178,7 @@ void spate_plan_path(spate_plan *plan, const char *path, spate_path_use use)
         local->path = arena_text(arena, start);
     }
     *ARRAY_PUSH(declaration->paths, declaration->path_count) = local;
+    refuse_overwriting_input(plan, local);
     buffer_fini(&pattern);
 }
 
