@@ -26,6 +26,9 @@ int plan_expression_map(spate_plan *plan, const spate_node *map, const char *opt
 /* Rejects each failed row of the batch with its reason. Returns SPATE_OK or SPATE_FAILED. */
 int reject_failed_rows(spate_task *task, const spate_batch *batch, const struct expr_run *run) MUST_CHECK;
 
+/* Emits the rows that have not failed. Takes the reference to the batch. */
+int emit_good_rows(spate_task *task, spate_batch *batch, const struct expr_run *run);
+
 /* Passes each half of the batch to `execute`, for when a run was `too_large`. */
 int execute_in_halves(spate_task *task, const spate_batch *batch,
                       int (*execute)(spate_task *task, const spate_batch *batch));

@@ -1,0 +1,118 @@
+#include "operators/common/expressions.h"
+
+#include <string.h>
+
+#include "engine/data/convert.h"
+
+enum {
+    SHOWN_BYTES = 120
+};
+
+static const char split_hint[] =
+    "inside {...} or [...], YAML splits a value at each comma, so put the entry on a "
+    "line of its own, or the expression in double quotes";
+
+/* Whether the text ends inside parentheses or a string, as it does when YAML has cut it at a comma. */
+static bool looks_cut_short(const spate_node *node)
+{
+    int depth = 0;
+    bool in_string = false;
+    for (const char *at = spate_node_text(node); *at; at++) {
+        in_string ^= *at == '\'';
+        depth += in_string ? 0 : (*at == '(') - (*at == ')');
+    }
+    return !spate_node_was_quoted(node) && (depth > 0 || in_string);
+}
+
+static int refuse(spate_plan *plan, const spate_node *node, const struct error *error)
+{
+    const char *text = spate_node_text(node);
+    size_t size = strlen(text);
+    while (size && text[size - 1] == '\n')
+        size--;
+    size_t shown = utf8_valid_prefix((spate_string){text, MIN_OF(strcspn(text, "\n"), SHOWN_BYTES)});
+    bool cut = looks_cut_short(node);
+    return spate_plan_error(plan, node, "in `%.*s%s`, %s%s%s", (int)shown, text, shown < size ? "..." : "",
+                            error->message, cut ? "; " : "", cut ? split_hint : "");
+}
+
+static int require_text(spate_plan *plan, const spate_node *node)
+{
+    if (spate_node_kind_of(node) == SPATE_NODE_TEXT)
+        return SPATE_OK;
+    return spate_plan_error(
+        plan, node, "expected an expression, found a %s; if it is meant as one, put it in double quotes",
+        spate_node_kind_of(node) == SPATE_NODE_MAP ? "map" : "list");
+}
+
+int plan_expression(spate_plan *plan, const spate_node *node, const spate_schema *schema,
+                    const struct expr_random *random, struct expr **expr)
+{
+    if (require_text(plan, node))
+        return SPATE_FAILED;
+    struct expr_scope scope = {.schema = schema, .random = random, .quoted = spate_node_was_quoted(node)};
+    struct error error;
+    return expr_compile(spate_node_text(node), &scope, expr, &error) ? refuse(plan, node, &error) : SPATE_OK;
+}
+
+int plan_call(spate_plan *plan, const spate_node *node, const spate_schema *schema, struct expr_call *call)
+{
+    if (require_text(plan, node))
+        return SPATE_FAILED;
+    struct expr_scope scope = {.schema = schema};
+    struct error error;
+    return expr_compile_call(spate_node_text(node), &scope, call, &error) ? refuse(plan, node, &error)
+                                                                          : SPATE_OK;
+}
+
+int plan_expression_map(spate_plan *plan, const spate_node *map, const char *option)
+{
+    if (spate_node_kind_of(map) != SPATE_NODE_MAP || !spate_node_count(map))
+        return spate_plan_error(plan, map, "'%s' must be a map of at least one `name: expression`", option);
+    for (uint32_t i = 0; i < spate_node_count(map); i++) {
+        const spate_node *value = spate_node_at(map, i);
+        if (require_text(plan, value))
+            return SPATE_FAILED;
+        /* What followed the comma has become a key without a value. */
+        const char *next = i + 1 < spate_node_count(map) ? spate_node_text(spate_node_at(map, i + 1)) : NULL;
+        if (next && !*next && looks_cut_short(value))
+            return spate_plan_error(plan, value, "`%s` is cut short: %s", spate_node_text(value), split_hint);
+    }
+    return SPATE_OK;
+}
+
+int reject_failed_rows(spate_task *task, const spate_batch *batch, const struct expr_run *run)
+{
+    for (uint32_t row = 0; run->failed_count && row < batch->rows; row++) {
+        spate_tuple tuple = {.batch = batch, .row = row, .task = task};
+        if (expr_row_failed(run, row) && spate_reject(&tuple, "%s", run->reasons[row]))
+            return SPATE_FAILED;
+    }
+    return SPATE_OK;
+}
+
+int execute_in_halves(spate_task *task, const spate_batch *batch,
+                      int (*execute)(spate_task *task, const spate_batch *batch))
+{
+    assert(batch->rows > 1);
+    const uint32_t bounds[] = {0, batch->rows / 2, batch->rows};
+    int status = SPATE_OK;
+    for (size_t i = 0; i < 2 && status == SPATE_OK; i++) {
+        spate_batch *half = spate_batch_slice(batch, bounds[i], bounds[i + 1] - bounds[i]);
+        status = execute(task, half);
+        spate_batch_unref(half);
+    }
+    return status;
+}
+
+int emit_good_rows(spate_task *task, spate_batch *batch, const struct expr_run *run)
+{
+    if (!run->failed_count)
+        return spate_emit_batch(task, SPATE_DEFAULT_STREAM, batch);
+    uint16_t rows[SPATE_BATCH_ROWS];
+    uint32_t count = expr_good_rows(run, batch->rows, rows);
+    int status =
+        count ? spate_emit_batch(task, SPATE_DEFAULT_STREAM, spate_batch_take(batch, rows, count)) : SPATE_OK;
+    spate_batch_unref(batch);
+    return status;
+}

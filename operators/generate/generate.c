@@ -1,0 +1,291 @@
+/* generate: rows computed from their number, on a schedule. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "engine/base/clock.h"
+#include "engine/data/batch.h"
+#include "operators/common/expressions.h"
+#include "operators/generate/lanes.h"
+#include "operators/generate/schedule.h"
+
+/* The expressions see these two fields, and then those before their own. */
+enum {
+    FIELD_N,
+    FIELD_DUE,
+    BUILT_IN_FIELDS,
+};
+
+enum {
+    FIRST_BATCH_ROWS = 16 /* until the size of a row is known */
+};
+
+/* A task that has caught up rests this long, so that a high rate gives batches rather than single rows. */
+#define REST_NS (200 * MICROSECOND_NS)
+#define MIN_RATE "0.000001"
+#define MAX_RATE "1000000000000"
+
+struct generate_options {
+    int64_t count, seed;
+    double rate;
+    const spate_node *phases, *fields;
+
+    struct schedule schedule;
+    int64_t end_row;
+    int64_t end_ns; /* it goes on until then, even after its last row */
+    struct expr **values;
+    uint32_t value_count;
+    bool reads_due;
+};
+
+struct generator {
+    struct lanes lanes;
+    uint32_t batch_rows;
+    int64_t rest_until;
+};
+
+static const spate_option option_table[] = {
+    {"count", SPATE_OPTION_INT, offsetof(struct generate_options, count), .minimum = "0",
+     .help = "How many rows to emit; without it or `phases` there is no end."},
+    {"rate", SPATE_OPTION_FLOAT, offsetof(struct generate_options, rate), .minimum = MIN_RATE,
+     .maximum = MAX_RATE,
+     .help = "Rows a second, over all tasks; without it or `phases`, as fast as they are taken."},
+    {"phases", SPATE_OPTION_NODE, offsetof(struct generate_options, phases), .choices = "[{rate, for}]",
+     .help = "A rate for each stretch of time, in place of `rate`; it ends after the last."},
+    {"seed", SPATE_OPTION_INT, offsetof(struct generate_options, seed), .fallback = "0",
+     .help = "Picks the values of uniform, normal, zipf and choice."},
+    {"fields", SPATE_OPTION_NODE, offsetof(struct generate_options, fields), .choices = "{name: expression}",
+     .help = "Expressions over `n` (0, 1, ...), `due` and earlier fields; just `n` if left out."},
+    {0},
+};
+
+struct phase_options {
+    double rate;
+    int64_t length_ns;
+};
+
+static const spate_option phase_table[] = {
+    {"rate", SPATE_OPTION_FLOAT, offsetof(struct phase_options, rate), .minimum = "0", .maximum = MAX_RATE,
+     .flags = SPATE_OPTION_REQUIRED, .help = "Rows a second."},
+    {"for", SPATE_OPTION_DURATION, offsetof(struct phase_options, length_ns), .flags = SPATE_OPTION_REQUIRED,
+     .help = "How long the phase lasts."},
+    {0},
+};
+
+static int plan_phases(spate_plan *plan, struct generate_options *options)
+{
+    const spate_node *list = options->phases;
+    if (spate_plan_option(plan, "rate"))
+        return spate_plan_error(plan, list, "give either 'rate' or 'phases', not both");
+    if (spate_node_kind_of(list) != SPATE_NODE_LIST || !spate_node_count(list))
+        return spate_plan_error(plan, list, "'phases' must be a list such as [{rate: 100, for: 5s}]");
+    options->schedule.phases = spate_plan_alloc(plan, spate_node_count(list) * sizeof(struct phase));
+    for (uint32_t i = 0; i < spate_node_count(list); i++) {
+        struct phase_options phase = {0};
+        if (spate_plan_read_options(plan, spate_node_at(list, i), phase_table, &phase))
+            return SPATE_FAILED;
+        schedule_add_phase(&options->schedule, phase.rate, phase.length_ns);
+    }
+    return SPATE_OK;
+}
+
+static int plan_schedule(spate_plan *plan, struct generate_options *options)
+{
+    if (options->phases) {
+        if (plan_phases(plan, options))
+            return SPATE_FAILED;
+    } else if (options->rate > 0) {
+        options->schedule.phases = spate_plan_alloc(plan, sizeof(struct phase));
+        schedule_add_phase(&options->schedule, options->rate, SCHEDULE_ENDLESS);
+    }
+    options->end_row = schedule_total_rows(&options->schedule);
+    if (spate_plan_option(plan, "count") && options->count <= options->end_row)
+        options->end_row = options->count;
+    else
+        options->end_ns = schedule_end_ns(&options->schedule);
+    return SPATE_OK;
+}
+
+static int plan_fields(spate_plan *plan, struct generate_options *options)
+{
+    if (plan_expression_map(plan, options->fields, "fields"))
+        return SPATE_FAILED;
+    uint32_t count = spate_node_count(options->fields);
+    options->values = spate_plan_alloc(plan, count * sizeof *options->values);
+    spate_field *fields = spate_plan_alloc(plan, (BUILT_IN_FIELDS + count) * sizeof *fields);
+    fields[FIELD_N] = (spate_field){"n", SPATE_INT};
+    fields[FIELD_DUE] = (spate_field){"due", SPATE_TIME};
+
+    for (uint32_t i = 0; i < count; i++) {
+        const spate_node *key = spate_node_key_at(options->fields, i);
+        const char *name = spate_node_text(key);
+        spate_schema visible = {BUILT_IN_FIELDS + i, fields};
+        /* By name, so that adding a field changes no other. */
+        struct expr_random random = {XXH3_64bits_withSeed(name, strlen(name), (uint64_t)options->seed),
+                                     FIELD_N};
+        if (plan_expression(plan, spate_node_at(options->fields, i), &visible, &random, &options->values[i]))
+            return SPATE_FAILED;
+        const struct expr *value = options->values[options->value_count++];
+        options->reads_due |= expr_reads_field(value, FIELD_DUE);
+        fields[visible.count] = (spate_field){name, expr_type(value)};
+        if (spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, name, expr_type(value), key) < 0)
+            return SPATE_FAILED;
+    }
+    return SPATE_OK;
+}
+
+static int plan(spate_plan *plan, void *target)
+{
+    struct generate_options *options = target;
+    if (plan_schedule(plan, options))
+        return SPATE_FAILED;
+    if (options->fields)
+        return plan_fields(plan, options);
+    return spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, "n", SPATE_INT, NULL) < 0 ? SPATE_FAILED
+                                                                                      : SPATE_OK;
+}
+
+static void release(void *target)
+{
+    struct generate_options *options = target;
+    for (uint32_t i = 0; i < options->value_count; i++)
+        expr_free(options->values[i]);
+}
+
+static int prepare(spate_task *task)
+{
+    struct generator *generator = spate_context(task);
+    generator->batch_rows = FIRST_BATCH_ROWS;
+    lanes_init(&generator->lanes, spate_key_groups(task));
+    for (uint32_t lane = 0; lane < generator->lanes.total; lane++) {
+        char name[16];
+        snprintf(name, sizeof name, "%" PRIu32, lane);
+        spate_split_offer(task, name, lane);
+    }
+    return SPATE_OK;
+}
+
+static void cleanup(spate_task *task)
+{
+    lanes_fini(&((struct generator *)spate_context(task))->lanes);
+}
+
+static int open_split(spate_task *task, spate_split *split)
+{
+    struct generator *generator = spate_context(task);
+    lanes_open(&generator->lanes, (uint32_t)spate_split_number(split), spate_split_position(split));
+    return SPATE_OK;
+}
+
+static void close_split(spate_task *task, spate_split *split)
+{
+    struct generator *generator = spate_context(task);
+    lanes_close(&generator->lanes, (uint32_t)spate_split_number(split));
+}
+
+static int64_t due_time(spate_task *task, int64_t row)
+{
+    const struct generate_options *options = spate_options(task);
+    return saturating_sum(spate_start_time(task), schedule_due_ns(&options->schedule, row));
+}
+
+static int reject_numbers(spate_task *task, const spate_batch *numbers, const struct expr_run *run)
+{
+    for (uint32_t row = 0; run->failed_count && row < numbers->rows; row++) {
+        if (!expr_row_failed(run, row))
+            continue;
+        char position[32];
+        snprintf(position, sizeof position, "n=%" PRId64, numbers->columns[FIELD_N]->ints[row]);
+        if (spate_reject_raw(task, position, (spate_string){"", 0}, "%s", run->reasons[row]))
+            return SPATE_FAILED;
+    }
+    return SPATE_OK;
+}
+
+static spate_batch *compute_fields(spate_task *task, const spate_batch *numbers, struct expr_run *run)
+{
+    const struct generate_options *options = spate_options(task);
+    spate_batch *visible = spate_batch_new(BUILT_IN_FIELDS + options->value_count, numbers->rows);
+    visible->columns[FIELD_N] = spate_column_ref(numbers->columns[FIELD_N]);
+    if (options->reads_due) {
+        visible->columns[FIELD_DUE] = spate_column_new(SPATE_TIME, numbers->rows);
+        for (uint32_t row = 0; row < numbers->rows; row++)
+            visible->columns[FIELD_DUE]->ints[row] = due_time(task, numbers->columns[FIELD_N]->ints[row]);
+    }
+    spate_batch *output = spate_batch_new(options->value_count, numbers->rows);
+    for (uint32_t i = 0; i < options->value_count; i++) {
+        output->columns[i] = expr_evaluate(options->values[i], visible, run);
+        visible->columns[BUILT_IN_FIELDS + i] = spate_column_ref(output->columns[i]);
+    }
+    spate_batch_unref(visible);
+    return output;
+}
+
+static int emit_rows(spate_task *task, const spate_batch *numbers)
+{
+    const struct generate_options *options = spate_options(task);
+    struct generator *generator = spate_context(task);
+    struct expr_run run = {.now = spate_now(task)};
+    spate_batch *output = options->fields ? compute_fields(task, numbers, &run) : spate_batch_ref(numbers);
+    if (run.too_large && numbers->rows > 1) {
+        spate_batch_unref(output);
+        expr_run_fini(&run);
+        return execute_in_halves(task, numbers, emit_rows);
+    }
+    size_t fitting = (size_t)SPATE_BATCH_BYTES * output->rows / batch_bytes(output);
+    generator->batch_rows = (uint32_t)CLAMP(fitting, 1, SPATE_BATCH_ROWS);
+
+    int status = reject_numbers(task, numbers, &run);
+    if (status)
+        spate_batch_unref(output);
+    else
+        status = emit_good_rows(task, output, &run);
+    expr_run_fini(&run);
+    return status;
+}
+
+static int wait_or_end(spate_task *task, int64_t now)
+{
+    const struct generate_options *options = spate_options(task);
+    struct generator *generator = spate_context(task);
+    int64_t next = lanes_next_row(&generator->lanes);
+    int64_t end_time = saturating_sum(spate_start_time(task), options->end_ns);
+    if (next >= options->end_row && (!options->end_ns || now >= end_time || !generator->lanes.open_count))
+        return SPATE_END;
+    int64_t wake = next < options->end_row ? due_time(task, next) : end_time;
+    spate_wake_at(task, MAX_OF(wake, generator->rest_until));
+    return SPATE_WAIT;
+}
+
+static int next_tuple(spate_task *task)
+{
+    const struct generate_options *options = spate_options(task);
+    struct generator *generator = spate_context(task);
+    int64_t now = spate_now(task);
+    if (now < generator->rest_until)
+        return wait_or_end(task, now);
+
+    int64_t due = schedule_rows_due(&options->schedule, now - spate_start_time(task));
+    due = MIN_OF(due, options->end_row);
+    uint32_t wanted = spate_rows_wanted(task);
+    wanted = MIN_OF(wanted, generator->batch_rows);
+    spate_batch *numbers = spate_batch_new(1, 0);
+    numbers->columns[FIELD_N] = spate_column_new(SPATE_INT, wanted);
+    numbers->rows = lanes_take(&generator->lanes, due, wanted, numbers->columns[FIELD_N]->ints);
+
+    int64_t backlog = due == SCHEDULE_ENDLESS ? 0 : lanes_rows_left(&generator->lanes, due);
+    spate_set_backlog(task, (uint64_t)backlog);
+    if (numbers->rows && !backlog && options->schedule.count)
+        generator->rest_until = now + REST_NS;
+    int status = numbers->rows ? emit_rows(task, numbers) : wait_or_end(task, now);
+    spate_batch_unref(numbers);
+    return status;
+}
+
+SPATE_SPOUT(generate, .summary = "Makes rows from their number, the same on every run",
+            .emits = "`fields`, or `n` alone", .options = option_table,
+            .options_size = sizeof(struct generate_options), .context_size = sizeof(struct generator),
+            .plan = plan, .release = release, .prepare = prepare, .cleanup = cleanup,
+            .position_size = sizeof(int64_t), .open_split = open_split, .close_split = close_split,
+            .next_tuple = next_tuple);
