@@ -27,6 +27,8 @@ demo  python3             module  json
 unit  check               library check
 e2e   python3-pytest      module  pytest
 e2e   dict-gcide          file    /usr/share/dictd/gcide.dict.dz
+bench python3             module  json
+bench dict-gcide          file    /usr/share/dictd/gcide.dict.dz
 lint  git                 program git
 lint  clang-format        program clang-format
 lint  clang-tidy          program clang-tidy

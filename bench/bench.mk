@@ -1,0 +1,18 @@
+# make bench      measures speed, memory and idle CPU, and fails if one misses its target (docs/performance.md)
+#                 ONLY=words, ONLY=memory or ONLY=idle picks one
+
+.PHONY: bench
+
+bench:
+	@$(PACKAGES) install build bench
+	@$(MAKE) $(IN_PARALLEL) all $(BUILD)/bench/word_loop $(BUILD)/bench/gcide.txt
+	@$(PYTHON) -B bench/bench.py $(BUILD) $(ONLY)
+
+$(BUILD)/bench/word_loop: bench/word_loop.c
+	@echo "cc $<"
+	@mkdir -p $(@D)
+	@$(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -O3 -march=native -g -o $@ $<
+
+$(BUILD)/bench/gcide.txt: /usr/share/dictd/gcide.dict.dz
+	@mkdir -p $(@D)
+	@gzip --decompress --stdout --suffix .dz $< $< $< $< $< $< >$@
