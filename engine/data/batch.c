@@ -95,3 +95,19 @@ size_t batch_footprint(const spate_batch *batch)
         bytes += column_footprint(batch->columns[i]);
     return bytes;
 }
+
+static bool column_fits(const spate_column *column, spate_type type, uint32_t rows)
+{
+    return column && column->type == type && column->capacity >= rows;
+}
+
+bool batch_matches(const spate_batch *batch, const spate_schema *schema)
+{
+    if (!batch || batch->width != schema->count || batch->rows > SPATE_BATCH_ROWS)
+        return false;
+    for (uint32_t i = 0; i < batch->width; i++) {
+        if (!column_fits(batch->columns[i], schema->fields[i].type, batch->rows))
+            return false;
+    }
+    return !batch->times || column_fits(batch->times, SPATE_TIME, batch->rows);
+}

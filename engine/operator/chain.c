@@ -1,0 +1,304 @@
+/* Builds a chain and calls its members. */
+#include "engine/base/clock.h"
+#include "engine/data/batch.h"
+#include "engine/operator/instance.h"
+
+/* So that a burst of processing-time timers does not keep the task from its messages. */
+enum {
+    MAX_TIMERS_PER_TURN = 4096
+};
+
+static _Thread_local spate_task *volatile running_member;
+
+const char *chain_running_operator(void)
+{
+    spate_task *task = running_member;
+    return task ? task->plan->name : NULL;
+}
+
+static spate_task *find_member(struct chain *chain, const struct plan_operator *plan)
+{
+    for (uint32_t i = 0; i < chain->member_count; i++) {
+        if (chain->members[i].plan == plan)
+            return &chain->members[i];
+    }
+    return NULL;
+}
+
+static void connect_input(struct chain *chain, uint32_t operator_index, uint32_t input_index)
+{
+    const struct plan *plan = chain->config.plan;
+    const struct plan_operator *consumer = &plan->operators[operator_index];
+    const struct plan_input *input = &consumer->inputs[input_index];
+    if (plan->operators[input->from].stage != chain->config.stage)
+        return;
+    spate_row *stream = &find_member(chain, &plan->operators[input->from])->streams[input->stream];
+    *ARRAY_PUSH(stream->outlets, stream->outlet_count) = (struct outlet){
+        .member = find_member(chain, consumer),
+        .exit = chain->exit_count,
+        .is_direct = input->grouping == GROUPING_DIRECT,
+    };
+    if (consumer->stage != chain->config.stage)
+        *ARRAY_PUSH(chain->exits, chain->exit_count) = (struct chain_exit){operator_index, input_index};
+}
+
+static void member_init(spate_task *task, struct chain *chain, const struct plan_operator *plan)
+{
+    task->chain = chain;
+    task->plan = plan;
+    task->context = memory_new(1, plan->descriptor.context_size);
+    task->watermark = task->event_time = INT64_MIN;
+    task->next_tick_ns = NEVER_NS;
+    streams_init(task);
+    state_access_init(task);
+}
+
+struct chain *chain_new(const struct chain_config *config)
+{
+    const struct plan *plan = config->plan;
+    const struct plan_stage *stage = &plan->stages[config->stage];
+    struct chain *chain = memory_new(1, sizeof *chain);
+    chain->config = *config;
+    chain->space = (struct key_space){.seed = config->seed, .group_count = plan->key_groups};
+    chain->owns_group = memory_new(plan->key_groups, sizeof *chain->owns_group);
+    chain->member_count = stage->operator_count;
+    chain->members = memory_new(stage->operator_count, sizeof *chain->members);
+    for (uint32_t i = 0; i < stage->operator_count; i++)
+        member_init(&chain->members[i], chain, &plan->operators[stage->operators[i]]);
+    for (uint32_t i = 0; i < plan->operator_count; i++) {
+        for (uint32_t input = 0; input < plan->operators[i].input_count; input++)
+            connect_input(chain, i, input);
+    }
+    return chain;
+}
+
+void chain_close(struct chain *chain)
+{
+    for (uint32_t i = 0; i < chain->member_count; i++) {
+        spate_task *task = &chain->members[i];
+        if (task->phase == MEMBER_NEW || task->phase == MEMBER_CLOSED)
+            continue;
+        task->phase = MEMBER_CLOSED;
+        spate_task *outer = member_enter(task);
+        if (i == 0)
+            spout_close_all_splits(task);
+        if (task->plan->descriptor.cleanup)
+            task->plan->descriptor.cleanup(task);
+        running_member = outer;
+    }
+}
+
+void chain_free(struct chain *chain)
+{
+    chain_close(chain);
+    for (uint32_t i = 0; i < chain->member_count; i++) {
+        streams_fini(&chain->members[i]);
+        state_access_fini(&chain->members[i]);
+        free(chain->members[i].context);
+    }
+    spout_fini(&chain->spout);
+    free(chain->members);
+    free(chain->exits);
+    free(chain->owns_group);
+    free(chain);
+}
+
+const struct chain_exit *chain_exits(const struct chain *chain, uint32_t *count)
+{
+    *count = chain->exit_count;
+    return chain->exits;
+}
+
+const struct error *chain_error(const struct chain *chain)
+{
+    return chain->error.code ? &chain->error : NULL;
+}
+
+int chain_stopped(struct chain *chain)
+{
+    return chain_fail(chain, "it was stopped");
+}
+
+spate_task *member_enter(spate_task *task)
+{
+    spate_task *outer = running_member;
+    running_member = task;
+    return outer;
+}
+
+int member_leave(spate_task *task, spate_task *outer, const char *callback, int status)
+{
+    if (status != SPATE_OK)
+        spate_fail(task, "its %s callback returned %d", callback, status);
+    task->input_batch = NULL;
+    task->state.current.kind = KEY_NONE;
+    streams_flush(task);
+    state_access_publish_size(task);
+    running_member = outer;
+    return chain_status(task->chain);
+}
+
+static int member_call(spate_task *task, const char *name, int (*callback)(spate_task *))
+{
+    if (!callback)
+        return chain_status(task->chain);
+    spate_task *outer = member_enter(task);
+    return member_leave(task, outer, name, callback(task));
+}
+
+int chain_prepare(struct chain *chain)
+{
+    /* Spouts first, so that a missing input fails before a sink has emptied its file. */
+    for (uint32_t i = 0; i < chain->member_count; i++) {
+        spate_task *task = &chain->members[i];
+        task->phase = MEMBER_PREPARING;
+        if (member_call(task, "prepare", task->plan->descriptor.prepare))
+            return SPATE_FAILED;
+        if (task->plan->descriptor.kind == SPATE_KIND_SPOUT)
+            spout_init(task);
+        task->phase = MEMBER_RUNNING;
+    }
+    return chain_status(chain);
+}
+
+static int execute_each(spate_task *task, const spate_batch *batch)
+{
+    int (*execute)(spate_task *, const spate_tuple *) = task->plan->descriptor.execute;
+    const enum error_code *failed = &task->chain->error.code;
+    spate_tuple tuple = {.batch = batch, .task = task};
+    for (uint32_t row = 0; row < batch->rows; row++) {
+        task->row = tuple.row = row;
+        task->state.current.kind = KEY_OF_ROW;
+        int status = execute(task, &tuple);
+        if (UNLIKELY(status != SPATE_OK || *failed))
+            return status;
+    }
+    return SPATE_OK;
+}
+
+int member_process(spate_task *task, uint32_t input_index, const spate_batch *batch)
+{
+    const struct plan_input *input = &task->plan->inputs[input_index];
+    spate_batch *projected =
+        input->projection ? batch_project(batch, input->projection, input->schema.count) : NULL;
+    counter_add(&task->rows_in, batch->rows);
+    task->input_batch = batch;
+    task->input = input_index;
+    task->row = batch->rows - 1;
+    task->state.keys_are_filled = task->state.batch_is_resolved = false;
+    if (batch->times)
+        task->event_time = MAX_OF(task->event_time, batch->times->ints[task->row]);
+
+    spate_task *outer = member_enter(task);
+    const spate_batch *seen = projected ? projected : batch;
+    const spate_operator *descriptor = &task->plan->descriptor;
+    int status = descriptor->execute_batch ? descriptor->execute_batch(task, seen) : execute_each(task, seen);
+    spate_batch_unref(projected);
+    return member_leave(task, outer, descriptor->execute_batch ? "execute_batch" : "execute", status);
+}
+
+int chain_push(struct chain *chain, uint32_t input, const spate_batch *batch)
+{
+    return member_process(&chain->members[0], input, batch);
+}
+
+static int fire_timers(spate_task *task, spate_clock clock, int64_t now, uint64_t limit)
+{
+    if (!task->plan->descriptor.on_timer || state_timer_next(task->state.keyed, clock) > now)
+        return SPATE_OK;
+    spate_task *outer = member_enter(task);
+    int64_t earlier_event_time = task->event_time, time;
+    struct state_entry entry;
+    int status = SPATE_OK;
+    while (status == SPATE_OK && chain_status(task->chain) == SPATE_OK && limit-- > 0 &&
+           state_timer_pop(task->state.keyed, clock, now, &entry, &time)) {
+        task->state.current = (struct current_key){KEY_RESOLVED, entry};
+        if (clock == SPATE_EVENT_TIME)
+            task->event_time = time;
+        status = task->plan->descriptor.on_timer(task, clock, time);
+    }
+    task->event_time = MAX_OF(task->event_time, earlier_event_time);
+    return member_leave(task, outer, "on_timer", status);
+}
+
+int chain_advance(struct chain *chain, int64_t watermark)
+{
+    /* In chain order, so that what one member's timers emit reaches the next before the watermark does. */
+    for (uint32_t i = 0; i < chain->member_count; i++) {
+        spate_task *task = &chain->members[i];
+        task->watermark = MAX_OF(task->watermark, watermark);
+        if (fire_timers(task, SPATE_EVENT_TIME, task->watermark, UINT64_MAX))
+            return SPATE_FAILED;
+        if (watermark != INT64_MAX)
+            task->event_time = MAX_OF(task->event_time, watermark);
+    }
+    return SPATE_OK;
+}
+
+int64_t chain_next_alarm(struct chain *chain)
+{
+    int64_t next = NEVER_NS;
+    for (uint32_t i = 0; i < chain->member_count; i++) {
+        spate_task *task = &chain->members[i];
+        next = MIN_OF(next, task->next_tick_ns);
+        if (task->plan->descriptor.on_timer) {
+            int64_t timer = state_timer_next(task->state.keyed, SPATE_PROCESSING_TIME);
+            next = MIN_OF(next, timer);
+        }
+    }
+    return next;
+}
+
+static int run_tick(spate_task *task, int64_t now_ns)
+{
+    if (task->next_tick_ns > now_ns)
+        return SPATE_OK;
+    /* Ticks that were missed are not made up for. */
+    int64_t missed = (now_ns - task->next_tick_ns) / task->tick_interval_ns;
+    task->next_tick_ns += (missed + 1) * task->tick_interval_ns;
+    return member_call(task, "on_tick", task->plan->descriptor.on_tick);
+}
+
+int chain_run_alarms(struct chain *chain, int64_t now_ns)
+{
+    for (uint32_t i = 0; i < chain->member_count; i++) {
+        spate_task *task = &chain->members[i];
+        if (fire_timers(task, SPATE_PROCESSING_TIME, now_ns, MAX_TIMERS_PER_TURN) || run_tick(task, now_ns))
+            return SPATE_FAILED;
+    }
+    return SPATE_OK;
+}
+
+int chain_flush(struct chain *chain)
+{
+    for (uint32_t i = 0; i < chain->member_count; i++) {
+        if (member_call(&chain->members[i], "flush", chain->members[i].plan->descriptor.flush))
+            return SPATE_FAILED;
+    }
+    return SPATE_OK;
+}
+
+int chain_finish(struct chain *chain)
+{
+    for (uint32_t i = 0; i < chain->member_count; i++) {
+        spate_task *task = &chain->members[i];
+        /* What earlier members emitted as they finished may have set timers. */
+        if (fire_timers(task, SPATE_EVENT_TIME, task->watermark, UINT64_MAX) ||
+            member_call(task, "flush", task->plan->descriptor.flush) ||
+            member_call(task, "finish", task->plan->descriptor.finish))
+            return SPATE_FAILED;
+    }
+    atomic_store_explicit(&chain->backlog, 0, memory_order_relaxed);
+    return SPATE_OK;
+}
+
+struct chain_counters chain_read_counters(const struct chain *chain, uint32_t member)
+{
+    const spate_task *task = &chain->members[member];
+    return (struct chain_counters){task->rows_in, task->rows_out, task->rejected, task->state_bytes};
+}
+
+uint64_t chain_read_backlog(const struct chain *chain)
+{
+    return chain->backlog;
+}

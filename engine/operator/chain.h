@@ -1,0 +1,106 @@
+/* A chain: the operators of one stage, as one task runs them. It calls their callbacks, passes batches from
+ * each to the next, and holds their state. It knows nothing of channels or threads.
+ *
+ * The functions that return int return SPATE_OK or SPATE_FAILED. A failure is for good, and chain_error says
+ * why. */
+#ifndef ENGINE_OPERATOR_CHAIN_H
+#define ENGINE_OPERATOR_CHAIN_H
+
+#include "engine/base/buffer.h"
+#include "engine/state/key.h"
+#include "engine/topology/plan.h"
+
+struct chain;
+
+/* Where rows leave the chain: one input of an operator in a later stage. */
+struct chain_exit {
+    uint32_t operator_index;
+    uint32_t input;
+};
+
+struct chain_host {
+    void *context;
+    /* Both are borrowed. `targets` is set for rows emitted directly. False means that the task is being
+     * stopped. */
+    bool (*output)(void *context, uint32_t exit, const spate_batch *batch, const spate_column *targets);
+    bool (*sleep)(void *context, int64_t duration_ns);
+    int64_t (*wall_ns)(void *context);
+};
+
+struct chain_config {
+    const struct plan *plan;
+    uint32_t stage;
+    uint32_t task;
+    uint64_t seed;
+    int64_t start_time_ns;
+    struct chain_host host;
+};
+
+struct chain_counters {
+    uint64_t rows_in;
+    uint64_t rows_out;
+    uint64_t rejected;
+    uint64_t state_bytes;
+};
+
+/* It owns no key groups at first. */
+struct chain *chain_new(const struct chain_config *config);
+
+/* Closes splits and calls `cleanup`, on the thread that ran the chain. */
+void chain_close(struct chain *chain);
+void chain_free(struct chain *chain);
+
+const struct chain_exit *chain_exits(const struct chain *chain, uint32_t *count);
+const struct error *chain_error(const struct chain *chain);
+
+/* Fails the chain for a reason of the engine's own, unless it has failed already. Returns SPATE_FAILED. */
+int chain_fail(struct chain *chain, const char *format, ...) PRINTF_LIKE(2);
+
+/* ---- Running ---- */
+
+int chain_prepare(struct chain *chain);
+int chain_push(struct chain *chain, uint32_t input, const spate_batch *batch);
+
+struct spout_turn {
+    uint32_t rows;
+    int64_t wake_at_ns; /* after SPATE_WAIT; NEVER_NS if only the descriptor matters */
+    int descriptor;     /* or -1 */
+    int64_t watermark;
+};
+
+/* Asks the spout for about `rows_wanted` rows. Also returns SPATE_WAIT or SPATE_END. */
+int chain_pull(struct chain *chain, uint32_t rows_wanted, struct spout_turn *turn);
+
+/* Raises the watermark, and fires the event-time timers that it passes. */
+int chain_advance(struct chain *chain, int64_t watermark);
+
+/* When the next tick or processing-time timer is due, or NEVER_NS; and running those that are. */
+int64_t chain_next_alarm(struct chain *chain);
+int chain_run_alarms(struct chain *chain, int64_t now_ns);
+
+int chain_flush(struct chain *chain);
+int chain_finish(struct chain *chain);
+
+/* ---- Key groups ---- */
+
+/* Takes on groups whose state, if they have any, has been loaded, and opens their splits. */
+int chain_adopt_groups(struct chain *chain, const uint32_t *groups, uint32_t count);
+
+/* Closes the groups' splits, appends their state to `parcel`, and forgets it. */
+void chain_release_groups(struct chain *chain, const uint32_t *groups, uint32_t count, struct buffer *parcel);
+void chain_copy_broadcast_state(const struct chain *chain, struct buffer *parcel);
+int chain_load_parcel(struct chain *chain, spate_string parcel);
+
+/* Marks the rows whose key group the chain owns, and returns how many those are. The input is grouped by key.
+ */
+uint32_t chain_mark_owned_rows(struct chain *chain, uint32_t input, const spate_batch *batch, bool *is_owned);
+
+/* ---- Safe from any thread ---- */
+
+struct chain_counters chain_read_counters(const struct chain *chain, uint32_t member);
+uint64_t chain_read_backlog(const struct chain *chain);
+
+/* The operator whose callback this thread is in, or NULL. Safe in a signal handler. */
+const char *chain_running_operator(void);
+
+#endif

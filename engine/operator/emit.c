@@ -1,0 +1,282 @@
+/* Output streams: collects rows into batches, and hands batches to their consumers. */
+#include "engine/data/batch.h"
+#include "engine/operator/instance.h"
+
+void streams_init(spate_task *task)
+{
+    task->no_row.task = task;
+    task->streams = memory_new(task->plan->stream_count, sizeof *task->streams);
+    for (uint32_t i = 0; i < task->plan->stream_count; i++) {
+        spate_row *row = &task->streams[i];
+        row->task = task;
+        row->stream = &task->plan->streams[i];
+        row->set_in = memory_new(row->stream->schema.count, sizeof *row->set_in);
+    }
+}
+
+void streams_fini(spate_task *task)
+{
+    for (uint32_t i = 0; i < task->plan->stream_count; i++) {
+        spate_row *row = &task->streams[i];
+        spate_batch_unref(row->batch);
+        spate_column_unref(row->targets);
+        free(row->set_in);
+        free(row->outlets);
+    }
+    free(task->streams);
+}
+
+/* Takes the batch, which may be shared, and returns one that has event times just if the stream does. */
+static spate_batch *match_times(spate_row *row, spate_batch *batch)
+{
+    if (row->stream->has_times == (batch->times != NULL))
+        return batch;
+    spate_batch *matched = batch_project(batch, NULL, batch->width);
+    spate_batch_unref(batch);
+    spate_column_unref(matched->times);
+    matched->times = row->stream->has_times ? spate_column_new(SPATE_TIME, matched->rows) : NULL;
+    for (uint32_t i = 0; matched->times && i < matched->rows; i++)
+        matched->times->ints[i] = row->task->event_time;
+    return matched;
+}
+
+static void hand_over(spate_row *row, const struct outlet *outlet, const spate_batch *batch,
+                      const spate_column *targets)
+{
+    struct chain *chain = row->task->chain;
+    const struct chain_host *host = &chain->config.host;
+    if (outlet->member)
+        member_process(outlet->member, 0, batch);
+    else if (outlet->is_direct && !targets)
+        spate_fail(row->task, "stream '%s' is read with `grouping: direct`, which needs spate_emit_direct",
+                   row->stream->name);
+    else if (!host->output(host->context, outlet->exit, batch, targets))
+        chain_stopped(chain);
+}
+
+/* Takes both references. */
+static int deliver(spate_row *row, spate_batch *batch, spate_column *targets)
+{
+    spate_task *task = row->task;
+    bool is_rejected_stream = row == &task->streams[task->plan->stream_count - 1];
+    if (task->plan->time_field >= 0 && row == task->streams)
+        batch = spout_stamp(task, batch, &targets);
+    batch = match_times(row, batch);
+    if (!is_rejected_stream)
+        counter_add(&task->rows_out, batch->rows);
+    for (uint32_t i = 0; i < row->outlet_count && batch->rows && chain_status(task->chain) == SPATE_OK; i++)
+        hand_over(row, &row->outlets[i], batch, targets);
+    spate_batch_unref(batch);
+    spate_column_unref(targets);
+    return chain_status(task->chain);
+}
+
+static void close_row(spate_row *row)
+{
+    row->is_open = false;
+    row->open_width = 0;
+}
+
+static int flush_stream(spate_row *row)
+{
+    close_row(row);
+    if (!row->batch || row->batch->rows == 0)
+        return chain_status(row->task->chain);
+    spate_batch *batch = row->batch;
+    spate_column *targets = row->targets;
+    row->batch = NULL;
+    row->targets = NULL;
+    row->text_bytes = 0;
+    return deliver(row, batch, targets);
+}
+
+int streams_flush(spate_task *task)
+{
+    for (uint32_t i = 0; i < task->plan->stream_count; i++)
+        flush_stream(&task->streams[i]);
+    return chain_status(task->chain);
+}
+
+static inline spate_row *find_stream(spate_task *task, uint32_t stream)
+{
+    if (LIKELY(stream < task->plan->stream_count && task->phase == MEMBER_RUNNING))
+        return &task->streams[stream];
+    if (task->phase != MEMBER_RUNNING)
+        spate_fail(task, "it cannot emit in `prepare` or `cleanup`");
+    else
+        spate_fail(task, "it emitted to stream %u, but its last is %u", stream, task->plan->stream_count - 2);
+    return NULL;
+}
+
+int spate_emit_batch(spate_task *task, uint32_t stream, spate_batch *batch)
+{
+    spate_row *row = find_stream(task, stream);
+    if (row && !batch_matches(batch, &row->stream->schema))
+        spate_fail(task,
+                   "the batch that it emitted does not match the fields of stream '%s', or has too many rows",
+                   row->stream->name);
+    if (!row || flush_stream(row)) {
+        spate_batch_unref(batch);
+        return SPATE_FAILED;
+    }
+    return deliver(row, batch, NULL);
+}
+
+static void begin_batch(spate_row *row)
+{
+    row->batch = spate_batch_new_for(&row->stream->schema, SPATE_BATCH_ROWS);
+    if (row->stream->has_times && row->task->plan->time_field < 0)
+        row->batch->times = spate_column_new(SPATE_TIME, SPATE_BATCH_ROWS);
+}
+
+spate_row *spate_row_begin(spate_task *task, uint32_t stream)
+{
+    spate_row *row = find_stream(task, stream);
+    if (UNLIKELY(!row))
+        return &task->no_row;
+    if (UNLIKELY(!row->batch))
+        begin_batch(row);
+    row->is_open = true;
+    row->open_width = row->batch->width;
+    row->set_count = 0;
+    row->serial++;
+    return row;
+}
+
+static __attribute__((cold)) void blame_setter(spate_row *row, uint32_t field, const char *setter)
+{
+    if (!row->is_open) {
+        spate_fail(row->task, "%s was called without spate_row_begin", setter);
+        return;
+    }
+    const spate_schema *schema = &row->stream->schema;
+    if (field >= schema->count)
+        spate_fail(row->task, "%s was given field %u, but stream '%s' has %u", setter, field,
+                   row->stream->name, schema->count);
+    else
+        spate_fail(row->task, "%s was used on the field '%s', whose type is %s", setter,
+                   schema->fields[field].name, spate_type_name(schema->fields[field].type));
+}
+
+static inline void mark_set(spate_row *row, uint32_t field)
+{
+    row->set_count += row->set_in[field] != row->serial;
+    row->set_in[field] = row->serial;
+}
+
+/* NULL after misuse. SPATE_STRING stands for every type with text. */
+static inline spate_column *column_to_write(spate_row *row, uint32_t field, spate_type type,
+                                            const char *setter)
+{
+    spate_column *column = field < row->open_width ? row->batch->columns[field] : NULL;
+    if (UNLIKELY(!column ||
+                 (type == SPATE_STRING ? !spate_type_has_text(column->type) : column->type != type))) {
+        blame_setter(row, field, setter);
+        return NULL;
+    }
+    mark_set(row, field);
+    column_set_valid(column, row->batch->rows);
+    return column;
+}
+
+void spate_put_null(spate_row *row, uint32_t field)
+{
+    if (field >= row->open_width) {
+        blame_setter(row, field, __func__);
+        return;
+    }
+    mark_set(row, field);
+    spate_column_set_null(row->batch->columns[field], row->batch->rows);
+}
+
+void spate_put_int(spate_row *row, uint32_t field, int64_t value)
+{
+    spate_column *column = column_to_write(row, field, SPATE_INT, __func__);
+    if (column)
+        column->ints[row->batch->rows] = value;
+}
+
+void spate_put_float(spate_row *row, uint32_t field, double value)
+{
+    spate_column *column = column_to_write(row, field, SPATE_FLOAT, __func__);
+    if (column)
+        column->floats[row->batch->rows] = value;
+}
+
+void spate_put_bool(spate_row *row, uint32_t field, bool value)
+{
+    spate_column *column = column_to_write(row, field, SPATE_BOOL, __func__);
+    if (column)
+        column->bools[row->batch->rows] = value;
+}
+
+void spate_put_time(spate_row *row, uint32_t field, int64_t value)
+{
+    spate_column *column = column_to_write(row, field, SPATE_TIME, __func__);
+    if (column)
+        column->ints[row->batch->rows] = value;
+}
+
+void spate_put_string(spate_row *row, uint32_t field, spate_string value)
+{
+    spate_column *column = column_to_write(row, field, SPATE_STRING, __func__);
+    if (!column)
+        return;
+    if (UNLIKELY(value.size > SPATE_MAX_VALUE_BYTES)) {
+        spate_fail(row->task, "the field '%s' was given %zu bytes; the limit is %d",
+                   row->stream->schema.fields[field].name, value.size, SPATE_MAX_VALUE_BYTES);
+        value.size = 0;
+    }
+    spate_column_set_string(column, row->batch->rows, value);
+    row->text_bytes += value.size;
+}
+
+static __attribute__((cold)) int blame_emit(spate_row *row)
+{
+    if (!row->is_open)
+        return spate_fail(row->task, "spate_emit was called without spate_row_begin");
+    uint32_t field = 0;
+    while (row->set_in[field] == row->serial)
+        field++;
+    return spate_fail(row->task, "it emitted a row without setting the field '%s'",
+                      row->stream->schema.fields[field].name);
+}
+
+static inline int add_row(spate_row *row)
+{
+    if (UNLIKELY(!row->is_open || row->set_count != row->open_width))
+        return blame_emit(row);
+    spate_task *task = row->task;
+    spate_batch *batch = row->batch;
+    if (batch->times) {
+        const spate_column *inherited = task->input_batch ? task->input_batch->times : NULL;
+        batch->times->ints[batch->rows] = inherited ? inherited->ints[task->row] : task->event_time;
+    }
+    close_row(row);
+    if (UNLIKELY(++batch->rows == SPATE_BATCH_ROWS || row->text_bytes >= SPATE_BATCH_BYTES))
+        return flush_stream(row);
+    return chain_status(task->chain);
+}
+
+static int blame_mixed_emits(spate_row *row)
+{
+    return spate_fail(row->task, "it used both spate_emit and spate_emit_direct on stream '%s'",
+                      row->stream->name);
+}
+
+int spate_emit(spate_row *row)
+{
+    return UNLIKELY(row->targets) ? blame_mixed_emits(row) : add_row(row);
+}
+
+int spate_emit_direct(spate_row *row, uint32_t target)
+{
+    if (!row->is_open)
+        return blame_emit(row);
+    if (!row->targets && row->batch->rows > 0)
+        return blame_mixed_emits(row);
+    if (!row->targets)
+        row->targets = spate_column_new(SPATE_INT, SPATE_BATCH_ROWS);
+    row->targets->ints[row->batch->rows] = target;
+    return add_row(row);
+}

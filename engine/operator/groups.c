@@ -1,0 +1,92 @@
+/* The key groups that a chain owns, and the parcels in which their state travels. */
+#include "engine/operator/instance.h"
+
+#define BROADCAST_GROUP UINT32_MAX
+
+/* A parcel is a series of these, each followed by its image. */
+struct parcel_item {
+    uint32_t member;
+    uint32_t group;
+    uint64_t size;
+};
+
+static void append_image(struct buffer *parcel, const spate_task *task, uint32_t group)
+{
+    const struct state *state = group == BROADCAST_GROUP ? task->state.broadcast : task->state.keyed;
+    uint32_t index = group == BROADCAST_GROUP ? 0 : group;
+    if (state_group_bytes(state, index) == 0)
+        return;
+    struct parcel_item item = {.member = (uint32_t)(task - task->chain->members), .group = group};
+    size_t start = parcel->size;
+    buffer_append(parcel, &item, sizeof item);
+    state_save_group(state, index, parcel);
+    item.size = parcel->size - start - sizeof item;
+    memcpy(parcel->data + start, &item, sizeof item);
+}
+
+int chain_adopt_groups(struct chain *chain, const uint32_t *groups, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        chain->owns_group[groups[i]] = true;
+    for (uint32_t i = 0; i < chain->member_count; i++)
+        state_access_publish_size(&chain->members[i]);
+    return spout_open_owned_splits(&chain->members[0]);
+}
+
+void chain_release_groups(struct chain *chain, const uint32_t *groups, uint32_t count, struct buffer *parcel)
+{
+    for (uint32_t i = 0; i < count; i++)
+        chain->owns_group[groups[i]] = false;
+    spout_close_unowned_splits(&chain->members[0]);
+    for (uint32_t member = 0; member < chain->member_count; member++) {
+        spate_task *task = &chain->members[member];
+        for (uint32_t i = 0; i < count; i++) {
+            append_image(parcel, task, groups[i]);
+            state_drop_group(task->state.keyed, groups[i]);
+        }
+        state_access_publish_size(task);
+    }
+}
+
+void chain_copy_broadcast_state(const struct chain *chain, struct buffer *parcel)
+{
+    for (uint32_t member = 0; member < chain->member_count; member++)
+        append_image(parcel, &chain->members[member], BROADCAST_GROUP);
+}
+
+static int load_image(spate_task *task, uint32_t group, spate_string image)
+{
+    struct error error;
+    int status = group == BROADCAST_GROUP ? state_load_group(task->state.broadcast, 0, image, &error)
+                                          : state_load_group(task->state.keyed, group, image, &error);
+    return status ? spate_fail(task, "cannot load its state: %s", error.message) : SPATE_OK;
+}
+
+int chain_load_parcel(struct chain *chain, spate_string parcel)
+{
+    struct parcel_item item;
+    for (size_t at = 0; at < parcel.size; at += item.size) {
+        if (parcel.size - at < sizeof item)
+            return chain_fail(chain, "the state that it was handed is cut short");
+        memcpy(&item, parcel.data + at, sizeof item);
+        at += sizeof item;
+        if (item.size > parcel.size - at || item.member >= chain->member_count ||
+            (item.group >= chain->space.group_count && item.group != BROADCAST_GROUP))
+            return chain_fail(chain, "the state that it was handed is damaged");
+        if (load_image(&chain->members[item.member], item.group, (spate_string){parcel.data + at, item.size}))
+            return SPATE_FAILED;
+    }
+    return SPATE_OK;
+}
+
+uint32_t chain_mark_owned_rows(struct chain *chain, uint32_t input, const spate_batch *batch, bool *is_owned)
+{
+    spate_task *head = &chain->members[0];
+    state_access_fill_keys(head, input, batch);
+    uint32_t count = 0;
+    for (uint32_t row = 0; row < batch->rows; row++) {
+        is_owned[row] = chain->owns_group[head->state.keys->groups[row]];
+        count += is_owned[row];
+    }
+    return count;
+}

@@ -1,0 +1,305 @@
+/* Keyed state, timers and broadcast state, as operators see them. */
+#include "engine/operator/instance.h"
+
+static const struct key_space broadcast_space = {.group_count = 1};
+
+void state_access_init(spate_task *task)
+{
+    task->state.keyed = state_new(&(struct state_config){
+        .space = task->chain->space,
+        .has_timers = task->plan->descriptor.on_timer != NULL,
+    });
+    task->state.broadcast = state_new(&(struct state_config){.space = broadcast_space});
+}
+
+static void free_keys(struct key_batch *keys)
+{
+    if (keys)
+        key_batch_fini(keys);
+    free(keys);
+}
+
+void state_access_fini(spate_task *task)
+{
+    state_free(task->state.keyed);
+    state_free(task->state.broadcast);
+    free_keys(task->state.keys);
+    free_keys(task->state.name_key);
+    free(task->state.entries);
+    free(task->state.values);
+    arena_fini(&task->state.scraps);
+}
+
+void state_access_publish_size(spate_task *task)
+{
+    size_t bytes = state_bytes(task->state.keyed) + state_bytes(task->state.broadcast);
+    atomic_store_explicit(&task->state_bytes, bytes, memory_order_relaxed);
+}
+
+const struct key_batch *state_access_name(spate_task *task, const struct key_space *space, spate_string name)
+{
+    if (!task->state.name_key)
+        task->state.name_key = memory_new(1, sizeof *task->state.name_key);
+    key_batch_fill_name(task->state.name_key, space, name);
+    return task->state.name_key;
+}
+
+void state_access_fill_keys(spate_task *task, uint32_t input_index, const spate_batch *batch)
+{
+    const struct plan_input *input = &task->plan->inputs[input_index];
+    const struct chain *chain = task->chain;
+    if (!task->state.keys)
+        task->state.keys = memory_new(1, sizeof *task->state.keys);
+    struct key_batch *keys = task->state.keys;
+    key_batch_fill(keys, &chain->space, batch, input->key, input->key_count);
+    for (uint32_t row = 0; input->grouping == GROUPING_PARTIAL_KEY && row < batch->rows; row++) {
+        if (!chain->owns_group[keys->groups[row]])
+            keys->groups[row] = key_second_group(&chain->space, keys->hashes[row]);
+    }
+}
+
+static int fail_with(spate_task *task, const struct error *error)
+{
+    return spate_fail(task, "%s", error->message);
+}
+
+static __attribute__((noinline)) int fill_input_keys(spate_task *task)
+{
+    const struct plan_input *input = &task->plan->inputs[task->input];
+    bool sees_every_row = task->plan->single_task_reason || input->grouping == GROUPING_GLOBAL;
+    if (input->key_count == 0 && (!sees_every_row || task->plan->key.count > 0))
+        return spate_fail(task, "it used keyed state for a row that has no key; give it `key: [FIELD]`");
+    state_access_fill_keys(task, task->input, task->input_batch);
+    task->state.keys_are_filled = true;
+    return SPATE_OK;
+}
+
+static __attribute__((noinline)) int use_value_size(spate_task *task, size_t size)
+{
+    struct error error;
+    if (task->plan->descriptor.kind == SPATE_KIND_SPOUT)
+        return spate_fail(task, "a spout has no keyed state; it keeps a position in each split");
+    if (size == 0 || size > SPATE_MAX_STATE_BYTES)
+        return spate_fail(task, "it asked for %zu bytes of state; the range is 1 to %d", size,
+                          SPATE_MAX_STATE_BYTES);
+    if (state_use_value_size(task->state.keyed, size, &error))
+        return fail_with(task, &error);
+    task->state.value_size = size;
+    return SPATE_OK;
+}
+
+static inline int check_value_size(spate_task *task, size_t size)
+{
+    return LIKELY(size == task->state.value_size && size > 0) ? SPATE_OK : use_value_size(task, size);
+}
+
+/* Makes sure that the current key has an entry. */
+static inline int resolve_current(spate_task *task, const char *caller)
+{
+    struct state_access *access = &task->state;
+    if (access->current.kind == KEY_RESOLVED)
+        return SPATE_OK;
+    if (UNLIKELY(access->current.kind == KEY_NONE))
+        return spate_fail(task, "%s was called with no current key", caller);
+    if (UNLIKELY(access->value_size == 0))
+        return spate_fail(task, "%s was called before spate_state", caller);
+    if (UNLIKELY(!access->keys_are_filled) && fill_input_keys(task))
+        return SPATE_FAILED;
+    struct error error;
+    if (UNLIKELY(state_resolve(access->keyed, access->keys, task->row, &access->current.entry, &error)))
+        return fail_with(task, &error);
+    access->current.kind = KEY_RESOLVED;
+    return SPATE_OK;
+}
+
+/* What a failed call returns, so that the operator can go on to its `return`. */
+static void *scrap_value(spate_task *task, size_t size)
+{
+    return arena_new(&task->state.scraps, 1, size);
+}
+
+void *spate_state(spate_task *task, size_t size)
+{
+    if (UNLIKELY(check_value_size(task, size) || resolve_current(task, __func__)))
+        return scrap_value(task, size);
+    return state_value(task->state.keyed, task->state.current.entry);
+}
+
+void *const *spate_state_batch(spate_task *task, size_t size)
+{
+    struct state_access *access = &task->state;
+    if (!task->input_batch) {
+        spate_fail(task, "spate_state_batch was called outside execute_batch");
+        return NULL;
+    }
+    if (check_value_size(task, size) || (!access->keys_are_filled && fill_input_keys(task)))
+        return NULL;
+    if (!access->values) {
+        access->entries = memory_new(SPATE_BATCH_ROWS, sizeof *access->entries);
+        access->values = memory_new(SPATE_BATCH_ROWS, sizeof *access->values);
+    }
+    struct error error;
+    if (state_resolve_batch(access->keyed, access->keys, access->entries, access->values, &error)) {
+        fail_with(task, &error);
+        return NULL;
+    }
+    access->batch_is_resolved = true;
+    return access->values;
+}
+
+void spate_select_row(spate_task *task, uint32_t row)
+{
+    if (!task->input_batch || row >= task->input_batch->rows) {
+        spate_fail(task, "spate_select_row was given row %u, which is not in the current batch", row);
+        return;
+    }
+    task->row = row;
+    if (task->state.batch_is_resolved)
+        task->state.current = (struct current_key){KEY_RESOLVED, task->state.entries[row]};
+    else
+        task->state.current.kind = KEY_OF_ROW;
+}
+
+spate_string spate_tail(spate_task *task)
+{
+    if (resolve_current(task, __func__))
+        return (spate_string){"", 0};
+    return state_tail_view(task->state.keyed, task->state.current.entry);
+}
+
+void *spate_tail_resize(spate_task *task, size_t size)
+{
+    void *tail = NULL;
+    struct error error;
+    if (resolve_current(task, __func__) == SPATE_OK &&
+        state_tail_resize(task->state.keyed, task->state.current.entry, size, &tail, &error))
+        fail_with(task, &error);
+    return tail;
+}
+
+void spate_state_delete(spate_task *task)
+{
+    struct state_access *access = &task->state;
+    if (access->current.kind == KEY_OF_ROW) {
+        if ((!access->keys_are_filled && fill_input_keys(task)) ||
+            !state_find(access->keyed, access->keys, task->row, &access->current.entry))
+            return;
+    } else if (resolve_current(task, __func__)) {
+        return;
+    }
+    state_delete(access->keyed, access->current.entry);
+    access->batch_is_resolved = false;
+    /* A row still has its key, which starts afresh if it is used again. */
+    access->current.kind = task->input_batch && !access->is_visiting ? KEY_OF_ROW : KEY_NONE;
+}
+
+int spate_state_each(spate_task *task, int (*visit)(spate_task *task, void *state))
+{
+    struct state_access *access = &task->state;
+    if (access->is_visiting || task->plan->descriptor.kind == SPATE_KIND_SPOUT)
+        return spate_fail(task, "spate_state_each cannot be called from its own `visit`, nor by a spout");
+    access->is_visiting = true;
+    int status = SPATE_OK;
+    struct state_entry entry = {0};
+    for (; status == SPATE_OK && chain_status(task->chain) == SPATE_OK && state_seek(access->keyed, &entry);
+         entry.index++) {
+        access->current = (struct current_key){KEY_RESOLVED, entry};
+        status = visit(task, state_value(access->keyed, entry));
+    }
+    access->is_visiting = false;
+    access->current.kind = task->input_batch ? KEY_OF_ROW : KEY_NONE;
+    return status == SPATE_OK ? chain_status(task->chain) : status;
+}
+
+static void put_key_value(spate_row *row, uint32_t field, spate_type type, const struct key_value *value)
+{
+    if (value->is_null)
+        spate_put_null(row, field);
+    else if (spate_type_has_text(type))
+        spate_put_string(row, field, value->text);
+    else if (type == SPATE_FLOAT)
+        spate_put_float(row, field, value->real);
+    else if (type == SPATE_BOOL)
+        spate_put_bool(row, field, value->integer);
+    else if (type == SPATE_TIME)
+        spate_put_time(row, field, value->integer);
+    else
+        spate_put_int(row, field, value->integer);
+}
+
+void spate_put_key(spate_row *row, uint32_t first_field)
+{
+    spate_task *task = row->task;
+    const spate_schema *key = &task->plan->key;
+    if (key->count == 0 || resolve_current(task, __func__))
+        return;
+    struct key_value values[MAX_KEY_FIELDS];
+    state_key(task->state.keyed, task->state.current.entry, key, values);
+    for (uint32_t i = 0; i < key->count; i++)
+        put_key_value(row, first_field + i, key->fields[i].type, &values[i]);
+}
+
+static void set_timer(spate_task *task, spate_clock clock, int64_t time, const char *caller)
+{
+    if (!task->plan->descriptor.on_timer)
+        spate_fail(task, "%s needs an on_timer callback", caller);
+    else if (clock != SPATE_EVENT_TIME && clock != SPATE_PROCESSING_TIME)
+        spate_fail(task, "%s was given an unknown clock", caller);
+    else if (resolve_current(task, caller) == SPATE_OK)
+        state_timer_set(task->state.keyed, task->state.current.entry, clock, time);
+}
+
+void spate_timer_set(spate_task *task, spate_clock clock, int64_t time)
+{
+    set_timer(task, clock, MIN_OF(time, STATE_NO_TIMER - 1), __func__);
+}
+
+void spate_timer_cancel(spate_task *task, spate_clock clock)
+{
+    set_timer(task, clock, STATE_NO_TIMER, __func__);
+}
+
+/* Any other write would make the tasks' copies differ. */
+static int check_broadcast_row(spate_task *task)
+{
+    if (task->input_batch && task->plan->inputs[task->input].grouping == GROUPING_ALL)
+        return SPATE_OK;
+    return spate_fail(task, "broadcast state can be changed only for a row that came by `grouping: all`");
+}
+
+static int check_broadcast_size(spate_task *task, size_t size)
+{
+    struct error error;
+    return state_use_value_size(task->state.broadcast, size, &error) ? fail_with(task, &error) : SPATE_OK;
+}
+
+void *spate_broadcast_write(spate_task *task, spate_string name, size_t size)
+{
+    if (check_broadcast_row(task) || check_broadcast_size(task, size))
+        return scrap_value(task, size);
+    struct state_entry entry;
+    struct error error;
+    if (state_resolve(task->state.broadcast, state_access_name(task, &broadcast_space, name), 0, &entry,
+                      &error)) {
+        fail_with(task, &error);
+        return scrap_value(task, size);
+    }
+    return state_value(task->state.broadcast, entry);
+}
+
+const void *spate_broadcast_read(spate_task *task, spate_string name, size_t size)
+{
+    struct state_entry entry;
+    if (check_broadcast_size(task, size) ||
+        !state_find(task->state.broadcast, state_access_name(task, &broadcast_space, name), 0, &entry))
+        return NULL;
+    return state_value_view(task->state.broadcast, entry);
+}
+
+void spate_broadcast_delete(spate_task *task, spate_string name)
+{
+    struct state_entry entry;
+    if (check_broadcast_row(task) == SPATE_OK &&
+        state_find(task->state.broadcast, state_access_name(task, &broadcast_space, name), 0, &entry))
+        state_delete(task->state.broadcast, entry);
+}

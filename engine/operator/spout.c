@@ -1,0 +1,314 @@
+/* Spouts: their splits, their turns and their watermark.
+ *
+ * A split is a key in the spout's state, and its position is that key's value. So splits are handed off with
+ * their key groups, as any state is. */
+#include "engine/base/clock.h"
+#include "engine/data/batch.h"
+#include "engine/operator/instance.h"
+
+enum {
+    MAX_SPLITS = 1 << 20
+};
+
+#define DEFAULT_WAIT_NS (10 * MILLISECOND_NS)
+
+struct spate_split {
+    char *name;
+    uint64_t number;
+    uint32_t group;
+    bool is_open;
+    bool is_exhausted;
+    /* The rest is what is stored. */
+    int64_t latest_time;
+    int64_t position[];
+};
+
+static size_t stored_size(const spate_task *task)
+{
+    return sizeof(int64_t) + task->plan->descriptor.position_size;
+}
+
+static void *stored_part(spate_split *split)
+{
+    return (char *)split + offsetof(spate_split, latest_time);
+}
+
+static struct spout *spout_of(spate_task *task, const char *caller)
+{
+    if (task->plan->descriptor.kind == SPATE_KIND_SPOUT)
+        return &task->chain->spout;
+    spate_fail(task, "%s is for spouts", caller);
+    return NULL;
+}
+
+void spate_split_offer(spate_task *task, const char *name, uint64_t number)
+{
+    struct spout *spout = spout_of(task, __func__);
+    if (!spout)
+        return;
+    if (task->phase != MEMBER_PREPARING || spout->split_count == MAX_SPLITS) {
+        spate_fail(task, "a spout offers its splits in `prepare`, and at most %d of them", MAX_SPLITS);
+        return;
+    }
+    spate_split *split = memory_new(1, sizeof *split + task->plan->descriptor.position_size);
+    split->name = string_copy(name);
+    split->number = number;
+    split->group = (uint32_t)(number % task->chain->space.group_count);
+    *ARRAY_PUSH(spout->splits, spout->split_count) = split;
+}
+
+void spout_init(spate_task *task)
+{
+    struct error error;
+    task->chain->spout.latest_time = INT64_MIN;
+    if (task->chain->spout.split_count == 0)
+        spate_split_offer(task, "", 0);
+    if (state_use_value_size(task->state.keyed, stored_size(task), &error))
+        spate_fail(task, "%s", error.message);
+}
+
+void spout_fini(struct spout *spout)
+{
+    for (uint32_t i = 0; i < spout->split_count; i++) {
+        free(spout->splits[i]->name);
+        free(spout->splits[i]);
+    }
+    free(spout->splits);
+}
+
+static const struct key_batch *key_of(spate_task *task, const spate_split *split)
+{
+    state_access_name(task, &task->chain->space, (spate_string){split->name, strlen(split->name)});
+    task->state.name_key->groups[0] = (uint16_t)split->group;
+    return task->state.name_key;
+}
+
+static void load_position(spate_task *task, spate_split *split)
+{
+    struct state_entry entry;
+    if (state_find(task->state.keyed, key_of(task, split), 0, &entry)) {
+        memcpy(stored_part(split), state_value_view(task->state.keyed, entry), stored_size(task));
+    } else {
+        memset(stored_part(split), 0, stored_size(task));
+        split->latest_time = INT64_MIN;
+    }
+}
+
+static void save_position(spate_task *task, spate_split *split)
+{
+    struct state_entry entry;
+    struct error error;
+    if (state_resolve(task->state.keyed, key_of(task, split), 0, &entry, &error))
+        spate_fail(task, "%s", error.message);
+    else
+        memcpy(state_value(task->state.keyed, entry), stored_part(split), stored_size(task));
+}
+
+int spout_open_owned_splits(spate_task *task)
+{
+    struct spout *spout = &task->chain->spout;
+    spate_task *outer = member_enter(task);
+    int status = SPATE_OK;
+    for (uint32_t i = 0; i < spout->split_count && status == SPATE_OK; i++) {
+        spate_split *split = spout->splits[i];
+        if (split->is_open || !task->chain->owns_group[split->group])
+            continue;
+        load_position(task, split);
+        split->is_exhausted = false;
+        if (task->plan->descriptor.open_split)
+            status = task->plan->descriptor.open_split(task, split);
+        split->is_open = status == SPATE_OK;
+        spout->open_count += split->is_open;
+    }
+    return member_leave(task, outer, "open_split", status);
+}
+
+static void close_split(spate_task *task, spate_split *split)
+{
+    struct spout *spout = &task->chain->spout;
+    if (task->plan->descriptor.close_split)
+        task->plan->descriptor.close_split(task, split);
+    split->is_open = false;
+    spout->open_count--;
+    if (spout->selected == split)
+        spout->selected = NULL;
+}
+
+void spout_close_unowned_splits(spate_task *task)
+{
+    struct spout *spout = &task->chain->spout;
+    spate_task *outer = member_enter(task);
+    for (uint32_t i = 0; i < spout->split_count; i++) {
+        spate_split *split = spout->splits[i];
+        if (split->is_open && !task->chain->owns_group[split->group]) {
+            close_split(task, split);
+            save_position(task, split);
+        }
+    }
+    member_leave(task, outer, "close_split", SPATE_OK);
+}
+
+void spout_close_all_splits(spate_task *task)
+{
+    struct spout *spout = &task->chain->spout;
+    for (uint32_t i = 0; i < spout->split_count; i++) {
+        if (spout->splits[i]->is_open)
+            close_split(task, spout->splits[i]);
+    }
+}
+
+const char *spate_split_name(const spate_split *split)
+{
+    return split->name;
+}
+
+uint64_t spate_split_number(const spate_split *split)
+{
+    return split->number;
+}
+
+void *spate_split_position(spate_split *split)
+{
+    return split->position;
+}
+
+void spate_split_select(spate_task *task, spate_split *split)
+{
+    struct spout *spout = spout_of(task, __func__);
+    if (!spout || spout->selected == split)
+        return;
+    /* The rows collected so far count towards the earlier split's watermark. */
+    if (task->plan->time_field >= 0)
+        streams_flush(task);
+    spout->selected = split;
+    spout->selects_splits = true;
+}
+
+void spate_split_exhausted(spate_task *task, spate_split *split)
+{
+    if (spout_of(task, __func__))
+        split->is_exhausted = true;
+}
+
+uint32_t spate_rows_wanted(const spate_task *task)
+{
+    return MAX_OF(task->chain->spout.rows_wanted, 1);
+}
+
+void spate_wake_at(spate_task *task, int64_t time)
+{
+    struct spout *spout = spout_of(task, __func__);
+    if (spout)
+        spout->turn.wake_at_ns = MIN_OF(spout->turn.wake_at_ns, MIN_OF(time, NEVER_NS - 1));
+}
+
+void spate_wake_on_readable(spate_task *task, int descriptor)
+{
+    struct spout *spout = spout_of(task, __func__);
+    if (spout)
+        spout->turn.descriptor = descriptor;
+}
+
+void spate_set_backlog(spate_task *task, uint64_t rows)
+{
+    atomic_store_explicit(&task->chain->backlog, rows, memory_order_relaxed);
+}
+
+static spate_batch *reject_rows_without_time(spate_task *task, spate_batch *batch, spate_column **targets)
+{
+    const spate_column *times = batch->columns[task->plan->time_field];
+    uint16_t kept[SPATE_BATCH_ROWS];
+    uint32_t kept_count = 0;
+    for (uint32_t row = 0; row < batch->rows; row++) {
+        if (spate_column_is_null(times, row))
+            spate_reject(
+                &(spate_tuple){batch, row, task}, "its event time, '%s', is null",
+                task->plan->streams[SPATE_DEFAULT_STREAM].schema.fields[task->plan->time_field].name);
+        else
+            kept[kept_count++] = (uint16_t)row;
+    }
+    spate_batch *timed = spate_batch_take(batch, kept, kept_count);
+    spate_column *timed_targets = spate_column_take(*targets, kept, kept_count);
+    spate_batch_unref(batch);
+    spate_column_unref(*targets);
+    *targets = timed_targets;
+    return timed;
+}
+
+spate_batch *spout_stamp(spate_task *task, spate_batch *batch, spate_column **targets)
+{
+    if (batch->columns[task->plan->time_field]->validity)
+        batch = reject_rows_without_time(task, batch, targets);
+    spate_batch *stamped = batch_project(batch, NULL, batch->width);
+    spate_batch_unref(batch);
+    spate_column_unref(stamped->times);
+    stamped->times = spate_column_ref(stamped->columns[task->plan->time_field]);
+
+    struct spout *spout = &task->chain->spout;
+    int64_t *latest = spout->selected ? &spout->selected->latest_time : &spout->latest_time;
+    int64_t highest = *latest;
+    for (uint32_t row = 0; row < stamped->rows; row++)
+        highest = MAX_OF(highest, stamped->times->ints[row]);
+    *latest = highest;
+    return stamped;
+}
+
+static int64_t spout_watermark(const spate_task *task)
+{
+    const struct spout *spout = &task->chain->spout;
+    if (task->plan->time_field < 0)
+        return INT64_MIN;
+    int64_t slowest = spout->selects_splits ? INT64_MAX : spout->latest_time;
+    for (uint32_t i = 0; spout->selects_splits && i < spout->split_count; i++) {
+        const spate_split *split = spout->splits[i];
+        if (split->is_open && !split->is_exhausted)
+            slowest = MIN_OF(slowest, split->latest_time);
+    }
+    /* With every split exhausted it is the end of the input that raises the watermark. */
+    int64_t watermark;
+    if (slowest == INT64_MAX || __builtin_sub_overflow(slowest, task->plan->lag_ns, &watermark))
+        return INT64_MIN;
+    return watermark;
+}
+
+static uint64_t rows_produced(const spate_task *task)
+{
+    uint64_t rows = task->rows_out + task->rejected;
+    for (uint32_t i = 0; i + 1 < task->plan->stream_count; i++)
+        rows += task->streams[i].batch ? task->streams[i].batch->rows : 0;
+    return rows;
+}
+
+/* A spout that emits a tuple a call is called until a batch has collected. */
+static int call_until_enough(spate_task *task, uint32_t rows_wanted)
+{
+    struct spout *spout = &task->chain->spout;
+    uint64_t start = rows_produced(task);
+    for (;;) {
+        uint32_t before = spout->turn.rows;
+        spout->rows_wanted = rows_wanted - before;
+        int status = task->plan->descriptor.next_tuple(task);
+        spout->turn.rows = (uint32_t)MIN_OF(rows_produced(task) - start, UINT32_MAX);
+        uint32_t emitted = spout->turn.rows - before;
+        if (status != SPATE_OK || emitted == 0 || spout->turn.rows + (uint64_t)emitted > rows_wanted ||
+            !task->streams[SPATE_DEFAULT_STREAM].batch || chain_status(task->chain))
+            return status;
+    }
+}
+
+int chain_pull(struct chain *chain, uint32_t rows_wanted, struct spout_turn *turn)
+{
+    spate_task *task = &chain->members[0];
+    struct spout *spout = &chain->spout;
+    spout->turn = (struct spout_turn){.wake_at_ns = NEVER_NS, .descriptor = -1};
+    spate_task *outer = member_enter(task);
+    int status = spout->open_count ? call_until_enough(task, rows_wanted) : SPATE_END;
+    if (member_leave(task, outer, "next_tuple",
+                     status == SPATE_WAIT || status == SPATE_END ? SPATE_OK : status))
+        return SPATE_FAILED;
+    if (status == SPATE_WAIT && spout->turn.wake_at_ns == NEVER_NS && spout->turn.descriptor < 0)
+        spout->turn.wake_at_ns = spate_now(task) + DEFAULT_WAIT_NS;
+    *turn = spout->turn;
+    turn->watermark = spout_watermark(task);
+    return status;
+}

@@ -1,0 +1,175 @@
+/* A task's input: a queue per channel, consumed in turns. */
+#include "engine/data/batch.h"
+#include "engine/task/internal.h"
+
+void inlets_open(struct task *task, uint32_t from_stage, uint32_t from_task)
+{
+    for (uint32_t input = 0; input < task->head->input_count; input++) {
+        if (task->plan->operators[task->head->inputs[input].from].stage != from_stage)
+            continue;
+        struct inlet *inlet = memory_new(1, sizeof *inlet);
+        *inlet = (struct inlet){.task = from_task,
+                                .input = input,
+                                .watermark = task->watermark,
+                                .granted_bytes = 1,
+                                .granted_batches = MAX_BATCHES_IN_FLIGHT};
+        *ARRAY_PUSH(task->inlets, task->inlet_count) = inlet;
+    }
+}
+
+static void inlet_free(struct inlet *inlet)
+{
+    queue_clear(&inlet->queue);
+    queue_clear(&inlet->parked);
+    message_free(inlet->deferred_watermark);
+    message_free(inlet->deferred_end);
+    free(inlet);
+}
+
+void inlets_free(struct task *task)
+{
+    for (uint32_t i = 0; i < task->inlet_count; i++)
+        inlet_free(task->inlets[i]);
+    free(task->inlets);
+}
+
+static struct inlet *find_inlet(const struct task *task, uint32_t from_task, uint32_t input)
+{
+    for (uint32_t i = 0; i < task->inlet_count; i++) {
+        if (task->inlets[i]->task == from_task && task->inlets[i]->input == input)
+            return task->inlets[i];
+    }
+    return NULL;
+}
+
+static bool rows_fit(const struct task *task, const struct message *message)
+{
+    const struct plan_input *input = &task->head->inputs[message->input];
+    const struct plan_stream *stream = &task->plan->operators[input->from].streams[input->stream];
+    return batch_matches(message->batch, &stream->schema) &&
+           stream->has_times == (message->batch->times != NULL);
+}
+
+void inlets_enqueue(struct task *task, struct message *message)
+{
+    struct inlet *inlet = find_inlet(task, message->from_task, message->input);
+    if (!inlet || (message->kind == MESSAGE_ROWS && !rows_fit(task, message))) {
+        chain_fail(task->chain, "task %u sent it a message that does not fit the topology",
+                   message->from_task);
+        message_free(message);
+        return;
+    }
+    /* Watermarks need no credit, so those that wait in a row are merged. */
+    struct message *last = inlet->queue.last;
+    if (message->kind == MESSAGE_WATERMARK && last && last->kind == MESSAGE_WATERMARK) {
+        last->value = message->value;
+        message_free(message);
+        return;
+    }
+    /* Parking can divide a batch; this says which part stands for it in the count of batches. */
+    if (message->kind == MESSAGE_ROWS)
+        message->id = 1;
+    queue_push(&inlet->queue, message);
+}
+
+static void follow_watermarks(struct task *task)
+{
+    int64_t lowest = INT64_MAX;
+    for (uint32_t i = 0; i < task->inlet_count; i++) {
+        if (!task->inlets[i]->has_ended)
+            lowest = MIN_OF(lowest, task->inlets[i]->watermark);
+    }
+    /* The last rise comes with finishing, which a handoff can hold back. */
+    if (lowest != INT64_MAX)
+        task_advance(task, lowest);
+}
+
+static void consume_rows(struct task *task, struct inlet *inlet, const struct message *message)
+{
+    int64_t began_ns = task_begin_rows(task);
+    if (chain_push(task->chain, inlet->input, message->batch))
+        return;
+    task_end_rows(task, began_ns, message->batch->rows, (size_t)message->value);
+    pace_return_credit(task, inlet, (uint64_t)message->value, message->id);
+}
+
+static void close_inlet(struct task *task, struct inlet *inlet, uint32_t step_id)
+{
+    uint32_t from_task = inlet->task;
+    bool has_others = false;
+    for (uint32_t i = task->inlet_count; i-- > 0;) {
+        if (task->inlets[i] == inlet)
+            ARRAY_REMOVE(task->inlets, task->inlet_count, i);
+        else
+            has_others |= task->inlets[i]->task == from_task;
+    }
+    inlet_free(inlet);
+    if (!has_others)
+        task_report(task, SPATE__TASK_REPORT__KIND__REMOVED, step_id);
+    follow_watermarks(task);
+}
+
+static void consume(struct task *task, struct inlet *inlet, const struct message *message)
+{
+    switch (message->kind) {
+    case MESSAGE_ROWS:
+        consume_rows(task, inlet, message);
+        break;
+    case MESSAGE_WATERMARK:
+        inlet->watermark = MAX_OF(inlet->watermark, message->value);
+        follow_watermarks(task);
+        break;
+    case MESSAGE_END:
+        inlet->has_ended = true;
+        follow_watermarks(task);
+        break;
+    case MESSAGE_BARRIER:
+        inlet->is_at_barrier = true;
+        task->due_barrier = message->id;
+        task->suspends_at_barrier = message->value != 0;
+        break;
+    case MESSAGE_COMMAND:
+        handoff_take_command(task, inlet, message->id);
+        break;
+    case MESSAGE_DRAIN:
+        task_send(task, inlet->task, (struct message){.kind = MESSAGE_DRAINED, .id = message->id});
+        break;
+    default:
+        assert(message->kind == MESSAGE_CLOSE);
+        close_inlet(task, inlet, message->id);
+    }
+}
+
+bool inlets_consume(struct task *task)
+{
+    for (uint32_t tried = 0; tried < task->inlet_count; tried++) {
+        task->next_inlet = task->next_inlet + 1 < task->inlet_count ? task->next_inlet + 1 : 0;
+        struct inlet *inlet = task->inlets[task->next_inlet];
+        if (!inlet->queue.first || inlet->is_at_barrier)
+            continue;
+        struct message *message = handoff_filter(task, inlet, queue_pop(&inlet->queue));
+        if (message)
+            consume(task, inlet, message);
+        message_free(message);
+        return true;
+    }
+    return false;
+}
+
+bool inlets_have_ended(const struct task *task)
+{
+    for (uint32_t i = 0; i < task->inlet_count; i++) {
+        if (!task->inlets[i]->has_ended)
+            return false;
+    }
+    return true;
+}
+
+bool inlets_are_at_barrier(const struct task *task)
+{
+    for (uint32_t i = 0; i < task->inlet_count; i++) {
+        if (!task->inlets[i]->is_at_barrier)
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,137 @@
+/* What the files that make up a task share. */
+#ifndef ENGINE_TASK_INTERNAL_H
+#define ENGINE_TASK_INTERNAL_H
+
+#include <stdatomic.h>
+
+#include "engine/task/router.h"
+
+/* The receiving end of a channel. */
+struct inlet {
+    uint32_t task;
+    uint32_t input;
+    struct message_queue queue;
+    int64_t watermark;
+    bool has_ended;
+    bool is_at_barrier;
+
+    uint64_t consumed_bytes, granted_bytes;
+    uint32_t consumed_batches, granted_batches;
+
+    /* During a handoff, after this channel's command tuple. */
+    bool has_command;
+    struct message_queue parked;
+    struct message *deferred_watermark, *deferred_end;
+};
+
+/* How fast rows get through this task and those after it. Each is a sum in which older turns fade. */
+struct pace {
+    double rows;
+    double bytes;
+    double windows; /* the work that those rows made, in units of one window's */
+    double busy_ns;
+};
+
+enum handoff_phase {
+    HANDOFF_NONE,
+    HANDOFF_GIVER_WAITING,    /* for every command tuple, and READY */
+    HANDOFF_GIVER_DRAINING,   /* for later stages to consume what it emitted for the groups */
+    HANDOFF_RECEIVER_WAITING, /* for every command tuple */
+    HANDOFF_RECEIVER_READY,   /* for the state */
+};
+
+struct handoff {
+    enum handoff_phase phase;
+    struct step step;
+    bool has_move;      /* a spout's stand-in for command tuples */
+    bool has_peer_word; /* READY for the giver; all of the state for the receiver */
+    int64_t peer_watermark;
+    struct buffer parcel;
+    /* The latest steps that it has done its part of, so that a repeated order is only answered. */
+    uint32_t prepared_id, moved_id;
+};
+
+enum task_life {
+    LIFE_NEW,
+    LIFE_JOINING, /* added by a handoff that has not reached it yet */
+    LIFE_RUNNING,
+    LIFE_FINISHED, /* it still answers orders and passes punctuations on */
+    LIFE_RETIRING, /* it only sends what is left */
+};
+
+struct task {
+    struct task_host host;
+    const struct plan *plan;
+    const struct plan_operator *head;
+    uint32_t id;
+    enum task_life life;
+    struct chain *chain;
+    struct router *router;
+    uint32_t *first_groups, first_group_count;
+
+    struct inlet **inlets;
+    uint32_t inlet_count;
+    uint32_t next_inlet;
+    _Atomic int64_t watermark;
+
+    bool spout_has_ended;
+
+    uint32_t due_barrier, aligned_barrier;
+    bool suspends_at_barrier, is_suspended;
+
+    struct pace pace;
+    int64_t blocked_ns; /* within the current rows */
+    bool has_unflushed_output;
+    int64_t flushed_at_ns;
+    uint64_t delivered_count;
+    struct handoff handoff;
+};
+
+static inline bool task_is_spout(const struct task *task)
+{
+    return task->head->input_count == 0;
+}
+
+static inline void task_report(struct task *task, Spate__TaskReport__Kind kind, uint32_t id)
+{
+    task->host.report(task->host.context, kind, id);
+}
+
+/* task.c */
+void task_send(struct task *task, uint32_t to_task, struct message content);
+int task_advance(struct task *task, int64_t watermark);
+
+/* Around the processing of rows, to measure the pace. */
+int64_t task_begin_rows(struct task *task);
+void task_end_rows(struct task *task, int64_t began_ns, uint32_t rows, size_t bytes);
+
+/* inlets.c */
+void inlets_open(struct task *task, uint32_t from_stage, uint32_t from_task);
+void inlets_free(struct task *task);
+void inlets_enqueue(struct task *task, struct message *message);
+
+/* Consumes the next message of some inlet, and returns whether there was one. */
+bool inlets_consume(struct task *task);
+bool inlets_have_ended(const struct task *task);
+bool inlets_are_at_barrier(const struct task *task);
+
+/* pace.c */
+void pace_record(struct task *task, uint32_t rows, size_t bytes, int64_t busy_ns);
+uint32_t pace_rows_wanted(const struct task *task);
+
+/* Notes that rows were consumed, and gives the sender more credit if it is running low. */
+void pace_return_credit(struct task *task, struct inlet *inlet, uint64_t bytes, uint32_t batches);
+
+/* handoff.c */
+void handoff_take_order(struct task *task, struct order *order);
+void handoff_take_message(struct task *task, const struct message *message);
+void handoff_take_command(struct task *task, struct inlet *inlet, uint32_t step_id);
+
+/* Sets aside what must wait for the handoff, and returns what may be consumed now, if anything. */
+struct message *handoff_filter(struct task *task, struct inlet *inlet, struct message *message);
+
+/* Takes the handoff's next action if it is due, and returns whether it did. */
+bool handoff_proceed(struct task *task);
+void handoff_fini(struct handoff *handoff);
+
+#endif

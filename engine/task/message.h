@@ -1,0 +1,90 @@
+/* What tasks send each other, and the orders that they get. Between two tasks, messages keep their order. */
+#ifndef ENGINE_TASK_MESSAGE_H
+#define ENGINE_TASK_MESSAGE_H
+
+#include <spate.h>
+
+#include "engine/base/buffer.h"
+
+/* The numbers go over the network. */
+enum message_kind {
+    /* Along a channel: rows, and the punctuations that keep their place among them. */
+    MESSAGE_ROWS = 0,      /* `value` is their cost in credit */
+    MESSAGE_WATERMARK = 1, /* `value` */
+    MESSAGE_BARRIER = 2,   /* `id`; `value` is 1 if tasks are to suspend after it */
+    MESSAGE_COMMAND = 3,   /* the command tuple of step `id`: later rows follow the new routing table */
+    MESSAGE_DRAIN = 4,     /* asks for DRAINED once everything before it has been consumed */
+    MESSAGE_END = 5,       /* no more rows; other punctuations may follow */
+    MESSAGE_CLOSE = 6,     /* the sender has retired */
+    /* Against a channel. */
+    MESSAGE_CREDIT = 7, /* may send up to `value` bytes and `id` batches in all; the window is `window` */
+    MESSAGE_DRAINED = 8,
+    /* Between the two tasks of step `id`. `value` is a watermark. */
+    MESSAGE_READY = 9,
+    MESSAGE_STATE_PART = 10,
+    MESSAGE_STATE_END = 11,
+    /* From the runner; never sent. */
+    MESSAGE_ORDER = 12,
+};
+
+enum order_kind {
+    ORDER_PREPARE,
+    ORDER_CANCEL,
+    ORDER_MOVE,
+    ORDER_BARRIER
+};
+
+/* One step of a handoff. */
+struct step {
+    uint32_t id;
+    uint32_t stage;
+    uint32_t from_task;
+    uint32_t to_task;
+    bool to_is_new;
+    bool to_is_local;
+    bool from_retires;
+    uint32_t group_count;
+    uint32_t *groups;
+};
+
+struct order {
+    enum order_kind kind;
+    struct step step; /* owns its groups */
+    uint32_t barrier;
+    bool suspend;
+};
+
+struct message {
+    struct message *next;
+    enum message_kind kind;
+    /* A channel is named by its two tasks and by which of the receiving operator's inputs it feeds. */
+    uint32_t from_task;
+    uint32_t to_task;
+    uint32_t input;
+    uint32_t id;
+    uint32_t window;
+    int64_t value;
+    /* Owned, and set by kind. */
+    spate_batch *batch;
+    struct buffer bytes;
+    struct order *order;
+};
+
+/* A copy of `content` on the heap, which takes over what that points to. */
+struct message *message_new(const struct message *content);
+void message_free(struct message *message);
+
+/* Zero is a valid empty queue. */
+struct message_queue {
+    struct message *first;
+    struct message *last;
+};
+
+void queue_push(struct message_queue *queue, struct message *message);
+struct message *queue_pop(struct message_queue *queue);
+
+/* Moves all of `front` to before the queue's own messages. */
+void queue_move_to_front(struct message_queue *queue, struct message_queue *front);
+void queue_clear(struct message_queue *queue);
+
+#endif
