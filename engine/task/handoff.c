@@ -61,9 +61,9 @@ static void move(struct task *task, const struct step *step)
 void handoff_take_order(struct task *task, struct order *order)
 {
     struct handoff *handoff = &task->handoff;
-    if (order->kind == ORDER_PREPARE)
+    if (order->kind == SPATE__ORDER__KIND__PREPARE)
         prepare(task, &order->step);
-    else if (order->kind == ORDER_MOVE)
+    else if (order->kind == SPATE__ORDER__KIND__MOVE)
         move(task, &order->step);
     else if (handoff->phase == HANDOFF_GIVER_WAITING && handoff->step.id == order->step.id)
         handoff_fini(handoff);

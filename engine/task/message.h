@@ -5,6 +5,7 @@
 #include <spate.h>
 
 #include "engine/base/buffer.h"
+#include "proto/runner.pb-c.h"
 
 /* The numbers go over the network. */
 enum message_kind {
@@ -27,13 +28,6 @@ enum message_kind {
     MESSAGE_ORDER = 12,
 };
 
-enum order_kind {
-    ORDER_PREPARE,
-    ORDER_CANCEL,
-    ORDER_MOVE,
-    ORDER_BARRIER
-};
-
 /* One step of a handoff. */
 struct step {
     uint32_t id;
@@ -48,7 +42,7 @@ struct step {
 };
 
 struct order {
-    enum order_kind kind;
+    Spate__Order__Kind kind;
     struct step step; /* owns its groups */
     uint32_t barrier;
     bool suspend;

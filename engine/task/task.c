@@ -100,7 +100,7 @@ void task_send(struct task *task, uint32_t to_task, struct message content)
 
 static void take_order(struct task *task, struct order *order)
 {
-    if (order->kind != ORDER_BARRIER) {
+    if (order->kind != SPATE__ORDER__KIND__BARRIER) {
         handoff_take_order(task, order);
     } else if (order->barrier > task->due_barrier) {
         task->due_barrier = order->barrier;

@@ -1,0 +1,101 @@
+/* A job as JSON. */
+#include <math.h>
+
+#include "coordinator/job/internal.h"
+#include "engine/data/convert.h"
+
+static const char *state_name(enum job_state state)
+{
+    switch (state) {
+    case JOB_FINISHED:
+        return "finished";
+    case JOB_STOPPED:
+        return "stopped";
+    case JOB_FAILED:
+        return "failed";
+    default:
+        return "running";
+    }
+}
+
+static json_t *json_count(uint64_t count)
+{
+    return json_integer((json_int_t)MIN_OF(count, INT64_MAX));
+}
+
+static json_t *json_share(const struct job *job, double share)
+{
+    return json_real(job->state > JOB_STOPPING ? 0 : round(share * 1000) / 1000);
+}
+
+static json_t *json_time(int64_t time)
+{
+    char text[FORMATTED_BYTES];
+    return time == INT64_MIN || time == INT64_MAX ? json_null() : json_stringn(text, format_time(text, time));
+}
+
+/* A failure can quote bad input, and is cut at a byte limit. */
+static json_t *json_message(const char *message)
+{
+    struct buffer text = {0};
+    utf8_append_repaired(&text, (spate_string){message, strlen(message)});
+    json_t *json = json_string(buffer_text(&text));
+    buffer_fini(&text);
+    return json;
+}
+
+static json_t *describe_task(const struct job *job, const struct job_task *task, uint32_t member)
+{
+    const struct operator_counts *counts = &task->load.operators[member];
+    return json_pack("{s:I, s:s, s:o, s:o, s:o, s:I, s:o}", "id", (json_int_t)task->id, "worker",
+                     task->worker, "busy", json_share(job, task->load.busy), "blocked",
+                     json_share(job, task->load.blocked), "state_bytes", json_count(counts->state_bytes),
+                     "key_groups", (json_int_t)task->group_count, "rows_in", json_count(counts->rows_in));
+}
+
+static json_t *describe_operator(const struct job *job, const struct job_stage *stage, uint32_t member)
+{
+    struct operator_counts total = stage->retired[member];
+    int64_t watermark = INT64_MAX;
+    uint64_t backlog = 0;
+    json_t *tasks = json_array();
+    for (uint32_t i = 0; i < stage->task_count; i++) {
+        const struct task_load *load = &stage->tasks[i]->load;
+        total.rows_in += load->operators[member].rows_in;
+        total.rows_out += load->operators[member].rows_out;
+        total.rejected += load->operators[member].rejected;
+        watermark = MIN_OF(watermark, load->watermark);
+        backlog += member == 0 ? load->backlog : 0;
+        json_array_append_new(tasks, describe_task(job, stage->tasks[i], member));
+    }
+    Spate__Graph__Operator *const *operators = job->graph->operators;
+    json_t *json = json_object();
+    json_object_set_new(json, "use", json_message(operators[stage->operators[member]]->use));
+    json_object_set_new(json, "chain", json_string(operators[stage->operators[0]]->name));
+    json_object_set_new(json, "parallelism", json_count(stage->task_count));
+    json_object_set_new(json, "rows_in", json_count(total.rows_in));
+    json_object_set_new(json, "rows_out", json_count(total.rows_out));
+    json_object_set_new(json, "rejected", json_count(total.rejected));
+    json_object_set_new(json, "late", json_count(0)); /* only windows make a row late */
+    json_object_set_new(json, "watermark", json_time(watermark));
+    json_object_set_new(json, "backlog", json_count(backlog));
+    json_object_set_new(json, "tasks", tasks);
+    return json;
+}
+
+json_t *job_status(const struct job *job, int64_t now_ns)
+{
+    (void)now_ns;
+    json_t *operators = json_object();
+    for (const struct job_stage *stage = job->stages; stage < job->stages + job->graph->n_stages; stage++) {
+        for (uint32_t member = 0; member < stage->operator_count; member++)
+            json_object_set_new(operators, job->graph->operators[stage->operators[member]]->name,
+                                describe_operator(job, stage, member));
+    }
+    json_t *status =
+        json_pack("{s:s, s:s, s:I, s:n, s:o}", "name", job->graph->name, "state", state_name(job->state),
+                  "restarts", (json_int_t)job->attempt - 1, "checkpoint_age_ms", "operators", operators);
+    if (job->state == JOB_FAILED)
+        json_object_set_new(status, "error", json_message(job->failure.message));
+    return status;
+}

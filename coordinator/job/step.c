@@ -1,0 +1,169 @@
+/* The coordinator's part in one step of a handoff. docs/architecture.md describes the protocol. */
+#include "coordinator/job/internal.h"
+
+/* A step waits behind whatever the operators after it are stalled on, so this is only for one that never
+ * ends. */
+#define STEP_PATIENCE_NS (600 * SECOND_NS)
+
+void step_fini(struct job_step *step)
+{
+    uint32_t id = step->message.id;
+    free(step->message.groups);
+    *step = (struct job_step){.message.id = id};
+}
+
+static void order(struct job *job, struct job_task *task, Spate__Order__Kind kind, uint32_t reports)
+{
+    order_task(job, task, (Spate__Order){.kind = kind, .step = &job->step.message}, reports);
+}
+
+/* Calls `visit` for each task of the stages just before, or just after, the step's. */
+static void each_neighbour(struct job *job, bool is_before, void (*visit)(struct job *, struct job_task *))
+{
+    uint32_t own = job->step.message.stage;
+    for (uint32_t stage = 0; stage < job->graph->n_stages; stage++) {
+        if (!graph_stage_reads(job->graph, is_before ? own : stage, is_before ? stage : own))
+            continue;
+        for (uint32_t i = 0; i < job->stages[stage].task_count; i++)
+            visit(job, job->stages[stage].tasks[i]);
+    }
+}
+
+static void order_prepare(struct job *job, struct job_task *task)
+{
+    order(job, task, SPATE__ORDER__KIND__PREPARE, REPORT_BIT(PREPARED));
+}
+
+static void order_move(struct job *job, struct job_task *task)
+{
+    order(job, task, SPATE__ORDER__KIND__MOVE, REPORT_BIT(MOVED));
+}
+
+static void await_removal(struct job *job, struct job_task *task)
+{
+    task_await(job, task, REPORT_BIT(REMOVED));
+}
+
+void step_begin(struct job *job, struct job_task *giver, struct job_task *receiver, uint32_t *groups,
+                uint32_t group_count)
+{
+    struct job_step *step = &job->step;
+    uint32_t id = step->message.id + 1;
+    spate__step__init(&step->message);
+    step->message.id = id;
+    step->message.stage = giver->stage;
+    step->message.from_task = giver->id;
+    step->message.to_task = receiver ? receiver->id : job->task_id_count;
+    step->message.to_is_new = !receiver;
+    step->message.from_retires = group_count == giver->group_count;
+    step->message.groups = groups;
+    step->message.n_groups = group_count;
+    step->giver = giver;
+    step->receiver = receiver;
+    step->deadline_ns = job->now_ns + STEP_PATIENCE_NS;
+    /* The giver goes first: once it has promised not to finish, no task after it can. */
+    step->phase = STEP_PREPARING_GIVER;
+    order_prepare(job, giver);
+}
+
+static enum step_result cancel(struct job *job)
+{
+    order(job, job->step.giver, SPATE__ORDER__KIND__CANCEL, 0);
+    step_fini(&job->step);
+    return STEP_REFUSED;
+}
+
+static void prepare_others(struct job *job)
+{
+    job->step.phase = STEP_PREPARING_OTHERS;
+    order_prepare(job, job->step.receiver);
+    if (job->step.message.to_is_new)
+        each_neighbour(job, false, order_prepare);
+}
+
+static int add_receiver(struct job *job, struct error *error)
+{
+    struct job_step *step = &job->step;
+    const char *worker = job->host.place(job->host.context, step->message.stage, error);
+    if (!worker)
+        return ERROR_NO_PLACEMENT;
+    step->receiver = task_add(job, step->message.stage, worker);
+    step->phase = STEP_STARTING_RUNNER;
+    return 0;
+}
+
+static void announce_when_listening(struct job *job)
+{
+    /* A runner that is still on its way out of that worker must be gone first. */
+    const struct job_runner *runner = runner_find(job, job->step.receiver->worker);
+    if (!runner) {
+        runner_start(job, job->step.receiver->worker);
+    } else if (runner->state == RUNNER_LISTENING || runner->state == RUNNER_RUNNING) {
+        runners_send_layout(job);
+        job->step.phase = STEP_ANNOUNCING_RECEIVER;
+    }
+}
+
+static void move(struct job *job)
+{
+    struct job_step *step = &job->step;
+    step->phase = STEP_MOVING;
+    task_await(job, step->giver, REPORT_BIT(SHIPPED));
+    task_await(job, step->receiver, REPORT_BIT(INSTALLED));
+    if (step->message.from_retires)
+        each_neighbour(job, false, await_removal);
+    if (job->graph->stages[step->message.stage]->n_inputs == 0)
+        order_move(job, step->giver);
+    else
+        each_neighbour(job, true, order_move);
+}
+
+static void retire_giver(struct job *job)
+{
+    struct job_runner *runner = runner_find(job, job->step.giver->worker);
+    task_remove(job, job->step.giver);
+    if (!tasks_are_on(job, runner->worker)) {
+        runner->state = RUNNER_LEAVING;
+        runner->has_retired = true;
+    }
+    runners_send_layout(job);
+}
+
+static enum step_result commit(struct job *job)
+{
+    struct job_step *step = &job->step;
+    for (size_t i = 0; i < step->message.n_groups; i++)
+        job->stages[step->message.stage].owners[step->message.groups[i]] = step->receiver->id;
+    step->giver->group_count -= step->message.n_groups;
+    step->receiver->group_count += step->message.n_groups;
+    if (step->message.from_retires)
+        retire_giver(job);
+    step_fini(step);
+    return STEP_DONE;
+}
+
+enum step_result step_advance(struct job *job, struct error *error)
+{
+    struct job_step *step = &job->step;
+    if (job->now_ns >= step->deadline_ns)
+        job_fail(job, ERROR_FAILED, "handing off state made no progress for %d seconds",
+                 (int)(STEP_PATIENCE_NS / SECOND_NS));
+    if (job->state != JOB_RUNNING || job->awaited_tasks > 0)
+        return STEP_PENDING;
+    if (step->was_refused) {
+        error_format(error, ERROR_FAILED, "its input has ended");
+        return cancel(job);
+    }
+    if (step->phase == STEP_MOVING)
+        return commit(job);
+    if (step->phase == STEP_PREPARING_GIVER && !step->receiver && add_receiver(job, error))
+        return cancel(job);
+
+    if (step->phase == STEP_STARTING_RUNNER)
+        announce_when_listening(job);
+    else if (step->phase == STEP_PREPARING_OTHERS)
+        move(job);
+    else if (step->phase == STEP_PREPARING_GIVER || runners_settle(job))
+        prepare_others(job);
+    return STEP_PENDING;
+}

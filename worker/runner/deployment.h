@@ -1,0 +1,22 @@
+/* A runner's view of its attempt, without I/O: which tasks run where, and how the coordinator's messages
+ * reach them. */
+#ifndef WORKER_RUNNER_DEPLOYMENT_H
+#define WORKER_RUNNER_DEPLOYMENT_H
+
+#include "engine/task/task.h"
+
+/* Whether tasks can be built from the layout, which comes over the network. */
+int layout_validate(const Spate__Layout *layout, const struct plan *plan, struct error *error) MUST_CHECK;
+
+/* NULL if there is no such task. */
+const Spate__TaskPlace *layout_find_task(const Spate__Layout *layout, uint32_t task);
+
+/* Checks the order against the layout, and makes it a message for its task. */
+int order_to_message(const Spate__Order *order, const Spate__Layout *layout, struct message **message,
+                     struct error *error) MUST_CHECK;
+
+/* All but the times, which only the task's host knows. Safe from any thread. */
+Spate__TaskMetrics *task_describe(const struct task *task, const struct plan *plan, uint32_t id,
+                                  uint32_t stage, struct arena *arena);
+
+#endif

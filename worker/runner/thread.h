@@ -1,0 +1,40 @@
+/* The thread that gives one task its turns, and the mailbox through which others reach it. */
+#ifndef WORKER_RUNNER_THREAD_H
+#define WORKER_RUNNER_THREAD_H
+
+#include "engine/task/task.h"
+
+struct task_thread;
+
+/* All are called on the task's thread. */
+struct thread_handler {
+    void *send_context;
+    void (*send)(void *send_context, struct message *message);
+    void *context;
+    void (*report)(void *context, uint32_t task, Spate__TaskReport__Kind kind, uint32_t id);
+    void (*fail)(void *context, const struct error *error);
+    void (*ended)(void *context); /* the thread can be freed without waiting */
+};
+
+int task_thread_new(const struct plan *plan, const Spate__Layout *layout, const Spate__TaskPlace *place,
+                    const struct thread_handler *handler, struct task_thread **made,
+                    struct error *error) MUST_CHECK;
+
+/* Does nothing the second time. */
+int task_thread_start(struct task_thread *thread, struct error *error) MUST_CHECK;
+
+/* Takes the message. Safe from any thread. */
+void task_thread_post(struct task_thread *thread, struct message *message);
+
+/* Asks it to end at its next turn or wait. */
+void task_thread_stop(struct task_thread *thread);
+
+/* Also true of one that was never started. */
+bool task_thread_has_ended(const struct task_thread *thread);
+
+/* It must have ended. */
+void task_thread_free(struct task_thread *thread);
+
+Spate__TaskMetrics *task_thread_describe(struct task_thread *thread, struct arena *arena);
+
+#endif
