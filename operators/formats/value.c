@@ -19,7 +19,8 @@ const char *value_remedy(spate_string text, const char *problem)
     if (problem == time_order_is_ambiguous)
         return "; set `time_format: dmy` or `time_format: mdy`";
     if (problem == time_unit_is_ambiguous)
-        return "; set `time_format` to unix, unix_ms, unix_us or unix_ns";
+        return "; set `time_format` to unix, unix_ms, unix_us or unix_ns, or, if it is a spreadsheet's day "
+               "number, export it as a date";
     if (problem == mark_is_ambiguous)
         return "; set `decimal: point` or `decimal: comma`";
     if (problem == value_is_not_utf8)
