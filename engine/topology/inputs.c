@@ -196,7 +196,7 @@ static int check_not_repeated(const struct binding *binding, const struct plan_o
         return 0;
     for (const struct plan_input *earlier = planned->inputs; earlier < input; earlier++) {
         if (earlier->from == input->from && earlier->stream == input->stream &&
-            earlier->grouping == input->grouping && input->key_count == 0)
+            earlier->grouping == input->grouping)
             return node_error(binding->declared->node, binding->planner->error, "'from' lists '%s' twice",
                               binding->declared->reference);
     }
