@@ -1,0 +1,220 @@
+/* Stands in for a task's thread and for the transport. */
+#include <check.h>
+#include <poll.h>
+
+#include "engine/task/wire.h"
+#include "tests/support/simulation/fiber.h"
+#include "tests/support/simulation/internal.h"
+#include "worker/runner/deployment.h"
+
+#define MAX_TURN_GAP_NS (20 * MICROSECOND_NS)
+#define DESCRIPTOR_POLL_NS MILLISECOND_NS
+
+struct fake_task {
+    struct fake_runner *runner;
+    struct simulation *simulation;
+    uint32_t id, stage;
+    struct task *task;
+    struct fiber *fiber;
+    struct message_queue mail;
+    bool is_started, is_stopping, wakes_on_mail;
+    uint64_t wait_number; /* so that the alarm of an earlier wait wakes nothing */
+    int64_t drift_ns;
+    enum task_activity activity;
+    int64_t began_ns, activity_since_ns, spent_ns[TASK_BLOCKED + 1];
+};
+
+static void account(struct fake_task *task, enum task_activity next)
+{
+    task->spent_ns[task->activity] += task->simulation->now_ns - task->activity_since_ns;
+    task->activity = next;
+    task->activity_since_ns = task->simulation->now_ns;
+}
+
+static void wake(struct simulation *simulation, struct event *event)
+{
+    (void)simulation;
+    if (event->number == event->task->wait_number && !fiber_has_returned(event->task->fiber))
+        fiber_resume(event->task->fiber);
+}
+
+static void wake_after(struct fake_task *task, int64_t delay_ns)
+{
+    event_schedule(task->simulation, MAX_OF(delay_ns, 0),
+                   (struct event){.happen = wake, .task = task, .number = task->wait_number});
+}
+
+static void wait_for(struct fake_task *task, enum task_activity activity, int64_t timeout_ns,
+                     bool wakes_on_mail)
+{
+    if (!task->is_stopping && !(wakes_on_mail && task->mail.first)) {
+        if (timeout_ns != NEVER_NS)
+            wake_after(task, timeout_ns);
+        task->wakes_on_mail = wakes_on_mail;
+        account(task, activity);
+        fiber_yield(task->fiber);
+        account(task, TASK_BUSY);
+        task->wakes_on_mail = false;
+        task->wait_number++;
+    }
+    for (struct message *message; (message = queue_pop(&task->mail));)
+        task_deliver(task->task, message);
+}
+
+void fake_task_post(struct fake_task *task, struct message *message)
+{
+    queue_push(&task->mail, message);
+    if (task->wakes_on_mail)
+        wake_after(task, 0);
+    task->wakes_on_mail = false;
+}
+
+static void arrive(struct simulation *simulation, struct event *event)
+{
+    (void)simulation;
+    if (fiber_has_returned(event->task->fiber))
+        return;
+    fake_task_post(event->task, event->message);
+    event->message = NULL;
+}
+
+static struct message *through_wire(struct message *message)
+{
+    struct buffer bytes = {0};
+    size_t size = wire_size(message);
+    wire_encode(message, buffer_reserve(&bytes, size));
+    message_free(message);
+    struct error error;
+    if (wire_decode((spate_string){bytes.data, size}, &message, &error))
+        ck_abort_msg("%s", error.message);
+    buffer_fini(&bytes);
+    return message;
+}
+
+static void send_message(void *context, struct message *message)
+{
+    struct fake_task *task = context;
+    struct simulation *simulation = task->simulation;
+    uint32_t to = message->to_task;
+    struct fake_task *receiver = to < simulation->task_id_count ? simulation->task_of_id[to] : NULL;
+    if (!receiver)
+        ck_abort_msg("task %u sent a message to task %u, which does not exist", task->id, to);
+    if (receiver->runner != task->runner)
+        message = through_wire(message);
+    event_transmit(simulation, (uint64_t)(task->id + 1) << 32 | to,
+                   (struct event){.happen = arrive, .task = receiver, .message = message});
+}
+
+static void report(void *context, Spate__TaskReport__Kind kind, uint32_t id)
+{
+    struct fake_task *task = context;
+    fake_runner_report(task->runner, task->id, kind, id);
+}
+
+static int64_t wall_ns(void *context)
+{
+    const struct fake_task *task = context;
+    return SIMULATION_EPOCH_NS + task->simulation->now_ns;
+}
+
+static int64_t steady_ns(void *context)
+{
+    struct fake_task *task = context;
+    struct simulation *simulation = task->simulation;
+    task->drift_ns +=
+        (int64_t)(random_next(&simulation->random) % (uint64_t)(simulation->config.max_turn_ns + 1));
+    return simulation->now_ns + task->drift_ns;
+}
+
+static bool pause_turn(void *context, enum task_activity activity, int64_t timeout_ns)
+{
+    struct fake_task *task = context;
+    wait_for(task, activity, timeout_ns, true);
+    return !task->is_stopping;
+}
+
+static void wait_for_work(struct fake_task *task, enum task_activity activity, const struct task_wait *wait)
+{
+    int64_t timeout_ns =
+        wait->until_wall_ns == NEVER_NS ? NEVER_NS : MAX_OF(wait->until_wall_ns, 0) - wall_ns(task);
+    if (wait->descriptor >= 0) {
+        /* A descriptor lives in real time, so here the two clocks keep step. */
+        poll(&(struct pollfd){.fd = wait->descriptor, .events = POLLIN}, 1,
+             DESCRIPTOR_POLL_NS / MILLISECOND_NS);
+        timeout_ns = MIN_OF(timeout_ns, DESCRIPTOR_POLL_NS);
+    }
+    wait_for(task, activity, timeout_ns, true);
+}
+
+static void give_turns(void *context)
+{
+    struct fake_task *task = context;
+    wait_for(task, TASK_BUSY, 0, false);
+    while (!task->is_stopping) {
+        struct task_wait wait;
+        enum task_activity activity = task_turn(task->task, &wait);
+        if (activity == TASK_FAILED && !task->is_stopping)
+            fake_runner_fail(task->runner, task_error(task->task));
+        if (activity == TASK_FAILED || activity == TASK_RETIRED)
+            break;
+        if (activity == TASK_BUSY)
+            wait_for(task, TASK_BUSY, 1 + random_below(&task->simulation->random, MAX_TURN_GAP_NS), false);
+        else
+            wait_for_work(task, activity, &wait);
+    }
+    task_close(task->task);
+    account(task, TASK_IDLE);
+}
+
+struct fake_task *fake_task_new(struct fake_runner *runner, const Spate__TaskPlace *place)
+{
+    struct simulation *simulation = runner->simulation;
+    struct fake_task *task = memory_new(1, sizeof *task);
+    *task = (struct fake_task){
+        .runner = runner, .simulation = simulation, .id = place->task, .stage = place->stage};
+    task->began_ns = task->activity_since_ns = simulation->now_ns;
+    task->activity = TASK_IDLE;
+    task->fiber = fiber_new(give_turns, task);
+    task->task = task_new(&(struct task_config){
+        .plan = simulation->plan,
+        .layout = runner->layout->layout,
+        .place = place,
+        .host = {task, send_message, report, wall_ns, steady_ns, pause_turn},
+    });
+    while (simulation->task_id_count <= task->id)
+        (void)ARRAY_PUSH(simulation->task_of_id, simulation->task_id_count);
+    return simulation->task_of_id[task->id] = task;
+}
+
+void fake_task_start(struct fake_task *task)
+{
+    if (!task->is_started)
+        wake_after(task, 0);
+    task->is_started = true;
+}
+
+void fake_task_stop(struct fake_task *task)
+{
+    task->is_stopping = true;
+    if (!fiber_has_returned(task->fiber))
+        fiber_resume(task->fiber);
+}
+
+void fake_task_free(struct fake_task *task)
+{
+    fiber_free(task->fiber);
+    task_free(task->task);
+    queue_clear(&task->mail);
+    free(task);
+}
+
+Spate__TaskMetrics *fake_task_describe(struct fake_task *task, struct arena *arena)
+{
+    Spate__TaskMetrics *metrics =
+        task_describe(task->task, task->simulation->plan, task->id, task->stage, arena);
+    account(task, task->activity);
+    metrics->elapsed_ns = task->activity_since_ns - task->began_ns;
+    metrics->busy_ns = task->spent_ns[TASK_BUSY];
+    metrics->blocked_ns = task->spent_ns[TASK_BLOCKED];
+    return metrics;
+}
