@@ -101,7 +101,7 @@ static int start_coordinator(struct cluster *cluster, struct error *error)
     cluster->coordinator =
         (struct child){"the coordinator", .log_path = path_in(cluster, "coordinator", ".log")};
     ino_t earlier_key = file_identity(key);
-    int status = child_start(&cluster->coordinator, words, cluster->lock, error);
+    int status = child_launch(&cluster->coordinator, words, cluster->lock, error);
     while (!status && file_identity(key) == earlier_key)
         status = await_start(cluster, error);
     if (!status)
@@ -124,7 +124,7 @@ static int start_worker(struct cluster *cluster, struct error *error)
         invitation_issue(cluster->client, &key, key_path, error))
         return ERROR_FAILED;
     const char *words[] = {"spate", "worker", "--cluster", key_path, "--dir", folder, NULL};
-    return child_start(worker, words, cluster->lock, error);
+    return child_launch(worker, words, cluster->lock, error);
 }
 
 static int await_workers(struct cluster *cluster, struct error *error)

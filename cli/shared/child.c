@@ -29,7 +29,7 @@ static _Noreturn void become(const char *program, const char *const *words, pid_
     _exit(EXEC_FAILED);
 }
 
-int child_start(struct child *child, const char *const *words, int input, struct error *error)
+int child_launch(struct child *child, const char *const *words, int input, struct error *error)
 {
     /* By its real path, so that `ps` shows the program's name. */
     char *program = realpath("/proc/self/exe", NULL);

@@ -14,7 +14,7 @@ struct child {
 
 /* `words` is its command line, ended by NULL, and `input` becomes its standard input. Call it from the main
  * thread. */
-int child_start(struct child *child, const char *const *words, int input, struct error *error) MUST_CHECK;
+int child_launch(struct child *child, const char *const *words, int input, struct error *error) MUST_CHECK;
 
 /* Fails, once, when it finds that the child has ended; the error has the last line of its log. */
 int child_check(struct child *child, struct error *error) MUST_CHECK;

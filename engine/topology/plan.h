@@ -103,7 +103,7 @@ struct plan_environment {
 };
 
 /* Reads a topology file, with definitions of the form "name=value". It lists no libraries yet. */
-int source_read(const char *path, char *const *definitions, size_t definition_count, Spate__Source **source,
+int topology_source_read(const char *path, char *const *definitions, size_t definition_count, Spate__Source **source,
                 struct error *error) MUST_CHECK;
 
 /* Adds the libraries that the plan loaded, so that the source can be shipped. */

@@ -41,7 +41,7 @@ bool parse_list(struct parser *parser, struct term_list *list);
 /* ---- literals.c ---- */
 
 /* These start at the next token. */
-struct term *parse_number(struct parser *parser, const char *start, bool negative);
+struct term *parse_number_literal(struct parser *parser, const char *start, bool negative);
 struct term *parse_string(struct parser *parser);
 struct term *parse_interval(struct parser *parser, const char *start);
 

@@ -69,7 +69,7 @@ static struct token split_unit(struct token *number)
     return unit;
 }
 
-struct term *parse_number(struct parser *parser, const char *start, bool negative)
+struct term *parse_number_literal(struct parser *parser, const char *start, bool negative)
 {
     struct token number = parser_take(parser);
     struct token unit = split_unit(&number);

@@ -196,7 +196,7 @@ struct term *parse_operand(struct parser *parser)
     case TOKEN_STRING:
         return parse_string(parser);
     case TOKEN_NUMBER:
-        return parse_number(parser, start, false);
+        return parse_number_literal(parser, start, false);
     case TOKEN_UNSET:
         parser_take(parser);
         return build_null(parser_locate(parser, start, start));

@@ -25,7 +25,7 @@ static struct term *parse_signed(struct parser *parser)
         return parse_operand(parser);
     /* The least int has no positive counterpart to negate. */
     if (parser->token.kind == TOKEN_NUMBER)
-        return parse_number(parser, start, negative);
+        return parse_number_literal(parser, start, negative);
     struct term *operand = parse_deeper(parser, parse_signed);
     struct compiler *compiler = parser_locate(parser, start, start);
     return negative ? build_negation(compiler, operand)

@@ -116,7 +116,7 @@ START_TEST(a_library_is_shipped_once_and_loaded_from_its_copy)
     struct plan_environment environment = {.builtins = planned_operators};
     Spate__Source *source;
     struct plan *plan;
-    ASSERT_OK(source_read(write_file(folder, "my job.v2.yaml", yaml, strlen(yaml)), NULL, 0, &source, &error),
+    ASSERT_OK(topology_source_read(write_file(folder, "my job.v2.yaml", yaml, strlen(yaml)), NULL, 0, &source, &error),
               &error);
 
     environment.library_folder = folder;
@@ -146,12 +146,12 @@ START_TEST(a_source_needs_a_file_and_whole_definitions)
     Spate__Source *source;
     const char *path = write_file(scratch_folder(), "a.yaml", "", 0);
     char *definitions[] = {(char[]){"a=b=c"}, (char[]){"plain"}};
-    ASSERT_OK(source_read(path, definitions, 1, &source, &error), &error);
+    ASSERT_OK(topology_source_read(path, definitions, 1, &source, &error), &error);
     ck_assert_str_eq(source->definitions[0]->value, "b=c");
     source_free(source);
-    ck_assert_int_eq(source_read(path, definitions, 2, &source, &error), ERROR_INVALID);
+    ck_assert_int_eq(topology_source_read(path, definitions, 2, &source, &error), ERROR_INVALID);
     ASSERT_CONTAINS(error.message, "-D takes NAME=VALUE");
-    ck_assert_int_eq(source_read(library_path("absent"), NULL, 0, &source, &error), ERROR_INVALID);
+    ck_assert_int_eq(topology_source_read(library_path("absent"), NULL, 0, &source, &error), ERROR_INVALID);
     REFUSED(3, "as in ./mine.so:NAME", WITH_SOURCE "  a: {use: ./mine.so, from: s}");
 }
 END_TEST
