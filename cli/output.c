@@ -19,14 +19,16 @@ void buffer_append_printable(struct buffer *buffer, const char *text, size_t siz
 
 void table_heading(struct table *table, const char *titles)
 {
-    for (table->columns = 0; *titles; table->columns++) {
+    table->columns = 0;
+    do {
         assert(table->columns < TABLE_MAX_COLUMNS);
         table->aligns_right[table->columns] = *titles == '>';
         titles += *titles == '>';
         size_t size = strcspn(titles, "|");
         table_cell(table, "%.*s", (int)size, titles);
-        titles += size + (titles[size] == '|');
-    }
+        table->columns++;
+        titles += size;
+    } while (*titles++ == '|');
 }
 
 void table_cell(struct table *table, const char *format, ...)
