@@ -45,7 +45,8 @@ size_t batch_footprint(const spate_batch *batch);
 /* A batch that shares the listed columns (the first `count` if `fields` is NULL), and the event times. */
 spate_batch *batch_project(const spate_batch *batch, const uint32_t *fields, uint32_t count);
 
-/* Whether the batch has the schema's columns, each with room for its rows, and no more rows than a batch may. */
+/* Whether the batch has the schema's columns, each with room for its rows, and no more rows than a batch may.
+ */
 bool batch_matches(const spate_batch *batch, const spate_schema *schema);
 
 /* The type with this name, or false. */

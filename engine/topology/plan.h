@@ -103,8 +103,8 @@ struct plan_environment {
 };
 
 /* Reads a topology file, with definitions of the form "name=value". It lists no libraries yet. */
-int topology_source_read(const char *path, char *const *definitions, size_t definition_count, Spate__Source **source,
-                struct error *error) MUST_CHECK;
+int topology_source_read(const char *path, char *const *definitions, size_t definition_count,
+                         Spate__Source **source, struct error *error) MUST_CHECK;
 
 /* Adds the libraries that the plan loaded, so that the source can be shipped. */
 int source_attach_libraries(Spate__Source *source, const struct plan *plan, struct error *error) MUST_CHECK;

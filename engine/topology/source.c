@@ -47,8 +47,8 @@ static int fill_source(Spate__Source *source, char *const *definitions, size_t c
     return source->caller_folder ? 0 : error_from_errno(error, "cannot find the current folder");
 }
 
-int topology_source_read(const char *path, char *const *definitions, size_t definition_count, Spate__Source **source,
-                struct error *error)
+int topology_source_read(const char *path, char *const *definitions, size_t definition_count,
+                         Spate__Source **source, struct error *error)
 {
     *source = memory_new(1, sizeof **source);
     spate__source__init(*source);

@@ -116,7 +116,8 @@ START_TEST(a_library_is_shipped_once_and_loaded_from_its_copy)
     struct plan_environment environment = {.builtins = planned_operators};
     Spate__Source *source;
     struct plan *plan;
-    ASSERT_OK(topology_source_read(write_file(folder, "my job.v2.yaml", yaml, strlen(yaml)), NULL, 0, &source, &error),
+    ASSERT_OK(topology_source_read(write_file(folder, "my job.v2.yaml", yaml, strlen(yaml)), NULL, 0, &source,
+                                   &error),
               &error);
 
     environment.library_folder = folder;
