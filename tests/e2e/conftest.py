@@ -1,8 +1,10 @@
+import subprocess
+
 import pytest
 
 pytest.register_assert_rewrite("support", "topologies")
 
-from support import Cluster, Spate  # noqa: E402 (it must follow the call above)
+from support import ROOT, Cluster, Spate  # noqa: E402 (it must follow the call above)
 
 
 @pytest.fixture
@@ -23,3 +25,12 @@ def coordinator(spate):
 def cluster(coordinator):
     """A cluster with the workers w1, w2 and w3."""
     return coordinator.add_workers(3)
+
+
+@pytest.fixture
+def library(spate):
+    """libraries/mine.c, compiled into the test's folder."""
+    path = spate.folder / "libmine.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-I", ROOT / "include", "-o", path,
+                    ROOT / "tests/e2e/libraries/mine.c"], check=True)
+    return path

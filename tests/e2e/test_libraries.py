@@ -1,9 +1,4 @@
 """Operators that users write in C."""
-import subprocess
-
-import pytest
-
-from support import ROOT
 from topologies import ENDLESS, assert_counts_are_whole
 
 COUNTING = ENDLESS.replace("use: aggregate", "use: ./libmine.so:count").replace(
@@ -16,14 +11,6 @@ operators:
   fragile: {use: "./libmine.so:crash", from: source}
   out: {use: discard, from: fragile}
 """
-
-
-@pytest.fixture
-def library(spate):
-    path = spate.folder / "libmine.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-I", ROOT / "include", "-o", path,
-                    ROOT / "tests/e2e/libraries/mine.c"], check=True)
-    return path
 
 
 def test_a_library_is_shipped_even_to_a_worker_that_joins_later(coordinator, library):

@@ -1,0 +1,163 @@
+"""Scaling and back-pressure, between real processes."""
+import time
+
+import pytest
+
+from topologies import ENDLESS, assert_counts_are_whole
+
+KEYS = 101
+
+# It never ends by itself, so whatever is done to it is done in mid-stream.
+RUNNING_COUNT = f"""\
+name: running
+operators:
+  source:
+    use: generate
+    with: {{RATE fields: {{id: n, bucket: n % {KEYS}}}}}
+  work:
+    use: delay
+    from: source
+    key: [bucket]
+    with: {{per_row: PER_ROW}}
+  counts:
+    use: aggregate
+    from: work
+    with:
+      compute:
+        seen: count()
+        latest: last(id)
+  out:
+    use: write
+    from: counts
+    with: {{path: counts.csv}}
+"""
+
+# One task of `work` handles under 500 rows a second.
+SURGE = f"""\
+name: surge
+operators:
+  source:
+    use: generate
+    with:
+      phases: [{{rate: 1000, for: 3s}}, {{rate: 10, for: 1h}}]
+      fields: {{id: n, bucket: n % {KEYS}}}
+  work:
+    use: delay
+    from: source
+    key: [bucket]
+    with: {{per_row: 2ms}}
+    scale: {{min: 1, max: 3, out: {{busy: 0.8}}, in: {{busy: 0.3}}, for: 500ms, cooldown: 500ms}}
+""" + RUNNING_COUNT[RUNNING_COUNT.index("  counts:"):]
+
+DIAMOND = """\
+name: diamond
+params: {count: 0, gate: ""}
+operators:
+  source:
+    use: generate
+    with:
+      count: ${count}
+      fields:
+        id: n
+  free: {use: filter, from: source, parallelism: 1, with: {where: id >= 0}}
+  stalled: {use: "./libmine.so:gate", from: source, parallelism: 1, with: {path: "${gate}"}}
+  total:
+    use: aggregate
+    from: [free, stalled]
+    with:
+      compute:
+        rows: count()
+        id_sum: sum(id)
+      emit: end
+  out: {use: write, from: total, with: {path: "-", format: csv}}
+"""
+
+
+def stop_and_check_counts(cluster, name):
+    """Every row of the source gave its key's next count, and they reached the file in that order."""
+    status = cluster.json("stop", name)
+    assert (status["state"], status["restarts"]) == ("stopped", 0)
+    header, *lines = (cluster.spate.folder / "counts.csv").read_text().splitlines()
+    assert header == "bucket,seen,latest"
+    found = {bucket: [] for bucket in range(KEYS)}
+    for line in lines:
+        bucket, seen, latest = map(int, line.split(","))
+        found[bucket].append((seen, latest))
+    rows = status["operators"]["source"]["rows_out"]
+    for bucket in found:
+        assert found[bucket] == list(enumerate(range(bucket, rows, KEYS), start=1))
+
+
+def scalings(cluster, name):
+    return [event for event in cluster.events(name) if event["kind"] in ("scale-out", "scale-in")]
+
+
+@pytest.mark.parametrize("rate, per_row", [("rate: 20000,", "1us"), ("", "100us")],
+                         ids=["keeping up", "overloaded"])
+def test_a_running_count_is_exact_and_in_order_through_rescaling(cluster, rate, per_row):
+    cluster.submit(RUNNING_COUNT.replace("RATE", rate).replace("PER_ROW", per_row))
+    cluster.wait_for_rows("running", "out", 10 * KEYS)
+    for parallelism in (3, 2, 4, 1):
+        cluster("scale", "running", "counts", parallelism)
+        operators = cluster.status("running")["operators"]
+        tasks = operators["counts"]["tasks"]
+        assert len({task["worker"] for task in tasks}) == min(parallelism, 3)
+        groups = [task["key_groups"] for task in tasks]
+        assert (len(groups), sum(groups)) == (parallelism, 256) and max(groups) - min(groups) <= 1
+        # Rows that the source had not yet made must come through these tasks.
+        cluster.wait_for_rows("running", "out", operators["source"]["rows_out"] + 10 * KEYS)
+
+    stop_and_check_counts(cluster, "running")
+    steps = [(event["from"], event["to"]) for event in scalings(cluster, "running")]
+    assert steps == [(1, 3), (3, 2), (2, 4), (4, 1)]
+
+
+def test_scaling_goes_as_far_as_there_are_key_groups(cluster):
+    cluster.submit("key_groups: 8\n" + ENDLESS)
+    cluster.wait_for_rows("endless", "out", 100)
+    cluster("scale", "endless", "counts", 8)
+    refusal = cluster("scale", "endless", "counts", 9, status=2).stderr
+    assert "key_groups" in refusal and " 8" in refusal
+
+    counts = cluster.status("endless")["operators"]["counts"]
+    assert [task["key_groups"] for task in counts["tasks"]] == [1] * 8
+    cluster.wait_for_rows("endless", "out", counts["rows_in"] + 1000)
+    rows = cluster.json("stop", "endless")["operators"]["source"]["rows_out"]
+    assert_counts_are_whole(cluster("logs", "endless", "--rows").stdout, rows)
+
+
+def test_busy_thresholds_scale_out_for_a_surge_and_in_after_it(cluster):
+    def wait_for_tasks(count):
+        return cluster.wait_for_status("surge", lambda now: now["operators"]["work"]["parallelism"] == count,
+                                       f"{count} tasks")
+
+    cluster.submit(SURGE)
+    wait_for_tasks(3)
+    wait_for_tasks(1)
+    stop_and_check_counts(cluster, "surge")
+
+    events = scalings(cluster, "surge")
+    assert (events[0]["kind"], events[0]["from"]) == ("scale-out", 1) and "above 0.80" in events[0]["reason"]
+    assert (events[-1]["kind"], events[-1]["to"]) == ("scale-in", 1) and "below 0.30" in events[-1]["reason"]
+    assert {event["operator"] for event in events} == {"work"}
+
+
+def test_a_diamond_waits_for_a_stalled_branch_while_status_answers(spate, coordinator, library):
+    count, gate = 5_000_000, spate.folder / "open"
+    cluster = coordinator.add_workers(2)
+    cluster.submit(DIAMOND, "-D", f"count={count}", "-D", f"gate={gate}")
+    status = cluster.wait_for_status(
+        "diamond", lambda now: now["operators"]["source"]["tasks"][0]["blocked"] > 0.5, "back-pressure")
+    assert {task["worker"] for entry in status["operators"].values() for task in entry["tasks"]} == {"w1", "w2"}
+
+    # The stall has to outlast the 10 s after which a silent worker is lost.
+    until = time.monotonic() + 11
+    while time.monotonic() < until:
+        status = cluster.status("diamond")
+        assert (status["state"], status["operators"]["stalled"]["rows_out"]) == ("running", 0)
+        assert status["operators"]["source"]["rows_out"] < count / 5
+        time.sleep(0.2)
+
+    gate.touch()
+    assert cluster.json("wait", "diamond")["restarts"] == 0
+    assert cluster("logs", "diamond", "--rows").stdout == f"rows,id_sum\n{2 * count},{count * (count - 1)}\n"
