@@ -140,3 +140,27 @@ void folder_remove(const char *path)
 {
     nftw(path, remove_entry, MAX_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
+
+static bool is_folder(const char *path)
+{
+    struct stat found;
+    return stat(path, &found) == 0 && S_ISDIR(found.st_mode);
+}
+
+const char *pattern_escape_folders(const char *pattern, struct buffer *escaped)
+{
+    size_t literal = 0;
+    for (const char *slash = strchr(pattern, '/'); slash; slash = strchr(slash + 1, '/')) {
+        escaped->size = 0;
+        buffer_append(escaped, pattern, (size_t)(slash + 1 - pattern));
+        if (is_folder(buffer_text(escaped)))
+            literal = escaped->size;
+    }
+    escaped->size = 0;
+    for (size_t i = 0; pattern[i]; i++) {
+        if (i < literal && strchr("*?[\\", pattern[i]))
+            buffer_append_byte(escaped, '\\');
+        buffer_append_byte(escaped, pattern[i]);
+    }
+    return buffer_text(escaped);
+}

@@ -29,4 +29,8 @@ int folder_lock(const char *path, const char *kind, int *descriptor, struct erro
 /* Removes the folder and all in it, as far as it can. Symbolic links are not followed. */
 void folder_remove(const char *path);
 
+/* Escapes, for glob(3), the leading folders that exist as they are written, so that one named "data [old]" is
+ * no pattern. Returns the text of `escaped`. */
+const char *pattern_escape_folders(const char *pattern, struct buffer *escaped);
+
 #endif

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
-#include "engine/base/buffer.h"
+#include "engine/base/file.h"
 #include "engine/data/digits.h"
 
 bool path_is_pattern(const char *path)
@@ -34,37 +34,12 @@ static int stops_listing(const char *path, int problem)
     return problem != ENOENT && problem != ENOTDIR;
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat found;
-    return stat(path, &found) == 0 && S_ISDIR(found.st_mode);
-}
-
-/* Escapes the leading folders that exist as they are written, so that one named "data [old]" is no pattern.
- */
-static const char *escape_folders(const char *pattern, struct buffer *escaped)
-{
-    size_t literal = 0;
-    for (const char *slash = strchr(pattern, '/'); slash; slash = strchr(slash + 1, '/')) {
-        escaped->size = 0;
-        buffer_append(escaped, pattern, (size_t)(slash + 1 - pattern));
-        if (is_folder(buffer_text(escaped)))
-            literal = escaped->size;
-    }
-    escaped->size = 0;
-    for (size_t i = 0; pattern[i]; i++) {
-        if (i < literal && strchr("*?[\\", pattern[i]))
-            buffer_append_byte(escaped, '\\');
-        buffer_append_byte(escaped, pattern[i]);
-    }
-    return buffer_text(escaped);
-}
-
 static int offer_matches(spate_task *task, const char *pattern)
 {
     glob_t matches = {0};
     struct buffer escaped = {0};
-    int status = glob(escape_folders(pattern, &escaped), GLOB_MARK | GLOB_NOSORT, stops_listing, &matches);
+    int status =
+        glob(pattern_escape_folders(pattern, &escaped), GLOB_MARK | GLOB_NOSORT, stops_listing, &matches);
     buffer_fini(&escaped);
     size_t files = 0;
     for (size_t i = 0; status == 0 && i < matches.gl_pathc; i++) {

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "engine/base/file.h"
 #include "engine/topology/plan.h"
 
 static int probe_input(const char *path, const char *shown, struct error *error)
@@ -15,7 +16,9 @@ static int probe_input(const char *path, const char *shown, struct error *error)
     if (errno != ENOENT || !strpbrk(path, "*?["))
         return error_from_errno(error, "cannot read %s", shown);
     glob_t matches;
-    int result = glob(path, GLOB_NOSORT, NULL, &matches);
+    struct buffer escaped = {0};
+    int result = glob(pattern_escape_folders(path, &escaped), GLOB_NOSORT, NULL, &matches);
+    buffer_fini(&escaped);
     globfree(&matches);
     return result == 0 ? 0 : error_set(error, ERROR_FAILED, "no file matches %s", shown);
 }
