@@ -122,8 +122,10 @@ static int listen_on(struct coordinator *coordinator, struct address *address, s
             number.port = 0;
         }
     }
+    char shown[ADDRESS_TEXT_BYTES];
+    address_format(address, shown);
     if (!is_bound && !bind_to(coordinator, &number))
-        return error_from_errno(error, "cannot listen on port %u of %s", address->port, address->host);
+        return error_from_errno(error, "cannot listen on %s", shown);
     address->port = number.port;
     return 0;
 }
