@@ -1,4 +1,5 @@
-# The job behind `make demo`. One task of `work` handles about 900 rows a second, so the surge needs several.
+# The job behind `make demo`. One task of `totals` and `work` handles about 900 rows a second,
+# so the surge needs several.
 name: surge
 operators:
   orders:
@@ -7,26 +8,34 @@ operators:
       phases:
         - {rate: 400, for: 3s}
         - {rate: 2400, for: 10s}
-        - {rate: 200, for: 17s}
+        - {rate: 200, for: 7s}
       fields:
         id: n
         customer: n % 200
-  work:
-    use: delay
-    from: orders
-    key: [customer]
-    with: {per_row: 1ms}
-    scale: {min: 1, max: 4, out: {busy: 0.8}, in: {busy: 0.3}, for: 1s, cooldown: 1s}
-  # With no key of its own this is chained to `work`, so its state moves whenever that scales.
   totals:
     use: aggregate
-    from: work
+    from: orders
+    key: [customer]
     with:
       compute:
         orders: count()
         id_sum: sum(id)
+    scale: {min: 1, max: 4, out: {busy: 0.8}, in: {busy: 0.3}, for: 1s, cooldown: 1s}
+  # This is chained to `totals`, so the two scale together, and the running totals move when they do.
+  work:
+    use: delay
+    from: totals
+    with: {per_row: 1ms}
+  final:
+    use: aggregate
+    from: work
+    key: [customer]
+    with:
+      compute:
+        orders: last(orders)
+        id_sum: last(id_sum)
       emit: end
   out:
     use: write
-    from: totals
+    from: final
     with: {path: "-", format: csv}

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any, Iterator
 
 TOPOLOGY = Path(__file__).resolve().parents[1] / "conf" / "surge.yaml"
-ORDERS = 400 * 3 + 2400 * 10 + 200 * 17  # the phases of that file
+ORDERS = 400 * 3 + 2400 * 10 + 200 * 7  # the phases of that file
 CUSTOMERS = 200
-WORKERS = 6
+WORKERS = 7
 PATIENCE_S = 120
 
 
@@ -107,7 +107,7 @@ def demonstrate(program: str) -> None:
         check_totals(cluster.run("logs", "surge", "--rows"))
         restarts = cluster.ask("status", "surge")["restarts"]
     outs, ins = kinds.count("scale-out"), kinds.count("scale-in")
-    summary = f"Scaled out {outs} times and back in {ins} times, with {restarts} restarts."
+    summary = f"Steps out: {outs}. Steps back in: {ins}. Restarts: {restarts}."
     if not outs or not ins or restarts:
         raise DemoFailed(summary)
     print(f"\n{summary}")

@@ -7,47 +7,27 @@ from topologies import ENDLESS, assert_counts_are_whole
 
 KEYS = 101
 
-# It never ends by itself, so whatever is done to it is done in mid-stream.
-RUNNING_COUNT = f"""\
+# One task of `counts` and `work`, which are chained, handles a row in `per_row`.
+RUNNING_COUNT = """\
 name: running
 operators:
   source:
     use: generate
-    with: {{RATE fields: {{id: n, bucket: n % {KEYS}}}}}
-  work:
-    use: delay
-    from: source
-    key: [bucket]
-    with: {{per_row: PER_ROW}}
+    with:
+      {pace}
+      fields: {{id: n, bucket: n % {keys}}}
   counts:
     use: aggregate
-    from: work
+    from: source
+    key: [bucket]
     with:
       compute:
         seen: count()
         latest: last(id)
-  out:
-    use: write
-    from: counts
-    with: {{path: counts.csv}}
+    {scale}
+  work: {{use: delay, from: counts, with: {{per_row: {per_row}}}}}
+  out: {{use: write, from: work, with: {{path: counts.csv}}}}
 """
-
-# One task of `work` handles under 500 rows a second.
-SURGE = f"""\
-name: surge
-operators:
-  source:
-    use: generate
-    with:
-      phases: [{{rate: 1000, for: 3s}}, {{rate: 10, for: 1h}}]
-      fields: {{id: n, bucket: n % {KEYS}}}
-  work:
-    use: delay
-    from: source
-    key: [bucket]
-    with: {{per_row: 2ms}}
-    scale: {{min: 1, max: 3, out: {{busy: 0.8}}, in: {{busy: 0.3}}, for: 500ms, cooldown: 500ms}}
-""" + RUNNING_COUNT[RUNNING_COUNT.index("  counts:"):]
 
 DIAMOND = """\
 name: diamond
@@ -73,9 +53,14 @@ operators:
 """
 
 
-def stop_and_check_counts(cluster, name):
+def submit_running_count(cluster, pace, per_row, scale=""):
+    """It does not end by itself, so whatever is done to it is done in mid-stream."""
+    cluster.submit(RUNNING_COUNT.format(keys=KEYS, pace=pace, per_row=per_row, scale=scale))
+
+
+def stop_and_check_counts(cluster):
     """Every row of the source gave its key's next count, and they reached the file in that order."""
-    status = cluster.json("stop", name)
+    status = cluster.json("stop", "running")
     assert (status["state"], status["restarts"]) == ("stopped", 0)
     header, *lines = (cluster.spate.folder / "counts.csv").read_text().splitlines()
     assert header == "bucket,seen,latest"
@@ -88,14 +73,14 @@ def stop_and_check_counts(cluster, name):
         assert found[bucket] == list(enumerate(range(bucket, rows, KEYS), start=1))
 
 
-def scalings(cluster, name):
-    return [event for event in cluster.events(name) if event["kind"] in ("scale-out", "scale-in")]
+def scalings(cluster):
+    return [event for event in cluster.events("running") if event["kind"] in ("scale-out", "scale-in")]
 
 
-@pytest.mark.parametrize("rate, per_row", [("rate: 20000,", "1us"), ("", "100us")],
+@pytest.mark.parametrize("pace, per_row", [("rate: 20000", "1us"), ("", "100us")],
                          ids=["keeping up", "overloaded"])
-def test_a_running_count_is_exact_and_in_order_through_rescaling(cluster, rate, per_row):
-    cluster.submit(RUNNING_COUNT.replace("RATE", rate).replace("PER_ROW", per_row))
+def test_a_running_count_is_exact_and_in_order_through_rescaling(cluster, pace, per_row):
+    submit_running_count(cluster, pace, per_row)
     cluster.wait_for_rows("running", "out", 10 * KEYS)
     for parallelism in (3, 2, 4, 1):
         cluster("scale", "running", "counts", parallelism)
@@ -107,8 +92,8 @@ def test_a_running_count_is_exact_and_in_order_through_rescaling(cluster, rate, 
         # Rows that the source had not yet made must come through these tasks.
         cluster.wait_for_rows("running", "out", operators["source"]["rows_out"] + 10 * KEYS)
 
-    stop_and_check_counts(cluster, "running")
-    steps = [(event["from"], event["to"]) for event in scalings(cluster, "running")]
+    stop_and_check_counts(cluster)
+    steps = [(event["from"], event["to"]) for event in scalings(cluster)]
     assert steps == [(1, 3), (3, 2), (2, 4), (4, 1)]
 
 
@@ -128,27 +113,28 @@ def test_scaling_goes_as_far_as_there_are_key_groups(cluster):
 
 def test_busy_thresholds_scale_out_for_a_surge_and_in_after_it(cluster):
     def wait_for_tasks(count):
-        return cluster.wait_for_status("surge", lambda now: now["operators"]["work"]["parallelism"] == count,
-                                       f"{count} tasks")
+        cluster.wait_for_status("running", lambda now: now["operators"]["counts"]["parallelism"] == count,
+                                f"{count} tasks")
 
-    cluster.submit(SURGE)
+    thresholds = "scale: {min: 1, max: 3, out: {busy: 0.8}, in: {busy: 0.3}, for: 500ms, cooldown: 500ms}"
+    submit_running_count(cluster, "phases: [{rate: 1500, for: 2s}, {rate: 10, for: 1h}]", "2ms", thresholds)
     wait_for_tasks(3)
     wait_for_tasks(1)
-    stop_and_check_counts(cluster, "surge")
+    stop_and_check_counts(cluster)
 
-    events = scalings(cluster, "surge")
+    events = scalings(cluster)
     assert (events[0]["kind"], events[0]["from"]) == ("scale-out", 1) and "above 0.80" in events[0]["reason"]
     assert (events[-1]["kind"], events[-1]["to"]) == ("scale-in", 1) and "below 0.30" in events[-1]["reason"]
-    assert {event["operator"] for event in events} == {"work"}
+    assert {event["operator"] for event in events} == {"counts"}
 
 
 def test_a_diamond_waits_for_a_stalled_branch_while_status_answers(spate, coordinator, library):
     count, gate = 5_000_000, spate.folder / "open"
     cluster = coordinator.add_workers(2)
     cluster.submit(DIAMOND, "-D", f"count={count}", "-D", f"gate={gate}")
-    status = cluster.wait_for_status(
+    cluster.wait_for_status(
         "diamond", lambda now: now["operators"]["source"]["tasks"][0]["blocked"] > 0.5, "back-pressure")
-    assert {task["worker"] for entry in status["operators"].values() for task in entry["tasks"]} == {"w1", "w2"}
+    assert cluster.worker_states() == {"w1": "active", "w2": "active"}
 
     # The stall has to outlast the 10 s after which a silent worker is lost.
     until = time.monotonic() + 11
