@@ -15,9 +15,9 @@ void handoff_fini(struct handoff *handoff)
     handoff->has_move = handoff->has_peer_word = false;
 }
 
-static bool is_receiving(const struct handoff *handoff)
+bool handoff_is_receiving(const struct handoff *handoff)
 {
-    return handoff->phase == HANDOFF_RECEIVER_WAITING || handoff->phase == HANDOFF_RECEIVER_READY;
+    return handoff->phase >= HANDOFF_RECEIVER_WAITING;
 }
 
 /* ---- Orders. They can arrive in the middle of an operator's callback, so they call none. ---- */
@@ -137,13 +137,13 @@ static struct message *filter_rows(struct task *task, struct inlet *inlet, struc
     enum grouping grouping = task->head->inputs[inlet->input].grouping;
     /* A new task starts from the giver's broadcast state as it was at the command tuples. Until it has that,
      * it can process nothing, and the giver must apply no later broadcast row. */
-    if (handoff->step.to_is_new && (is_receiving(handoff) || grouping == GROUPING_ALL)) {
+    if (handoff->step.to_is_new && (handoff_is_receiving(handoff) || grouping == GROUPING_ALL)) {
         queue_push(&inlet->parked, message);
         return NULL;
     }
     bool is_keyed =
         grouping == GROUPING_KEY || grouping == GROUPING_PARTIAL_KEY || grouping == GROUPING_GLOBAL;
-    return is_receiving(handoff) && is_keyed ? park_moving_rows(task, inlet, message) : message;
+    return handoff_is_receiving(handoff) && is_keyed ? park_moving_rows(task, inlet, message) : message;
 }
 
 struct message *handoff_filter(struct task *task, struct inlet *inlet, struct message *message)
@@ -235,6 +235,24 @@ static void ship_state(struct task *task)
     task_report(task, SPATE__TASK_REPORT__KIND__SHIPPED, step.id);
 }
 
+static void say_ready(struct task *task)
+{
+    struct handoff *handoff = &task->handoff;
+    handoff->phase = HANDOFF_RECEIVER_READY;
+    task_send(task, handoff->step.from_task,
+              (struct message){.kind = MESSAGE_READY, .id = handoff->step.id, .value = task->watermark});
+}
+
+/* The splits on their way may be behind this spout's own. Until the giver lets go of them, its watermark keeps
+ * later stages from passing them; from then on this task's must. */
+static void hold_watermark(struct task *task)
+{
+    task->watermark = INT64_MIN;
+    router_punctuate(task->router, MESSAGE_HOLD, 0, INT64_MIN);
+    router_punctuate(task->router, MESSAGE_DRAIN, task->handoff.step.id, 0);
+    task->handoff.phase = HANDOFF_RECEIVER_HOLDING;
+}
+
 static void install_state(struct task *task)
 {
     struct handoff *handoff = &task->handoff;
@@ -268,9 +286,15 @@ bool handoff_proceed(struct task *task)
     case HANDOFF_RECEIVER_WAITING:
         if (!has_every_command(task))
             return false;
-        handoff->phase = HANDOFF_RECEIVER_READY;
-        task_send(task, handoff->step.from_task,
-                  (struct message){.kind = MESSAGE_READY, .id = handoff->step.id, .value = task->watermark});
+        if (task_is_spout(task) && !handoff->step.to_is_new)
+            hold_watermark(task);
+        else
+            say_ready(task);
+        return true;
+    case HANDOFF_RECEIVER_HOLDING:
+        if (!router_is_drained(task->router))
+            return false;
+        say_ready(task);
         return true;
     case HANDOFF_RECEIVER_READY:
         if (!handoff->has_peer_word)

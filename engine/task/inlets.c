@@ -119,6 +119,9 @@ static void consume(struct task *task, struct inlet *inlet, const struct message
         inlet->watermark = MAX_OF(inlet->watermark, message->value);
         follow_watermarks(task);
         break;
+    case MESSAGE_HOLD:
+        inlet->watermark = task->watermark;
+        break;
     case MESSAGE_END:
         inlet->has_ended = true;
         follow_watermarks(task);

@@ -37,6 +37,7 @@ enum handoff_phase {
     HANDOFF_GIVER_WAITING,    /* for every command tuple, and READY */
     HANDOFF_GIVER_DRAINING,   /* for later stages to consume what it emitted for the groups */
     HANDOFF_RECEIVER_WAITING, /* for every command tuple */
+    HANDOFF_RECEIVER_HOLDING, /* a spout's: for later stages to stop following its watermark */
     HANDOFF_RECEIVER_READY,   /* for the state */
 };
 
@@ -132,6 +133,7 @@ struct message *handoff_filter(struct task *task, struct inlet *inlet, struct me
 
 /* Takes the handoff's next action if it is due, and returns whether it did. */
 bool handoff_proceed(struct task *task);
+bool handoff_is_receiving(const struct handoff *handoff);
 void handoff_fini(struct handoff *handoff);
 
 #endif

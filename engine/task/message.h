@@ -17,15 +17,16 @@ enum message_kind {
     MESSAGE_DRAIN = 4,     /* asks for DRAINED once everything before it has been consumed */
     MESSAGE_END = 5,       /* no more rows; other punctuations may follow */
     MESSAGE_CLOSE = 6,     /* the sender has retired */
+    MESSAGE_HOLD = 7,      /* takes back the sender's watermark, as far as the receiver has not yet followed it */
     /* Against a channel. */
-    MESSAGE_CREDIT = 7, /* may send up to `value` bytes and `id` batches in all; the window is `window` */
-    MESSAGE_DRAINED = 8,
+    MESSAGE_CREDIT = 8, /* may send up to `value` bytes and `id` batches in all; the window is `window` */
+    MESSAGE_DRAINED = 9,
     /* Between the two tasks of step `id`. `value` is a watermark. */
-    MESSAGE_READY = 9,
-    MESSAGE_STATE_PART = 10,
-    MESSAGE_STATE_END = 11,
+    MESSAGE_READY = 10,
+    MESSAGE_STATE_PART = 11,
+    MESSAGE_STATE_END = 12,
     /* From the runner; never sent. */
-    MESSAGE_ORDER = 12,
+    MESSAGE_ORDER = 13,
 };
 
 /* One step of a handoff. */

@@ -203,7 +203,7 @@ static void send_first_punctuation(struct router *router, struct edge *edge)
     for (uint32_t i = 0; i < edge->channel_count; i++)
         send_on(router, edge, &edge->channels[i],
                 (struct message){.kind = first->kind, .id = first->id, .value = first->value});
-    if (first->kind == MESSAGE_WATERMARK)
+    if (first->kind == MESSAGE_WATERMARK || first->kind == MESSAGE_HOLD)
         edge->sent_watermark = first->value;
     edge->sent_end |= first->kind == MESSAGE_END;
 }

@@ -214,7 +214,8 @@ static bool pull_from_spout(struct task *task, struct task_wait *wait)
         return true;
     if (turn.rows > 0)
         task_end_rows(task, began_ns, turn.rows, 0);
-    task_advance(task, turn.watermark);
+    if (!handoff_is_receiving(&task->handoff))
+        task_advance(task, turn.watermark);
     task->spout_has_ended = status == SPATE_END;
     if (status != SPATE_WAIT)
         return true;

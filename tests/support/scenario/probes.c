@@ -1,0 +1,267 @@
+#include "tests/support/scenario/probes.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "engine/base/error.h"
+#include "engine/base/random.h"
+
+#define ROW_FIELDS "key: int, origin: int, serial: int, at: time"
+#define INT_OPTION(name, text) {#name, SPATE_OPTION_INT, offsetof(struct options, name), .fallback = (text)}
+
+enum {
+    KEY,
+    ORIGIN,
+    SERIAL,
+    AT
+};
+
+struct options {
+    int64_t splits, rows, keys, gap_ns; /* of a source; a tally's `splits` and `rows` are those of its rules */
+    int64_t modulus, remainder;         /* the origins that a relay passes on */
+    int64_t ordered;                    /* whether a tally's input keeps the order of each origin */
+};
+
+static const spate_option option_table[] = {
+    INT_OPTION(splits, "1"),  INT_OPTION(rows, "0"),      INT_OPTION(keys, "1"),    INT_OPTION(gap_ns, "0"),
+    INT_OPTION(modulus, "1"), INT_OPTION(remainder, "0"), INT_OPTION(ordered, "1"), {0},
+};
+
+static struct error violation;
+
+static int violate(spate_task *task, const char *format, ...) PRINTF_LIKE(2);
+
+static int violate(spate_task *task, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (!violation.code)
+        error_vformat(&violation, ERROR_FAILED, format, arguments);
+    va_end(arguments);
+    return spate_fail(task, "%s", violation.message);
+}
+
+const char *probes_take_violation(void)
+{
+    static struct error taken;
+    taken = violation;
+    violation = (struct error){0};
+    return taken.message;
+}
+
+int64_t probe_key(int64_t origin, int64_t serial, int64_t keys)
+{
+    return (int64_t)(random_mix((uint64_t)(serial * PROBE_MAX_ORIGINS + origin)) % (uint64_t)keys);
+}
+
+int64_t probe_time(int64_t serial, int64_t rows)
+{
+    return serial * PROBE_WINDOWS * PROBE_WINDOW_NS / rows;
+}
+
+static int emit_row(spate_task *task, uint32_t stream, int64_t key, int64_t origin, int64_t serial, int64_t at)
+{
+    spate_row *row = spate_row_begin(task, stream);
+    spate_put_int(row, KEY, key);
+    spate_put_int(row, ORIGIN, origin);
+    spate_put_int(row, SERIAL, serial);
+    spate_put_time(row, AT, at);
+    return spate_emit_direct(row, (uint32_t)serial);
+}
+
+/* ---- probe_source ---- */
+
+struct source {
+    spate_split *open[PROBE_MAX_ORIGINS];
+    uint32_t turn;
+};
+
+static int source_prepare(spate_task *task)
+{
+    const struct options *options = spate_options(task);
+    for (int64_t i = 0; i < options->splits; i++)
+        spate_split_offer(task, (char[]){(char)('a' + i), 0}, (uint64_t)i);
+    return SPATE_OK;
+}
+
+static int source_open(spate_task *task, spate_split *split)
+{
+    ((struct source *)spate_context(task))->open[spate_split_number(split)] = split;
+    return SPATE_OK;
+}
+
+static void source_close(spate_task *task, spate_split *split)
+{
+    ((struct source *)spate_context(task))->open[spate_split_number(split)] = NULL;
+}
+
+/* Later splits are slower, so that their event times drift apart. */
+static int64_t due_time(spate_task *task, int64_t origin, int64_t serial)
+{
+    const struct options *options = spate_options(task);
+    return spate_start_time(task) + serial * options->gap_ns * (PROBE_MAX_ORIGINS + origin) / PROBE_MAX_ORIGINS;
+}
+
+static int source_next(spate_task *task)
+{
+    const struct options *options = spate_options(task);
+    struct source *source = spate_context(task);
+    int status = SPATE_END;
+    for (uint32_t tried = 0; tried < PROBE_MAX_ORIGINS; tried++) {
+        int64_t origin = source->turn++ % PROBE_MAX_ORIGINS;
+        spate_split *split = source->open[origin];
+        if (!split)
+            continue;
+        int64_t *next = spate_split_position(split);
+        if (*next == options->rows) {
+            spate_split_exhausted(task, split);
+        } else if (due_time(task, origin, *next) > spate_now(task)) {
+            spate_wake_at(task, due_time(task, origin, *next));
+            status = SPATE_WAIT;
+        } else {
+            spate_split_select(task, split);
+            int64_t end = MIN_OF(*next + spate_rows_wanted(task), options->rows);
+            for (; *next < end && due_time(task, origin, *next) <= spate_now(task); ++*next)
+                emit_row(task, SPATE_DEFAULT_STREAM, probe_key(origin, *next, options->keys), origin, *next,
+                         probe_time(*next, options->rows));
+            return SPATE_OK;
+        }
+    }
+    return status;
+}
+
+SPATE_SPOUT(probe_source, .outputs = ROW_FIELDS, .options = option_table, .options_size = sizeof(struct options),
+            .context_size = sizeof(struct source), .position_size = sizeof(int64_t), .prepare = source_prepare,
+            .open_split = source_open, .close_split = source_close, .next_tuple = source_next);
+
+/* ---- probe_relay ---- */
+
+static int relay_execute(spate_task *task, const spate_tuple *in)
+{
+    const struct options *options = spate_options(task);
+    if (spate_get_int(in, ORIGIN) % options->modulus != options->remainder)
+        return SPATE_OK;
+    return emit_row(task, SPATE_DEFAULT_STREAM, spate_get_int(in, KEY), spate_get_int(in, ORIGIN),
+                    spate_get_int(in, SERIAL), spate_get_time(in, AT));
+}
+
+SPATE_BOLT(probe_relay, .inputs = ROW_FIELDS, .outputs = ROW_FIELDS, .options = option_table,
+           .options_size = sizeof(struct options), .execute = relay_execute);
+
+/* ---- probe_tally. Its first input is the rules, which every task gets. ---- */
+
+enum {
+    WINDOWS_STREAM = 1
+};
+
+struct tally {
+    int64_t key, count;
+    int64_t next_serial[PROBE_MAX_ORIGINS];
+    int64_t window_counts[PROBE_WINDOWS];
+    int64_t alarm; /* 0 unless its processing-time timer is set */
+};
+
+static const spate_string rules_name = {"rules", 5};
+
+static int take_rule(spate_task *task, int64_t origin, int64_t serial)
+{
+    int64_t *next_serial = spate_broadcast_write(task, rules_name, sizeof(int64_t[PROBE_MAX_ORIGINS]));
+    if (next_serial[origin] != serial)
+        return violate(task, "broadcast row %" PRId64 " came where %" PRId64 " was due", serial,
+                       next_serial[origin]);
+    next_serial[origin]++;
+    return SPATE_OK;
+}
+
+static void set_window_timer(spate_task *task, const struct tally *tally)
+{
+    for (int64_t window = PROBE_WINDOWS; window-- > 0;) {
+        if (tally->window_counts[window])
+            spate_timer_set(task, SPATE_EVENT_TIME, (window + 1) * PROBE_WINDOW_NS);
+    }
+}
+
+static int tally_execute(spate_task *task, const spate_tuple *in)
+{
+    const struct options *options = spate_options(task);
+    int64_t origin = spate_get_int(in, ORIGIN), serial = spate_get_int(in, SERIAL), at = spate_get_time(in, AT);
+    if (at < spate_watermark(task))
+        return violate(task, "row %" PRId64 " of origin %" PRId64 " was made late", serial, origin);
+    if (spate_input(task) == 0)
+        return take_rule(task, origin, serial);
+
+    struct tally *tally = spate_state(task, sizeof *tally);
+    if (options->ordered && serial < tally->next_serial[origin])
+        return violate(task, "row %" PRId64 " of origin %" PRId64 " was overtaken or repeated", serial, origin);
+    tally->key = spate_get_int(in, KEY);
+    tally->next_serial[origin] = serial + 1;
+    tally->window_counts[at / PROBE_WINDOW_NS]++;
+    set_window_timer(task, tally);
+    if (!tally->alarm) {
+        tally->alarm = spate_now(task) + (1 + serial % 50) * MILLISECOND_NS;
+        spate_timer_set(task, SPATE_PROCESSING_TIME, tally->alarm);
+    }
+    return emit_row(task, SPATE_DEFAULT_STREAM, tally->key, 0, ++tally->count, at);
+}
+
+static int tally_on_timer(spate_task *task, spate_clock clock, int64_t time)
+{
+    struct tally *tally = spate_state(task, sizeof *tally);
+    if (clock == SPATE_PROCESSING_TIME) {
+        if (time != tally->alarm || time > spate_now(task))
+            return violate(task, "a processing-time timer fired early or twice");
+        /* An output that no row caused, and that must keep its place among the counts. */
+        tally->alarm = 0;
+        return emit_row(task, SPATE_DEFAULT_STREAM, tally->key, 1, tally->count, INT64_MAX);
+    }
+    int64_t *count = &tally->window_counts[time / PROBE_WINDOW_NS - 1], rows = *count;
+    *count = 0;
+    set_window_timer(task, tally);
+    return emit_row(task, WINDOWS_STREAM, tally->key, 0, rows, time);
+}
+
+static int tally_finish(spate_task *task)
+{
+    const struct options *options = spate_options(task);
+    const int64_t *seen = spate_broadcast_read(task, rules_name, sizeof(int64_t[PROBE_MAX_ORIGINS]));
+    bool is_retiring = spate_watermark(task) != INT64_MAX;
+    for (int64_t origin = 0; !is_retiring && origin < options->splits; origin++) {
+        if ((seen ? seen[origin] : 0) != options->rows)
+            return violate(task, "a task ended without all the broadcast rows");
+    }
+    return SPATE_OK;
+}
+
+static const spate_stream tally_streams[] = {{"windows", ROW_FIELDS}, {0}};
+
+SPATE_BOLT(probe_tally, .inputs = ROW_FIELDS, .outputs = ROW_FIELDS, .streams = tally_streams,
+           .options = option_table, .options_size = sizeof(struct options), .execute = tally_execute,
+           .on_timer = tally_on_timer, .finish = tally_finish);
+
+/* ---- probe_audit. Its inputs are a tally's two streams. It emits every count and every window. ---- */
+
+static int audit_execute(spate_task *task, const spate_tuple *in)
+{
+    int64_t *last_count = spate_state(task, sizeof *last_count);
+    int64_t key = spate_get_int(in, KEY), count = spate_get_int(in, SERIAL), at = spate_get_time(in, AT);
+    bool is_window = spate_input(task) == WINDOWS_STREAM, is_alarm = spate_get_int(in, ORIGIN);
+    if (!is_alarm && (is_window ? at <= spate_watermark(task) : at < spate_watermark(task)))
+        return violate(task, "a result for key %" PRId64 " came after its watermark", key);
+    if (!is_window && count != (is_alarm ? *last_count : ++*last_count))
+        return violate(task, "key %" PRId64 " has count %" PRId64 " where %" PRId64 " was due", key, count,
+                       *last_count);
+    if (is_alarm)
+        return SPATE_OK;
+    spate_row *row = spate_row_begin(task, SPATE_DEFAULT_STREAM);
+    spate_put_int(row, 0, key);
+    spate_put_int(row, 1, is_window ? at / PROBE_WINDOW_NS : 0);
+    spate_put_int(row, 2, count);
+    return spate_emit(row);
+}
+
+SPATE_BOLT(probe_audit, .inputs = ROW_FIELDS, .outputs = "key: int, window: int, count: int",
+           .execute = audit_execute);
+
+const spate_operator *const probe_operators[] = {&spate_operator_probe_source, &spate_operator_probe_relay,
+                                                 &spate_operator_probe_tally, &spate_operator_probe_audit, NULL};
