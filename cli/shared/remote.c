@@ -8,6 +8,7 @@
 
 enum {
     STARTUP_POLL_MS = 20,
+    REGISTRATION_PATIENCE_MS = 1000,
     STARTUP_PATIENCE_MS = 30000
 };
 
@@ -24,13 +25,15 @@ const char *remote_named_key(const char *flag)
     return path && *path ? path : NULL;
 }
 
-/* A cluster has its key once it is ready, so this waits for one that is still starting. */
+/* Waits for a cluster that is still starting: after `spate up &` it takes a moment to register, and it has
+ * its key once it is ready. */
 static char *find_local_key(void)
 {
     for (int waited_ms = 0;; waited_ms += STARTUP_POLL_MS) {
         size_t running_count;
         char *path = registry_find(&running_count);
-        if (!path || access(path, F_OK) == 0 || waited_ms >= STARTUP_PATIENCE_MS) {
+        int patience_ms = path ? STARTUP_PATIENCE_MS : REGISTRATION_PATIENCE_MS;
+        if ((path && access(path, F_OK) == 0) || waited_ms >= patience_ms) {
             if (running_count > 1)
                 log_line("spate: %zu local clusters are up; using the newest, --cluster %s", running_count,
                          path);
