@@ -170,8 +170,8 @@ static int run(const void *given, char *const *arguments, struct error *error)
     const struct check_options *options = given;
     Spate__Source *source;
     struct plan *plan;
-    int status =
-        topology_source_read(arguments[0], options->definitions.words, options->definitions.count, &source, error);
+    int status = topology_source_read(arguments[0], options->definitions.words, options->definitions.count,
+                                      &source, error);
     if (status != 0)
         return status;
     status = plan_new(source, &(struct plan_environment){.builtins = builtin_operators}, &plan, error);

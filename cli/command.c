@@ -32,11 +32,15 @@ int parse_number(const char *what, const char *text, int64_t minimum, int64_t ma
     char *end;
     errno = 0;
     *number = strtoll(text, &end, 10);
-    if (errno || end == text || *end || *number < minimum || *number > maximum)
-        return error_set(error, ERROR_INVALID,
-                         "%s must be a whole number from %" PRId64 " to %" PRId64 ", not '%s'", what, minimum,
-                         maximum, text);
-    return 0;
+    if (!errno && end != text && !*end && *number >= minimum && *number <= maximum)
+        return 0;
+    /* A maximum that is only the size of a type would mislead someone who is not near it. */
+    if (maximum >= INT32_MAX && !errno && *number <= maximum)
+        return error_set(error, ERROR_INVALID, "%s must be a whole number of at least %" PRId64 ", not '%s'",
+                         what, minimum, text);
+    return error_set(error, ERROR_INVALID,
+                     "%s must be a whole number from %" PRId64 " to %" PRId64 ", not '%s'", what, minimum,
+                     maximum, text);
 }
 
 static int store_duration(const struct flag *flag, const char *text, int64_t *duration_ns,

@@ -75,6 +75,16 @@ static int submit(struct submission *submission, struct client *client, const st
     return status;
 }
 
+static int check_inputs_travel(const struct plan *plan, struct error *error)
+{
+    if (!plan->standard_input_reader)
+        return 0;
+    return error_set(error, ERROR_INVALID,
+                     "'%s' reads standard input, which does not reach a cluster; read a file or a FIFO on a "
+                     "worker, or use `spate run`",
+                     plan->standard_input_reader);
+}
+
 static int run(const void *parsed, char *const *arguments, struct error *error)
 {
     const struct options *options = parsed;
@@ -83,7 +93,9 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
     if (status)
         return status;
     struct client *client;
-    status = remote_connect(options->cluster, &client, error);
+    status = check_inputs_travel(submission.plan, error);
+    if (!status)
+        status = remote_connect(options->cluster, &client, error);
     if (!status) {
         status = submit(&submission, client, options, error);
         client_free(client);

@@ -6,7 +6,8 @@ int submission_init(struct submission *submission, const char *path, const struc
                     bool runs_here, struct error *error)
 {
     *submission = (struct submission){.target = SPATE__TARGET__INIT};
-    int status = topology_source_read(path, definitions->words, definitions->count, &submission->source, error);
+    int status =
+        topology_source_read(path, definitions->words, definitions->count, &submission->source, error);
     if (status)
         return status;
     const struct plan_environment environment = {.builtins = builtin_operators, .runs_here = runs_here};

@@ -86,7 +86,8 @@ struct plan {
     uint32_t operator_count;
     const struct plan_operator *operators; /* each comes after those that it reads from */
     uint32_t stage_count;
-    const struct plan_stage *stages; /* likewise */
+    const struct plan_stage *stages;   /* likewise */
+    const char *standard_input_reader; /* the name of the operator that reads "-", or NULL */
 
     /* What the coordinator needs, which loads no operator itself. */
     const Spate__Graph *graph;

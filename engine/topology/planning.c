@@ -136,6 +136,18 @@ static const spate_node *find_pattern_of(const spate_node *node, const char *pat
     return found;
 }
 
+/* The folders that both begin with are compared as text, since a name such as "data [old]" is no pattern. */
+static bool pattern_covers(const char *pattern, const char *path)
+{
+    size_t shared = 0;
+    for (size_t i = 0; pattern[i] && pattern[i] == path[i]; i++) {
+        if (pattern[i] == '/')
+            shared = i + 1;
+    }
+    return strcmp(pattern, path) == 0 ||
+           fnmatch(pattern + shared, path + shared, FNM_PATHNAME | FNM_PERIOD) == 0;
+}
+
 /* A sink empties its file first, so a source of the same file would lose it. */
 static void refuse_overwriting_input(spate_plan *plan, const Spate__LocalPath *added)
 {
@@ -146,17 +158,31 @@ static void refuse_overwriting_input(spate_plan *plan, const Spate__LocalPath *a
             const char *read = is_read ? added->path : other->paths[j]->path;
             const char *written = is_read ? other->paths[j]->path : added->path;
             if (other->paths[j]->use != added->use && written[strlen(written) - 1] != '/' &&
-                (strcmp(read, written) == 0 || fnmatch(read, written, FNM_PATHNAME | FNM_PERIOD) == 0))
+                pattern_covers(read, written))
                 spate_plan_error(plan, NULL, "%s would be both read and overwritten, here and by '%s'",
                                  written, other->name->text);
         }
     }
 }
 
+/* Two readers would each get some of the bytes. */
+static void claim_standard_input(spate_plan *plan)
+{
+    const char **reader = &plan->planner->plan.standard_input_reader;
+    if (*reader)
+        spate_plan_error(plan, NULL, "'%s' reads standard input already; take its rows with `from`", *reader);
+    *reader = plan->planned->name;
+}
+
 void spate_plan_path(spate_plan *plan, const char *path, spate_path_use use)
 {
-    if (!path || strcmp(path, "-") == 0)
+    if (!path)
         return;
+    if (strcmp(path, "-") == 0) {
+        if (use == SPATE_PATH_READ)
+            claim_standard_input(plan);
+        return;
+    }
     struct arena *arena = &plan->planner->arena;
     struct declaration *declaration = plan->declaration;
     const spate_node *origin = find_pattern_of(declaration->with, path, arena);

@@ -61,8 +61,7 @@ static int plan(spate_plan *plan, void *untyped)
                                 "unknown encoding '%s'; `iconv -l` lists them", options->encoding);
     if (!path_is_pattern(options->path))
         spate_plan_single_task(plan, "it reads one file");
-    if (strcmp(options->path, "-") != 0)
-        spate_plan_path(plan, options->path, SPATE_PATH_READ);
+    spate_plan_path(plan, options->path, SPATE_PATH_READ);
     return SPATE_OK;
 }
 

@@ -112,6 +112,12 @@ def test_an_input_that_no_worker_has_exits_3(cluster):
     assert "values.jsonl" in cluster.submit(SUM, status=3).stderr
 
 
+def test_standard_input_is_refused_rather_than_read_as_empty(cluster):
+    topology = SUM.replace("path: values.jsonl", 'path: "-", format: jsonl')
+    assert "'values' reads standard input" in cluster.submit(topology, input='{"v":1}\n', status=2).stderr
+    assert cluster.json("list") == []
+
+
 def test_the_environment_is_that_of_the_worker(spate, coordinator):
     coordinator.add_workers(1, env={"HOW_MANY": "4"})
     topology = NUMBERS.replace("${count}", "${env:HOW_MANY}")

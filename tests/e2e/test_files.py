@@ -166,6 +166,7 @@ def test_a_compressed_file_is_refused(spate):
     ({"path": "-"}, {"path": "out.csv.gz"}, "output is not compressed"),
     ({"path": "in.csv", "format": "text"}, {"path": "in.csv"}, "both read and overwritten"),
     ({"path": "*.csv", "format": "text"}, {"path": "out.csv"}, "both read and overwritten"),
+    ({"path": "[old]/*.csv", "format": "text"}, {"path": "[old]/out.csv"}, "both read and overwritten"),
 ])
 def test_bad_options_are_refused_before_anything_runs(spate, read, write, message):
     path = spate.write("in.csv", "n\n1\n")

@@ -107,3 +107,9 @@ def test_it_ends_quietly_when_its_reader_leaves(spate):
     assert run.stdout.readline() == b"bucket,seen\n"
     run.stdout.close()
     assert (run.wait(PATIENCE_S), run.messages()) == (0, "")
+
+
+def test_only_one_operator_may_read_standard_input(spate):
+    readers = "".join(f'  {name}: {{use: read, with: {{path: "-"}}}}\n' for name in ("first", "second"))
+    result = spate("run", spate.write("t.yaml", f"name: two\noperators:\n{readers}"), status=2)
+    assert "t.yaml:4" in result.stderr and "'first' reads standard input already" in result.stderr
