@@ -32,7 +32,8 @@ def test_run_loads_a_library(spate, library):
     assert_counts_are_whole(spate("run", topology).stdout, 300)
 
 
-def test_a_crash_fails_its_own_topology_and_no_other(cluster, library):
+def test_a_crash_fails_its_own_topology_and_no_other(coordinator, library):
+    cluster = coordinator.add_workers(3, env={"ASAN_OPTIONS": "handle_segv=0"})  # this crash is no finding
     cluster.submit(ENDLESS)
     last_line = cluster.submit(CRASHING, "--wait", status=1).stderr.splitlines()[-1]
     assert "fragile" in last_line and "SIGSEGV" in last_line
@@ -41,6 +42,7 @@ def test_a_crash_fails_its_own_topology_and_no_other(cluster, library):
     assert "fragile" in status["error"] and "SIGSEGV" in status["error"]
 
     cluster.wait_for_rows("endless", "out", cluster.status("endless")["operators"]["out"]["rows_in"] + 1000)
+    assert cluster.status("endless")["restarts"] == 0
     assert "lost" not in cluster.worker_states().values()
 
 

@@ -19,7 +19,8 @@ def test_a_session_prints_what_the_readme_shows(spate, session):
     (spate.folder / "build").symlink_to(SPATE.parent)
     (spate.folder / "conf").symlink_to(ROOT / "conf")
     lines = session.splitlines()
-    script = "\n".join(line[2:] for line in lines if line.startswith("$ ")) + "\nwait"
+    commands = [line[2:] for line in lines if line.startswith("$ ")]
+    script = "\n".join(["trap 'jobs -p | xargs -r kill' ERR", *commands, "wait"])
     shell = Process(["bash", "-ec", script], spate.folder / "shell", cwd=spate.folder, env=spate.environment)
     spate.processes.append(shell)
     shell.finish()

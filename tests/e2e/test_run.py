@@ -92,8 +92,15 @@ def test_a_signal_stops_it_while_its_input_is_silent(spate):
 
 
 def test_a_second_signal_does_not_wait_for_a_stuck_sink(spate):
-    run = spate.start("run", spate.write("t.yaml", NUMBERS), "-D", "count=100000000", stdout=subprocess.PIPE)
-    assert run.stdout.read(3) == b"id\n"
+    spate.write("long.txt", "x" * 500_000)  # one row, which no pipe has room for
+    topology = spate.write("t.yaml", """\
+name: stuck
+operators:
+  lines: {use: read, with: {path: long.txt}}
+  out: {use: write, from: lines, with: {path: "-", format: text}}
+""")
+    run = spate.start("run", topology, stdout=subprocess.PIPE)
+    assert run.stdout.read(1) == b"x"
     run.send_signal(signal.SIGINT)
     run.wait_for(lambda: "Stopping" in run.messages(), "the first signal")
     time.sleep(0.2)  # a repeat within 0.1 s counts as the same request
