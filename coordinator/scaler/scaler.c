@@ -43,9 +43,10 @@ struct scale_decision scaler_observe(struct scaler *scaler, const Spate__ScalePo
     /* A stage that is held up elsewhere looks idle, and will need its tasks to catch up. */
     bool is_low = load->busiest < policy->in_busy && !load->is_behind;
     unsigned level = load->busiest > policy->out_busy ? LOAD_HIGH : is_low ? LOAD_LOW : LOAD_NORMAL;
-    if (level != scaler->level)
-        *scaler = (struct scaler){
-            .level = level, .level_since_ns = now_ns, .quiet_until_ns = scaler->quiet_until_ns};
+    if (level != scaler->level) {
+        scaler->level = level;
+        scaler->level_since_ns = now_ns;
+    }
 
     int64_t lasted_ns = now_ns - scaler->level_since_ns;
     if (level == LOAD_NORMAL || lasted_ns < policy->sustain_ns || now_ns < scaler->quiet_until_ns)

@@ -22,7 +22,7 @@ struct scaler {
     } level;
     int64_t level_since_ns;
     int64_t quiet_until_ns;
-    bool has_reported_limit;
+    bool has_reported_limit; /* once between rescales, since a load at the limit wavers */
 };
 
 struct scale_decision {

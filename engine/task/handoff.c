@@ -243,8 +243,8 @@ static void say_ready(struct task *task)
               (struct message){.kind = MESSAGE_READY, .id = handoff->step.id, .value = task->watermark});
 }
 
-/* The splits on their way may be behind this spout's own. Until the giver lets go of them, its watermark keeps
- * later stages from passing them; from then on this task's must. */
+/* The splits on their way may be behind this spout's own. Until the giver lets go of them, its watermark
+ * keeps later stages from passing them; from then on this task's must. */
 static void hold_watermark(struct task *task)
 {
     task->watermark = INT64_MIN;

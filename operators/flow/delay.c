@@ -33,12 +33,12 @@ static int block_for(spate_task *task, int64_t duration_ns)
     struct delay *delay = spate_context(task);
     int64_t owed_ns = duration_ns - delay->overslept_ns;
     if (owed_ns > 0) {
-        int64_t start = clock_steady_ns();
+        int64_t start = spate_now(task);
         if (spate_sleep(task, owed_ns) != SPATE_OK)
             return SPATE_FAILED;
-        owed_ns -= clock_steady_ns() - start;
+        owed_ns -= spate_now(task) - start;
     }
-    delay->overslept_ns = MIN_OF(-owed_ns, MAX_OVERSLEPT_NS);
+    delay->overslept_ns = CLAMP(-owed_ns, 0, MAX_OVERSLEPT_NS);
     return SPATE_OK;
 }
 

@@ -8,7 +8,10 @@
 #include "engine/base/random.h"
 
 #define ROW_FIELDS "key: int, origin: int, serial: int, at: time"
-#define INT_OPTION(name, text) {#name, SPATE_OPTION_INT, offsetof(struct options, name), .fallback = (text)}
+#define INT_OPTION(name, text)                                                      \
+    {                                                                               \
+#name, SPATE_OPTION_INT, offsetof(struct options, name), .fallback = (text) \
+    }
 
 enum {
     KEY,
@@ -18,9 +21,10 @@ enum {
 };
 
 struct options {
-    int64_t splits, rows, keys, gap_ns; /* of a source; a tally's `splits` and `rows` are those of its rules */
-    int64_t modulus, remainder;         /* the origins that a relay passes on */
-    int64_t ordered;                    /* whether a tally's input keeps the order of each origin */
+    int64_t splits, rows, keys,
+        gap_ns;                 /* of a source; a tally's `splits` and `rows` are those of its rules */
+    int64_t modulus, remainder; /* the origins that a relay passes on */
+    int64_t ordered;            /* whether a tally's input keeps the order of each origin */
 };
 
 static const spate_option option_table[] = {
@@ -60,7 +64,8 @@ int64_t probe_time(int64_t serial, int64_t rows)
     return serial * PROBE_WINDOWS * PROBE_WINDOW_NS / rows;
 }
 
-static int emit_row(spate_task *task, uint32_t stream, int64_t key, int64_t origin, int64_t serial, int64_t at)
+static int emit_row(spate_task *task, uint32_t stream, int64_t key, int64_t origin, int64_t serial,
+                    int64_t at)
 {
     spate_row *row = spate_row_begin(task, stream);
     spate_put_int(row, KEY, key);
@@ -100,7 +105,8 @@ static void source_close(spate_task *task, spate_split *split)
 static int64_t due_time(spate_task *task, int64_t origin, int64_t serial)
 {
     const struct options *options = spate_options(task);
-    return spate_start_time(task) + serial * options->gap_ns * (PROBE_MAX_ORIGINS + origin) / PROBE_MAX_ORIGINS;
+    return spate_start_time(task) +
+           serial * options->gap_ns * (PROBE_MAX_ORIGINS + origin) / PROBE_MAX_ORIGINS;
 }
 
 static int source_next(spate_task *task)
@@ -131,9 +137,10 @@ static int source_next(spate_task *task)
     return status;
 }
 
-SPATE_SPOUT(probe_source, .outputs = ROW_FIELDS, .options = option_table, .options_size = sizeof(struct options),
-            .context_size = sizeof(struct source), .position_size = sizeof(int64_t), .prepare = source_prepare,
-            .open_split = source_open, .close_split = source_close, .next_tuple = source_next);
+SPATE_SPOUT(probe_source, .outputs = ROW_FIELDS, .options = option_table,
+            .options_size = sizeof(struct options), .context_size = sizeof(struct source),
+            .position_size = sizeof(int64_t), .prepare = source_prepare, .open_split = source_open,
+            .close_split = source_close, .next_tuple = source_next);
 
 /* ---- probe_relay ---- */
 
@@ -185,7 +192,8 @@ static void set_window_timer(spate_task *task, const struct tally *tally)
 static int tally_execute(spate_task *task, const spate_tuple *in)
 {
     const struct options *options = spate_options(task);
-    int64_t origin = spate_get_int(in, ORIGIN), serial = spate_get_int(in, SERIAL), at = spate_get_time(in, AT);
+    int64_t origin = spate_get_int(in, ORIGIN), serial = spate_get_int(in, SERIAL),
+            at = spate_get_time(in, AT);
     if (at < spate_watermark(task))
         return violate(task, "row %" PRId64 " of origin %" PRId64 " was made late", serial, origin);
     if (spate_input(task) == 0)
@@ -193,7 +201,8 @@ static int tally_execute(spate_task *task, const spate_tuple *in)
 
     struct tally *tally = spate_state(task, sizeof *tally);
     if (options->ordered && serial < tally->next_serial[origin])
-        return violate(task, "row %" PRId64 " of origin %" PRId64 " was overtaken or repeated", serial, origin);
+        return violate(task, "row %" PRId64 " of origin %" PRId64 " was overtaken or repeated", serial,
+                       origin);
     tally->key = spate_get_int(in, KEY);
     tally->next_serial[origin] = serial + 1;
     tally->window_counts[at / PROBE_WINDOW_NS]++;
@@ -264,4 +273,5 @@ SPATE_BOLT(probe_audit, .inputs = ROW_FIELDS, .outputs = "key: int, window: int,
            .execute = audit_execute);
 
 const spate_operator *const probe_operators[] = {&spate_operator_probe_source, &spate_operator_probe_relay,
-                                                 &spate_operator_probe_tally, &spate_operator_probe_audit, NULL};
+                                                 &spate_operator_probe_tally, &spate_operator_probe_audit,
+                                                 NULL};

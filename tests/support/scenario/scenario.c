@@ -41,7 +41,8 @@ static void add_source(struct scenario *scenario, const char *name, uint32_t spl
 {
     begin_operator(scenario, name, "probe_source");
     buffer_printf(&scenario->topology,
-                  "time: {field: at, lag: 0s}, with: {splits: %u, rows: %u, keys: %u, gap_ns: %" PRId64 "}}\n",
+                  "time: {field: at, lag: 0s}, with: {splits: %u, rows: %u, keys: %u, gap_ns: %" PRId64
+                  "}}\n",
                   splits, rows, scenario->keys, scenario->length_ns / MAX_OF(rows, 1));
 }
 
@@ -73,7 +74,8 @@ static void write_topology(struct scenario *scenario)
     for (uint32_t i = 0; i < relays; i++)
         is_ordered &= add_relay(scenario, i ? "right" : "left", relays, i);
     begin_operator(scenario, "tally", "probe_tally");
-    buffer_printf(text, "from: [{op: rules, grouping: all}, %s], with: {splits: %u, rows: %u, ordered: %d}}\n",
+    buffer_printf(text,
+                  "from: [{op: rules, grouping: all}, %s], with: {splits: %u, rows: %u, ordered: %d}}\n",
                   inputs[relays], rule_splits, rule_rows, is_ordered);
     begin_operator(scenario, "audit", "probe_audit");
     buffer_append_text(text, "from: [tally, tally.windows], key: [key]}\n"
@@ -113,8 +115,9 @@ static void rescale_randomly(struct scenario *scenario, struct simulation *simul
     for (uint32_t left = pick(scenario, 1, MAX_RESCALES); left > 0; left--) {
         if (simulation_run(simulation, scenario->length_ns * pick(scenario, 0, 100) / 500))
             return;
-        const char *name =
-            pick(scenario, 0, 2) ? scenario->scalable[pick(scenario, 0, scenario->scalable_count - 1)] : "tally";
+        const char *name = pick(scenario, 0, 2)
+                               ? scenario->scalable[pick(scenario, 0, scenario->scalable_count - 1)]
+                               : "tally";
         struct error error;
         if (simulation_scale(simulation, name, pick(scenario, 1, MAX_TASKS), &error) &&
             !strstr(error.message, "has ended") && !strstr(error.message, "is ending") &&
