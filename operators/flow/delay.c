@@ -5,7 +5,7 @@
 
 #define SLICE_NS (10 * MILLISECOND_NS)
 
-/* So that a process that was suspended does not race afterwards. */
+/* So that a task does not race after its process was suspended, or the clock was set. */
 #define MAX_OVERSLEPT_NS (50 * MILLISECOND_NS)
 
 struct delay_options {
