@@ -1,5 +1,6 @@
 #include "engine/expr/expr.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "engine/base/pool.h"
@@ -29,6 +30,15 @@ static bool looks_like_plain_text(const struct compiler *compiler)
 {
     const struct expr *expr = compiler->expr;
     return !strpbrk(expr->text, "'\"(<=>") && !memchr(expr->reads, true, sizeof expr->reads);
+}
+
+/* Whether a text that would compile to a number was probably meant as a string: a date, which would be two
+ * subtractions, or a code in quotes, which would lose its leading zero. */
+static bool looks_misread(const char *text, bool quoted)
+{
+    bool is_date = fnmatch("[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]", text, 0) == 0;
+    bool is_code = text[0] == '0' && text[1] && !text[strspn(text, "0123456789")];
+    return is_date || (quoted && is_code);
 }
 
 /* Hands over the expression, or frees it. */
@@ -61,6 +71,9 @@ int expr_compile(const char *text, const struct expr_scope *scope, struct expr *
     *expr = NULL;
     if (check_text(text, error))
         return ERROR_INVALID;
+    if (looks_misread(text, scope->quoted))
+        return error_set(error, ERROR_INVALID, "this would be read as a number; for a string, write \"'%s'\"",
+                         text);
     struct compiler compiler = compiler_for(text, scope, error);
     struct term *root = parse_whole(&compiler);
     if (!root && scope->quoted && looks_like_plain_text(&compiler)) {

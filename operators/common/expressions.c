@@ -8,22 +8,6 @@ enum {
     SHOWN_BYTES = 120
 };
 
-static const char split_hint[] =
-    "inside {...} or [...], YAML splits a value at each comma, so put the entry on a "
-    "line of its own, or the expression in double quotes";
-
-/* Whether the text ends inside parentheses or a string, as it does when YAML has cut it at a comma. */
-static bool looks_cut_short(const spate_node *node)
-{
-    int depth = 0;
-    bool in_string = false;
-    for (const char *at = spate_node_text(node); *at; at++) {
-        in_string ^= *at == '\'';
-        depth += in_string ? 0 : (*at == '(') - (*at == ')');
-    }
-    return !spate_node_was_quoted(node) && (depth > 0 || in_string);
-}
-
 static int refuse(spate_plan *plan, const spate_node *node, const struct error *error)
 {
     const char *text = spate_node_text(node);
@@ -31,9 +15,8 @@ static int refuse(spate_plan *plan, const spate_node *node, const struct error *
     while (size && text[size - 1] == '\n')
         size--;
     size_t shown = utf8_valid_prefix((spate_string){text, MIN_OF(strcspn(text, "\n"), SHOWN_BYTES)});
-    bool cut = looks_cut_short(node);
-    return spate_plan_error(plan, node, "in `%.*s%s`, %s%s%s", (int)shown, text, shown < size ? "..." : "",
-                            error->message, cut ? "; " : "", cut ? split_hint : "");
+    return spate_plan_error(plan, node, "in `%.*s%s`, %s", (int)shown, text, shown < size ? "..." : "",
+                            error->message);
 }
 
 static int require_text(spate_plan *plan, const spate_node *node)
@@ -70,13 +53,8 @@ int plan_expression_map(spate_plan *plan, const spate_node *map, const char *opt
     if (spate_node_kind_of(map) != SPATE_NODE_MAP || !spate_node_count(map))
         return spate_plan_error(plan, map, "'%s' must be a map of at least one `name: expression`", option);
     for (uint32_t i = 0; i < spate_node_count(map); i++) {
-        const spate_node *value = spate_node_at(map, i);
-        if (require_text(plan, value))
+        if (require_text(plan, spate_node_at(map, i)))
             return SPATE_FAILED;
-        /* What followed the comma has become a key without a value. */
-        const char *next = i + 1 < spate_node_count(map) ? spate_node_text(spate_node_at(map, i + 1)) : NULL;
-        if (next && !*next && looks_cut_short(value))
-            return spate_plan_error(plan, value, "`%s` is cut short: %s", spate_node_text(value), split_hint);
     }
     return SPATE_OK;
 }

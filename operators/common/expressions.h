@@ -19,8 +19,7 @@ int plan_expression(spate_plan *plan, const spate_node *node, const spate_schema
 int plan_call(spate_plan *plan, const spate_node *node, const spate_schema *schema,
               struct expr_call *call) MUST_CHECK;
 
-/* Refuses an option that is not a map from names to text with at least one entry. Call it before compiling
- * the entries, since it recognises an expression that YAML has split at a comma. */
+/* Refuses an option that is not a map from names to text with at least one entry. */
 int plan_expression_map(spate_plan *plan, const spate_node *map, const char *option) MUST_CHECK;
 
 /* Rejects each failed row of the batch with its reason. Returns SPATE_OK or SPATE_FAILED. */

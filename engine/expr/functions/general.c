@@ -1,4 +1,6 @@
 /* Functions that pick one of their arguments, whatever its type. */
+#include <math.h>
+
 #include "engine/expr/functions/functions.h"
 #include "engine/expr/utf8.h"
 
@@ -30,8 +32,9 @@ static bool is_less(const struct call *call, uint32_t left, uint32_t right)
         return text_order(text_argument(call, left), text_argument(call, right)) < 0;
     if (call->term->type == SPATE_BOOL)
         return bool_argument(call, left) < bool_argument(call, right);
+    /* NaN is the greatest, as it is for min and max, so that the order of the arguments does not matter. */
     if (call->term->type == SPATE_FLOAT)
-        return float_argument(call, left) < float_argument(call, right);
+        return float_argument(call, left) < float_argument(call, right) || isnan(float_argument(call, right));
     return int_argument(call, left) < int_argument(call, right);
 }
 

@@ -35,8 +35,8 @@ static const char *skip_unset(const char *at)
 static const char *skip_word(const char *at, enum token_kind *kind)
 {
     for (const char *start = at;;) {
-        bool exponent_sign = *kind == TOKEN_NUMBER && at > start && (*at == '-' || *at == '+') &&
-                             (at[-1] == 'e' || at[-1] == 'E');
+        bool exponent_sign = *kind == TOKEN_NUMBER && at > start + 1 && (*at == '-' || *at == '+') &&
+                             (at[-1] == 'e' || at[-1] == 'E') && !starts_word(at[-2]);
         if (starts_word(*at) || is_digit(*at) || *at == '.' || exponent_sign) {
             at++;
         } else if (skip_unset(at) != at) {

@@ -112,6 +112,13 @@ bool parse_call_head(struct compiler *compiler, char *name, size_t name_size, si
     snprintf(name, name_size, "%s", parser_lower(&parser, parser_take(&parser)));
     parser_take(&parser);
     *offset = (size_t)(parser.taken - compiler->expr->text);
+    struct token next = token_read(token_end(parser.token));
+    if (token_is(parser.token, "distinct") && (next.kind == TOKEN_WORD || next.kind == TOKEN_NAME)) {
+        compiler->blamed = parser.token.text.data;
+        compile_error_format(compiler,
+                             "'distinct' is not supported; aggregate with that value in the key first");
+        return false;
+    }
     *more = !parser_accept(&parser, "*") && !token_is(parser.token, ")");
     return *more || expect_call_end(&parser);
 }
