@@ -1,0 +1,16 @@
+/* Runs one bolt, named `bolt`, between a generate and a write of CSV. */
+#ifndef TESTS_SUPPORT_SINGLE_BOLT_H
+#define TESTS_SUPPORT_SINGLE_BOLT_H
+
+#include "tests/support/harness.h"
+
+/* `rows` is the inside of the generate's `with`, and `bolt` the inside of the bolt's entry, in flow style. */
+const struct outcome *run_bolt(const char *rows, const char *bolt);
+
+/* The same, failing the test unless it finishes with this output. */
+const struct outcome *check_bolt(const char *rows, const char *bolt, const char *output);
+
+/* Fails the test unless planning refuses it, on the bolt's line, with a message that contains `reason`. */
+void check_bolt_refused(const char *rows, const char *bolt, const char *reason);
+
+#endif
