@@ -28,8 +28,8 @@ struct coordinator_config {
 struct coordinator;
 
 /* After a failure, too, the loop may have handles to close, so run it before closing it. */
-int coordinator_start(uv_loop_t *loop, const struct coordinator_config *config,
-                      struct coordinator **coordinator, struct error *error) MUST_CHECK;
+int coordinator_start(uv_loop_t *loop, const struct coordinator_config *config, struct coordinator **result,
+                      struct error *error) MUST_CHECK;
 
 /* The HOST:PORT that admin.key holds. */
 const char *coordinator_address(const struct coordinator *coordinator);

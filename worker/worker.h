@@ -32,7 +32,7 @@ struct worker;
 
 /* It keeps trying to join for as long as the coordinator is away. After a failure, too, the loop may have
  * handles to close, so run it before closing it. */
-int worker_start(uv_loop_t *loop, const struct worker_config *config, struct worker **worker,
+int worker_start(uv_loop_t *loop, const struct worker_config *config, struct worker **result,
                  struct error *error) MUST_CHECK;
 
 /* Kills the runners, tells the coordinator, waiting a second at most for its answer, and then ends. It may be

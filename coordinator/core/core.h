@@ -48,7 +48,7 @@ struct core_config {
 struct core;
 
 /* Loads the members, and marks as failed the topologies that the store has as running. */
-int core_new(const struct core_config *config, struct core_time now, struct core **core,
+int core_new(const struct core_config *config, struct core_time now, struct core **result,
              struct error *error) MUST_CHECK;
 void core_free(struct core *core);
 

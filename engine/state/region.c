@@ -18,6 +18,7 @@ int region_reserve(struct region *region, size_t size, size_t unit, bool tracks_
     if (size <= region->capacity)
         return 0;
     size_t capacity = ROUND_UP(MAX_OF(size, region->capacity + region->capacity / 2), CACHE_LINE_BYTES);
+    assert(capacity > 0);
     struct region grown = {.bytes = aligned_alloc(CACHE_LINE_BYTES, capacity),
                            .dirty = tracks_changes ? calloc(1, bitmap_bytes(capacity, unit)) : NULL,
                            .size = region->size,

@@ -23,7 +23,7 @@ struct child_handler {
 
 /* With `builtins` the runner is a thread, which writes to this process's own output. */
 int child_start(uv_loop_t *loop, const spate_operator *const *builtins, const Spate__ToRunner *boot,
-                const struct child_handler *handler, struct child **child, struct error *error) MUST_CHECK;
+                const struct child_handler *handler, struct child **result, struct error *error) MUST_CHECK;
 void child_send(struct child *child, const uint8_t *bytes, size_t size);
 
 /* A runner that is not read from blocks once its pipes are full. */

@@ -92,7 +92,7 @@ static struct state_entry resolve(uint32_t key)
 
 static void count_batch(void)
 {
-    uint32_t rows = below(90), picked[90];
+    uint32_t rows = below(90), picked[90] = {0};
     spate_batch *batch = spate_batch_new_for(&key_schema, rows);
     for (; batch->rows < rows; batch->rows++)
         spate_column_set_string(batch->columns[0], batch->rows, name_of(picked[batch->rows] = below(KEYS)));
