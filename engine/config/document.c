@@ -108,7 +108,7 @@ static int read_scalar(struct reader *reader, spate_node *node)
     node->text = arena_string(reader->arena, text, size);
     node->quoted = style == YAML_SINGLE_QUOTED_SCALAR_STYLE || style == YAML_DOUBLE_QUOTED_SCALAR_STYLE;
     node->blank = style == YAML_PLAIN_SCALAR_STYLE && size == 0;
-    return 0;
+    return style == YAML_PLAIN_SCALAR_STYLE ? syntax_check_unquoted(node, reader->error) : 0;
 }
 
 static const spate_node *find_key(const struct children *children, const char *text)

@@ -5,6 +5,9 @@
 #define COMMA_HINT \
     "inside {...} a comma ends the value, so write each entry on a line of its own, without braces"
 
+#define NO_BREAK_SPACE "\u00a0"
+#define NO_BREAK_HINT "a no-break space, as in text copied from a web page, is no space to YAML, so retype it"
+
 /* The text of a line, counted from 0. Zero bytes are left out, which makes the ASCII in UTF-16 readable. */
 static char *copy_line(spate_string content, size_t number)
 {
@@ -19,11 +22,25 @@ static char *copy_line(spate_string content, size_t number)
     return line.data;
 }
 
-static const char *hint_for(const yaml_parser_t *parser, const char *line)
+static bool lacks_space_after_key(const char *line)
+{
+    const char *key = line + strspn(line, " "), *colon = key + strspn(key, "abcdefghijklmnopqrstuvwxyz_");
+    return colon > key && colon[0] == ':' && colon[1] != '\0' && !isspace((unsigned char)colon[1]);
+}
+
+/* A key that YAML does not take for one runs on into the next line, and is noticed there. */
+static const char *hint_for(const yaml_parser_t *parser, const char *line, const char *line_above)
 {
     const char *problem = parser->problem, *context = parser->context ? parser->context : "";
     const char *colon = strstr(line, ": ");
     const char *value = colon ? colon + 1 + strspn(colon + 1, " ") : "";
+    bool runs_on = strstr(problem, "mapping values are not allowed");
+    if (strstr(line, NO_BREAK_SPACE))
+        return NO_BREAK_HINT;
+    if (runs_on && lacks_space_after_key(line_above))
+        return "the key in the line above needs a space after its colon";
+    if (strncmp(line, "```", 3) == 0)
+        return "remove the lines of backticks, which belong to Markdown";
     if (memchr(line, '\t', strspn(line, " \t")) && !strstr(context, "flow"))
         return "indent with spaces, because YAML allows no tabs there";
     if (strstr(context, "flow") && strstr(line, "${"))
@@ -38,7 +55,7 @@ static const char *hint_for(const yaml_parser_t *parser, const char *line)
         return "put quotes around a value that starts with * or &";
     if (strstr(problem, "sequence entries are not allowed") || strstr(line, ": -}") || strstr(line, ": -,"))
         return "put quotes around a lone dash: \"-\"";
-    if (strstr(problem, "mapping values are not allowed"))
+    if (runs_on)
         return "check the indentation, and put quotes around a value that has ': '";
     if (strstr(problem, "expected key") && (*value == '\'' || *value == '"'))
         return "a value that starts with a quote must end with it, so put the other kind around all of it";
@@ -78,10 +95,29 @@ void syntax_explain(const yaml_parser_t *parser, const char *file, spate_string 
     if (parser->context && parser->context_mark.line != mark.line)
         error_append(error, " %s that starts on line %zu", parser->context, parser->context_mark.line + 1);
     char *line = copy_line(content, mark.line);
-    const char *hint = hint_for(parser, line);
+    char *line_above = copy_line(content, mark.line - (mark.line > 0));
+    const char *hint = hint_for(parser, line, line_above);
     if (hint)
         error_append(error, "; %s", hint);
+    free(line_above);
     free(line);
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+int syntax_check_unquoted(const spate_node *node, struct error *error)
+{
+    const char *text = node->text, *colon = text + strcspn(text, ": '\"");
+    if (starts_with(text, NO_BREAK_SPACE) || starts_with(colon, ":" NO_BREAK_SPACE))
+        return node_error(node, error, NO_BREAK_HINT);
+    if (starts_with(text, "\u201c") || starts_with(text, "\u2018"))
+        return node_error(
+            node, error,
+            "%s starts with a curly quote; use straight quotes in place of those, or around them", text);
+    return 0;
 }
 
 static bool leaves_open(const char *text)

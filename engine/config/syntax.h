@@ -20,4 +20,7 @@ bool syntax_tag_is_plain(const char *tag);
 /* Appends `content`. If it is JSON, each \uD83D\uDE00 pair becomes YAML's \U0001F600. */
 void syntax_append_as_yaml(struct buffer *yaml, spate_string content);
 
+/* Refuses what word processors and web pages leave in a value without quotes, which YAML takes as text. */
+int syntax_check_unquoted(const spate_node *node, struct error *error) MUST_CHECK;
+
 #endif

@@ -124,6 +124,13 @@ START_TEST(mistakes_get_a_line_and_a_hint)
         {"[a]: 1\n", "f.yaml:1: ", "a key must be text"},
         {"a: \"x\\0y\"\n", "f.yaml:1: ", "zero byte"},
         {"a: 1\nb: caf\xE9\n", "f.yaml:2: ", "UTF-8"},
+        {"a: 1\nb:\u00a02\nc: 3\n", "f.yaml:2: ", "no-break space"},
+        {"a:\u00a01\nb: 2\n", "f.yaml:1: ", "no-break space"},
+        {"a:\n  b:\u00a01\n", "f.yaml:2: ", "no-break space"},
+        {"a:\n\u00a0\u00a0b: 1\n", "f.yaml:2: ", "no-break space"},
+        {"a:\n  b:1\n  c: 2\n", "f.yaml:3: ", "the line above needs a space"},
+        {"a: 1\npath: \u201c-\u201d\n", "f.yaml:2: ", "curly quote"},
+        {"```yaml\na: 1\n```\n", "f.yaml:1: ", "backticks"},
         {"a: 1\n---\nb: 2\n", "f.yaml:2: ", "a second document"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
