@@ -1,7 +1,11 @@
 #include "engine/topology/planning.h"
 
 #include <fnmatch.h>
+#include <glob.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include "engine/base/file.h"
 #include "engine/config/fields.h"
 #include "engine/topology/parameters.h"
 
@@ -128,10 +132,12 @@ void spate_plan_no_timers(spate_plan *plan)
 /* The value under `node` that has a ${env:NAME} and gave this path, or NULL. */
 static const spate_node *find_pattern_of(const spate_node *node, const char *path, struct arena *arena)
 {
-    if (node && node->pattern && strcmp(node_path(node, arena), path) == 0)
+    if (!node)
+        return NULL;
+    if (node->pattern && strcmp(node_path(node, arena), path) == 0)
         return node;
     const spate_node *found = NULL;
-    for (uint32_t i = 0; i < spate_node_count(node) && !found; i++)
+    for (uint32_t i = 0; i < node->count && !found; i++)
         found = find_pattern_of(node->items[i], path, arena);
     return found;
 }
@@ -148,6 +154,29 @@ static bool pattern_covers(const char *pattern, const char *path)
            fnmatch(pattern + shared, path + shared, FNM_PATHNAME | FNM_PERIOD) == 0;
 }
 
+/* Through a link or `..`, two paths may name one file. */
+static bool are_one_file(const char *path, const char *other_path)
+{
+    struct stat one, other;
+    return stat(path, &one) == 0 && stat(other_path, &other) == 0 && S_ISREG(one.st_mode) &&
+           one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
+
+static bool is_among_files_read(const char *written, const char *read)
+{
+    struct buffer escaped = {0};
+    const char *pattern = pattern_escape_folders(read, &escaped);
+    bool is_among = pattern_covers(read, written) || are_one_file(read, written);
+    glob_t matches = {0};
+    if (!is_among && access(written, F_OK) == 0 && glob(pattern, GLOB_NOSORT, NULL, &matches) == 0) {
+        for (size_t i = 0; i < matches.gl_pathc && !is_among; i++)
+            is_among = are_one_file(matches.gl_pathv[i], written);
+    }
+    globfree(&matches);
+    buffer_fini(&escaped);
+    return is_among;
+}
+
 /* A sink empties its file first, so a source of the same file would lose it. */
 static void refuse_overwriting_input(spate_plan *plan, const Spate__LocalPath *added)
 {
@@ -158,7 +187,7 @@ static void refuse_overwriting_input(spate_plan *plan, const Spate__LocalPath *a
             const char *read = is_read ? added->path : other->paths[j]->path;
             const char *written = is_read ? other->paths[j]->path : added->path;
             if (other->paths[j]->use != added->use && written[strlen(written) - 1] != '/' &&
-                pattern_covers(read, written))
+                is_among_files_read(written, read))
                 spate_plan_error(plan, NULL, "%s would be both read and overwritten, here and by '%s'",
                                  written, other->name->text);
         }

@@ -277,6 +277,8 @@ static const spate_option options[] = {
      .help = "The encoding of a file that is neither UTF-8 nor UTF-16, such as windows-1252."},
     {"delimiter", SPATE_OPTION_STRING, AT(format.delimiter),
      .help = "The character between CSV values, or tab; by default the header shows it."},
+    {"quotes", SPATE_OPTION_CHOICE, AT(format.quotes), .fallback = "double", .choices = QUOTING_CHOICES,
+     .help = "With none, a quote in CSV is an ordinary character, as in many tab-separated files."},
     {"header", SPATE_OPTION_BOOL, AT(format.header), .fallback = "true",
      .help = "Whether CSV has a header; without one, the fields are its columns in order."},
     {"skip_empty", SPATE_OPTION_BOOL, AT(format.skip_empty), .fallback = "false",

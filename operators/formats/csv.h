@@ -12,6 +12,7 @@ enum {
 struct csv_dialect {
     char delimiter;
     bool padded; /* spaces follow each delimiter, and are not part of the cell */
+    bool has_no_quoting;
 };
 
 struct csv_cell {
@@ -49,9 +50,10 @@ struct csv_layout {
     uint32_t columns;
     uint32_t named_columns; /* without nameless ones at the end */
     uint32_t *column_of_field;
+    struct buffer header; /* as it is written; empty without one */
 };
 
-/* As a parser's read_header. Fills the layout, whose column_of_field is the caller's. */
+/* As a parser's read_header. Fills the layout, whose memory is the caller's. */
 enum decoder_result csv_read_header(struct decoder *decoder, struct csv_layout *layout);
 
 #endif

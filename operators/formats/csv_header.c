@@ -77,6 +77,11 @@ static enum csv_cut cut(struct search *search, const struct candidate *candidate
     return csv_cut_record(candidate->dialect, candidate->at, decoder->end, decoder->is_last, &search->record);
 }
 
+static struct csv_dialect dialect_with(const struct format_options *options, char delimiter)
+{
+    return (struct csv_dialect){.delimiter = delimiter, .has_no_quoting = options->quotes == QUOTING_NONE};
+}
+
 static bool is_padded(const char *at, const char *end, char delimiter)
 {
     bool padded = false;
@@ -123,8 +128,8 @@ static bool find_best(struct search *search)
         if (!csv_find_line(at, decoder->end, decoder->is_last, &line))
             return decoder->end - decoder->at > DECODER_MAX_ROW_BYTES;
         for (const char *delimiter = delimiters_to_try(decoder->options); *delimiter; delimiter++) {
-            if (!consider(search,
-                          (struct candidate){.at = at, .lines_before = lines, .dialect = {*delimiter}}))
+            struct csv_dialect dialect = dialect_with(decoder->options, *delimiter);
+            if (!consider(search, (struct candidate){.at = at, .lines_before = lines, .dialect = dialect}))
                 return false;
         }
         at = line.next;
@@ -179,6 +184,7 @@ static enum decoder_result adopt_best(struct search *search, struct csv_layout *
     }
     layout->dialect = search->best.dialect;
     layout->columns = record->count;
+    buffer_append(&layout->header, search->best.at, (size_t)(record->extent.end - search->best.at));
     for (uint32_t i = layout->named_columns; i < record->count; i++)
         layout->named_columns = record->cells[i].text.size ? i + 1 : layout->named_columns;
 
@@ -207,23 +213,42 @@ static enum decoder_result end_without_header(struct decoder *decoder)
     return DECODER_FAILED;
 }
 
-/* The fields are the columns, and the delimiter is the first that gives the first row as many. */
+static const char *delimiter_name(char delimiter)
+{
+    return delimiter == ',' ? "\",\"" : delimiter == ';' ? "\";\"" : delimiter == '|' ? "\"|\"" : "tab";
+}
+
+static enum decoder_result fail_for_two_delimiters(struct decoder *decoder, char one, char other)
+{
+    error_format(decoder->error, ERROR_INVALID,
+                 "the first row has a value for each field when it is divided in either of two ways; set "
+                 "`delimiter: %s` or `delimiter: %s`",
+                 delimiter_name(one), delimiter_name(other));
+    return DECODER_FAILED;
+}
+
+/* The fields are the columns, and the delimiter is the one that gives the first row as many. */
 static enum decoder_result lay_out_by_position(struct search *search, struct csv_layout *layout)
 {
-    const struct decoder *decoder = search->decoder;
+    struct decoder *decoder = search->decoder;
     const char *delimiters = delimiters_to_try(decoder->options);
-    layout->dialect.delimiter = delimiters[0];
+    layout->dialect = dialect_with(decoder->options, delimiters[0]);
     layout->columns = layout->named_columns = decoder->options->fields.count;
     for (uint32_t i = 0; i < layout->columns; i++)
         layout->column_of_field[i] = i;
-    for (; layout->columns > 1 && *delimiters; delimiters++) {
-        enum csv_cut result = cut(search, &(struct candidate){.at = decoder->at, .dialect = {*delimiters}});
+    for (bool is_found = false; layout->columns > 1 && *delimiters; delimiters++) {
+        if (is_found && *delimiters == ',' && decoder->options->decimal == DECIMAL_COMMA)
+            continue;
+        struct csv_dialect dialect = dialect_with(decoder->options, *delimiters);
+        enum csv_cut result = cut(search, &(struct candidate){.at = decoder->at, .dialect = dialect});
         if (result == CSV_PARTIAL && decoder->end - decoder->at <= DECODER_MAX_ROW_BYTES)
             return DECODER_HUNGRY;
-        if (result == CSV_WHOLE && search->record.count == layout->columns) {
-            layout->dialect.delimiter = *delimiters;
-            break;
-        }
+        if (result != CSV_WHOLE || search->record.count != layout->columns)
+            continue;
+        if (is_found)
+            return fail_for_two_delimiters(decoder, layout->dialect.delimiter, *delimiters);
+        layout->dialect = dialect;
+        is_found = true;
     }
     return DECODER_MORE;
 }

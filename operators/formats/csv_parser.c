@@ -18,6 +18,7 @@ static void fini(struct decoder *decoder)
 {
     struct csv_state *csv = decoder->state;
     free(csv->layout.column_of_field);
+    buffer_fini(&csv->layout.header);
     free(csv->record.cells);
 }
 
@@ -75,7 +76,8 @@ static enum decoder_result reject_first_line(struct decoder *decoder)
         return DECODER_HUNGRY;
     return decoder_reject(
         decoder, line,
-        "a quote is not closed where its value ends; inside a quoted value, write a quote as two");
+        "a quote is not closed where its value ends; inside a quoted value, write a quote as two, or set "
+        "`quotes: none`");
 }
 
 static bool is_empty(const struct csv_record *record)
@@ -117,6 +119,26 @@ static enum decoder_result take_empty_row(struct decoder *decoder, const struct 
     return take_values(decoder, csv);
 }
 
+/* As when files were joined with cat, each perhaps with its byte order mark. */
+static inline bool repeats_header(const struct decoder *decoder, const struct csv_state *csv)
+{
+    static const char mark[] = "\ufeff";
+    const struct buffer *header = &csv->layout.header;
+    size_t size = (size_t)(csv->record.extent.end - decoder->at);
+    if (size == header->size + strlen(mark) && memcmp(decoder->at, mark, strlen(mark)) == 0)
+        size = header->size;
+    return size == header->size && size > 0 && memcmp(csv->record.extent.end - size, header->data, size) == 0;
+}
+
+/* It may be data, so it is read like any other row. */
+static void warn_of_repeated_header(struct decoder *decoder)
+{
+    if (!decoder->position->saw_header_again)
+        decoder_warn(decoder, "the header comes again and is read as a row; to read several files, give "
+                              "`path` a pattern rather than joining them");
+    decoder->position->saw_header_again = true;
+}
+
 static inline enum decoder_result read_row(struct decoder *decoder, struct csv_state *csv)
 {
     struct csv_record *record = &csv->record;
@@ -128,6 +150,8 @@ static inline enum decoder_result read_row(struct decoder *decoder, struct csv_s
         return reject_first_line(decoder);
     if (UNLIKELY(record->count < csv->layout.named_columns || record->used > csv->layout.columns))
         return take_misshapen_row(decoder, csv);
+    if (UNLIKELY(repeats_header(decoder, csv)))
+        warn_of_repeated_header(decoder);
     return UNLIKELY(is_empty(record)) ? take_empty_row(decoder, csv) : take_values(decoder, csv);
 }
 

@@ -55,7 +55,7 @@ enum csv_cut csv_cut_record(struct csv_dialect dialect, const char *at, const ch
         if (UNLIKELY(dialect.padded))
             at = skip_spaces(at, end, dialect.delimiter);
         const char *start = at;
-        *cell = (struct csv_cell){.quoted = at < end && *at == '"'};
+        *cell = (struct csv_cell){.quoted = at < end && *at == '"' && !dialect.has_no_quoting};
         if (cell->quoted) {
             record->count = count;
             at = find_closing_quote(++start, end, cell, &record->extent.lines);

@@ -17,6 +17,8 @@ struct decoder_position {
     char line_end;   /* of text and JSON Lines, once known */
     bool in_long_row;
     bool saw_decimal_comma;
+    bool guessed_decimal_point; /* in a value such as 1.234 */
+    bool saw_header_again;
     bool warned;
 };
 

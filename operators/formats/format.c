@@ -63,7 +63,7 @@ static int refuse_options_of_other_formats(spate_plan *plan, enum format format)
     static const struct {
         const char *name;
         bool in_jsonl;
-    } options[] = {{"delimiter", false}, {"header", false}, {"skip_empty", false},
+    } options[] = {{"delimiter", false}, {"quotes", false}, {"header", false},    {"skip_empty", false},
                    {"decimal", true},    {"null", true},    {"time_format", true}};
     for (size_t i = 0; format != FORMAT_CSV && i < COUNT_OF(options); i++) {
         const spate_node *given = spate_plan_option(plan, options[i].name);
@@ -102,6 +102,8 @@ int format_plan_reading(spate_plan *plan, struct format_options *options, const 
                                 format_names[options->format]);
     if (refuse_options_of_other_formats(plan, options->format) || plan_delimiter(plan, options))
         return SPATE_FAILED;
+    if (!options->delimiter && has_extension(path, "tsv"))
+        options->delimiter = "\t";
     for (uint32_t i = 0; i < options->fields.count; i++) {
         const spate_field *field = &options->fields.fields[i];
         if (spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, field->name, field->type,

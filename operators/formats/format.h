@@ -20,11 +20,18 @@ enum decimal_mark {
 };
 #define DECIMAL_CHOICES "auto|point|comma"
 
+enum quoting {
+    QUOTING_DOUBLE,
+    QUOTING_NONE,
+};
+#define QUOTING_CHOICES "double|none"
+
 /* An operator's option table fills this, under the same names. */
 struct format_options {
     int format; /* enum format */
     spate_schema fields;
     const char *delimiter; /* one byte once planned; NULL if the user gave none */
+    int quotes;            /* enum quoting */
     bool header;
     bool skip_empty;
     int decimal;      /* enum decimal_mark */

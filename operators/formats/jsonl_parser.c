@@ -235,6 +235,16 @@ static enum decoder_result take_object(struct decoder *decoder, const char *at, 
     return decoder_accept(decoder, line);
 }
 
+/* Rejecting line after line would let through the few objects that happen to fill one. */
+static enum decoder_result fail_for_document(struct decoder *decoder, char opening)
+{
+    error_format(decoder->error, ERROR_INVALID,
+                 "it is JSON spread over many lines, but JSON Lines has an object on each; `jq -c '%s'` "
+                 "converts it",
+                 opening == '[' ? ".[]" : ".");
+    return DECODER_FAILED;
+}
+
 static enum decoder_result read_rows(struct decoder *decoder)
 {
     struct extent line;
@@ -246,6 +256,9 @@ static enum decoder_result read_rows(struct decoder *decoder)
         decoder_skip(decoder, line);
         return DECODER_MORE;
     }
+    if (UNLIKELY(decoder->position->lines == 0) && (*at == '[' || *at == '{') &&
+        json_skip_space(at + 1, line.end) == line.end)
+        return fail_for_document(decoder, *at);
     if (UNLIKELY(!decoder_is_utf8(decoder, line.end)))
         return decoder_reject(decoder, line, "byte %zu of the line, 0x%02x, %s%s",
                               (size_t)(decoder->checked_end - decoder->at) + 1,

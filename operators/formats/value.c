@@ -7,6 +7,7 @@
 
 enum {
     MAX_NUMBER_BYTES = 64, /* with separators; plain numbers have no limit */
+    MAX_INT_DIGITS = 19,
     GROUP_DIGITS = 3,
 };
 
@@ -92,10 +93,52 @@ static spate_string without_zero_fraction(spate_string text)
     return size > 1 && text.data[size - 1] == '.' ? (spate_string){text.data, size - 1} : text;
 }
 
+/* R writes 100000 as 1e+05. With a capital E it is how a spreadsheet writes a long number that it has
+ * rounded, which must not pass for the number. */
+static bool parse_int_with_exponent(spate_string text, int64_t *value)
+{
+    const char *end = text.data + text.size, *mark = memchr(text.data, 'e', text.size);
+    int64_t exponent;
+    if (!mark || text.size > MAX_NUMBER_BYTES || parse_int(string_between(mark + 1, end), &exponent) ||
+        exponent < 0 || exponent > MAX_INT_DIGITS)
+        return false;
+    const char *point = memchr(text.data, '.', (size_t)(mark - text.data));
+    spate_string whole = string_between(text.data, point ? point : mark);
+    spate_string fraction = string_between(point ? point + 1 : mark, mark);
+    if (whole.size == 0 || !is_digit(whole.data[whole.size - 1]) || fraction.size > (size_t)exponent)
+        return false;
+    char digits[MAX_NUMBER_BYTES + MAX_INT_DIGITS];
+    memset(digits, '0', sizeof digits);
+    memcpy(mempcpy(digits, whole.data, whole.size), fraction.data, fraction.size);
+    return !parse_int((spate_string){digits, whole.size + (size_t)exponent}, value);
+}
+
 const char *value_parse_plain_number(spate_column *column, uint32_t row, spate_string text)
 {
-    return column->type == SPATE_FLOAT ? parse_float(text, &column->floats[row])
-                                       : parse_int(without_zero_fraction(text), &column->ints[row]);
+    if (column->type == SPATE_FLOAT)
+        return parse_float(text, &column->floats[row]);
+    const char *problem = parse_int(without_zero_fraction(text), &column->ints[row]);
+    return problem && !parse_int_with_exponent(text, &column->ints[row]) ? problem : NULL;
+}
+
+/* Notes a float whose point could as well set off thousands. */
+static inline void note_decimal_point(struct decoder *decoder, spate_string text)
+{
+    if (decoder->position->guessed_decimal_point || text.size <= GROUP_DIGITS + 1 ||
+        text.size > MAX_NUMBER_BYTES || text.data[text.size - GROUP_DIGITS - 1] != '.')
+        return;
+    char plain[MAX_NUMBER_BYTES];
+    decoder->position->guessed_decimal_point = respell(text, ',', plain) > 0;
+}
+
+static void note_decimal_comma(struct decoder *decoder)
+{
+    struct decoder_position *position = decoder->position;
+    if (!position->saw_decimal_comma && position->guessed_decimal_point)
+        decoder_warn(decoder,
+                     "this line has a decimal comma, but earlier values such as 1.234 were read with "
+                     "a decimal point; if they group thousands, set `decimal: comma`");
+    position->saw_decimal_comma = true;
 }
 
 /* Without the `decimal` option a number is taken if it has one reading. "1.234" is taken as it is in most
@@ -113,6 +156,7 @@ static const char *parse_local_number(struct decoder *decoder, spate_column *col
     if (by_point.size && by_comma.size && (has_comma || has_point)) {
         if (column->type == SPATE_INT || has_comma != decoder->position->saw_decimal_comma)
             return mark_is_ambiguous;
+        decoder->position->guessed_decimal_point |= !has_comma;
         return value_parse_plain_number(column, row, has_comma ? by_comma : by_point);
     }
     if (by_point.size)
@@ -120,7 +164,8 @@ static const char *parse_local_number(struct decoder *decoder, spate_column *col
     if (!by_comma.size && decimal == DECIMAL_COMMA && has_point)
         return "is not a number with a decimal comma";
     const char *problem = value_parse_plain_number(column, row, by_comma.size ? by_comma : text);
-    decoder->position->saw_decimal_comma |= !problem && has_comma;
+    if (!problem && has_comma)
+        note_decimal_comma(decoder);
     return problem;
 }
 
@@ -166,5 +211,7 @@ const char *value_parse(struct decoder *decoder, spate_column *column, uint32_t 
         done = !parse_time_as(text, options->time_format, &column->ints[row]);
     else if (column->type == SPATE_FLOAT && options->decimal != DECIMAL_COMMA)
         done = !decoder->position->saw_decimal_comma && !parse_float(text, &column->floats[row]);
+    if (done && column->type == SPATE_FLOAT)
+        note_decimal_point(decoder, text);
     return LIKELY(done) ? NULL : parse_loosely(decoder, column, row, text);
 }

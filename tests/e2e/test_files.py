@@ -43,6 +43,8 @@ def test_csv_spectrum(spate):
     assert samples
     for sample in samples:
         expected = json.loads(sample.with_suffix(".json").read_text())
+        if sample.stem.endswith("_crlf"):  # a checkout may have converted the line ends
+            sample = spate.write(sample.name, re.sub(rb"\r?\n", b"\r\n", sample.read_bytes()))
         read = {"path": str(sample), "fields": dict.fromkeys(expected[0], "string")}
         assert objects(copy(spate, read).stdout) == expected, sample.name
 
@@ -62,6 +64,18 @@ def test_rejected_rows_keep_their_bytes_and_place(spate):
     assert (first["position"], first["raw"]) == (f"{path}:2", '{"v":12x')
     assert "field 'v': '12x'" in first["reason"]
     assert (second["position"], second["raw"].encode(errors="surrogateescape")) == (f"{path}:3", b"\xff")
+
+
+def test_a_tsv_file_is_divided_at_tabs_and_may_have_no_quoting(spate):
+    spate.write("in.tsv", 'title\n"Heroes", live\n')
+    result = copy(spate, {"path": "in.tsv", "fields": {"title": "string"}, "quotes": "none"})
+    assert objects(result.stdout) == [{"title": '"Heroes", live'}]
+
+
+def test_json_that_is_not_json_lines_fails(spate):
+    spate.write("in.json", '[\n{"v": 1},\n{"v": 2}\n]\n')
+    result = copy(spate, {"path": "in.json", "fields": {"v": "int"}}, status=1)
+    assert result.stdout == "" and "in.json: it is JSON spread over many lines" in result.stderr
 
 
 def test_every_digit_is_kept(spate):
@@ -172,6 +186,16 @@ def test_bad_options_are_refused_before_anything_runs(spate, read, write, messag
     path = spate.write("in.csv", "n\n1\n")
     assert message in copy(spate, read, write, status=2).stderr
     assert path.read_text() == "n\n1\n"
+
+
+@pytest.mark.parametrize("read, write", [
+    ("data [old]/in.txt", "link/in.txt"), ("link/*.txt", "link/../data [old]/in.txt"),
+    ("data [old]/*.txt", "data [old]/new.txt")])
+def test_an_input_is_not_overwritten_under_another_name(spate, read, write):
+    path = spate.write("data [old]/in.txt", "kept\n")
+    (spate.folder / "link").symlink_to(path.parent)
+    assert "both read and overwritten" in copy(spate, {"path": read}, {"path": write}, status=2).stderr
+    assert path.read_text() == "kept\n"
 
 
 def test_a_file_starts_afresh_with_its_header_even_without_rows(spate):

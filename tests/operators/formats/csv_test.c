@@ -44,6 +44,38 @@ START_TEST(options_give_the_layout)
                      ROW("a,b", 1));
     struct format_options headless = {.format = FORMAT_CSV, ZONES};
     ck_assert_str_eq(decode(&headless, string_of("a;1\nb;2\n")).rows, ROW("a", 1) ROW("b", 2));
+    ck_assert_str_eq(
+        decode(CSV(ZONES, .quotes = QUOTING_NONE), string_of("zone\ttrip_count\n\"a\" b\t1\n\"c\t2\n")).rows,
+        ROW("\"a\" b", 1) ROW("\"c", 2));
+}
+END_TEST
+
+START_TEST(without_a_header_two_possible_delimiters_are_not_guessed_between)
+{
+    struct format_options headless = {.format = FORMAT_CSV,
+                                      .fields = FIELDS({"s", SPATE_STRING}, {"f", SPATE_FLOAT})};
+    ASSERT_CONTAINS(decode(&headless, string_of("a;1,5\n")).failure,
+                    "`delimiter: \",\"` or `delimiter: \";\"`");
+    headless.decimal = DECIMAL_COMMA;
+    ck_assert_str_eq(decode(&headless, string_of("a;1,5\n")).rows, "{\"s\":\"a\",\"f\":1.5}\n");
+}
+END_TEST
+
+START_TEST(a_header_that_comes_again_gets_a_warning)
+{
+    ASSERT_CONTAINS(zones("zone,trip_count\na,1\nzone,trip_count\n").warnings, "3|the header comes again");
+    ASSERT_CONTAINS(zones("zone,trip_count\n\ufeffzone,trip_count\n").warnings, "2|the header comes again");
+    ck_assert_str_eq(zones("zone,trip_count\nzone,1234567890\n").warnings, "");
+}
+END_TEST
+
+START_TEST(a_decimal_comma_after_a_guessed_point_gets_a_warning)
+{
+    const struct format_options *floats = CSV(.fields = FIELDS({"v", SPATE_FLOAT}), .delimiter = ";");
+    ASSERT_CONTAINS(decode(floats, string_of("v\n1.234\n12,5\n")).warnings,
+                    "3|this line has a decimal comma");
+    ASSERT_CONTAINS(decode(floats, string_of("v\n 1.234 \n12,5\n")).warnings, "3|this line has a decimal");
+    ck_assert_str_eq(decode(floats, string_of("v\n0.125\n1234.567\n1.25\n12,5\n")).warnings, "");
 }
 END_TEST
 
@@ -137,12 +169,19 @@ START_TEST(numbers_are_read_if_they_have_one_meaning)
     ASSERT_CONTAINS(last_value(SPATE_FLOAT, DECIMAL_COMMA, "1.5"), "decimal comma");
     ASSERT_CONTAINS(last_value(SPATE_FLOAT, DECIMAL_AUTO, "1.234,567.8"), "is not a float");
     ASSERT_CONTAINS(last_value(SPATE_INT, DECIMAL_AUTO, "1.5"), "is not an int");
+    ck_assert_str_eq(last_value(SPATE_INT, DECIMAL_AUTO, "1e+05"), "100000");
+    ck_assert_str_eq(last_value(SPATE_INT, DECIMAL_AUTO, "-9.007199254740993e15"), "-9007199254740993");
+    const char *const not_ints[] = {"1.25e1", "1e-1", "1e19", "e5", "-e5", "1.23457E+11"};
+    for (size_t i = 0; i < COUNT_OF(not_ints); i++)
+        ASSERT_CONTAINS(last_value(SPATE_INT, DECIMAL_AUTO, not_ints[i]), "is not an int");
     ASSERT_CONTAINS(last_value(SPATE_TIME, DECIMAL_AUTO, "03/04/2024"), "`time_format: dmy`");
     ASSERT_CONTAINS(last_value(SPATE_JSON, DECIMAL_AUTO, "{1}"), "is not JSON");
 }
 END_TEST
 
 TEST_SUITE("csv", the_same_table_saved_in_many_ways_gives_the_same_rows, options_give_the_layout,
+           without_a_header_two_possible_delimiters_are_not_guessed_between,
+           a_header_that_comes_again_gets_a_warning, a_decimal_comma_after_a_guessed_point_gets_a_warning,
            a_header_that_lacks_a_field_fails_with_the_columns_found,
            empty_cells_are_null_and_empty_quotes_are_not, bad_rows_are_rejected_with_line_bytes_and_reason,
            a_stray_quote_costs_one_line, numbers_are_read_if_they_have_one_meaning)

@@ -70,5 +70,15 @@ START_TEST(bad_objects_are_rejected_with_line_bytes_and_reason)
 }
 END_TEST
 
+START_TEST(json_spread_over_lines_fails_as_a_whole)
+{
+    struct decoded result = objects(FIELDS({"v", SPATE_INT}), "[\r\n{\"v\":1},\r\n{\"v\":2}\r\n]\r\n");
+    ck_assert_str_eq(result.rows, "");
+    ASSERT_CONTAINS(result.failure, "`jq -c '.[]'`");
+    ASSERT_CONTAINS(objects(FIELDS({"v", SPATE_INT}), "{\n  \"v\": 1\n}\n").failure, "`jq -c '.'`");
+}
+END_TEST
+
 TEST_SUITE("lines", lines_end_in_any_usual_way, bytes_that_are_not_utf8_cost_no_line,
-           members_are_matched_by_name, bad_objects_are_rejected_with_line_bytes_and_reason)
+           members_are_matched_by_name, json_spread_over_lines_fails_as_a_whole,
+           bad_objects_are_rejected_with_line_bytes_and_reason)
