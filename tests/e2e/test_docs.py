@@ -1,0 +1,34 @@
+"""The reference pages agree with the program."""
+import re
+
+from support import ROOT
+
+
+def first_example(page):
+    return re.search(r"^```yaml\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.MULTILINE | re.DOTALL)[1]
+
+
+def test_the_page_of_operators_is_the_generated_one(spate):
+    assert (ROOT / "docs/operators.md").read_text() == spate("operators", "--markdown").stdout, \
+        "run: build/spate operators --markdown > docs/operators.md"
+
+
+def test_the_page_on_files_has_every_option(spate):
+    sections = re.split(r"^## ", (ROOT / "docs/files.md").read_text(), flags=re.MULTILINE)
+    for name in ("read", "write"):
+        table = next(section for section in sections if section.startswith(name)).split("\n\n")[1]
+        options = [option["name"] for option in spate.json("operators", name)["options"]]
+        assert re.findall(r"^\| `(\w+)`", table, re.MULTILINE) == options
+
+
+def test_the_example_of_a_topology_runs(spate):
+    result = spate("run", spate.write("t.yaml", first_example("topologies.md")), "-D", "count=10")
+    assert sorted(result.stdout.splitlines()) == ["0,4", "1,3", "2,3", "remainder,rows"]
+
+
+def test_the_example_on_files_runs(spate):
+    spate.write("rides/may.csv", "zone,at,fare\nSoHo,2024-05-01,12x\nSoHo,2024-05-02,7.5\n")
+    result = spate("run", spate.write("t.yaml", first_example("files.md")))
+    assert "field 'fare': '12x' is not a float" in result.stdout
+    assert (spate.folder / "fares.jsonl").read_text() == \
+        '{"zone":"SoHo","at":"2024-05-02T00:00:00Z","fare":7.5}\n'
