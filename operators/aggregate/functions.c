@@ -28,10 +28,9 @@ static ALWAYS_INLINE int fold_rows(const struct fold *shared, add_step *add, res
 {
     const struct fold fold = *shared; /* in registers, whatever the loop stores */
     const size_t offset = fold.aggregate->offset;
-    const bool has_nulls = fold.argument && fold.argument->validity;
     for (uint32_t row = fold.first; row < fold.end; row++) {
         void *accumulator = (char *)fold.blocks[row] + offset;
-        if (!(has_nulls && spate_column_is_null(fold.argument, row)) &&
+        if (!(fold.has_nulls && spate_column_is_null(fold.argument, row)) &&
             add(&fold, accumulator, row) != SPATE_OK)
             return SPATE_FAILED;
         if (fold.running) {

@@ -32,7 +32,8 @@ struct fold {
     spate_task *task;
     const struct aggregate *aggregate;
     const spate_column *argument; /* NULL for count() */
-    void *const *blocks;          /* by row */
+    bool has_nulls;
+    void *const *blocks; /* by row */
     uint32_t first;
     uint32_t end;
     spate_column *running; /* if not NULL, it gets the result after each row, */

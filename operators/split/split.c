@@ -94,6 +94,7 @@ static int emit_pieces(struct splitter *splitter)
 
 static int emit_if_full(struct splitter *splitter)
 {
+    assert(splitter->pieces);
     size_t bytes = splitter->pieces->offsets[splitter->count] + splitter->repeated_bytes;
     return splitter->count == SPATE_BATCH_ROWS || bytes > SPATE_BATCH_BYTES ? emit_pieces(splitter)
                                                                             : SPATE_OK;
