@@ -67,6 +67,7 @@ static void write_topology(struct scenario *scenario)
     struct buffer *text = &scenario->topology;
     uint32_t rule_splits = pick(scenario, 1, 2), rule_rows = pick(scenario, 0, 3) * 15;
     uint32_t relays = pick(scenario, 0, 2);
+    assert(relays < COUNT_OF(inputs));
     buffer_printf(text, "key_groups: %u\noperators:\n", pick(scenario, MAX_TASKS, 16));
     add_source(scenario, "source", scenario->splits, scenario->rows);
     add_source(scenario, "rules", rule_splits, rule_rows);
