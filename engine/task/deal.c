@@ -1,4 +1,6 @@
 /* Groupings: which channel each row of a batch belongs to. */
+#include <assert.h>
+
 #include "engine/task/edge.h"
 
 static const struct key_batch *hash_keys(const struct edge *edge, struct dealer *dealer)
@@ -33,6 +35,7 @@ static void choose_by_partial_key(struct edge *edge, struct dealer *dealer, uint
 
 static void choose_directly(const struct edge *edge, uint16_t *channel_of_row)
 {
+    assert(edge->channel_count > 0);
     for (uint32_t row = 0; row < edge->first->batch->rows; row++)
         channel_of_row[row] = (uint16_t)(edge->first->targets->ints[row] % edge->channel_count);
 }
@@ -74,7 +77,7 @@ void edge_deal(struct edge *edge, struct dealer *dealer, const uint16_t *rows, u
             memcpy(edge->order, rows, count * sizeof *rows);
         return;
     }
-    uint16_t channel_of_row[SPATE_BATCH_ROWS];
+    uint16_t channel_of_row[SPATE_BATCH_ROWS] = {0};
     if (grouping == GROUPING_KEY)
         choose_by_key(edge, dealer, channel_of_row);
     else if (grouping == GROUPING_PARTIAL_KEY)
