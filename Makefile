@@ -11,6 +11,8 @@ comma := ,
 BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
 CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
 PYTHON ?= /usr/bin/python3
+# More than there are cores, because the end-to-end tests mostly wait.
+E2E_JOBS ?= 4
 LIBRARIES := libuv libzmq libprotobuf-c libcrypto yaml-0.1 jansson sqlite3 libxxhash
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2 $(if $(WERROR),-Werror)
@@ -33,7 +35,7 @@ SUPPORT_OBJECTS := $(call objects_of,$(call sources_in,tests/support,*.c))
 SUITES := $(patsubst %.c,$(BUILD)/%,$(call sources_in,tests,*_test.c))
 TEST_LIBRARIES := $(patsubst %.c,$(BUILD)/%.so,$(call sources_in,tests/libraries,*.c))
 
-PICKED_SUITES := $(foreach suite,$(SUITES),$(if $(findstring $(or $(ONLY),/),$(suite)),$(suite)))
+SUITE_RUNS := $(foreach suite,$(SUITES),$(if $(findstring $(or $(ONLY),/),$(suite)),$(suite).run))
 TIDIED := $(call sources_in,cli engine operators worker coordinator tests bench,*.c)
 
 PACKAGES = CC='$(CC)' PYTHON='$(PYTHON)' scripts/packages.sh
@@ -41,7 +43,7 @@ PACKAGES = CC='$(CC)' PYTHON='$(PYTHON)' scripts/packages.sh
 IN_PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 TEST_ENVIRONMENT = SPATE_BUILD='$(abspath $(BUILD))' SPATE_SANITIZE='$(SANITIZE)'
 
-.PHONY: all demo test unit e2e lint tidy clean
+.PHONY: all demo test unit e2e lint tidy clean $(SUITE_RUNS)
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -88,14 +90,18 @@ demo:
 test:
 	@$(PACKAGES) install build unit e2e
 	@$(MAKE) $(IN_PARALLEL) all $(SUITES)
-	@$(MAKE) --no-print-directory unit e2e -j1 --keep-going
+	@status=0; $(MAKE) $(IN_PARALLEL) --keep-going unit || status=1; \
+		$(MAKE) --no-print-directory e2e || status=1; exit $$status
 
-unit: $(PICKED_SUITES)
+unit: $(SUITE_RUNS)
 	@$(if $^,,echo "no suite matches '$(ONLY)'" >&2; exit 2)
-	@status=0; for suite in $^; do $(TEST_ENVIRONMENT) $$suite || status=1; done; exit $$status
+
+# The report is printed in one piece, so that suites can run side by side.
+$(SUITE_RUNS): %.run: %
+	@report=$$($(TEST_ENVIRONMENT) $< 2>&1); status=$$?; printf '%s\n' "$$report"; exit $$status
 
 e2e: $(BUILD)/spate $(TEST_LIBRARIES) | needs-e2e
-	@$(TEST_ENVIRONMENT) $(PYTHON) -B -m pytest tests/e2e $(if $(ONLY),-k '$(ONLY)')
+	@$(TEST_ENVIRONMENT) $(PYTHON) -B -m pytest -n $(E2E_JOBS) tests/e2e $(if $(ONLY),-k '$(ONLY)')
 
 lint: | needs-lint
 	git ls-files -z '*.c' '*.h' | xargs -0 clang-format --dry-run --Werror

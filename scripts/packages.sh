@@ -10,31 +10,32 @@ set -eu
 # group, package, how to look, what to look for
 requirements() {
     cat <<TABLE
-build make                program make
-build gcc                 program ${CC:-cc}
-build libc6-dev           header  stdio.h
-build pkgconf             program pkg-config
-build protobuf-c-compiler program protoc-c
-build libprotobuf-c-dev   library libprotobuf-c
-build libuv1-dev          library libuv
-build libzmq3-dev         library libzmq
-build libssl-dev          library libcrypto
-build libyaml-dev         library yaml-0.1
-build libjansson-dev      library jansson
-build libsqlite3-dev      library sqlite3
-build libxxhash-dev       library libxxhash
-demo  python3             module  json
-unit  check               library check
-e2e   python3-pytest      module  pytest
-e2e   dict-gcide          file    /usr/share/dictd/gcide.dict.dz
-bench python3             module  json
-bench dict-gcide          file    /usr/share/dictd/gcide.dict.dz
-lint  git                 program git
-lint  clang-format        program clang-format
-lint  clang-tidy          program clang-tidy
-lint  flake8              program flake8
-lint  mypy                program mypy
-lint  shellcheck          program shellcheck
+build make                 program make
+build gcc                  program ${CC:-cc}
+build libc6-dev            header  stdio.h
+build pkgconf              program pkg-config
+build protobuf-c-compiler  program protoc-c
+build libprotobuf-c-dev    library libprotobuf-c
+build libuv1-dev           library libuv
+build libzmq3-dev          library libzmq
+build libssl-dev           library libcrypto
+build libyaml-dev          library yaml-0.1
+build libjansson-dev       library jansson
+build libsqlite3-dev       library sqlite3
+build libxxhash-dev        library libxxhash
+demo  python3              module  json
+unit  check                library check
+e2e   python3-pytest       module  pytest
+e2e   python3-pytest-xdist module  xdist
+e2e   dict-gcide           file    /usr/share/dictd/gcide.dict.dz
+bench python3              module  json
+bench dict-gcide           file    /usr/share/dictd/gcide.dict.dz
+lint  git                  program git
+lint  clang-format         program clang-format
+lint  clang-tidy           program clang-tidy
+lint  flake8               program flake8
+lint  mypy                 program mypy
+lint  shellcheck           program shellcheck
 TABLE
 }
 

@@ -31,12 +31,6 @@ def wait_until(condition, what, timeout=PATIENCE_S):
     return result
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 def process_fields(pid):
     """The fields of /proc/PID/stat from the state on, or None if the process has gone."""
     try:
@@ -115,6 +109,7 @@ class Spate:
     def __init__(self, folder):
         self.folder = folder
         self.processes = []
+        self.reservations = []
         self.environment = {name: value for name, value in os.environ.items()
                             if not name.startswith(("SPATE_", "XDG_"))}
         self.environment["HOME"] = str(folder / "home")
@@ -139,6 +134,14 @@ class Spate:
         self.processes.append(process)
         return process
 
+    def reserve_port(self):
+        """A loopback port that no other test is given, and that a server with SO_REUSEADDR can listen on."""
+        reservation = socket.socket()
+        self.reservations.append(reservation)
+        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reservation.bind(("127.0.0.1", 0))
+        return reservation.getsockname()[1]
+
     def write(self, name, content):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -153,6 +156,8 @@ class Spate:
             except subprocess.TimeoutExpired:
                 stuck.append(process.args)
             print(f"---- {process.args[1:]}\n{process.messages()[-4000:]}")  # pytest shows it on failure
+        for reservation in self.reservations:
+            reservation.close()
         assert not stuck, "these ignored SIGTERM"
         for process in self.processes:
             assert_no_sanitizer_report(process.messages())
@@ -165,7 +170,7 @@ class Cluster:
         self.spate = spate
         self.folder = spate.folder / name
         self.admin_key = self.folder / "coordinator" / "admin.key"
-        self.address = f"127.0.0.1:{free_port()}"
+        self.address = f"127.0.0.1:{spate.reserve_port()}"
         self.workers = {}
         if identity:
             self.admin_key.parent.mkdir(parents=True)
