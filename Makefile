@@ -36,14 +36,16 @@ SUITES := $(patsubst %.c,$(BUILD)/%,$(call sources_in,tests,*_test.c))
 TEST_LIBRARIES := $(patsubst %.c,$(BUILD)/%.so,$(call sources_in,tests/libraries,*.c))
 
 SUITE_RUNS := $(foreach suite,$(SUITES),$(if $(findstring $(or $(ONLY),/),$(suite)),$(suite).run))
-TIDIED := $(call sources_in,cli engine operators worker coordinator tests bench,*.c)
+LINTED := bench cli coordinator engine include operators scripts tests worker
+LINTERS := formatting flake8 mypy shellcheck tidy
+TIDIED := $(call sources_in,$(LINTED),*.c)
 
 PACKAGES = CC='$(CC)' PYTHON='$(PYTHON)' scripts/packages.sh
 # A make of its own, because pkg-config has to be asked again once packages have been installed.
 IN_PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 TEST_ENVIRONMENT = SPATE_BUILD='$(abspath $(BUILD))' SPATE_SANITIZE='$(SANITIZE)'
 
-.PHONY: all demo test unit e2e lint tidy clean $(SUITE_RUNS)
+.PHONY: all demo test unit e2e lint clean $(LINTERS) $(SUITE_RUNS)
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -104,11 +106,19 @@ e2e: $(BUILD)/spate $(TEST_LIBRARIES) | needs-e2e
 	@$(TEST_ENVIRONMENT) $(PYTHON) -B -m pytest -n $(E2E_JOBS) tests/e2e $(if $(ONLY),-k '$(ONLY)')
 
 lint: | needs-lint
-	git ls-files -z '*.c' '*.h' | xargs -0 clang-format --dry-run --Werror
-	git ls-files -z '*.py' | xargs -0 flake8
-	git ls-files -z '*.py' ':!tests' | xargs -0 mypy --strict --cache-dir $(BUILD)/mypy
-	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
-	@$(MAKE) $(IN_PARALLEL) --keep-going --output-sync tidy
+	@$(MAKE) $(IN_PARALLEL) --keep-going --output-sync $(LINTERS)
+
+formatting:
+	@clang-format --dry-run --Werror $(call sources_in,$(LINTED),*.[ch])
+
+flake8:
+	flake8 $(LINTED)
+
+mypy:
+	mypy --strict --cache-dir $(BUILD)/mypy $(filter-out tests/%,$(call sources_in,$(LINTED),*.py))
+
+shellcheck:
+	shellcheck .ci/run $(call sources_in,$(LINTED),*.sh)
 
 tidy: $(TIDIED:%=$(BUILD)/tidy/%.passed)
 

@@ -30,7 +30,6 @@ e2e   python3-pytest-xdist module  xdist
 e2e   dict-gcide           file    /usr/share/dictd/gcide.dict.dz
 bench python3              module  json
 bench dict-gcide           file    /usr/share/dictd/gcide.dict.dz
-lint  git                  program git
 lint  clang-format         program clang-format
 lint  clang-tidy           program clang-tidy
 lint  flake8               program flake8
