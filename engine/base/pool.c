@@ -25,8 +25,8 @@ static struct shelf shelves[SHELF_COUNT] = {[0 ... SHELF_COUNT - 1] = {.lock = P
 
 static bool is_pooled(size_t size)
 {
-#ifdef __SANITIZE_ADDRESS__
-    /* Recycling would hide overruns and uses after free from the sanitizer. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    /* Recycling would hide overruns and uses after free, and the shelves' locks would hide races. */
     (void)size;
     return false;
 #else

@@ -4,6 +4,17 @@
 
 #include "engine/base/memory.h"
 
+/* Within a process, libzmq passes a message's bytes by pointer, through queues that ThreadSanitizer cannot
+ * see. */
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#define NOTE_SENT(part) __tsan_release(zmq_msg_data(part))
+#define NOTE_RECEIVED(part) __tsan_acquire(zmq_msg_data(part))
+#else
+#define NOTE_SENT(part) ((void)0)
+#define NOTE_RECEIVED(part) ((void)0)
+#endif
+
 int socket_context_new(void **zmq_context, struct error *error)
 {
     *zmq_context = zmq_ctx_new();
@@ -46,6 +57,7 @@ bool socket_send_message(void *socket, const ProtobufCMessage *message)
     if (zmq_msg_init_size(&part, size) != 0)
         memory_exhausted(size);
     protobuf_c_message_pack(message, zmq_msg_data(&part));
+    NOTE_SENT(&part);
     while (zmq_msg_send(&part, socket, ZMQ_DONTWAIT) < 0) {
         int cause = errno;
         if (cause != EINTR) {
@@ -62,6 +74,7 @@ static bool receive_part(void *socket, zmq_msg_t *part)
     while (zmq_msg_recv(part, socket, ZMQ_DONTWAIT) < 0)
         if (errno != EINTR)
             return false;
+    NOTE_RECEIVED(part);
     return true;
 }
 
