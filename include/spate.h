@@ -37,6 +37,7 @@ enum {
     SPATE_MAX_VALUE_BYTES = 16 << 20, /* one string, bytes or json value */
     SPATE_MAX_FIELDS = 1024,          /* of one stream */
     SPATE_MAX_STATE_BYTES = 64 << 10, /* the fixed part of one key's state */
+    SPATE_MAX_PENDING = 1 << 18,      /* ids of one task that wait for `ack` */
     SPATE_PADDING = 64,               /* bytes that may be read and written past a column's capacity */
     SPATE_DEFAULT_STREAM = 0,
 };
@@ -210,8 +211,12 @@ void *spate_context(spate_task *task);
 const void *spate_options(const spate_task *task);
 const spate_schema *spate_output_schema(const spate_task *task, uint32_t stream);
 
-/* Fails the task with a message. Returns SPATE_FAILED. */
+/* Fails the task with a message, and the topology starts again from its last checkpoint. Returns
+ * SPATE_FAILED. */
 int spate_fail(spate_task *task, const char *format, ...) SPATE_PRINTF(2);
+
+/* The same where trying again cannot help: the topology fails at once. */
+int spate_give_up(spate_task *task, const char *format, ...) SPATE_PRINTF(2);
 
 /* Writes a line to the topology's log. */
 void spate_log(spate_task *task, const char *format, ...) SPATE_PRINTF(2);
@@ -310,6 +315,45 @@ void spate_wake_on_readable(spate_task *task, int descriptor);
 /* How many rows are waiting at the source for this task; an estimate will do. */
 void spate_set_backlog(spate_task *task, uint64_t rows);
 
+/* For a source that cannot be rewound, such as a queue: emits the row, and calls `ack` with the id once a
+ * checkpoint covers it. next_tuple is not called while SPATE_MAX_PENDING ids are waiting for that. */
+int spate_emit_with_id(spate_row *row, uint64_t id);
+
+/* ---- Checkpoints ----
+ * State and positions are saved and restored with no code in the operator. The rest of this section is for
+ * operators that change the world outside. A checkpoint's number has its attempt in the upper 32 bits, and
+ * rises. */
+
+typedef enum spate_start {
+    SPATE_START_FRESH,     /* from the beginning, perhaps after an attempt that took no checkpoint */
+    SPATE_START_RECOVERY,  /* from this run's latest checkpoint: undo what was done after it */
+    SPATE_START_SAVEPOINT, /* from another run's state, which may be old: undo nothing */
+    SPATE_START_SCALING,   /* added while the topology runs */
+} spate_start;
+
+typedef struct spate_origin {
+    spate_start start;
+    uint32_t attempt;     /* rises with each restart; a task of an earlier attempt may still be alive */
+    uint64_t run;         /* random, and the same in every attempt */
+    uint64_t checkpoint;  /* the number of the one that was restored, or 0 */
+    bool has_checkpoints; /* whether they are taken regularly; if not, `commit` comes only at the end */
+    bool accepts_loss;    /* a person has agreed to go on without the files of a lost worker */
+    uint32_t note_count;  /* from all tasks of this operator; the notes last until `prepare` returns */
+    const spate_string *notes;
+} spate_origin;
+
+const spate_origin *spate_task_origin(const spate_task *task);
+
+/* What the task does now is covered by every checkpoint of this attempt with a higher number than this. */
+uint64_t spate_last_checkpoint(const spate_task *task);
+
+/* In `checkpoint`: stores up to SPATE_MAX_STATE_BYTES with it, in place of this task's earlier note. */
+void spate_save_note(spate_task *task, spate_string note);
+
+/* In `checkpoint`: makes it wait until this file or folder is on disk, while the task goes on. The descriptor
+ * is duplicated. */
+void spate_sync_with_checkpoint(spate_task *task, int descriptor);
+
 /* ---- Options ----
  * One row per key under `with`. Values are stored at `offset` in a zeroed struct of `options_size` bytes. */
 
@@ -395,6 +439,13 @@ void spate_plan_keyed_state(spate_plan *plan);
 /* Says that with these options it sets no timers, despite its on_timer, which saves 16 bytes a key. */
 void spate_plan_no_timers(spate_plan *plan);
 
+/* Says that with these options it has nothing to commit, despite its `commit`. */
+void spate_plan_no_commits(spate_plan *plan);
+
+/* Describes the meaning of its state, where the options decide that. Saved state with another description is
+ * refused rather than misread. */
+void spate_plan_state_layout(spate_plan *plan, const char *description);
+
 typedef enum spate_path_use {
     SPATE_PATH_READ,  /* the file, or a match of the glob, must exist */
     SPATE_PATH_WRITE, /* the folder that holds it must exist */
@@ -473,9 +524,22 @@ typedef struct spate_operator {
     int (*next_tuple)(spate_task *task);
 
     /* Raise the version when the layout of state changes. `migrate` then gets each key's old state, with that
-     * key as the current one, and writes the new through spate_state. */
+     * key as the current one, and writes the new through spate_state. The key keeps its timers. */
     uint32_t state_version;
     int (*migrate)(spate_task *task, uint32_t old_version, spate_string old_state, spate_string old_tail);
+
+    /* `checkpoint` follows `flush` when the task has processed all the rows that the checkpoint covers, and
+     * no others. `commit` says that this checkpoint is stored, which stands for the earlier ones too; it can
+     * be skipped by a crash, so `prepare` must finish its work. Both also come after `finish`; neither may
+     * emit. */
+    int (*checkpoint)(spate_task *task, uint64_t number);
+    int (*commit)(spate_task *task, uint64_t number);
+
+    /* For ids from spate_emit_with_id, in their order. `fail` comes before `cleanup` for those that no stored
+     * checkpoint is known to cover, so the source can send them again. Without checkpoints, `ack` comes at
+     * once. */
+    void (*ack)(spate_task *task, uint64_t id);
+    void (*fail)(spate_task *task, uint64_t id);
 } spate_operator;
 
 #define SPATE_OPERATOR_(kind_, name_, ...)                                                \

@@ -168,7 +168,8 @@ bool placement_is_settled(const struct topology *topology);
 
 /* Whether every stage has a worker that could run it. */
 int placement_check(const struct topology *topology, struct error *error) MUST_CHECK;
-const char *placement_choose(struct topology *topology, uint32_t stage, struct error *error);
+const char *placement_choose(struct topology *topology, uint32_t stage, const char *preferred,
+                             struct error *error);
 uint32_t placement_task_count(const struct worker_link *worker);
 
 /* ---- runners.c: a job's view of the workers ---- */

@@ -155,7 +155,8 @@ static size_t list_candidates(const struct topology *topology, uint32_t stage, b
     return count;
 }
 
-const char *placement_choose(struct topology *topology, uint32_t stage, struct error *error)
+const char *placement_choose(struct topology *topology, uint32_t stage, const char *preferred,
+                             struct error *error)
 {
     if (check_stage(topology, stage, error) != 0)
         return NULL;
@@ -166,7 +167,11 @@ const char *placement_choose(struct topology *topology, uint32_t stage, struct e
     if (count == 0)
         count = list_candidates(topology, stage, false, candidates);
     const struct scheduler *scheduler = core->config.scheduler;
-    const char *name = candidates[scheduler->choose(scheduler, candidates, count)].worker;
+    size_t chosen = 0;
+    while (chosen < count && !(preferred && strcmp(candidates[chosen].worker, preferred) == 0))
+        chosen++;
+    const char *name =
+        candidates[chosen < count ? chosen : scheduler->choose(scheduler, candidates, count)].worker;
     free(candidates);
     seat_of(index_find(&core->workers, name), topology)->was_chosen = true;
     return name;

@@ -18,9 +18,9 @@ static struct hosted_runner *find_runner(const struct worker_link *worker, const
     return NULL;
 }
 
-static const char *place(void *context, uint32_t stage, struct error *error)
+static const char *place(void *context, uint32_t stage, const char *preferred, struct error *error)
 {
-    return placement_choose(context, stage, error);
+    return placement_choose(context, stage, preferred, error);
 }
 
 static void start_runner(void *context, const char *name, uint32_t attempt)
@@ -83,7 +83,7 @@ static void record(void *context, const struct job_event *event)
     reports_record_event(topology->core, topology->id, topology->graph->name, event);
 }
 
-static void scaled(void *context, uint64_t ticket, const struct error *error)
+static void answer(void *context, uint64_t ticket, const struct error *error)
 {
     struct topology *topology = context;
     struct call *call = call_waiting_on(TAILQ_FIRST(&topology->core->waiting), topology);
@@ -102,7 +102,7 @@ struct job_host runners_host(struct topology *topology)
         .kill_runner = kill_runner,
         .send = send_to_runner,
         .record = record,
-        .scaled = scaled,
+        .answer = answer,
     };
 }
 

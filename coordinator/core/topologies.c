@@ -113,7 +113,7 @@ static bool launch(struct topology *topology)
         return false;
     }
     topology->id = record.id;
-    if (job_start(topology->job, core->now.steady_ns, core->now.wall_ns, &error) != 0) {
+    if (job_start(topology->job, core->now.steady_ns, core->now.wall_ns, NULL, &error) != 0) {
         topology->failure = error;
         finish(topology);
         return false;
@@ -212,7 +212,11 @@ int handle_submit(struct core *core, struct call *call, Spate__Request *request,
     request->submit->source = NULL;
     request->submit->graph = NULL;
     topology->host = runners_host(topology);
-    int status = job_new(topology->graph, &topology->host, random_next(&core->random), &topology->job, error);
+    int status = job_new(&(struct job_config){.graph = topology->graph,
+                                              .host = topology->host,
+                                              .seed = random_next(&core->random),
+                                              .worker_timeout_ns = core->config.worker_timeout_ns},
+                         &topology->job, error);
     if (status != 0) {
         topology->job = NULL;
         topology_free(topology);

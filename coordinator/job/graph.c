@@ -11,11 +11,16 @@ bool graph_stage_reads(const Spate__Graph *graph, uint32_t stage, uint32_t from_
     return false;
 }
 
+static bool is_duration(int64_t duration_ns)
+{
+    return duration_ns >= 0 && duration_ns < INT64_MAX / 4;
+}
+
 static bool policy_is_valid(const Spate__ScalePolicy *policy, uint32_t key_groups)
 {
     return policy->minimum >= 1 && policy->minimum <= policy->maximum && policy->maximum <= key_groups &&
            policy->in_busy >= 0 && policy->in_busy < policy->out_busy && policy->sustain_ns >= 0 &&
-           policy->cooldown_ns >= 0 && policy->cooldown_ns < INT64_MAX / 2;
+           is_duration(policy->cooldown_ns);
 }
 
 static bool stage_is_valid(const Spate__Graph *graph, uint32_t index)
@@ -36,7 +41,8 @@ int graph_validate(const Spate__Graph *graph, struct error *error)
 {
     bool is_valid = graph->key_groups >= 1 && graph->key_groups <= PLAN_MAX_KEY_GROUPS &&
                     graph->n_stages >= 1 && graph->n_stages <= graph->n_operators &&
-                    graph->n_operators <= PLAN_MAX_OPERATORS;
+                    graph->n_operators <= PLAN_MAX_OPERATORS && is_duration(graph->checkpoint_interval_ns) &&
+                    is_duration(graph->restart_backoff_ns) && is_duration(graph->restart_max_backoff_ns);
     for (size_t i = 0; is_valid && i < graph->n_operators; i++)
         is_valid = graph->operators[i]->stage < graph->n_stages;
     for (uint32_t i = 0; is_valid && i < graph->n_stages; i++)

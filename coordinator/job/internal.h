@@ -6,7 +6,10 @@
 #include "coordinator/scaler/scaler.h"
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
+#include "engine/base/protobuf.h"
+#include "engine/checkpoint/snapshot.h"
 
+/* The numbers of this file's enumerations are stored in records. */
 enum runner_state {
     RUNNER_STARTING,
     RUNNER_LISTENING,
@@ -20,6 +23,8 @@ struct job_runner {
     enum runner_state state;
     bool has_retired; /* all of its tasks have */
     char *endpoint, *public_key;
+    bool is_away; /* it is known only from the record so far */
+    int64_t silent_ns;
     uint32_t layout_version; /* the latest that it has confirmed */
     int64_t deadline_ns;     /* for starting or exiting */
 };
@@ -46,6 +51,8 @@ struct job_task {
     uint32_t group_count;
     uint32_t awaited; /* a bit for each kind of report that is due from it */
     bool has_finished;
+    bool owes_snapshot;
+    Spate__Saved *saved; /* its part of the checkpoint in progress */
     struct task_load load;
 };
 
@@ -76,6 +83,7 @@ enum step_phase {
     STEP_ANNOUNCING_RECEIVER,
     STEP_PREPARING_OTHERS,
     STEP_MOVING,
+    STEP_CANCELLING,
 };
 
 struct job_step {
@@ -83,15 +91,73 @@ struct job_step {
     Spate__Step message;
     struct job_task *giver, *receiver;
     bool was_refused;
+    struct error refusal;
     int64_t deadline_ns;
+};
+
+/* Steps may run beside SAVING and PUBLISHING, but not beside the others. */
+enum barrier_phase {
+    BARRIER_IDLE,
+    BARRIER_REBASING,
+    BARRIER_ALIGNING,
+    BARRIER_SAVING,
+    BARRIER_PUBLISHING,
+    BARRIER_COMMITTING, /* the last one */
+    BARRIER_RESUMING,
+};
+
+struct checkpoints {
+    enum barrier_phase phase;
+    uint32_t barrier;
+    /* Of the barrier in progress. */
+    bool saves, suspends, is_last;
+    bool is_void; /* an earlier coordinator sent it, and got some of its state */
+    int64_t begun_ns;
+    uint32_t owed_snapshots;
+    Spate__Checkpoint *draft; /* while it is being published, even after its attempt has failed */
+
+    bool needs_rebase;
+    bool is_urgent;
+    bool step_has_had_turn;
+    int64_t due_ns, retry_ns, record_due_ns;
+    uint32_t failures_in_a_row;
+    struct error last_failure; /* until one succeeds */
+    int64_t covered_wall_ns;   /* how recent the latest is, in effect; 0 if there is none */
+    Spate__Checkpoint *latest, *earlier;
+};
+
+/* A request that a barrier will answer. */
+struct wish {
+    enum {
+        WISH_PAUSE,
+        WISH_RESUME,
+        WISH_CHECKPOINT
+    } kind;
+    uint64_t ticket;
+    uint64_t after_barrier; /* with its attempt */
+};
+
+struct recovery {
+    uint32_t restarts;
+    uint32_t failures_in_a_row;
+    bool was_own_fault; /* the latest failure */
+    struct error cause;
+    struct error obstacle; /* what the next attempt waits for */
+    int64_t due_ns;
+    int64_t attempt_began_ns;
+    bool accepts_loss;
+    uint32_t checkpoints_until_proven;
 };
 
 struct job {
     const Spate__Graph *graph;
     struct job_host host;
+    int64_t worker_timeout_ns;
+    bool never_restarts;
+    uint64_t run;
     uint64_t seed;
-    int64_t start_time_ns;
-    int64_t now_ns;
+    int64_t start_time_ns; /* 0 until the first layout */
+    int64_t now_ns, ticked_ns;
     int64_t wall_offset_ns;
     uint32_t attempt;
 
@@ -107,15 +173,22 @@ struct job {
     struct job_runner **runners;
     uint32_t runner_count;
     uint32_t layout_version;
+    bool is_layout_settled;
+    bool is_being_taken_up; /* some runners are away */
 
     struct rescale *rescales; /* the first is the current one */
     uint32_t rescale_count;
     struct job_step step;
 
-    bool is_stop_wanted;
+    struct checkpoints checkpoints;
+    struct recovery recovery;
+    struct wish *wishes;
+    uint32_t wish_count;
+
+    bool is_suspended; /* the tasks are, or will be when they start */
+    bool is_pause_wanted, is_stop_wanted;
     int64_t stop_deadline_ns;
-    uint32_t barrier;
-    bool is_aligning;
+    bool has_ended_at_checkpoint;
     bool is_abandoned; /* it is being stopped without waiting for anything */
 };
 
@@ -125,6 +198,57 @@ struct job {
 void job_advance(struct job *job, int64_t now_ns);
 void job_fail(struct job *job, enum error_code code, const char *format, ...) PRINTF_LIKE(3);
 void job_record(struct job *job, struct job_event event);
+void job_begin_ending(struct job *job, enum job_state outcome);
+
+static inline int64_t job_wall_ns(const struct job *job)
+{
+    return job->now_ns + job->wall_offset_ns;
+}
+
+/* attempt.c */
+enum fault {
+    FAULT_OWN,         /* an operator's */
+    FAULT_OUTSIDE,     /* a process was killed, or a link was cut */
+    FAULT_NOT_COUNTED, /* a worker was lost, or a checkpoint is damaged */
+};
+
+void attempt_adopt_origin(struct job *job, const struct job_origin *origin);
+void attempt_begin(struct job *job);
+void attempt_fail(struct job *job, enum fault fault, const char *format, ...) PRINTF_LIKE(3);
+void attempt_take_failure(struct job *job, const Spate__FromRunner__Failure *failure);
+void attempt_note_checkpoint(struct job *job);
+void attempt_advance_start(struct job *job);
+void attempt_advance_recovery(struct job *job);
+
+/* barriers.c */
+void barriers_reset(struct job *job);
+void barriers_take_saved(struct job *job, struct job_task *task, const Spate__Saved *saved);
+
+/* Goes on with the barrier in progress; and begins the next, if one is due and no step is in the way. */
+void barriers_advance(struct job *job);
+void barriers_begin_next(struct job *job);
+bool barriers_let_step_begin(const struct job *job, bool retires_task);
+
+/* Sends the orders of the present phase, for the first time or again. */
+void barriers_give_orders(struct job *job);
+bool job_has_checkpoints(const struct job *job);
+
+/* wishes.c */
+void wishes_answer_barrier(struct job *job, const struct error *error);
+void wishes_answer_met(struct job *job);
+void wishes_abandon(struct job *job);
+bool wishes_want_checkpoint(const struct job *job);
+
+/* manifest.c */
+bool saved_is_well_formed(const struct job *job, const struct job_task *task, const Spate__Saved *saved);
+
+/* From what the tasks have saved, on top of the latest. */
+Spate__Checkpoint *manifest_build(const struct job *job);
+bool manifest_adds_nothing(const Spate__Checkpoint *draft, const Spate__Checkpoint *latest);
+
+/* record.c */
+void job_remember(struct job *job, bool is_vital);
+void record_advance_take_up(struct job *job);
 
 /* graph.c */
 int graph_validate(const Spate__Graph *graph, struct error *error) MUST_CHECK;
@@ -134,6 +258,13 @@ bool graph_stage_reads(const Spate__Graph *graph, uint32_t stage, uint32_t from_
 void stages_init(struct job *job);
 void stages_fini(struct job *job);
 int tasks_place_all(struct job *job, struct error *error) MUST_CHECK;
+
+/* For a new attempt: forgets what the tasks had done; and finds each a worker, its old one if that can be. */
+void tasks_reset(struct job *job);
+int tasks_place_again(struct job *job, struct error *error) MUST_CHECK;
+
+/* The worker for one more task of the stage, or NULL. */
+const char *tasks_choose_worker(struct job *job, uint32_t stage, const char *preferred, struct error *error);
 struct job_task *task_add(struct job *job, uint32_t stage, const char *worker);
 void task_remove(struct job *job, struct job_task *task);
 struct job_task *task_find(const struct job *job, uint32_t id, const char *worker);
@@ -143,7 +274,10 @@ bool tasks_are_on(const struct job *job, const char *worker);
 
 /* runners.c */
 struct job_runner *runner_find(const struct job *job, const char *worker);
-void runner_start(struct job *job, const char *worker);
+struct job_runner *runner_add(struct job *job, const char *worker);
+void runner_start(struct job *job, struct job_runner *runner);
+void runner_send(struct job *job, const char *worker, Spate__ToRunner message);
+void runners_dismiss(struct job *job, int64_t patience_ns);
 void runner_dismiss(struct job *job, struct job_runner *runner, int64_t patience_ns);
 void runner_remove(struct job *job, struct job_runner *runner);
 void runners_check_deadlines(struct job *job);
@@ -152,6 +286,7 @@ bool runners_are_listening(const struct job *job);
 /* Tells every runner where everything runs. When all have confirmed it, runners_settle starts the new ones,
  * dismisses those that have no tasks, and returns true. */
 void runners_send_layout(struct job *job);
+void runners_describe_layout(const struct job *job, struct arena *arena, Spate__Layout *layout);
 bool runners_settle(struct job *job);
 
 /* Sends the order, and notes that these reports are due. */
@@ -159,6 +294,7 @@ void order_task(struct job *job, struct job_task *task, Spate__Order order, uint
 
 /* rescale.c */
 void rescales_advance(struct job *job);
+void rescales_enqueue(struct job *job, struct rescale rescale, const char *reason);
 void rescales_abandon(struct job *job);
 void rescales_consult_scalers(struct job *job);
 
@@ -174,6 +310,9 @@ void step_begin(struct job *job, struct job_task *giver, struct job_task *receiv
                 uint32_t group_count);
 enum step_result step_advance(struct job *job, struct error *error);
 void step_fini(struct job_step *step);
+
+/* Sends the orders of the present phase, for the first time or again. */
+void step_give_orders(struct job *job);
 
 /* load.c */
 void load_update(struct job *job, struct job_task *task, const Spate__TaskMetrics *metrics);

@@ -1,19 +1,25 @@
 /* A job's life: starting, taking its runners' messages, and ending. */
 #include "coordinator/job/internal.h"
+#include "engine/base/random.h"
 
-/* How long the rows in flight get to reach the sinks, and how long runners then get to clean up. */
+/* How long the last checkpoint gets, and how long runners then get to clean up. */
 #define STOP_PATIENCE_NS (60 * SECOND_NS)
 #define CLEAN_EXIT_PATIENCE_NS (60 * SECOND_NS)
 #define HASTY_EXIT_PATIENCE_NS (2 * SECOND_NS)
 
-int job_new(const Spate__Graph *graph, const struct job_host *host, uint64_t seed, struct job **job,
-            struct error *error)
+int job_new(const struct job_config *config, struct job **job, struct error *error)
 {
-    int status = graph_validate(graph, error);
+    int status = graph_validate(config->graph, error);
     if (status)
         return status;
     *job = memory_new(1, sizeof **job);
-    **job = (struct job){.graph = graph, .host = *host, .seed = seed, .attempt = 1};
+    **job = (struct job){.graph = config->graph,
+                         .host = config->host,
+                         .worker_timeout_ns = config->worker_timeout_ns,
+                         .never_restarts = config->never_restarts || !config->host.publish,
+                         .seed = config->seed,
+                         .run = random_mix(config->seed),
+                         .state = JOB_STARTING};
     stages_init(*job);
     return 0;
 }
@@ -26,8 +32,12 @@ void job_free(struct job *job)
         runner_remove(job, job->runners[0]);
     stages_fini(job);
     step_fini(&job->step);
+    checkpoint_free(job->checkpoints.draft);
+    checkpoint_free(job->checkpoints.latest);
+    checkpoint_free(job->checkpoints.earlier);
     free(job->runners);
     free(job->rescales);
+    free(job->wishes);
     free(job);
 }
 
@@ -41,19 +51,40 @@ enum job_state job_state(const struct job *job)
     return job->state;
 }
 
+uint32_t job_attempt(const struct job *job)
+{
+    return job->attempt;
+}
+
 const struct error *job_failure(const struct job *job)
 {
     return job->state == JOB_FAILED ? &job->failure : NULL;
 }
 
+const Spate__Checkpoint *job_checkpoint(const struct job *job)
+{
+    return job->checkpoints.latest;
+}
+
+bool job_ended_at_checkpoint(const struct job *job)
+{
+    return job->has_ended_at_checkpoint;
+}
+
+bool job_is_proven(const struct job *job)
+{
+    return job->recovery.checkpoints_until_proven == 0;
+}
+
 /* ---- Ending ---- */
 
-static void begin_ending(struct job *job, enum job_state outcome, int64_t patience_ns)
+void job_begin_ending(struct job *job, enum job_state outcome)
 {
     job->state = JOB_STOPPING;
     job->outcome = outcome;
-    for (uint32_t i = 0; i < job->runner_count; i++)
-        runner_dismiss(job, job->runners[i], patience_ns);
+    job_remember(job, false);
+    runners_dismiss(job, outcome == JOB_FAILED || job->is_abandoned ? HASTY_EXIT_PATIENCE_NS
+                                                                    : CLEAN_EXIT_PATIENCE_NS);
 }
 
 void job_fail(struct job *job, enum error_code code, const char *format, ...)
@@ -65,102 +96,101 @@ void job_fail(struct job *job, enum error_code code, const char *format, ...)
     va_start(arguments, format);
     error_vformat(&job->failure, code, format, arguments);
     va_end(arguments);
-    begin_ending(job, JOB_FAILED, HASTY_EXIT_PATIENCE_NS);
+    job_begin_ending(job, JOB_FAILED);
 }
 
 static void abandon(struct job *job)
 {
     job->is_abandoned = true;
-    begin_ending(job, job->state == JOB_STOPPING ? job->outcome : JOB_STOPPED, HASTY_EXIT_PATIENCE_NS);
+    job_begin_ending(job, job->state == JOB_STOPPING ? job->outcome : JOB_STOPPED);
 }
 
-static void end(struct job *job)
+static const char *how_it_stopped(const struct job *job)
 {
+    if (job->has_ended_at_checkpoint)
+        return "stopped at a checkpoint";
+    return job->is_abandoned ? "stopped without waiting for rows in flight"
+                             : "stopped after the rows in flight";
+}
+
+static void advance_end(struct job *job)
+{
+    rescales_abandon(job);
+    wishes_abandon(job);
+    if (job->runner_count > 0 || job->checkpoints.draft)
+        return;
     job->state = job->outcome;
     if (job->state == JOB_FINISHED)
         job_record(job, (struct job_event){.kind = "finish", .reason = "all input has ended"});
     else if (job->state == JOB_FAILED)
         job_record(job, (struct job_event){.kind = "fail", .reason = job->failure.message});
     else
-        job_record(job, (struct job_event){.kind = "stop",
-                                           .reason = job->is_abandoned
-                                                         ? "stopped without waiting for rows in flight"
-                                                         : "stopped after the rows in flight"});
-}
-
-static void send_last_barrier(struct job *job)
-{
-    job->is_aligning = true;
-    Spate__Order order = {.kind = SPATE__ORDER__KIND__BARRIER,
-                          .has_barrier = true,
-                          .barrier = ++job->barrier,
-                          .has_suspend = true,
-                          .suspend = true};
-    for (uint32_t stage = 0; stage < job->graph->n_stages; stage++) {
-        for (uint32_t i = 0; i < job->stages[stage].task_count; i++) {
-            if (job->graph->stages[stage]->n_inputs == 0)
-                order_task(job, job->stages[stage].tasks[i], order, REPORT_BIT(ALIGNED));
-            else
-                task_await(job, job->stages[stage].tasks[i], REPORT_BIT(ALIGNED));
-        }
-    }
+        job_record(job, (struct job_event){.kind = "stop", .reason = how_it_stopped(job)});
 }
 
 /* ---- What is due, whatever the event was ---- */
 
-static void advance_start(struct job *job)
-{
-    if (job->layout_version == 0) {
-        if (!runners_are_listening(job))
-            return;
-        /* Taken only now, so that the time it took to start does not become a paced spout's backlog. */
-        job->start_time_ns = job->now_ns + job->wall_offset_ns;
-        runners_send_layout(job);
-    } else if (runners_settle(job)) {
-        job->state = JOB_RUNNING;
-        job_record(job, (struct job_event){.kind = "start", .reason = "every task is placed"});
-    }
-}
-
 static void advance_run(struct job *job)
 {
+    runners_settle(job);
+    barriers_advance(job);
     rescales_advance(job);
-    if (job->state != JOB_RUNNING || job->step.phase != STEP_NONE)
-        return;
-    if (job->unfinished_tasks == 0)
-        begin_ending(job, JOB_FINISHED, CLEAN_EXIT_PATIENCE_NS);
-    else if (job->is_stop_wanted && !job->is_aligning)
-        send_last_barrier(job);
-    else if (job->is_stop_wanted && job->awaited_tasks == 0)
-        begin_ending(job, JOB_STOPPED, CLEAN_EXIT_PATIENCE_NS);
+    barriers_begin_next(job);
+    wishes_answer_met(job);
 }
 
 void job_advance(struct job *job, int64_t now_ns)
 {
     job->now_ns = now_ns;
-    if (job->state == JOB_STARTING)
-        advance_start(job);
-    if (job->state == JOB_RUNNING)
+    if (job->is_being_taken_up)
+        record_advance_take_up(job);
+    if (job->state == JOB_RUNNING && !job->is_being_taken_up)
         advance_run(job);
-    if (job->state == JOB_STOPPING) {
-        rescales_abandon(job);
-        if (job->runner_count == 0)
-            end(job);
+    if (job->state == JOB_RECOVERING)
+        attempt_advance_recovery(job);
+    if (job->state == JOB_STARTING) {
+        attempt_advance_start(job);
+        if (job->state == JOB_RUNNING)
+            advance_run(job);
     }
+    if (job->state == JOB_STOPPING)
+        advance_end(job);
 }
 
 /* ---- Events ---- */
 
-int job_start(struct job *job, int64_t now_ns, int64_t wall_ns, struct error *error)
+int job_start(struct job *job, int64_t now_ns, int64_t wall_ns, const struct job_origin *origin,
+              struct error *error)
 {
-    job->now_ns = now_ns;
+    job->now_ns = job->ticked_ns = now_ns;
     job->wall_offset_ns = wall_ns - now_ns;
+    if (origin)
+        attempt_adopt_origin(job, origin);
     int status = tasks_place_all(job, error);
-    for (uint32_t id = 0; status == 0 && id < job->task_id_count; id++) {
-        if (job->task_of_id[id] && !runner_find(job, job->task_of_id[id]->worker))
-            runner_start(job, job->task_of_id[id]->worker);
-    }
+    if (status == 0)
+        attempt_begin(job);
     return status;
+}
+
+static bool is_about_barrier(Spate__TaskReport__Kind kind)
+{
+    return kind == SPATE__TASK_REPORT__KIND__ALIGNED || kind >= SPATE__TASK_REPORT__KIND__COMMITTED;
+}
+
+static void take_answer(struct job *job, struct job_task *task, const Spate__TaskReport *report)
+{
+    uint32_t current = is_about_barrier(report->kind) ? job->checkpoints.barrier : job->step.message.id;
+    /* A power cut can undo the coordinator's latest records. */
+    if (report->id > current)
+        attempt_fail(job, FAULT_NOT_COUNTED, "its tasks are ahead of the coordinator's record of them");
+    if (report->id != current)
+        return;
+    if (report->kind == SPATE__TASK_REPORT__KIND__REFUSED) {
+        job->step.was_refused |= task->awaited & REPORT_BIT(PREPARED);
+        task_heard(job, task, REPORT_BIT(PREPARED));
+    } else {
+        task_heard(job, task, 1U << report->kind);
+    }
 }
 
 static void take_report(struct job *job, struct job_task *task, const Spate__TaskReport *report)
@@ -168,16 +198,12 @@ static void take_report(struct job *job, struct job_task *task, const Spate__Tas
     if (report->kind == SPATE__TASK_REPORT__KIND__FINISHED) {
         job->unfinished_tasks -= !task->has_finished;
         task->has_finished = true;
-        return;
-    }
-    if (report->id !=
-        (report->kind == SPATE__TASK_REPORT__KIND__ALIGNED ? job->barrier : job->step.message.id))
-        return;
-    if (report->kind == SPATE__TASK_REPORT__KIND__REFUSED) {
-        job->step.was_refused |= task->awaited & REPORT_BIT(PREPARED);
-        task_heard(job, task, REPORT_BIT(PREPARED));
-    } else if ((unsigned)report->kind < SPATE__TASK_REPORT__KIND__FINISHED) {
-        task_heard(job, task, 1U << report->kind);
+    } else if (report->kind == SPATE__TASK_REPORT__KIND__STARTED) {
+        task_heard(job, task, REPORT_BIT(STARTED));
+    } else if (report->kind == SPATE__TASK_REPORT__KIND__WANTS_CHECKPOINT) {
+        job->checkpoints.is_urgent = true;
+    } else if ((unsigned)report->kind < SPATE__TASK_REPORT__KIND__WANTS_CHECKPOINT) {
+        take_answer(job, task, report);
     }
 }
 
@@ -190,32 +216,43 @@ static void take_listening(struct job_runner *runner, const Spate__FromRunner__L
     runner->public_key = string_copy(listening->public_key ? listening->public_key : "");
 }
 
-static void take_message(struct job *job, struct job_runner *runner, const Spate__FromRunner *message)
+static void take_metrics(struct job *job, const struct job_runner *runner,
+                         const Spate__FromRunner__Metrics *metrics)
+{
+    for (size_t i = 0; i < metrics->n_tasks; i++) {
+        struct job_task *task = task_find(job, metrics->tasks[i]->task, runner->worker);
+        if (task)
+            load_update(job, task, metrics->tasks[i]);
+    }
+}
+
+/* Returns whether anything may be due because of it. */
+static bool take_message(struct job *job, struct job_runner *runner, const Spate__FromRunner *message)
 {
     struct job_task *task;
     switch (message->body_case) {
     case SPATE__FROM_RUNNER__BODY_LISTENING:
         take_listening(runner, message->listening);
-        break;
+        return true;
     case SPATE__FROM_RUNNER__BODY_CONFIGURED:
         runner->layout_version = message->configured->version;
-        break;
+        return true;
     case SPATE__FROM_RUNNER__BODY_REPORT:
         if ((task = task_find(job, message->report->task, runner->worker)))
             take_report(job, task, message->report);
-        break;
+        return true;
+    case SPATE__FROM_RUNNER__BODY_SAVED:
+        if ((task = task_find(job, message->saved->task, runner->worker)))
+            barriers_take_saved(job, task, message->saved);
+        return true;
     case SPATE__FROM_RUNNER__BODY_METRICS:
-        for (size_t i = 0; i < message->metrics->n_tasks; i++) {
-            if ((task = task_find(job, message->metrics->tasks[i]->task, runner->worker)))
-                load_update(job, task, message->metrics->tasks[i]);
-        }
-        break;
+        take_metrics(job, runner, message->metrics);
+        return false;
     case SPATE__FROM_RUNNER__BODY_FAILURE:
-        job_fail(job, message->failure->is_invalid ? ERROR_INVALID : ERROR_FAILED, "%s",
-                 message->failure->message);
-        break;
+        attempt_take_failure(job, message->failure);
+        return true;
     default:
-        break;
+        return false;
     }
 }
 
@@ -226,8 +263,8 @@ void job_receive(struct job *job, int64_t now_ns, const char *worker, uint32_t a
     if (!runner)
         return;
     job->now_ns = now_ns;
-    take_message(job, runner, message);
-    if (message->body_case != SPATE__FROM_RUNNER__BODY_METRICS)
+    runner->silent_ns = 0;
+    if (take_message(job, runner, message))
         job_advance(job, now_ns);
 }
 
@@ -239,11 +276,12 @@ void job_runner_exited(struct job *job, int64_t now_ns, const char *worker, uint
         return;
     job->now_ns = now_ns;
     /* One whose tasks have all retired has nothing left to lose. */
-    bool is_harmless = runner->has_retired || (runner->state == RUNNER_EXITING && !cause);
+    bool is_harmless = runner->has_retired || runner->state == RUNNER_EXITING;
+    bool is_worker_lost = cause && strncmp(cause, "its worker", strlen("its worker")) == 0;
     runner_remove(job, runner);
     if (!is_harmless)
-        job_fail(job, ERROR_FAILED, "the runner on worker '%s' ended: %s", worker,
-                 cause ? cause : "it exited early");
+        attempt_fail(job, is_worker_lost ? FAULT_NOT_COUNTED : FAULT_OUTSIDE,
+                     "the runner on worker '%s' ended: %s", worker, cause ? cause : "it exited early");
     job_advance(job, now_ns);
 }
 
@@ -251,9 +289,11 @@ void job_tick(struct job *job, int64_t now_ns)
 {
     job->now_ns = now_ns;
     runners_check_deadlines(job);
-    if (job->state == JOB_RUNNING && !job->is_stop_wanted)
+    if (job->state == JOB_RUNNING && !job->is_stop_wanted && !job->is_suspended && !job->is_being_taken_up)
         rescales_consult_scalers(job);
-    if (job->state == JOB_RUNNING && job->is_stop_wanted && now_ns >= job->stop_deadline_ns)
+    if (job->state < JOB_STOPPING && job->is_stop_wanted && !job->stop_deadline_ns)
+        job->stop_deadline_ns = now_ns + STOP_PATIENCE_NS;
+    if (job->state < JOB_STOPPING && job->is_stop_wanted && now_ns >= job->stop_deadline_ns)
         abandon(job);
     job_advance(job, now_ns);
 }
@@ -263,9 +303,14 @@ void job_stop(struct job *job, int64_t now_ns)
     if (job->state > JOB_STOPPING)
         return;
     job->now_ns = now_ns;
-    if (job->is_stop_wanted || job->state == JOB_STARTING)
+    /* An attempt that is on its way gets to undo what the last one wrote after its checkpoint. */
+    bool has_nothing_to_wait_for = job->state == JOB_RECOVERING
+                                       ? job->recovery.obstacle.code != ERROR_NONE
+                                       : job->state == JOB_STARTING && !job->checkpoints.latest;
+    if (job->is_stop_wanted || has_nothing_to_wait_for)
         abandon(job);
     job->is_stop_wanted = true;
-    job->stop_deadline_ns = now_ns + STOP_PATIENCE_NS;
+    job->recovery.due_ns = now_ns;
+    job_remember(job, false);
     job_advance(job, now_ns);
 }

@@ -1,29 +1,31 @@
-/* A job: one submitted topology, from placement to its end. It starts runners, hands key groups off, scales
- * by its thresholds and stops.
+/* A job: one submitted topology, from placement to its end. It starts runners, takes checkpoints, recovers
+ * from them, hands key groups off, scales by its thresholds and stops.
  *
  * It is a state machine without I/O. Events come in through the functions below, with the steady time, and
- * actions leave through the host, whose functions must not call back into the job. */
+ * actions leave through the host, whose functions may ask the job questions but give it no events. */
 #ifndef COORDINATOR_JOB_JOB_H
 #define COORDINATOR_JOB_JOB_H
 
 #include <jansson.h>
 
 #include "engine/base/error.h"
-#include "proto/runner.pb-c.h"
+#include "proto/job.pb-c.h"
 
 struct job;
 
+/* The numbers are stored. */
 enum job_state {
-    JOB_STARTING,
-    JOB_RUNNING,
-    JOB_STOPPING, /* on its way to one of the next three */
-    JOB_FINISHED,
-    JOB_STOPPED,
-    JOB_FAILED,
+    JOB_RECOVERING = 0, /* between attempts */
+    JOB_STARTING = 1,
+    JOB_RUNNING = 2,  /* every task has started; it may be paused */
+    JOB_STOPPING = 3, /* on its way to one of the next three */
+    JOB_FINISHED = 4,
+    JOB_STOPPED = 5,
+    JOB_FAILED = 6,
 };
 
 struct job_event {
-    const char *kind; /* "start", "scale-out", "scale-in", "scale-refused", "finish", "stop", "fail" */
+    const char *kind;          /* docs/cluster.md lists them */
     const char *operator_name; /* or NULL */
     uint32_t from;             /* parallelism before and after; both 0 where that does not apply */
     uint32_t to;
@@ -33,9 +35,10 @@ struct job_event {
 struct job_host {
     void *context;
 
-    /* The worker for one more task of the stage, or NULL with the reason. The name need only last until the
-     * next call. Tasks placed earlier already show in job_task_count. */
-    const char *(*place)(void *context, uint32_t stage, struct error *error);
+    /* The worker for one more task of the stage, or NULL with the reason. It is `preferred`, which may be
+     * NULL, if that can run the stage. The name need only last until the next call. Tasks placed earlier
+     * already show in job_task_count. */
+    const char *(*place)(void *context, uint32_t stage, const char *preferred, struct error *error);
 
     /* Each runner that is started ends in one call of job_runner_exited, also if its worker is lost. */
     void (*start_runner)(void *context, const char *worker, uint32_t attempt);
@@ -44,46 +47,107 @@ struct job_host {
 
     void (*record)(void *context, const struct job_event *event);
 
-    /* Ends the job_scale that was given this ticket. `error` is NULL on success. */
-    void (*scaled)(void *context, uint64_t ticket, const struct error *error);
+    /* Ends the request that was given this ticket. `error` is NULL on success. */
+    void (*answer)(void *context, uint64_t ticket, const struct error *error);
+
+    /* Stores what job_take_up needs, before it returns. If `is_vital`, that must survive a power cut. NULL if
+     * nothing will take the job up. */
+    void (*remember)(void *context, const Spate__JobRecord *record, bool is_vital);
+
+    /* Stores a checkpoint, and later calls job_published, once. The host has kept the Chunks of its segments
+     * from the runners' messages, and it answers their Fetches. Afterwards it needs to keep only this
+     * checkpoint and job_checkpoint as it is now, with their segments, and the segments of this attempt that
+     * were begun at this barrier or later. NULL if there is nowhere to store any; the job is then never
+     * restarted. */
+    void (*publish)(void *context, const Spate__Checkpoint *checkpoint);
 };
 
-/* Refuses a graph that is not well formed. The job borrows `graph` for its life. Nothing happens until
- * job_start. */
-int job_new(const Spate__Graph *graph, const struct job_host *host, uint64_t seed, struct job **job,
-            struct error *error) MUST_CHECK;
+struct job_config {
+    const Spate__Graph *graph; /* borrowed for the job's life */
+    struct job_host host;
+    uint64_t seed;             /* random */
+    int64_t worker_timeout_ns; /* runners and their links get somewhat longer */
+    bool never_restarts;
+};
+
+/* Saved state to begin with. The checkpoints are copied. Their operators are the graph's, in the same order,
+ * and the host has their segments. */
+struct job_origin {
+    const Spate__Checkpoint *checkpoint; /* NULL to begin afresh */
+    const Spate__Checkpoint *earlier;    /* to fall back on if that is damaged, or NULL */
+    /* If so this is a new run, which undoes no output. If not it goes on with the checkpoint's run. */
+    bool is_savepoint;
+    uint32_t last_attempt; /* the highest that the run may have used */
+};
+
+/* Refuses a graph that is not well formed. Nothing happens until job_start or job_take_up. */
+int job_new(const struct job_config *config, struct job **job, struct error *error) MUST_CHECK;
 void job_free(struct job *job);
 
 /* ---- Events. The state may have changed after any of them. ---- */
 
-/* Places the tasks and starts their runners. On failure nothing was started. */
-int job_start(struct job *job, int64_t now_ns, int64_t wall_ns, struct error *error) MUST_CHECK;
+/* Places the tasks and starts their runners. `origin` may be NULL. On failure nothing was started. */
+int job_start(struct job *job, int64_t now_ns, int64_t wall_ns, const struct job_origin *origin,
+              struct error *error) MUST_CHECK;
+
+/* Goes on from the last record that an earlier coordinator was given. Of `origin` only the checkpoints count.
+ * For each of the record's runners, call job_runner_found or job_runner_exited once its worker has rejoined
+ * or has been given up. On failure the record does not fit the graph. */
+int job_take_up(struct job *job, int64_t now_ns, int64_t wall_ns, const Spate__JobRecord *record,
+                const struct job_origin *origin, struct error *error) MUST_CHECK;
+void job_runner_found(struct job *job, int64_t now_ns, const char *worker, uint32_t attempt);
+
+/* Pass on every message, Chunks and Fetches too, since they show that the runner is alive. */
 void job_receive(struct job *job, int64_t now_ns, const char *worker, uint32_t attempt,
                  const Spate__FromRunner *message);
 
-/* `cause` is NULL after exit status 0, else such as "it was killed by SIGKILL" or "its worker was lost".
- * Report it after all of the runner's messages and output. */
+/* `cause` is NULL after exit status 0, else such as "it was killed by SIGKILL" or "its worker was lost". One
+ * that begins with "its worker" does not count towards the limit on restarts. Report it after all of the
+ * runner's messages and output. */
 void job_runner_exited(struct job *job, int64_t now_ns, const char *worker, uint32_t attempt,
                        const char *cause);
 
-/* Call it a few times a second until the job has ended. */
+/* `error` is NULL if the checkpoint is stored for good. */
+void job_published(struct job *job, int64_t now_ns, const struct error *error);
+
+/* Call it a few times a second until the job has ended, and when a worker has become able to take tasks. */
 void job_tick(struct job *job, int64_t now_ns);
 
-/* Either refuses at once, or calls `scaled` once, possibly before it returns. Requests queue behind each
- * other. `ticket` is not 0. */
+/* Each of these requests either refuses at once, or calls `answer` once, possibly before it returns. `ticket`
+ * is not 0. Requests to scale queue behind each other, and outlast a restart. */
 int job_scale(struct job *job, int64_t now_ns, const char *operator_name, uint32_t parallelism,
               uint64_t ticket, struct error *error) MUST_CHECK;
 
-/* Stops the spouts, lets the rows in flight reach the sinks, and ends. A second call does not wait for them.
- */
+/* Holds the spouts and timers at a checkpoint. */
+int job_pause(struct job *job, int64_t now_ns, uint64_t ticket, struct error *error) MUST_CHECK;
+
+/* Ends a pause. With `accepts_loss`, a job that waits for the worker that has its files goes on elsewhere. */
+int job_resume(struct job *job, int64_t now_ns, bool accepts_loss, uint64_t ticket,
+               struct error *error) MUST_CHECK;
+
+/* On success, job_checkpoint covers all that the spouts had emitted at the time of this call. */
+int job_take_checkpoint(struct job *job, int64_t now_ns, uint64_t ticket, struct error *error) MUST_CHECK;
+
+/* Stops the spouts and ends at a checkpoint. A second call does not wait for that. */
 void job_stop(struct job *job, int64_t now_ns);
 
 /* ---- Questions ---- */
 
 enum job_state job_state(const struct job *job);
+uint32_t job_attempt(const struct job *job);
 
 /* Why it failed, or NULL. */
 const struct error *job_failure(const struct job *job);
+
+/* The latest that was stored, or that it began with; NULL if there is none. It lasts until the next event. */
+const Spate__Checkpoint *job_checkpoint(const struct job *job);
+
+/* Whether it has finished or stopped at job_checkpoint, so that no row was processed after that. */
+bool job_ended_at_checkpoint(const struct job *job);
+
+/* False from a start at a savepoint until the operators have run on its state for a moment. Meanwhile an
+ * operator's failure fails the job instead of restarting it. */
+bool job_is_proven(const struct job *job);
 
 /* The tasks on the worker, of one stage or of JOB_ANY_STAGE. None once the job has ended. */
 #define JOB_ANY_STAGE UINT32_MAX

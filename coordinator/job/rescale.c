@@ -11,7 +11,7 @@ enum {
     MAX_QUEUED_RESCALES = 64,
 };
 
-static void enqueue(struct job *job, struct rescale rescale, const char *reason)
+void rescales_enqueue(struct job *job, struct rescale rescale, const char *reason)
 {
     snprintf(rescale.reason, sizeof rescale.reason, "%s", reason);
     *ARRAY_PUSH(job->rescales, job->rescale_count) = rescale;
@@ -61,12 +61,12 @@ int job_scale(struct job *job, int64_t now_ns, const char *operator_name, uint32
     int status = find_operator(job->graph, operator_name, &index, error);
     if (status || (status = check_request(job, index, parallelism, error)))
         return status;
-    enqueue(job,
-            (struct rescale){.stage = job->graph->operators[index]->stage,
-                             .operator_index = index,
-                             .parallelism = parallelism,
-                             .ticket = ticket},
-            "asked for by `spate scale`");
+    rescales_enqueue(job,
+                     (struct rescale){.stage = job->graph->operators[index]->stage,
+                                      .operator_index = index,
+                                      .parallelism = parallelism,
+                                      .ticket = ticket},
+                     "asked for by `spate scale`");
     job_advance(job, now_ns);
     return 0;
 }
@@ -94,8 +94,9 @@ static void end_first(struct job *job, struct error *error)
     }
     if (job->graph->stages[rescale.stage]->scale)
         scaler_rest(&stage->scaler, job->graph->stages[rescale.stage]->scale, job->now_ns);
+    job_remember(job, false);
     if (rescale.ticket)
-        job->host.scaled(job->host.context, rescale.ticket, error);
+        job->host.answer(job->host.context, rescale.ticket, error);
 }
 
 void rescales_abandon(struct job *job)
@@ -149,7 +150,7 @@ static uint32_t *choose_groups(const struct job *job, const struct rescale *resc
 }
 
 /* From the task with the most groups to spare to the one that lacks most. New tasks are added first, so that
- * they all start to help early. Returns false when the stage is as it should be. */
+ * they all start to help early. Returns false when the stage is as it should be; a step may have to wait. */
 static bool begin_next_step(struct job *job, const struct rescale *rescale)
 {
     const struct job_stage *stage = &job->stages[rescale->stage];
@@ -167,8 +168,9 @@ static bool begin_next_step(struct job *job, const struct rescale *rescale)
         return false;
     struct job_task *giver = stage->tasks[from];
     uint32_t most = groups_per_step(job, giver), count = (uint32_t)MIN_OF(MIN_OF(spare, lacking), most);
-    step_begin(job, giver, to < stage->task_count ? stage->tasks[to] : NULL,
-               choose_groups(job, rescale, giver, to, count), count);
+    if (barriers_let_step_begin(job, count == giver->group_count))
+        step_begin(job, giver, to < stage->task_count ? stage->tasks[to] : NULL,
+                   choose_groups(job, rescale, giver, to, count), count);
     return true;
 }
 
@@ -217,7 +219,7 @@ void rescales_consult_scalers(struct job *job)
                                   .parallelism = decision.parallelism,
                                   .old_parallelism = stage->task_count};
         if (decision.kind == DECIDE_SCALE)
-            enqueue(job, rescale, decision.reason);
+            rescales_enqueue(job, rescale, decision.reason);
         else if (decision.kind == DECIDE_AT_LIMIT)
             record(job, "scale-refused", &rescale, decision.reason);
     }

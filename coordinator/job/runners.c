@@ -16,31 +16,42 @@ struct job_runner *runner_find(const struct job *job, const char *worker)
     return NULL;
 }
 
-static void send_to(struct job *job, const char *worker, Spate__ToRunner message)
+void runner_send(struct job *job, const char *worker, Spate__ToRunner message)
 {
     message.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&spate__to_runner__descriptor);
     job->host.send(job->host.context, worker, job->attempt, &message);
 }
 
-void runner_start(struct job *job, const char *worker)
+struct job_runner *runner_add(struct job *job, const char *worker)
 {
     struct job_runner *runner = memory_new(1, sizeof *runner);
     runner->worker = string_copy(worker);
     runner->deadline_ns = job->now_ns + START_PATIENCE_NS;
     *ARRAY_PUSH(job->runners, job->runner_count) = runner;
-    job->host.start_runner(job->host.context, worker, job->attempt);
+    return runner;
+}
+
+void runner_start(struct job *job, struct job_runner *runner)
+{
+    job->host.start_runner(job->host.context, runner->worker, job->attempt);
 }
 
 void runner_dismiss(struct job *job, struct job_runner *runner, int64_t patience_ns)
 {
-    if (runner->state != RUNNER_EXITING) {
+    if (runner->state != RUNNER_EXITING && !runner->is_away) {
         Spate__ToRunner__Exit exit = SPATE__TO_RUNNER__EXIT__INIT;
-        send_to(job, runner->worker,
-                (Spate__ToRunner){.body_case = SPATE__TO_RUNNER__BODY_EXIT, .exit = &exit});
+        runner_send(job, runner->worker,
+                    (Spate__ToRunner){.body_case = SPATE__TO_RUNNER__BODY_EXIT, .exit = &exit});
         runner->state = RUNNER_EXITING;
         runner->deadline_ns = NEVER_NS;
     }
     runner->deadline_ns = MIN_OF(runner->deadline_ns, job->now_ns + patience_ns);
+}
+
+void runners_dismiss(struct job *job, int64_t patience_ns)
+{
+    for (uint32_t i = 0; i < job->runner_count; i++)
+        runner_dismiss(job, job->runners[i], patience_ns);
 }
 
 void runner_remove(struct job *job, struct job_runner *runner)
@@ -55,17 +66,33 @@ void runner_remove(struct job *job, struct job_runner *runner)
     free(runner);
 }
 
-void runners_check_deadlines(struct job *job)
+static void check_deadline(struct job *job, struct job_runner *runner)
 {
-    for (uint32_t i = 0; i < job->runner_count; i++) {
-        struct job_runner *runner = job->runners[i];
-        if (job->now_ns < runner->deadline_ns)
-            continue;
+    if (runner->state != RUNNER_STARTING && runner->state != RUNNER_EXITING) {
+        /* Longer than it takes to notice a lost worker, which makes for the better message. */
+        if (runner->silent_ns > job->worker_timeout_ns + 2 * SECOND_NS)
+            attempt_fail(job, FAULT_OUTSIDE, "the runner on worker '%s' has been silent for %d seconds",
+                         runner->worker, (int)(runner->silent_ns / SECOND_NS));
+    } else if (job->now_ns >= runner->deadline_ns) {
         runner->deadline_ns = NEVER_NS;
         if (runner->state == RUNNER_EXITING)
             job->host.kill_runner(job->host.context, runner->worker, job->attempt);
         else
-            job_fail(job, ERROR_FAILED, "the runner on worker '%s' did not start in time", runner->worker);
+            attempt_fail(job, FAULT_OUTSIDE, "the runner on worker '%s' did not start in time",
+                         runner->worker);
+    }
+}
+
+void runners_check_deadlines(struct job *job)
+{
+    /* While the coordinator was suspended or stuck, nobody could be heard. */
+    int64_t passed_ns = MIN_OF(job->now_ns - job->ticked_ns, SECOND_NS);
+    job->ticked_ns = job->now_ns;
+    for (uint32_t i = 0; i < job->runner_count; i++) {
+        if (!job->runners[i]->is_away) {
+            job->runners[i]->silent_ns += passed_ns;
+            check_deadline(job, job->runners[i]);
+        }
     }
 }
 
@@ -116,28 +143,48 @@ static void describe_stage(const struct job *job, uint32_t index, struct arena *
     }
 }
 
+void runners_describe_layout(const struct job *job, struct arena *arena, Spate__Layout *layout)
+{
+    spate__layout__init(layout);
+    layout->version = job->layout_version;
+    layout->seed = job->seed;
+    layout->start_time_ns = job->start_time_ns;
+    layout->run = job->run;
+    layout->attempt = job->attempt;
+    layout->barrier = job->checkpoints.barrier;
+    layout->has_checkpoints = job_has_checkpoints(job);
+    layout->is_suspended = job->is_suspended;
+    layout->link_timeout_ns = 3 * job->worker_timeout_ns;
+    layout->has_accepts_loss = layout->accepts_loss = job->recovery.accepts_loss;
+    layout->tasks = arena_new(arena, job->task_id_count, sizeof *layout->tasks);
+    layout->tables = arena_new(arena, job->graph->n_stages, sizeof *layout->tables);
+    for (uint32_t stage = 0; stage < job->graph->n_stages; stage++)
+        describe_stage(job, stage, arena, layout);
+}
+
 void runners_send_layout(struct job *job)
 {
+    job->layout_version++;
+    job->is_layout_settled = false;
+    job_remember(job, false);
     struct arena arena = {0};
-    Spate__Layout layout = SPATE__LAYOUT__INIT;
-    layout.version = ++job->layout_version;
-    layout.seed = job->seed;
-    layout.start_time_ns = job->start_time_ns;
-    layout.tasks = arena_new(&arena, job->task_id_count, sizeof *layout.tasks);
-    layout.tables = arena_new(&arena, job->graph->n_stages, sizeof *layout.tables);
+    Spate__Layout layout;
+    runners_describe_layout(job, &arena, &layout);
     describe_peers(job, &arena, &layout);
-    for (uint32_t stage = 0; stage < job->graph->n_stages; stage++)
-        describe_stage(job, stage, &arena, &layout);
+    if (job->state == JOB_STARTING && (layout.checkpoint = job->checkpoints.latest))
+        layout.has_is_savepoint = layout.is_savepoint = layout.checkpoint->run != job->run;
     for (uint32_t i = 0; i < job->runner_count; i++) {
         if (is_in_layout(job->runners[i]))
-            send_to(job, job->runners[i]->worker,
-                    (Spate__ToRunner){.body_case = SPATE__TO_RUNNER__BODY_LAYOUT, .layout = &layout});
+            runner_send(job, job->runners[i]->worker,
+                        (Spate__ToRunner){.body_case = SPATE__TO_RUNNER__BODY_LAYOUT, .layout = &layout});
     }
     arena_fini(&arena);
 }
 
 bool runners_settle(struct job *job)
 {
+    if (job->is_layout_settled)
+        return true;
     for (uint32_t i = 0; i < job->runner_count; i++) {
         if (is_in_layout(job->runners[i]) && job->runners[i]->layout_version != job->layout_version)
             return false;
@@ -148,12 +195,12 @@ bool runners_settle(struct job *job)
         if (runner->state == RUNNER_LEAVING) {
             runner_dismiss(job, runner, IDLE_EXIT_PATIENCE_NS);
         } else if (runner->state == RUNNER_LISTENING && runner->layout_version) {
-            send_to(job, runner->worker,
-                    (Spate__ToRunner){.body_case = SPATE__TO_RUNNER__BODY_START, .start = &start});
+            runner_send(job, runner->worker,
+                        (Spate__ToRunner){.body_case = SPATE__TO_RUNNER__BODY_START, .start = &start});
             runner->state = RUNNER_RUNNING;
-            runner->deadline_ns = NEVER_NS;
         }
     }
+    job->is_layout_settled = true;
     return true;
 }
 
@@ -162,5 +209,6 @@ void order_task(struct job *job, struct job_task *task, Spate__Order order, uint
     order.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&spate__order__descriptor);
     order.task = task->id;
     task_await(job, task, reports);
-    send_to(job, task->worker, (Spate__ToRunner){.body_case = SPATE__TO_RUNNER__BODY_ORDER, .order = &order});
+    runner_send(job, task->worker,
+                (Spate__ToRunner){.body_case = SPATE__TO_RUNNER__BODY_ORDER, .order = &order});
 }

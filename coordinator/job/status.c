@@ -4,9 +4,15 @@
 #include "coordinator/job/internal.h"
 #include "engine/data/convert.h"
 
-static const char *state_name(enum job_state state)
+static const char *state_name(const struct job *job)
 {
-    switch (state) {
+    switch (job->state) {
+    case JOB_RECOVERING:
+        return "recovering";
+    case JOB_STARTING:
+        return job->recovery.restarts ? "recovering" : "running";
+    case JOB_RUNNING:
+        return job->is_pause_wanted && job->is_suspended ? "paused" : "running";
     case JOB_FINISHED:
         return "finished";
     case JOB_STOPPED:
@@ -83,19 +89,32 @@ static json_t *describe_operator(const struct job *job, const struct job_stage *
     return json;
 }
 
+static json_t *checkpoint_age(const struct job *job, int64_t now_ns)
+{
+    int64_t covered_ns = job->checkpoints.covered_wall_ns, age_ns = now_ns + job->wall_offset_ns - covered_ns;
+    return covered_ns ? json_count((uint64_t)MAX_OF(age_ns, 0) / MILLISECOND_NS) : json_null();
+}
+
+static void add_error(json_t *status, const char *name, const struct error *error)
+{
+    if (error && error->code)
+        json_object_set_new(status, name, json_message(error->message));
+}
+
 json_t *job_status(const struct job *job, int64_t now_ns)
 {
-    (void)now_ns;
     json_t *operators = json_object();
     for (const struct job_stage *stage = job->stages; stage < job->stages + job->graph->n_stages; stage++) {
         for (uint32_t member = 0; member < stage->operator_count; member++)
             json_object_set_new(operators, job->graph->operators[stage->operators[member]]->name,
                                 describe_operator(job, stage, member));
     }
-    json_t *status =
-        json_pack("{s:s, s:s, s:I, s:n, s:o}", "name", job->graph->name, "state", state_name(job->state),
-                  "restarts", (json_int_t)job->attempt - 1, "checkpoint_age_ms", "operators", operators);
-    if (job->state == JOB_FAILED)
-        json_object_set_new(status, "error", json_message(job->failure.message));
+    json_t *status = json_pack("{s:s, s:s, s:I, s:o, s:o}", "name", job->graph->name, "state",
+                               state_name(job), "restarts", (json_int_t)job->recovery.restarts,
+                               "checkpoint_age_ms", checkpoint_age(job, now_ns), "operators", operators);
+    add_error(status, "error", job_failure(job));
+    add_error(status, "restart_cause", &job->recovery.cause);
+    add_error(status, "waiting_for", job->state == JOB_RECOVERING ? &job->recovery.obstacle : NULL);
+    add_error(status, "checkpoint_error", &job->checkpoints.last_failure);
     return status;
 }

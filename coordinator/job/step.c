@@ -44,6 +44,47 @@ static void await_removal(struct job *job, struct job_task *task)
     task_await(job, task, REPORT_BIT(REMOVED));
 }
 
+static void order_others_to_prepare(struct job *job)
+{
+    order_prepare(job, job->step.receiver);
+    if (job->step.message.to_is_new)
+        each_neighbour(job, false, order_prepare);
+}
+
+static void order_all_to_move(struct job *job)
+{
+    struct job_step *step = &job->step;
+    task_await(job, step->giver, REPORT_BIT(SHIPPED));
+    task_await(job, step->receiver, REPORT_BIT(INSTALLED));
+    if (step->message.from_retires)
+        each_neighbour(job, false, await_removal);
+    if (job->graph->stages[step->message.stage]->n_inputs == 0)
+        order_move(job, step->giver);
+    else
+        each_neighbour(job, true, order_move);
+}
+
+void step_give_orders(struct job *job)
+{
+    job->step.deadline_ns = job->now_ns + STEP_PATIENCE_NS;
+    if (job->step.phase == STEP_PREPARING_GIVER)
+        order_prepare(job, job->step.giver);
+    else if (job->step.phase == STEP_PREPARING_OTHERS)
+        order_others_to_prepare(job);
+    else if (job->step.phase == STEP_MOVING)
+        order_all_to_move(job);
+    else if (job->step.phase == STEP_CANCELLING)
+        order(job, job->step.giver, SPATE__ORDER__KIND__CANCEL, REPORT_BIT(CANCELLED));
+}
+
+/* The phase is stored first, so that another coordinator can repeat its orders. */
+static void enter(struct job *job, enum step_phase phase)
+{
+    job->step.phase = phase;
+    job_remember(job, false);
+    step_give_orders(job);
+}
+
 void step_begin(struct job *job, struct job_task *giver, struct job_task *receiver, uint32_t *groups,
                 uint32_t group_count)
 {
@@ -60,68 +101,42 @@ void step_begin(struct job *job, struct job_task *giver, struct job_task *receiv
     step->message.n_groups = group_count;
     step->giver = giver;
     step->receiver = receiver;
-    step->deadline_ns = job->now_ns + STEP_PATIENCE_NS;
+    job->checkpoints.step_has_had_turn = true;
     /* The giver goes first: once it has promised not to finish, no task after it can. */
-    step->phase = STEP_PREPARING_GIVER;
-    order_prepare(job, giver);
-}
-
-static enum step_result cancel(struct job *job)
-{
-    order(job, job->step.giver, SPATE__ORDER__KIND__CANCEL, 0);
-    step_fini(&job->step);
-    return STEP_REFUSED;
-}
-
-static void prepare_others(struct job *job)
-{
-    job->step.phase = STEP_PREPARING_OTHERS;
-    order_prepare(job, job->step.receiver);
-    if (job->step.message.to_is_new)
-        each_neighbour(job, false, order_prepare);
-}
-
-static int add_receiver(struct job *job, struct error *error)
-{
-    struct job_step *step = &job->step;
-    const char *worker = job->host.place(job->host.context, step->message.stage, error);
-    if (!worker)
-        return ERROR_NO_PLACEMENT;
-    step->receiver = task_add(job, step->message.stage, worker);
-    step->phase = STEP_STARTING_RUNNER;
-    return 0;
+    enter(job, STEP_PREPARING_GIVER);
 }
 
 static void announce_when_listening(struct job *job)
 {
     /* A runner that is still on its way out of that worker must be gone first. */
-    const struct job_runner *runner = runner_find(job, job->step.receiver->worker);
+    struct job_runner *runner = runner_find(job, job->step.receiver->worker);
     if (!runner) {
-        runner_start(job, job->step.receiver->worker);
+        runner = runner_add(job, job->step.receiver->worker);
+        job_remember(job, false);
+        runner_start(job, runner);
     } else if (runner->state == RUNNER_LISTENING || runner->state == RUNNER_RUNNING) {
-        runners_send_layout(job);
         job->step.phase = STEP_ANNOUNCING_RECEIVER;
+        runners_send_layout(job);
     }
 }
 
-static void move(struct job *job)
+static void add_receiver(struct job *job)
 {
     struct job_step *step = &job->step;
-    step->phase = STEP_MOVING;
-    task_await(job, step->giver, REPORT_BIT(SHIPPED));
-    task_await(job, step->receiver, REPORT_BIT(INSTALLED));
-    if (step->message.from_retires)
-        each_neighbour(job, false, await_removal);
-    if (job->graph->stages[step->message.stage]->n_inputs == 0)
-        order_move(job, step->giver);
-    else
-        each_neighbour(job, true, order_move);
+    const char *worker = tasks_choose_worker(job, step->message.stage, NULL, &step->refusal);
+    if (!worker) {
+        enter(job, STEP_CANCELLING);
+        return;
+    }
+    step->receiver = task_add(job, step->message.stage, worker);
+    step->phase = STEP_STARTING_RUNNER;
+    announce_when_listening(job);
 }
 
-static void retire_giver(struct job *job)
+static void retire(struct job *job, struct job_task *giver)
 {
-    struct job_runner *runner = runner_find(job, job->step.giver->worker);
-    task_remove(job, job->step.giver);
+    struct job_runner *runner = runner_find(job, giver->worker);
+    task_remove(job, giver);
     if (!tasks_are_on(job, runner->worker)) {
         runner->state = RUNNER_LEAVING;
         runner->has_retired = true;
@@ -129,41 +144,51 @@ static void retire_giver(struct job *job)
     runners_send_layout(job);
 }
 
-static enum step_result commit(struct job *job)
+static void commit(struct job *job)
 {
     struct job_step *step = &job->step;
+    struct job_task *giver = step->giver;
     for (size_t i = 0; i < step->message.n_groups; i++)
         job->stages[step->message.stage].owners[step->message.groups[i]] = step->receiver->id;
-    step->giver->group_count -= step->message.n_groups;
+    giver->group_count -= step->message.n_groups;
     step->receiver->group_count += step->message.n_groups;
-    if (step->message.from_retires)
-        retire_giver(job);
     step_fini(step);
-    return STEP_DONE;
+    if (giver->group_count == 0)
+        retire(job, giver);
+}
+
+static enum step_result end_refused(struct job_step *step, struct error *error)
+{
+    *error = step->refusal;
+    if (!error->code)
+        error_format(error, ERROR_FAILED, "its input has ended");
+    step_fini(step);
+    return STEP_REFUSED;
 }
 
 enum step_result step_advance(struct job *job, struct error *error)
 {
     struct job_step *step = &job->step;
     if (job->now_ns >= step->deadline_ns)
-        job_fail(job, ERROR_FAILED, "handing off state made no progress for %d seconds",
-                 (int)(STEP_PATIENCE_NS / SECOND_NS));
+        attempt_fail(job, FAULT_OWN, "handing off state made no progress for %d seconds",
+                     (int)(STEP_PATIENCE_NS / SECOND_NS));
     if (job->state != JOB_RUNNING || job->awaited_tasks > 0)
         return STEP_PENDING;
-    if (step->was_refused) {
-        error_format(error, ERROR_FAILED, "its input has ended");
-        return cancel(job);
+    if (step->phase == STEP_CANCELLING)
+        return end_refused(step, error);
+    if (step->phase == STEP_MOVING) {
+        commit(job);
+        return STEP_DONE;
     }
-    if (step->phase == STEP_MOVING)
-        return commit(job);
-    if (step->phase == STEP_PREPARING_GIVER && !step->receiver && add_receiver(job, error))
-        return cancel(job);
-
-    if (step->phase == STEP_STARTING_RUNNER)
+    if (step->was_refused)
+        enter(job, STEP_CANCELLING);
+    else if (!step->receiver)
+        add_receiver(job);
+    else if (step->phase == STEP_STARTING_RUNNER)
         announce_when_listening(job);
     else if (step->phase == STEP_PREPARING_OTHERS)
-        move(job);
+        enter(job, STEP_MOVING);
     else if (step->phase == STEP_PREPARING_GIVER || runners_settle(job))
-        prepare_others(job);
+        enter(job, STEP_PREPARING_OTHERS);
     return STEP_PENDING;
 }

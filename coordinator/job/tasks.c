@@ -66,17 +66,52 @@ void task_remove(struct job *job, struct job_task *task)
     task_heard(job, task, task->awaited);
     job->unfinished_tasks -= !task->has_finished;
     job->task_of_id[task->id] = NULL;
+    protobuf_free(task->saved);
     free(task->load.operators);
     free(task->worker);
     free(task);
 }
 
+static const char *first_path(const Spate__Graph__Stage *stage)
+{
+    return stage->n_paths ? stage->paths[0]->path : "files";
+}
+
+const char *tasks_choose_worker(struct job *job, uint32_t stage, const char *preferred, struct error *error)
+{
+    const Spate__Graph__Stage *shape = job->graph->stages[stage];
+    const char *home =
+        shape->is_pinned && job->stages[stage].task_count ? job->stages[stage].tasks[0]->worker : NULL;
+    const char *worker = job->host.place(job->host.context, stage, home ? home : preferred, error);
+    if (!home || (worker && strcmp(worker, home) == 0))
+        return worker;
+    error_format(error, ERROR_NO_PLACEMENT, "'%s' needs worker '%s', which has %s",
+                 job->graph->operators[job->stages[stage].operators[0]]->name, home, first_path(shape));
+    return NULL;
+}
+
+static const Spate__Checkpoint__Operator *saved_head(const struct job *job, uint32_t stage)
+{
+    const Spate__Checkpoint *checkpoint = job->checkpoints.latest;
+    return checkpoint ? checkpoint->operators[job->stages[stage].operators[0]] : NULL;
+}
+
+/* A stage that scales by itself goes on with as many tasks as it had. */
+static uint32_t first_parallelism(const struct job *job, uint32_t stage)
+{
+    const Spate__Graph__Stage *shape = job->graph->stages[stage];
+    const Spate__Checkpoint__Operator *saved = saved_head(job, stage);
+    return saved && shape->scale ? CLAMP(saved->parallelism, shape->scale->minimum, shape->scale->maximum)
+                                 : shape->parallelism;
+}
+
 static int place_stage(struct job *job, uint32_t index, struct error *error)
 {
     struct job_stage *stage = &job->stages[index];
-    uint32_t parallelism = job->graph->stages[index]->parallelism;
+    uint32_t parallelism = first_parallelism(job, index);
+    const Spate__Checkpoint__Operator *saved = saved_head(job, index);
     for (uint32_t i = 0; i < parallelism; i++) {
-        const char *worker = job->host.place(job->host.context, index, error);
+        const char *worker = tasks_choose_worker(job, index, saved && i == 0 ? saved->worker : NULL, error);
         if (!worker)
             return ERROR_NO_PLACEMENT;
         struct job_task *task = task_add(job, index, worker);
@@ -96,6 +131,63 @@ int tasks_place_all(struct job *job, struct error *error)
         if (status) {
             remove_all_tasks(job);
             return status;
+        }
+    }
+    return 0;
+}
+
+static void reset_stage(struct job *job, struct job_stage *stage)
+{
+    for (uint32_t i = stage->task_count; i-- > 0;) {
+        struct job_task *task = stage->tasks[i];
+        task_heard(job, task, task->awaited);
+        job->unfinished_tasks += task->has_finished;
+        task->has_finished = false;
+        memset(task->load.operators, 0, stage->operator_count * sizeof *task->load.operators);
+        task->load = (struct task_load){.watermark = INT64_MIN, .operators = task->load.operators};
+        if (task->group_count == 0) /* it was being added */
+            task_remove(job, task);
+    }
+    stage->scaler = (struct scaler){0};
+    const Spate__Checkpoint *checkpoint = job->checkpoints.latest;
+    for (uint32_t member = 0; member < stage->operator_count; member++) {
+        const Spate__Checkpoint__Operator *saved = checkpoint && checkpoint->run == job->run
+                                                       ? checkpoint->operators[stage->operators[member]]
+                                                       : NULL;
+        stage->retired[member] =
+            saved ? (struct operator_counts){saved->rows_in, saved->rows_out, saved->rejected, 0}
+                  : (struct operator_counts){0};
+    }
+}
+
+void tasks_reset(struct job *job)
+{
+    for (uint32_t stage = 0; stage < job->graph->n_stages; stage++)
+        reset_stage(job, &job->stages[stage]);
+}
+
+static int place_again(struct job *job, struct job_task *task, struct error *error)
+{
+    bool may_move = job->recovery.accepts_loss && task == job->stages[task->stage].tasks[0];
+    const char *worker = may_move ? job->host.place(job->host.context, task->stage, task->worker, error)
+                                  : tasks_choose_worker(job, task->stage, task->worker, error);
+    if (!worker)
+        return ERROR_NO_PLACEMENT;
+    char *copy = string_copy(worker);
+    free(task->worker);
+    task->worker = copy;
+    return 0;
+}
+
+int tasks_place_again(struct job *job, struct error *error)
+{
+    /* Pinned stages first, so that nothing is moved for an attempt that cannot begin. */
+    for (int pinned = 1; pinned >= 0; pinned--) {
+        for (uint32_t id = 0; id < job->task_id_count; id++) {
+            struct job_task *task = job->task_of_id[id];
+            if (task && !job->graph->stages[task->stage]->is_pinned == !pinned &&
+                place_again(job, task, error))
+                return ERROR_NO_PLACEMENT;
         }
     }
     return 0;

@@ -1,4 +1,6 @@
 /* Builds a chain and calls its members. */
+#include <unistd.h>
+
 #include "engine/base/clock.h"
 #include "engine/data/batch.h"
 #include "engine/operator/instance.h"
@@ -49,6 +51,7 @@ static void member_init(spate_task *task, struct chain *chain, const struct plan
     task->context = memory_new(1, plan->descriptor.context_size);
     task->watermark = task->event_time = INT64_MIN;
     task->next_tick_ns = NEVER_NS;
+    task->origin = chain->config.origin;
     streams_init(task);
     state_access_init(task);
 }
@@ -61,7 +64,9 @@ struct chain *chain_new(const struct chain_config *config)
     chain->config = *config;
     chain->space = (struct key_space){.seed = config->seed, .group_count = plan->key_groups};
     chain->owns_group = memory_new(plan->key_groups, sizeof *chain->owns_group);
+    chain->barrier = config->barrier;
     chain->member_count = stage->operator_count;
+    saver_init(chain);
     chain->members = memory_new(stage->operator_count, sizeof *chain->members);
     for (uint32_t i = 0; i < stage->operator_count; i++)
         member_init(&chain->members[i], chain, &plan->operators[stage->operators[i]]);
@@ -80,8 +85,10 @@ void chain_close(struct chain *chain)
             continue;
         task->phase = MEMBER_CLOSED;
         spate_task *outer = member_enter(task);
-        if (i == 0)
+        if (i == 0) {
+            pending_fail_all(task);
             spout_close_all_splits(task);
+        }
         if (task->plan->descriptor.cleanup)
             task->plan->descriptor.cleanup(task);
         running_member = outer;
@@ -94,9 +101,15 @@ void chain_free(struct chain *chain)
     for (uint32_t i = 0; i < chain->member_count; i++) {
         streams_fini(&chain->members[i]);
         state_access_fini(&chain->members[i]);
+        buffer_fini(&chain->members[i].note);
         free(chain->members[i].context);
     }
     spout_fini(&chain->spout);
+    saver_fini(&chain->saver);
+    buffer_fini(&chain->pending.ids);
+    for (uint32_t i = 0; i < chain->descriptor_count; i++)
+        close(chain->descriptors[i]);
+    free(chain->descriptors);
     free(chain->members);
     free(chain->exits);
     free(chain->owns_group);
@@ -112,6 +125,11 @@ const struct chain_exit *chain_exits(const struct chain *chain, uint32_t *count)
 const struct error *chain_error(const struct chain *chain)
 {
     return chain->error.code ? &chain->error : NULL;
+}
+
+bool chain_error_is_final(const struct chain *chain)
+{
+    return chain->error_is_final;
 }
 
 int chain_stopped(struct chain *chain)
@@ -146,13 +164,28 @@ static int member_call(spate_task *task, const char *name, int (*callback)(spate
     return member_leave(task, outer, name, callback(task));
 }
 
-int chain_prepare(struct chain *chain)
+static int prepare_member(spate_task *task, const Spate__Checkpoint__Operator *saved)
+{
+    size_t count = saved ? saved->n_notes : 0;
+    spate_string *notes = memory_new(count, sizeof *notes);
+    for (size_t i = 0; i < count; i++)
+        notes[i] = (spate_string){(const char *)saved->notes[i].data, saved->notes[i].len};
+    task->origin.notes = notes;
+    task->origin.note_count = (uint32_t)count;
+    int status = member_call(task, "prepare", task->plan->descriptor.prepare);
+    task->origin.notes = NULL;
+    task->origin.note_count = 0;
+    free(notes);
+    return status;
+}
+
+int chain_prepare(struct chain *chain, const Spate__Checkpoint *checkpoint)
 {
     /* Spouts first, so that a missing input fails before a sink has emptied its file. */
     for (uint32_t i = 0; i < chain->member_count; i++) {
         spate_task *task = &chain->members[i];
         task->phase = MEMBER_PREPARING;
-        if (member_call(task, "prepare", task->plan->descriptor.prepare))
+        if (prepare_member(task, checkpoint ? checkpoint->operators[member_operator_index(task)] : NULL))
             return SPATE_FAILED;
         if (task->plan->descriptor.kind == SPATE_KIND_SPOUT)
             spout_init(task);
@@ -292,10 +325,19 @@ int chain_finish(struct chain *chain)
     return SPATE_OK;
 }
 
-struct chain_counters chain_read_counters(const struct chain *chain, uint32_t member)
+Spate__TaskMetrics__Operator **chain_describe_members(const struct chain *chain, struct arena *arena)
 {
-    const spate_task *task = &chain->members[member];
-    return (struct chain_counters){task->rows_in, task->rows_out, task->rejected, task->state_bytes};
+    Spate__TaskMetrics__Operator **members = arena_new(arena, chain->member_count, sizeof *members);
+    for (uint32_t i = 0; i < chain->member_count; i++) {
+        const spate_task *task = &chain->members[i];
+        Spate__TaskMetrics__Operator *counts = members[i] = arena_new(arena, 1, sizeof *counts);
+        spate__task_metrics__operator__init(counts);
+        counts->rows_in = task->rows_in;
+        counts->rows_out = task->rows_out;
+        counts->rejected = task->rejected;
+        counts->state_bytes = task->state_bytes;
+    }
+    return members;
 }
 
 uint64_t chain_read_backlog(const struct chain *chain)

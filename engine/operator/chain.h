@@ -7,6 +7,7 @@
 #define ENGINE_OPERATOR_CHAIN_H
 
 #include "engine/base/buffer.h"
+#include "engine/checkpoint/snapshot.h"
 #include "engine/state/key.h"
 #include "engine/topology/plan.h"
 
@@ -25,6 +26,7 @@ struct chain_host {
     bool (*output)(void *context, uint32_t exit, const spate_batch *batch, const spate_column *targets);
     bool (*sleep)(void *context, int64_t duration_ns);
     int64_t (*wall_ns)(void *context);
+    void (*save)(void *context, struct snapshot_piece *piece); /* takes it */
 };
 
 struct chain_config {
@@ -33,14 +35,9 @@ struct chain_config {
     uint32_t task;
     uint64_t seed;
     int64_t start_time_ns;
+    spate_origin origin; /* without notes */
+    uint32_t barrier;
     struct chain_host host;
-};
-
-struct chain_counters {
-    uint64_t rows_in;
-    uint64_t rows_out;
-    uint64_t rejected;
-    uint64_t state_bytes;
 };
 
 /* It owns no key groups at first. */
@@ -53,12 +50,16 @@ void chain_free(struct chain *chain);
 const struct chain_exit *chain_exits(const struct chain *chain, uint32_t *count);
 const struct error *chain_error(const struct chain *chain);
 
+/* Whether another attempt would end in the same error. */
+bool chain_error_is_final(const struct chain *chain);
+
 /* Fails the chain for a reason of the engine's own, unless it has failed already. Returns SPATE_FAILED. */
 int chain_fail(struct chain *chain, const char *format, ...) PRINTF_LIKE(2);
 
 /* ---- Running ---- */
 
-int chain_prepare(struct chain *chain);
+/* `checkpoint`, which has the operators' notes, may be NULL. */
+int chain_prepare(struct chain *chain, const Spate__Checkpoint *checkpoint);
 int chain_push(struct chain *chain, uint32_t input, const spate_batch *batch);
 
 struct spout_turn {
@@ -95,9 +96,43 @@ int chain_load_parcel(struct chain *chain, spate_string parcel);
  */
 uint32_t chain_mark_owned_rows(struct chain *chain, uint32_t input, const spate_batch *batch, bool *is_owned);
 
+/* ---- Checkpoints ---- */
+
+/* Loads these groups and the broadcast state, migrating them if their version has changed. */
+int chain_restore(struct chain *chain, const struct snapshot *snapshot, const uint32_t *groups,
+                  uint32_t count);
+
+/* Keeps a spout's splits from being opened. Their positions stay in its state. */
+void chain_forget_splits(struct chain *chain);
+
+/* Tells the operators that a barrier has come. */
+int chain_reach_barrier(struct chain *chain, uint32_t barrier);
+
+/* Then hands the host what has changed, and the summary, which it completes. */
+void chain_save(struct chain *chain, Spate__Saved summary);
+
+/* Or else syncs the operators' files itself. */
+void chain_skip_saving(struct chain *chain);
+int chain_commit(struct chain *chain, uint32_t barrier);
+
+/* Says that no stored checkpoint has the present state of these groups, or of any; they will be saved whole.
+ */
+void chain_mark_unsaved(struct chain *chain, const uint32_t *groups, uint32_t count);
+void chain_rebase(struct chain *chain, uint32_t barrier);
+bool chain_has_unsaved_groups(const struct chain *chain);
+
+/* Between barriers, groups are saved whole a few at a time: those that are unsaved, and others in turn, so
+ * that old segments can go. */
+bool chain_can_save_ahead(const struct chain *chain);
+void chain_save_ahead(struct chain *chain);
+
+/* The ids of an acking spout that wait for a checkpoint, and those of them from after the latest barrier. */
+uint32_t chain_pending_ids(const struct chain *chain, uint32_t *uncovered);
+
 /* ---- Safe from any thread ---- */
 
-struct chain_counters chain_read_counters(const struct chain *chain, uint32_t member);
+/* The counters of each member. */
+Spate__TaskMetrics__Operator **chain_describe_members(const struct chain *chain, struct arena *arena);
 uint64_t chain_read_backlog(const struct chain *chain);
 
 /* The operator whose callback this thread is in, or NULL. Safe in a signal handler. */

@@ -48,8 +48,8 @@ static void hand_over(spate_row *row, const struct outlet *outlet, const spate_b
     if (outlet->member)
         member_process(outlet->member, 0, batch);
     else if (outlet->is_direct && !targets)
-        spate_fail(row->task, "stream '%s' is read with `grouping: direct`, which needs spate_emit_direct",
-                   row->stream->name);
+        spate_give_up(row->task, "stream '%s' is read with `grouping: direct`, which needs spate_emit_direct",
+                      row->stream->name);
     else if (!host->output(host->context, outlet->exit, batch, targets))
         chain_stopped(chain);
 }
@@ -102,9 +102,11 @@ static inline spate_row *find_stream(spate_task *task, uint32_t stream)
     if (LIKELY(stream < task->plan->stream_count && task->phase == MEMBER_RUNNING))
         return &task->streams[stream];
     if (task->phase != MEMBER_RUNNING)
-        spate_fail(task, "it cannot emit in `prepare` or `cleanup`");
+        spate_give_up(task,
+                      "it cannot emit in `prepare`, `migrate`, `checkpoint`, `commit`, `ack` or `cleanup`");
     else
-        spate_fail(task, "it emitted to stream %u, but its last is %u", stream, task->plan->stream_count - 2);
+        spate_give_up(task, "it emitted to stream %u, but its last is %u", stream,
+                      task->plan->stream_count - 2);
     return NULL;
 }
 
@@ -112,9 +114,9 @@ int spate_emit_batch(spate_task *task, uint32_t stream, spate_batch *batch)
 {
     spate_row *row = find_stream(task, stream);
     if (row && !batch_matches(batch, &row->stream->schema))
-        spate_fail(task,
-                   "the batch that it emitted does not match the fields of stream '%s', or has too many rows",
-                   row->stream->name);
+        spate_give_up(
+            task, "the batch that it emitted does not match the fields of stream '%s', or has too many rows",
+            row->stream->name);
     if (!row || flush_stream(row)) {
         spate_batch_unref(batch);
         return SPATE_FAILED;
@@ -146,16 +148,16 @@ spate_row *spate_row_begin(spate_task *task, uint32_t stream)
 static __attribute__((cold)) void blame_setter(spate_row *row, uint32_t field, const char *setter)
 {
     if (!row->is_open) {
-        spate_fail(row->task, "%s was called without spate_row_begin", setter);
+        spate_give_up(row->task, "%s was called without spate_row_begin", setter);
         return;
     }
     const spate_schema *schema = &row->stream->schema;
     if (field >= schema->count)
-        spate_fail(row->task, "%s was given field %u, but stream '%s' has %u", setter, field,
-                   row->stream->name, schema->count);
+        spate_give_up(row->task, "%s was given field %u, but stream '%s' has %u", setter, field,
+                      row->stream->name, schema->count);
     else
-        spate_fail(row->task, "%s was used on the field '%s', whose type is %s", setter,
-                   schema->fields[field].name, spate_type_name(schema->fields[field].type));
+        spate_give_up(row->task, "%s was used on the field '%s', whose type is %s", setter,
+                      schema->fields[field].name, spate_type_name(schema->fields[field].type));
 }
 
 static inline void mark_set(spate_row *row, uint32_t field)
@@ -223,8 +225,8 @@ void spate_put_string(spate_row *row, uint32_t field, spate_string value)
     if (!column)
         return;
     if (UNLIKELY(value.size > SPATE_MAX_VALUE_BYTES)) {
-        spate_fail(row->task, "the field '%s' was given %zu bytes; the limit is %d",
-                   row->stream->schema.fields[field].name, value.size, SPATE_MAX_VALUE_BYTES);
+        spate_give_up(row->task, "the field '%s' was given %zu bytes; the limit is %d",
+                      row->stream->schema.fields[field].name, value.size, SPATE_MAX_VALUE_BYTES);
         value.size = 0;
     }
     spate_column_set_string(column, row->batch->rows, value);
@@ -234,12 +236,12 @@ void spate_put_string(spate_row *row, uint32_t field, spate_string value)
 static __attribute__((cold)) int blame_emit(spate_row *row)
 {
     if (!row->is_open)
-        return spate_fail(row->task, "spate_emit was called without spate_row_begin");
+        return spate_give_up(row->task, "spate_emit was called without spate_row_begin");
     uint32_t field = 0;
     while (row->set_in[field] == row->serial)
         field++;
-    return spate_fail(row->task, "it emitted a row without setting the field '%s'",
-                      row->stream->schema.fields[field].name);
+    return spate_give_up(row->task, "it emitted a row without setting the field '%s'",
+                         row->stream->schema.fields[field].name);
 }
 
 static inline int add_row(spate_row *row)
@@ -260,8 +262,8 @@ static inline int add_row(spate_row *row)
 
 static int blame_mixed_emits(spate_row *row)
 {
-    return spate_fail(row->task, "it used both spate_emit and spate_emit_direct on stream '%s'",
-                      row->stream->name);
+    return spate_give_up(row->task, "it used both spate_emit and spate_emit_direct on stream '%s'",
+                         row->stream->name);
 }
 
 int spate_emit(spate_row *row)

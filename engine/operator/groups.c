@@ -1,8 +1,6 @@
 /* The key groups that a chain owns, and the parcels in which their state travels. */
 #include "engine/operator/instance.h"
 
-#define BROADCAST_GROUP UINT32_MAX
-
 /* A parcel is a series of these, each followed by its image. */
 struct parcel_item {
     uint32_t member;
@@ -12,14 +10,13 @@ struct parcel_item {
 
 static void append_image(struct buffer *parcel, const spate_task *task, uint32_t group)
 {
-    const struct state *state = group == BROADCAST_GROUP ? task->state.broadcast : task->state.keyed;
-    uint32_t index = group == BROADCAST_GROUP ? 0 : group;
-    if (state_group_bytes(state, index) == 0)
+    struct slot_place place = member_slot(task, group);
+    if (state_group_bytes(place.state, place.group) == 0)
         return;
     struct parcel_item item = {.member = (uint32_t)(task - task->chain->members), .group = group};
     size_t start = parcel->size;
     buffer_append(parcel, &item, sizeof item);
-    state_save_group(state, index, parcel);
+    state_save_group(place.state, place.group, parcel);
     item.size = parcel->size - start - sizeof item;
     memcpy(parcel->data + start, &item, sizeof item);
 }
@@ -37,6 +34,7 @@ void chain_release_groups(struct chain *chain, const uint32_t *groups, uint32_t 
 {
     for (uint32_t i = 0; i < count; i++)
         chain->owns_group[groups[i]] = false;
+    saver_forget_groups(chain, groups, count);
     spout_close_unowned_splits(&chain->members[0]);
     for (uint32_t member = 0; member < chain->member_count; member++) {
         spate_task *task = &chain->members[member];
@@ -51,14 +49,14 @@ void chain_release_groups(struct chain *chain, const uint32_t *groups, uint32_t 
 void chain_copy_broadcast_state(const struct chain *chain, struct buffer *parcel)
 {
     for (uint32_t member = 0; member < chain->member_count; member++)
-        append_image(parcel, &chain->members[member], BROADCAST_GROUP);
+        append_image(parcel, &chain->members[member], chain->space.group_count);
 }
 
 static int load_image(spate_task *task, uint32_t group, spate_string image)
 {
     struct error error;
-    int status = group == BROADCAST_GROUP ? state_load_group(task->state.broadcast, 0, image, &error)
-                                          : state_load_group(task->state.keyed, group, image, &error);
+    struct slot_place place = member_slot(task, group);
+    int status = state_load_group(place.state, place.group, image, &error);
     return status ? spate_fail(task, "cannot load its state: %s", error.message) : SPATE_OK;
 }
 
@@ -71,7 +69,7 @@ int chain_load_parcel(struct chain *chain, spate_string parcel)
         memcpy(&item, parcel.data + at, sizeof item);
         at += sizeof item;
         if (item.size > parcel.size - at || item.member >= chain->member_count ||
-            (item.group >= chain->space.group_count && item.group != BROADCAST_GROUP))
+            item.group > chain->space.group_count)
             return chain_fail(chain, "the state that it was handed is damaged");
         if (load_image(&chain->members[item.member], item.group, (spate_string){parcel.data + at, item.size}))
             return SPATE_FAILED;

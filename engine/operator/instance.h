@@ -38,6 +38,7 @@ struct current_key {
     enum {
         KEY_NONE,
         KEY_OF_ROW,
+        KEY_OF_OLD_STATE, /* in `migrate`; `entry` is in the old state */
         KEY_RESOLVED
     } kind;
     struct state_entry entry;
@@ -46,6 +47,7 @@ struct current_key {
 struct state_access {
     struct state *keyed; /* a spout's holds the positions of its splits */
     struct state *broadcast;
+    const struct state *old;
     size_t value_size; /* 0 until the first use */
     struct current_key current;
 
@@ -70,6 +72,25 @@ struct spout {
     struct spout_turn turn;
 };
 
+/* The ids that an acking spout has emitted, oldest first. */
+struct pending {
+    struct buffer ids;
+    size_t covered_bytes; /* those from before the latest barrier */
+};
+
+/* How much of a chain's state the stored checkpoints have. */
+struct saver {
+    uint8_t *flags; /* for each member: each group, then broadcast state */
+    uint32_t unsaved_count;
+    uint32_t next_unsaved, next_in_turn;
+    int64_t credit_bytes; /* how much to save whole, in turn */
+
+    uint32_t segment_count;
+    uint32_t segment_barrier;
+    uint64_t segment_size; /* handed over so far */
+    struct snapshot_piece *piece;
+};
+
 struct spate_task {
     struct chain *chain;
     const struct plan_operator *plan;
@@ -78,6 +99,7 @@ struct spate_task {
         MEMBER_NEW,
         MEMBER_PREPARING,
         MEMBER_RUNNING,
+        MEMBER_SILENT, /* in a callback that may not emit */
         MEMBER_CLOSED
     } phase;
 
@@ -90,6 +112,10 @@ struct spate_task {
     spate_row *streams;
     spate_row no_row; /* stands in after misuse */
     struct state_access state;
+
+    spate_origin origin;
+    struct buffer note;
+    bool has_note;
 
     int64_t watermark;
     int64_t tick_interval_ns;
@@ -108,14 +134,37 @@ struct chain {
     uint32_t exit_count;
     bool *owns_group;
     struct spout spout;
+    struct pending pending;
+    struct saver saver;
+    uint32_t barrier; /* the latest that it has seen */
+    int *descriptors; /* for the next checkpoint to sync */
+    uint32_t descriptor_count;
     _Atomic uint64_t backlog;
     struct error error;
+    bool error_is_final;
 };
 
 static inline void counter_add(_Atomic uint64_t *counter, uint64_t amount)
 {
     uint64_t total = atomic_load_explicit(counter, memory_order_relaxed) + amount;
     atomic_store_explicit(counter, total, memory_order_relaxed);
+}
+
+static inline uint32_t member_operator_index(const spate_task *task)
+{
+    return (uint32_t)(task->plan - task->chain->config.plan->operators);
+}
+
+/* A member's slots are its key groups, and after them its broadcast state. */
+struct slot_place {
+    struct state *state;
+    uint32_t group;
+};
+
+static inline struct slot_place member_slot(const spate_task *task, uint32_t group)
+{
+    return group == task->chain->space.group_count ? (struct slot_place){task->state.broadcast, 0}
+                                                   : (struct slot_place){task->state.keyed, group};
 }
 
 static inline int chain_status(const struct chain *chain)
@@ -142,7 +191,18 @@ void state_access_publish_size(spate_task *task);
 const struct key_batch *state_access_name(spate_task *task, const struct key_space *space, spate_string name);
 void state_access_fill_keys(spate_task *task, uint32_t input, const spate_batch *batch);
 
+/* saver.c */
+void saver_init(struct chain *chain);
+void saver_fini(struct saver *saver);
+void saver_mark_member_unsaved(spate_task *task);
+void saver_forget_groups(struct chain *chain, const uint32_t *groups, uint32_t count);
+
+/* commit.c */
+void pending_acknowledge_all(spate_task *task);
+void pending_fail_all(spate_task *task);
+
 /* spout.c */
+void spout_save_positions(spate_task *task);
 void spout_init(spate_task *task);
 void spout_fini(struct spout *spout);
 int spout_open_owned_splits(spate_task *task);

@@ -5,11 +5,14 @@ static const struct key_space broadcast_space = {.group_count = 1};
 
 void state_access_init(spate_task *task)
 {
+    bool tracks_changes = task->origin.has_checkpoints;
     task->state.keyed = state_new(&(struct state_config){
         .space = task->chain->space,
         .has_timers = task->plan->descriptor.on_timer != NULL,
+        .tracks_changes = tracks_changes,
     });
-    task->state.broadcast = state_new(&(struct state_config){.space = broadcast_space});
+    task->state.broadcast =
+        state_new(&(struct state_config){.space = broadcast_space, .tracks_changes = tracks_changes});
 }
 
 static void free_keys(struct key_batch *keys)
@@ -60,7 +63,7 @@ void state_access_fill_keys(spate_task *task, uint32_t input_index, const spate_
 
 static int fail_with(spate_task *task, const struct error *error)
 {
-    return spate_fail(task, "%s", error->message);
+    return spate_give_up(task, "%s", error->message);
 }
 
 static __attribute__((noinline)) int fill_input_keys(spate_task *task)
@@ -68,7 +71,7 @@ static __attribute__((noinline)) int fill_input_keys(spate_task *task)
     const struct plan_input *input = &task->plan->inputs[task->input];
     bool sees_every_row = task->plan->single_task_reason || input->grouping == GROUPING_GLOBAL;
     if (input->key_count == 0 && (!sees_every_row || task->plan->key.count > 0))
-        return spate_fail(task, "it used keyed state for a row that has no key; give it `key: [FIELD]`");
+        return spate_give_up(task, "it used keyed state for a row that has no key; give it `key: [FIELD]`");
     state_access_fill_keys(task, task->input, task->input_batch);
     task->state.keys_are_filled = true;
     return SPATE_OK;
@@ -78,12 +81,14 @@ static __attribute__((noinline)) int use_value_size(spate_task *task, size_t siz
 {
     struct error error;
     if (task->plan->descriptor.kind == SPATE_KIND_SPOUT)
-        return spate_fail(task, "a spout has no keyed state; it keeps a position in each split");
+        return spate_give_up(task, "a spout has no keyed state; it keeps a position in each split");
     if (size == 0 || size > SPATE_MAX_STATE_BYTES)
-        return spate_fail(task, "it asked for %zu bytes of state; the range is 1 to %d", size,
-                          SPATE_MAX_STATE_BYTES);
+        return spate_give_up(task, "it asked for %zu bytes of state; the range is 1 to %d", size,
+                             SPATE_MAX_STATE_BYTES);
     if (state_use_value_size(task->state.keyed, size, &error))
-        return fail_with(task, &error);
+        return spate_give_up(
+            task, "%s%s", error.message,
+            task->state.value_size ? "" : "; to change saved state, raise `state_version` and add `migrate`");
     task->state.value_size = size;
     return SPATE_OK;
 }
@@ -93,6 +98,16 @@ static inline int check_value_size(spate_task *task, size_t size)
     return LIKELY(size == task->state.value_size && size > 0) ? SPATE_OK : use_value_size(task, size);
 }
 
+static __attribute__((noinline)) int carry_over_key(spate_task *task)
+{
+    struct state_access *access = &task->state;
+    struct error error;
+    if (state_copy_key(access->keyed, access->old, access->current.entry, &access->current.entry, &error))
+        return fail_with(task, &error);
+    access->current.kind = KEY_RESOLVED;
+    return SPATE_OK;
+}
+
 /* Makes sure that the current key has an entry. */
 static inline int resolve_current(spate_task *task, const char *caller)
 {
@@ -100,9 +115,11 @@ static inline int resolve_current(spate_task *task, const char *caller)
     if (access->current.kind == KEY_RESOLVED)
         return SPATE_OK;
     if (UNLIKELY(access->current.kind == KEY_NONE))
-        return spate_fail(task, "%s was called with no current key", caller);
+        return spate_give_up(task, "%s was called with no current key", caller);
     if (UNLIKELY(access->value_size == 0))
-        return spate_fail(task, "%s was called before spate_state", caller);
+        return spate_give_up(task, "%s was called before spate_state", caller);
+    if (UNLIKELY(access->current.kind == KEY_OF_OLD_STATE))
+        return carry_over_key(task);
     if (UNLIKELY(!access->keys_are_filled) && fill_input_keys(task))
         return SPATE_FAILED;
     struct error error;
@@ -129,7 +146,7 @@ void *const *spate_state_batch(spate_task *task, size_t size)
 {
     struct state_access *access = &task->state;
     if (!task->input_batch) {
-        spate_fail(task, "spate_state_batch was called outside execute_batch");
+        spate_give_up(task, "spate_state_batch was called outside execute_batch");
         return NULL;
     }
     if (check_value_size(task, size) || (!access->keys_are_filled && fill_input_keys(task)))
@@ -150,7 +167,7 @@ void *const *spate_state_batch(spate_task *task, size_t size)
 void spate_select_row(spate_task *task, uint32_t row)
 {
     if (!task->input_batch || row >= task->input_batch->rows) {
-        spate_fail(task, "spate_select_row was given row %u, which is not in the current batch", row);
+        spate_give_up(task, "spate_select_row was given row %u, which is not in the current batch", row);
         return;
     }
     task->row = row;
@@ -180,6 +197,8 @@ void *spate_tail_resize(spate_task *task, size_t size)
 void spate_state_delete(spate_task *task)
 {
     struct state_access *access = &task->state;
+    if (access->current.kind == KEY_OF_OLD_STATE)
+        return;
     if (access->current.kind == KEY_OF_ROW) {
         if ((!access->keys_are_filled && fill_input_keys(task)) ||
             !state_find(access->keyed, access->keys, task->row, &access->current.entry))
@@ -197,7 +216,7 @@ int spate_state_each(spate_task *task, int (*visit)(spate_task *task, void *stat
 {
     struct state_access *access = &task->state;
     if (access->is_visiting || task->plan->descriptor.kind == SPATE_KIND_SPOUT)
-        return spate_fail(task, "spate_state_each cannot be called from its own `visit`, nor by a spout");
+        return spate_give_up(task, "spate_state_each cannot be called from its own `visit`, nor by a spout");
     access->is_visiting = true;
     int status = SPATE_OK;
     struct state_entry entry = {0};
@@ -242,9 +261,9 @@ void spate_put_key(spate_row *row, uint32_t first_field)
 static void set_timer(spate_task *task, spate_clock clock, int64_t time, const char *caller)
 {
     if (!task->plan->descriptor.on_timer)
-        spate_fail(task, "%s needs an on_timer callback", caller);
+        spate_give_up(task, "%s needs an on_timer callback", caller);
     else if (clock != SPATE_EVENT_TIME && clock != SPATE_PROCESSING_TIME)
-        spate_fail(task, "%s was given an unknown clock", caller);
+        spate_give_up(task, "%s was given an unknown clock", caller);
     else if (resolve_current(task, caller) == SPATE_OK)
         state_timer_set(task->state.keyed, task->state.current.entry, clock, time);
 }
@@ -264,7 +283,7 @@ static int check_broadcast_row(spate_task *task)
 {
     if (task->input_batch && task->plan->inputs[task->input].grouping == GROUPING_ALL)
         return SPATE_OK;
-    return spate_fail(task, "broadcast state can be changed only for a row that came by `grouping: all`");
+    return spate_give_up(task, "broadcast state can be changed only for a row that came by `grouping: all`");
 }
 
 static int check_broadcast_size(spate_task *task, size_t size)

@@ -59,7 +59,7 @@ static int reject(spate_task *task, const char *position, spate_string raw, cons
     vsnprintf(reason, sizeof reason, format, arguments);
     counter_add(&task->rejected, 1);
     if (task->plan->fails_on_reject)
-        return spate_fail(task, "%s: %s (and `on_reject` is `fail`)", position, reason);
+        return spate_give_up(task, "%s: %s (and `on_reject` is `fail`)", position, reason);
     if (is_connected(task))
         return emit_rejection(task, position, raw, reason);
     if (task->rejected <= LOGGED_REJECTIONS)

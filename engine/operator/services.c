@@ -26,6 +26,16 @@ int spate_fail(spate_task *task, const char *format, ...)
     return SPATE_FAILED;
 }
 
+int spate_give_up(spate_task *task, const char *format, ...)
+{
+    task->chain->error_is_final |= !task->chain->error.code;
+    va_list arguments;
+    va_start(arguments, format);
+    member_vfail(task, format, arguments);
+    va_end(arguments);
+    return SPATE_FAILED;
+}
+
 int chain_fail(struct chain *chain, const char *format, ...)
 {
     va_list arguments;
@@ -103,7 +113,7 @@ int spate_sleep(spate_task *task, int64_t duration_ns)
 void spate_tick_every(spate_task *task, int64_t interval_ns)
 {
     if (interval_ns > 0 && !task->plan->descriptor.on_tick)
-        spate_fail(task, "it asked for ticks but has no on_tick callback");
+        spate_give_up(task, "it asked for ticks but has no on_tick callback");
     task->tick_interval_ns = interval_ns;
     if (interval_ns <= 0 || __builtin_add_overflow(spate_now(task), interval_ns, &task->next_tick_ns))
         task->next_tick_ns = NEVER_NS;

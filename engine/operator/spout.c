@@ -37,7 +37,7 @@ static struct spout *spout_of(spate_task *task, const char *caller)
 {
     if (task->plan->descriptor.kind == SPATE_KIND_SPOUT)
         return &task->chain->spout;
-    spate_fail(task, "%s is for spouts", caller);
+    spate_give_up(task, "%s is for spouts", caller);
     return NULL;
 }
 
@@ -47,7 +47,7 @@ void spate_split_offer(spate_task *task, const char *name, uint64_t number)
     if (!spout)
         return;
     if (task->phase != MEMBER_PREPARING || spout->split_count == MAX_SPLITS) {
-        spate_fail(task, "a spout offers its splits in `prepare`, and at most %d of them", MAX_SPLITS);
+        spate_give_up(task, "a spout offers its splits in `prepare`, and at most %d of them", MAX_SPLITS);
         return;
     }
     spate_split *split = memory_new(1, sizeof *split + task->plan->descriptor.position_size);
@@ -64,7 +64,7 @@ void spout_init(spate_task *task)
     if (task->chain->spout.split_count == 0)
         spate_split_offer(task, "", 0);
     if (state_use_value_size(task->state.keyed, stored_size(task), &error))
-        spate_fail(task, "%s", error.message);
+        spate_give_up(task, "%s", error.message);
 }
 
 void spout_fini(struct spout *spout)
@@ -74,6 +74,12 @@ void spout_fini(struct spout *spout)
         free(spout->splits[i]);
     }
     free(spout->splits);
+}
+
+void chain_forget_splits(struct chain *chain)
+{
+    spout_fini(&chain->spout);
+    chain->spout = (struct spout){0};
 }
 
 static const struct key_batch *key_of(spate_task *task, const spate_split *split)
@@ -98,10 +104,24 @@ static void save_position(spate_task *task, spate_split *split)
 {
     struct state_entry entry;
     struct error error;
-    if (state_resolve(task->state.keyed, key_of(task, split), 0, &entry, &error))
-        spate_fail(task, "%s", error.message);
+    const struct key_batch *key = key_of(task, split);
+    /* So that an idle spout gives a checkpoint nothing to write. */
+    if (state_find(task->state.keyed, key, 0, &entry) &&
+        memcmp(state_value_view(task->state.keyed, entry), stored_part(split), stored_size(task)) == 0)
+        return;
+    if (state_resolve(task->state.keyed, key, 0, &entry, &error))
+        spate_give_up(task, "%s", error.message);
     else
         memcpy(state_value(task->state.keyed, entry), stored_part(split), stored_size(task));
+}
+
+void spout_save_positions(spate_task *task)
+{
+    const struct spout *spout = &task->chain->spout;
+    for (uint32_t i = 0; i < spout->split_count; i++) {
+        if (spout->splits[i]->is_open)
+            save_position(task, spout->splits[i]);
+    }
 }
 
 int spout_open_owned_splits(spate_task *task)
@@ -306,6 +326,8 @@ int chain_pull(struct chain *chain, uint32_t rows_wanted, struct spout_turn *tur
     if (member_leave(task, outer, "next_tuple",
                      status == SPATE_WAIT || status == SPATE_END ? SPATE_OK : status))
         return SPATE_FAILED;
+    if (!task->origin.has_checkpoints)
+        pending_acknowledge_all(task);
     if (status == SPATE_WAIT && spout->turn.wake_at_ns == NEVER_NS && spout->turn.descriptor < 0)
         spout->turn.wake_at_ns = spate_now(task) + DEFAULT_WAIT_NS;
     *turn = spout->turn;

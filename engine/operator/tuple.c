@@ -5,11 +5,12 @@ static __attribute__((cold)) void blame_getter(const spate_tuple *tuple, uint32_
 {
     spate_task *task = tuple->task;
     if (field >= tuple->batch->width) {
-        spate_fail(task, "%s asked for field %u, but the tuple has %u", getter, field, tuple->batch->width);
+        spate_give_up(task, "%s asked for field %u, but the tuple has %u", getter, field,
+                      tuple->batch->width);
         return;
     }
-    spate_fail(task, "%s was used on field %u, whose type is %s", getter, field,
-               spate_type_name(tuple->batch->columns[field]->type));
+    spate_give_up(task, "%s was used on field %u, whose type is %s", getter, field,
+                  spate_type_name(tuple->batch->columns[field]->type));
 }
 
 /* NULL if the value is null or the call is a misuse. SPATE_STRING stands for every type with text. */

@@ -160,6 +160,12 @@ int state_load_group(struct state *state, uint32_t group, spate_string image, st
     return 0;
 }
 
+bool state_image_has_timers(spate_string image)
+{
+    struct image_header header;
+    return read_image_header(image, &header, NULL) == 0 && header.has_timers;
+}
+
 /* ---- Patches ---- */
 
 static void append_runs(struct buffer *patch, const struct region *region, size_t unit, size_t region_start)
@@ -169,6 +175,15 @@ static void append_runs(struct buffer *patch, const struct region *region, size_
         buffer_append(patch, &placed, sizeof placed);
         buffer_append(patch, region->bytes + run.offset, run.size);
     }
+}
+
+size_t state_changed_bytes(const struct state *state, uint32_t group)
+{
+    assert(state->layout.tracks_changes);
+    const struct group *saved = &state->groups[group];
+    size_t bytes = region_changed_bytes(&saved->entries, state->layout.stride);
+    return bytes ? sizeof(struct patch_header) + bytes + region_changed_bytes(&saved->heap, HEAP_CHANGE_UNIT)
+                 : 0;
 }
 
 bool state_save_changes(const struct state *state, uint32_t group, struct buffer *patch)

@@ -55,6 +55,18 @@ void region_forget_changes(struct region *region, size_t unit)
         memset(region->dirty, 0, bitmap_bytes(region->size, unit));
 }
 
+size_t region_changed_bytes(const struct region *region, size_t unit)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < bitmap_bytes(region->size, unit) / sizeof *region->dirty; i++) {
+        uint64_t word = region->dirty[i];
+        if (word)
+            bytes += (size_t)__builtin_popcountll(word) * unit +
+                     (size_t)__builtin_popcountll(word & ~(word << 1)) * sizeof(struct byte_range);
+    }
+    return bytes;
+}
+
 /* The first bit from `from` on that is `wanted`, or `end`. */
 static size_t find_bit(const uint64_t *bits, size_t from, size_t end, bool wanted)
 {

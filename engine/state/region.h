@@ -29,6 +29,9 @@ static inline void region_mark(const struct region *region, size_t unit_number)
 
 void region_forget_changes(struct region *region, size_t unit);
 
+/* The changed units, and what it takes to say where each run of them is. */
+size_t region_changed_bytes(const struct region *region, size_t unit);
+
 struct byte_range {
     uint64_t offset;
     uint64_t size;

@@ -116,3 +116,25 @@ void state_drop_group(struct state *state, uint32_t group)
     state->entry_count -= state->groups[group].entry_count;
     group_clear(&state->groups[group]);
 }
+
+size_t state_value_size(const struct state *state)
+{
+    return state->value_size;
+}
+
+int state_copy_key(struct state *state, const struct state *from, struct state_entry old_entry,
+                   struct state_entry *entry, struct error *error)
+{
+    const struct entry *old = state_entry_at(from, old_entry);
+    struct group *group = &state->groups[old_entry.group];
+    uint32_t earlier_count = group->entry_count;
+    entry->group = old_entry.group;
+    if (timers_reserve(state, 1, error) ||
+        group_add(group, &state->layout, old->key, key_hash(state->layout.salt, old->key),
+                  from->groups[old_entry.group].heap.bytes, &entry->index, error))
+        return ERROR_FAILED;
+    state->entry_count += group->entry_count - earlier_count;
+    for (int clock = 0; state->layout.has_timers && from->layout.has_timers && clock < CLOCK_COUNT; clock++)
+        state_timer_set(state, *entry, (spate_clock)clock, old->timers[clock]);
+    return 0;
+}

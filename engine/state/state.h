@@ -88,6 +88,9 @@ size_t state_bytes(const struct state *state);
 /* Appends the group's image: all of its bytes. */
 void state_save_group(const struct state *state, uint32_t group, struct buffer *image);
 
+/* About how large a patch of the group would be; 0 if nothing has changed. */
+size_t state_changed_bytes(const struct state *state, uint32_t group);
+
 /* Appends a patch of what changed since state_forget_changes, unless nothing did; returns whether it
  * appended. */
 bool state_save_changes(const struct state *state, uint32_t group, struct buffer *patch);
@@ -100,5 +103,16 @@ int state_patch_image(struct buffer *image, spate_string patch, struct error *er
  * access. Afterwards nothing in the group counts as changed. */
 int state_load_group(struct state *state, uint32_t group, spate_string image, struct error *error) MUST_CHECK;
 void state_drop_group(struct state *state, uint32_t group);
+
+/* ---- Migration ---- */
+
+/* False also for an image that is damaged, which loading then reports. */
+bool state_image_has_timers(spate_string image);
+size_t state_value_size(const struct state *state);
+
+/* Adds a key of another state with the same key space, and its timers if both have them. The key is absent.
+ */
+int state_copy_key(struct state *state, const struct state *from, struct state_entry old_entry,
+                   struct state_entry *entry, struct error *error) MUST_CHECK;
 
 #endif

@@ -58,15 +58,21 @@ static void move(struct task *task, const struct step *step)
     task_report(task, SPATE__TASK_REPORT__KIND__MOVED, step->id);
 }
 
+static void cancel(struct task *task, uint32_t step_id)
+{
+    if (task->handoff.phase == HANDOFF_GIVER_WAITING && task->handoff.step.id == step_id)
+        handoff_fini(&task->handoff);
+    task_report(task, SPATE__TASK_REPORT__KIND__CANCELLED, step_id);
+}
+
 void handoff_take_order(struct task *task, struct order *order)
 {
-    struct handoff *handoff = &task->handoff;
     if (order->kind == SPATE__ORDER__KIND__PREPARE)
         prepare(task, &order->step);
     else if (order->kind == SPATE__ORDER__KIND__MOVE)
         move(task, &order->step);
-    else if (handoff->phase == HANDOFF_GIVER_WAITING && handoff->step.id == order->step.id)
-        handoff_fini(handoff);
+    else
+        cancel(task, order->step.id);
 }
 
 /* ---- Messages ---- */
@@ -260,6 +266,7 @@ static void install_state(struct task *task)
     if (chain_load_parcel(task->chain, (spate_string){handoff->parcel.data, handoff->parcel.size}) ||
         chain_adopt_groups(task->chain, handoff->step.groups, handoff->step.group_count))
         return;
+    chain_mark_unsaved(task->chain, handoff->step.groups, handoff->step.group_count);
     task->life = LIFE_RUNNING;
     task->spout_has_ended = false;
     if (!task_is_spout(task) && task_advance(task, handoff->peer_watermark))

@@ -128,8 +128,8 @@ static void consume(struct task *task, struct inlet *inlet, const struct message
         break;
     case MESSAGE_BARRIER:
         inlet->is_at_barrier = true;
-        task->due_barrier = message->id;
-        task->suspends_at_barrier = message->value != 0;
+        task->barriers.due = message->id;
+        task->barriers.flags = (uint32_t)message->value;
         break;
     case MESSAGE_COMMAND:
         handoff_take_command(task, inlet, message->id);

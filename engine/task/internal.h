@@ -52,6 +52,16 @@ struct handoff {
     uint32_t prepared_id, moved_id;
 };
 
+/* Each pair is the number of the latest order of its kind, and of the latest that was carried out. */
+struct barriers {
+    uint32_t due, aligned;
+    uint32_t flags; /* of the due one */
+    uint32_t due_commit, committed;
+    uint32_t due_rebase, begun_rebase, rebased;
+    uint32_t asked_after; /* the barrier after which it last asked for a checkpoint, plus one */
+    int64_t save_ahead_at_ns;
+};
+
 enum task_life {
     LIFE_NEW,
     LIFE_JOINING, /* added by a handoff that has not reached it yet */
@@ -77,8 +87,10 @@ struct task {
 
     bool spout_has_ended;
 
-    uint32_t due_barrier, aligned_barrier;
-    bool suspends_at_barrier, is_suspended;
+    const struct snapshot *snapshot;
+    bool has_started;
+    struct barriers barriers;
+    bool is_suspended;
 
     struct pace pace;
     int64_t blocked_ns; /* within the current rows */
@@ -105,6 +117,21 @@ int task_advance(struct task *task, int64_t watermark);
 /* Around the processing of rows, to measure the pace. */
 int64_t task_begin_rows(struct task *task);
 void task_end_rows(struct task *task, int64_t began_ns, uint32_t rows, size_t bytes);
+
+/* Whether it should finish, and has not yet. */
+bool task_is_about_to_finish(const struct task *task);
+
+/* barrier.c */
+void barrier_take_order(struct task *task, const struct order *order);
+
+/* Takes the next action that is due, and returns whether there was one. */
+bool barrier_proceed(struct task *task);
+
+/* Saves a little state if it is time to, and returns how long until that is next so. */
+int64_t barrier_save_ahead(struct task *task);
+
+/* Whether an acking spout has room for more ids. It asks for a checkpoint well before it has not. */
+bool barrier_lets_spout_emit(struct task *task);
 
 /* inlets.c */
 void inlets_open(struct task *task, uint32_t from_stage, uint32_t from_task);

@@ -12,7 +12,7 @@ enum message_kind {
     /* Along a channel: rows, and the punctuations that keep their place among them. */
     MESSAGE_ROWS = 0,      /* `value` is their cost in credit */
     MESSAGE_WATERMARK = 1, /* `value` */
-    MESSAGE_BARRIER = 2,   /* `id`; `value` is 1 if tasks are to suspend after it */
+    MESSAGE_BARRIER = 2,   /* `id`; `value` holds its barrier_flags */
     MESSAGE_COMMAND = 3,   /* the command tuple of step `id`: later rows follow the new routing table */
     MESSAGE_DRAIN = 4,     /* asks for DRAINED once everything before it has been consumed */
     MESSAGE_END = 5,       /* no more rows; other punctuations may follow */
@@ -27,6 +27,11 @@ enum message_kind {
     MESSAGE_STATE_END = 12,
     /* From the runner; never sent. */
     MESSAGE_ORDER = 13,
+};
+
+enum barrier_flags {
+    BARRIER_SUSPENDS = 1 << 0,
+    BARRIER_SAVES = 1 << 1,
 };
 
 /* One step of a handoff. */
@@ -46,7 +51,7 @@ struct order {
     Spate__Order__Kind kind;
     struct step step; /* owns its groups */
     uint32_t barrier;
-    bool suspend;
+    uint32_t barrier_flags;
 };
 
 struct message {

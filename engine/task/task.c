@@ -48,6 +48,26 @@ static bool sleep_for(void *context, int64_t duration_ns)
     return true;
 }
 
+static void save(void *context, struct snapshot_piece *piece)
+{
+    const struct task *task = context;
+    task->host.save(task->host.context, piece);
+}
+
+static spate_origin origin_of(const struct task *task, const Spate__Layout *layout)
+{
+    spate_origin origin = {.start = task->first_group_count ? SPATE_START_FRESH : SPATE_START_SCALING,
+                           .attempt = layout->attempt,
+                           .run = layout->run,
+                           .has_checkpoints = layout->has_checkpoints,
+                           .accepts_loss = layout->accepts_loss};
+    if (layout->checkpoint) {
+        origin.start = layout->is_savepoint ? SPATE_START_SAVEPOINT : SPATE_START_RECOVERY;
+        origin.checkpoint = checkpoint_number(layout->checkpoint->attempt, layout->checkpoint->barrier);
+    }
+    return origin;
+}
+
 struct task *task_new(const struct task_config *config)
 {
     const Spate__Layout *layout = config->layout;
@@ -58,21 +78,25 @@ struct task *task_new(const struct task_config *config)
     task->head = &config->plan->operators[config->plan->stages[stage].operators[0]];
     task->id = config->place->task;
     task->watermark = INT64_MIN;
+    task->snapshot = config->snapshot;
+    task->is_suspended = layout->is_suspended;
+    for (uint32_t group = 0; group < layout->tables[stage]->n_owners; group++) {
+        if (layout->tables[stage]->owners[group] == task->id)
+            *ARRAY_PUSH(task->first_groups, task->first_group_count) = group;
+    }
     task->chain = chain_new(&(struct chain_config){
         .plan = config->plan,
         .stage = stage,
         .task = task->id,
         .seed = layout->seed,
         .start_time_ns = layout->start_time_ns,
-        .host = {task, output, sleep_for, wall_ns},
+        .origin = origin_of(task, layout),
+        .barrier = layout->barrier,
+        .host = {task, output, sleep_for, wall_ns, save},
     });
     task->router = router_new(config, task->chain);
     for (size_t i = 0; i < layout->n_tasks; i++)
         inlets_open(task, layout->tasks[i]->stage, layout->tasks[i]->task);
-    for (uint32_t group = 0; group < layout->tables[stage]->n_owners; group++) {
-        if (layout->tables[stage]->owners[group] == task->id)
-            *ARRAY_PUSH(task->first_groups, task->first_group_count) = group;
-    }
     return task;
 }
 
@@ -98,16 +122,6 @@ void task_send(struct task *task, uint32_t to_task, struct message content)
     task->host.send(task->host.context, message_new(&content));
 }
 
-static void take_order(struct task *task, struct order *order)
-{
-    if (order->kind != SPATE__ORDER__KIND__BARRIER) {
-        handoff_take_order(task, order);
-    } else if (order->barrier > task->due_barrier) {
-        task->due_barrier = order->barrier;
-        task->suspends_at_barrier = order->suspend;
-    }
-}
-
 void task_deliver(struct task *task, struct message *message)
 {
     task->delivered_count++;
@@ -124,7 +138,10 @@ void task_deliver(struct task *task, struct message *message)
         handoff_take_message(task, message);
         break;
     case MESSAGE_ORDER:
-        take_order(task, message->order);
+        if (message->order->kind < SPATE__ORDER__KIND__BARRIER)
+            handoff_take_order(task, message->order);
+        else
+            barrier_take_order(task, message->order);
         break;
     default:
         inlets_enqueue(task, message);
@@ -159,28 +176,62 @@ void task_end_rows(struct task *task, int64_t began_ns, uint32_t rows, size_t by
 
 /* ---- The kinds of work. Each returns whether there was any. ---- */
 
+static bool lists_group(const Spate__Checkpoint__Operator *saved, uint32_t group)
+{
+    for (size_t i = 0; i < saved->n_finished_groups; i++) {
+        if (saved->finished_groups[i] == group)
+            return true;
+    }
+    return false;
+}
+
+static bool had_finished(const struct task *task, const Spate__Checkpoint__Operator *saved)
+{
+    for (uint32_t i = 0; i < task->first_group_count; i++) {
+        if (!lists_group(saved, task->first_groups[i]))
+            return false;
+    }
+    return true;
+}
+
+static void announce_end(struct task *task)
+{
+    router_punctuate(task->router, MESSAGE_END, 0, 0);
+    task_report(task, SPATE__TASK_REPORT__KIND__FINISHED, 0);
+}
+
+static void take_up_checkpoint(struct task *task, const Spate__Checkpoint__Operator *saved)
+{
+    if (had_finished(task, saved)) {
+        task->life = LIFE_FINISHED;
+        announce_end(task);
+    } else if (saved->has_watermark && !task_is_spout(task)) {
+        task_advance(task, saved->watermark);
+    }
+}
+
 static bool start(struct task *task)
 {
     if (task->life != LIFE_NEW)
         return false;
     task->life = task->first_group_count ? LIFE_RUNNING : LIFE_JOINING;
-    if (chain_prepare(task->chain) == SPATE_OK)
-        chain_adopt_groups(task->chain, task->first_groups, task->first_group_count);
-    return true;
-}
-
-static bool pass_barrier(struct task *task)
-{
-    if (task->due_barrier == task->aligned_barrier || !inlets_are_at_barrier(task))
-        return false;
-    if (task->life == LIFE_RUNNING && chain_flush(task->chain))
+    const struct snapshot *snapshot = task->snapshot;
+    const Spate__Checkpoint *checkpoint = snapshot ? snapshot->checkpoint : NULL;
+    const Spate__Checkpoint__Operator *saved =
+        checkpoint ? checkpoint->operators[task->head - task->plan->operators] : NULL;
+    task->snapshot = NULL;
+    if (chain_prepare(task->chain, checkpoint) ||
+        (snapshot && chain_restore(task->chain, snapshot, task->first_groups, task->first_group_count)))
         return true;
-    task->aligned_barrier = task->due_barrier;
-    task->is_suspended = task->suspends_at_barrier;
-    router_punctuate(task->router, MESSAGE_BARRIER, task->aligned_barrier, task->is_suspended);
-    for (uint32_t i = 0; i < task->inlet_count; i++)
-        task->inlets[i]->is_at_barrier = false;
-    task_report(task, SPATE__TASK_REPORT__KIND__ALIGNED, task->aligned_barrier);
+    /* The input of a spout that had finished may be gone by now. */
+    if (saved && had_finished(task, saved))
+        chain_forget_splits(task->chain);
+    if (chain_adopt_groups(task->chain, task->first_groups, task->first_group_count))
+        return true;
+    if (saved)
+        take_up_checkpoint(task, saved);
+    task->has_started = true;
+    task_report(task, SPATE__TASK_REPORT__KIND__STARTED, 0);
     return true;
 }
 
@@ -205,7 +256,7 @@ static bool run_alarms(struct task *task)
 
 static bool pull_from_spout(struct task *task, struct task_wait *wait)
 {
-    if (!is_active(task) || task->spout_has_ended)
+    if (!is_active(task) || task->spout_has_ended || !barrier_lets_spout_emit(task))
         return false;
     struct spout_turn turn;
     int64_t began_ns = task_begin_rows(task);
@@ -225,17 +276,20 @@ static bool pull_from_spout(struct task *task, struct task_wait *wait)
     return false;
 }
 
-static bool finish(struct task *task)
+bool task_is_about_to_finish(const struct task *task)
 {
     bool has_ended = task_is_spout(task) ? task->spout_has_ended : inlets_have_ended(task);
-    if (!is_active(task) || task->handoff.phase != HANDOFF_NONE || !has_ended)
+    return is_active(task) && task->handoff.phase == HANDOFF_NONE && has_ended;
+}
+
+static bool finish(struct task *task)
+{
+    if (!task_is_about_to_finish(task))
         return false;
     /* Set first: a handoff must be refused from the first final row on. */
     task->life = LIFE_FINISHED;
-    if (chain_advance(task->chain, INT64_MAX) == SPATE_OK && chain_finish(task->chain) == SPATE_OK) {
-        router_punctuate(task->router, MESSAGE_END, 0, 0);
-        task_report(task, SPATE__TASK_REPORT__KIND__FINISHED, 0);
-    }
+    if (chain_advance(task->chain, INT64_MAX) == SPATE_OK && chain_finish(task->chain) == SPATE_OK)
+        announce_end(task);
     return true;
 }
 
@@ -253,7 +307,7 @@ static void flush(struct task *task, bool is_busy)
 
 static bool work(struct task *task, struct task_wait *wait)
 {
-    if (start(task) || handoff_proceed(task) || pass_barrier(task))
+    if (start(task) || handoff_proceed(task) || barrier_proceed(task))
         return true;
     if (router_waiting(task->router) > 0 || task->life == LIFE_RETIRING)
         return false;
@@ -274,9 +328,14 @@ enum task_activity task_turn(struct task *task, struct task_wait *wait)
         flush(task, is_busy);
     if (task_error(task))
         return TASK_FAILED;
+    int64_t rest_ns = barrier_save_ahead(task);
     /* A message that came during a pause has not been looked at yet. */
     if (is_busy || delivered != task->delivered_count)
         return TASK_BUSY;
+    if (rest_ns != NEVER_NS) {
+        int64_t due_ns = wall_ns(task) + rest_ns;
+        wait->until_wall_ns = MIN_OF(wait->until_wall_ns, due_ns);
+    }
     if (router_waiting(task->router) > 0)
         return TASK_BLOCKED;
     int64_t alarm_ns = next_alarm(task);
@@ -287,6 +346,14 @@ enum task_activity task_turn(struct task *task, struct task_wait *wait)
 const struct error *task_error(const struct task *task)
 {
     return chain_error(task->chain);
+}
+
+Spate__FromRunner__Failure__Kind task_failure_kind(const struct task *task)
+{
+    if (chain_error_is_final(task->chain))
+        return SPATE__FROM_RUNNER__FAILURE__KIND__FINAL;
+    return task->has_started ? SPATE__FROM_RUNNER__FAILURE__KIND__OPERATOR
+                             : SPATE__FROM_RUNNER__FAILURE__KIND__PREPARATION;
 }
 
 const struct chain *task_chain(const struct task *task)

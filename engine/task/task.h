@@ -30,12 +30,16 @@ struct task_host {
      * if the task is being stopped. Without this function a turn never waits, and all that it emits is
      * queued. */
     bool (*pause)(void *context, enum task_activity activity, int64_t timeout_ns);
+    /* Takes the piece, and never blocks. While it is backed up it gets only what a barrier needs. */
+    void (*save)(void *context, struct snapshot_piece *piece);
+    bool (*saving_is_backed_up)(void *context);
 };
 
 struct task_config {
     const struct plan *plan;
     const Spate__Layout *layout; /* fits the plan, and is read only by task_new */
     const Spate__TaskPlace *place;
+    const struct snapshot *snapshot; /* of the layout's checkpoint, or NULL; borrowed until STARTED */
     struct task_host host;
 };
 
@@ -59,6 +63,7 @@ void task_deliver(struct task *task, struct message *message);
 enum task_activity task_turn(struct task *task, struct task_wait *wait);
 
 const struct error *task_error(const struct task *task);
+Spate__FromRunner__Failure__Kind task_failure_kind(const struct task *task);
 
 /* Safe from any thread. */
 const struct chain *task_chain(const struct task *task);

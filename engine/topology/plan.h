@@ -68,6 +68,7 @@ struct plan_operator {
     const struct plan_stream *streams;
     spate_schema key;
     const char *single_task_reason; /* NULL if it may have several */
+    const char *state_layout;       /* NULL unless its options decide that */
     bool fails_on_reject;
     int time_field; /* of a spout's default stream, or -1 */
     int64_t lag_ns;

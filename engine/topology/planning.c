@@ -129,6 +129,17 @@ void spate_plan_no_timers(spate_plan *plan)
     plan->planned->descriptor.on_timer = NULL;
 }
 
+void spate_plan_no_commits(spate_plan *plan)
+{
+    plan->planned->descriptor.commit = NULL;
+}
+
+void spate_plan_state_layout(spate_plan *plan, const char *description)
+{
+    size_t size = strlen(description) + 1;
+    plan->planned->state_layout = memcpy(spate_plan_alloc(plan, size), description, size);
+}
+
 /* The value under `node` that has a ${env:NAME} and gave this path, or NULL. */
 static const spate_node *find_pattern_of(const spate_node *node, const char *path, struct arena *arena)
 {

@@ -60,6 +60,20 @@ static void collect_members(struct planner *planner, uint32_t index, struct plan
         for (size_t path = 0; path < planner->sorted[i]->path_count; path++)
             described->paths[described->n_paths++] = planner->sorted[i]->paths[path];
     }
+    described->has_is_pinned = described->is_pinned = path_count > 0;
+}
+
+static Spate__StateShape *describe_state(struct arena *arena, const struct plan_operator *planned)
+{
+    Spate__StateShape *shape = arena_new(arena, 1, sizeof *shape);
+    spate__state_shape__init(shape);
+    shape->key = arena_text(arena, "");
+    for (uint32_t i = 0; i < planned->key.count; i++)
+        shape->key = arena_format(arena, "%s%s%s", shape->key, i ? ", " : "",
+                                  spate_type_name(planned->key.fields[i].type));
+    shape->layout = arena_text(arena, planned->state_layout ? planned->state_layout : "");
+    shape->version = planned->descriptor.state_version;
+    return shape;
 }
 
 static void add_operator(struct planner *planner, const struct declaration *declaration, Spate__Graph *graph)
@@ -76,6 +90,11 @@ static void add_operator(struct planner *planner, const struct declaration *decl
     described->name = arena_text(&planner->arena, planned->name);
     described->use = arena_text(&planner->arena, declaration->use);
     described->stage = planned->stage;
+    const spate_operator *descriptor = &planned->descriptor;
+    described->shape = describe_state(&planner->arena, planned);
+    described->has_migrates = described->migrates =
+        descriptor->migrate && descriptor->kind == SPATE_KIND_BOLT;
+    described->has_commits = described->commits = descriptor->commit || descriptor->ack;
     graph->operators[graph->n_operators++] = described;
 }
 

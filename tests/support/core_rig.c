@@ -101,6 +101,26 @@ static void queue_exit(struct rig_peer *worker, const char *cause)
     worker->runner.topology = 0;
 }
 
+static void queue_report(struct rig_peer *worker, uint32_t task, Spate__TaskReport__Kind kind, uint32_t id)
+{
+    Spate__TaskReport report = {PROTOBUF_C_MESSAGE_INIT(&spate__task_report__descriptor), kind, task, true,
+                                id};
+    Spate__FromRunner message = SPATE__FROM_RUNNER__INIT;
+    message.body_case = SPATE__FROM_RUNNER__BODY_REPORT;
+    message.report = &report;
+    queue_relay(worker, &message);
+}
+
+static void beat(struct rig_peer *worker)
+{
+    Spate__FromRunner message = SPATE__FROM_RUNNER__INIT;
+    message.body_case = SPATE__FROM_RUNNER__BODY_METRICS;
+    message.metrics = &(Spate__FromRunner__Metrics)SPATE__FROM_RUNNER__METRICS__INIT;
+    if (worker->runner.topology)
+        queue_relay(worker, &message);
+    session_heartbeat(&worker->session);
+}
+
 static void act_as_runner(struct rig_peer *worker, ProtobufCBinaryData bytes)
 {
     Spate__ToRunner *message = spate__to_runner__unpack(NULL, bytes.len, bytes.data);
@@ -115,6 +135,13 @@ static void act_as_runner(struct rig_peer *worker, ProtobufCBinaryData bytes)
         answer.body_case = SPATE__FROM_RUNNER__BODY_CONFIGURED;
         answer.configured = &configured;
         queue_relay(worker, &answer);
+    } else if (message->body_case == SPATE__TO_RUNNER__BODY_START) {
+        for (size_t i = 0; i < worker->task_count; i++)
+            queue_report(worker, worker->tasks[i], SPATE__TASK_REPORT__KIND__STARTED, 0);
+    } else if (message->body_case == SPATE__TO_RUNNER__BODY_ORDER &&
+               message->order->kind == SPATE__ORDER__KIND__BARRIER && !message->order->suspend) {
+        queue_report(worker, message->order->task, SPATE__TASK_REPORT__KIND__ALIGNED,
+                     message->order->barrier);
     } else if (message->body_case == SPATE__TO_RUNNER__BODY_EXIT) {
         queue_exit(worker, NULL);
     }
@@ -245,7 +272,7 @@ static void beat(struct rig_peer *peer)
     if (!peer->is_worker || peer->is_frozen || peer->is_disconnected)
         return;
     if (peer->has_session) {
-        session_heartbeat(&peer->session);
+        beat(peer);
         flush(peer);
     } else {
         say_hello(peer);
@@ -358,6 +385,7 @@ Spate__Reply *rig_submit(struct rig_peer *peer, const char *name, uint32_t paral
     Spate__Graph__Operator spout = SPATE__GRAPH__OPERATOR__INIT;
     spout.name = "source";
     spout.use = "read";
+    spout.shape = &(Spate__StateShape)SPATE__STATE_SHAPE__INIT;
     Spate__Graph graph = SPATE__GRAPH__INIT;
     graph.name = (char *)name;
     graph.key_groups = 1024;

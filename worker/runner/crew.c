@@ -72,7 +72,7 @@ static void send_message(void *context, struct message *message)
     }
     pthread_rwlock_unlock(&crew->lock);
     if (status)
-        crew->handler.fail(crew->handler.context, &error);
+        crew->handler.fail(crew->handler.context, SPATE__FROM_RUNNER__FAILURE__KIND__LINK, &error);
 }
 
 /* ---- On the loop ---- */
@@ -86,7 +86,8 @@ static struct task_thread *find_thread(const struct crew *crew, uint32_t task)
     return NULL;
 }
 
-static int add_new_tasks(struct crew *crew, const Spate__Layout *layout, struct error *error)
+static int add_new_tasks(struct crew *crew, const Spate__Layout *layout, const struct snapshot *snapshot,
+                         struct error *error)
 {
     struct thread_handler handler = crew->handler;
     handler.send = send_message;
@@ -96,7 +97,9 @@ static int add_new_tasks(struct crew *crew, const Spate__Layout *layout, struct 
         if (strcmp(place->worker, crew->worker) != 0 || find_thread(crew, place->task))
             continue;
         struct member member = {.task = place->task};
-        if (task_thread_new(crew->plan, layout, place, &handler, &member.thread, error))
+        struct task_config config = {
+            .plan = crew->plan, .layout = layout, .place = place, .snapshot = snapshot};
+        if (task_thread_new(config, &handler, &member.thread, error))
             return ERROR_FAILED;
         *ARRAY_PUSH(crew->members, crew->member_count) = member;
     }
@@ -120,9 +123,10 @@ static int write_directory(struct crew *crew, const Spate__Layout *layout, struc
     return 0;
 }
 
-int crew_apply_layout(struct crew *crew, const Spate__Layout *layout, struct error *error)
+int crew_apply_layout(struct crew *crew, const Spate__Layout *layout, const struct snapshot *snapshot,
+                      struct error *error)
 {
-    if (add_new_tasks(crew, layout, error))
+    if (add_new_tasks(crew, layout, snapshot, error))
         return ERROR_FAILED;
     pthread_rwlock_wrlock(&crew->lock);
     if (crew->transport)

@@ -15,8 +15,9 @@ struct crew *crew_new(const struct plan *plan, const char *worker, struct transp
 /* Every thread must have ended. */
 void crew_free(struct crew *crew);
 
-/* Makes the tasks that are new on this worker. The layout is valid. */
-int crew_apply_layout(struct crew *crew, const Spate__Layout *layout, struct error *error) MUST_CHECK;
+/* Makes the tasks that are new on this worker. The layout is valid. `snapshot` may be NULL. */
+int crew_apply_layout(struct crew *crew, const Spate__Layout *layout, const struct snapshot *snapshot,
+                      struct error *error) MUST_CHECK;
 int crew_start(struct crew *crew, struct error *error) MUST_CHECK;
 void crew_stop(struct crew *crew);
 bool crew_has_ended(const struct crew *crew);

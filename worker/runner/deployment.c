@@ -33,9 +33,16 @@ static bool tables_fit(const Spate__Layout *layout, const struct plan *plan, uin
     return fits;
 }
 
+static bool checkpoint_fits(const Spate__Checkpoint *checkpoint, const struct plan *plan)
+{
+    return !checkpoint ||
+           (checkpoint_is_well_formed(checkpoint) && checkpoint->key_groups == plan->key_groups &&
+            checkpoint->n_operators == plan->operator_count);
+}
+
 int layout_validate(const Spate__Layout *layout, const struct plan *plan, struct error *error)
 {
-    bool fits = layout->n_tables == plan->stage_count;
+    bool fits = layout->n_tables == plan->stage_count && checkpoint_fits(layout->checkpoint, plan);
     uint32_t id_count = 0;
     for (size_t i = 0; fits && i < layout->n_tasks; i++) {
         fits = layout->tasks[i]->task < MAX_TASK_ID && layout->tasks[i]->stage < plan->stage_count;
@@ -46,6 +53,30 @@ int layout_validate(const Spate__Layout *layout, const struct plan *plan, struct
     return error_set(error, ERROR_INVALID,
                      "the topology has another shape on this worker than where it was submitted; "
                      "check that both run the same version, and what ${env:...} gives here");
+}
+
+bool *layout_needed_segments(const Spate__Layout *layout, const struct plan *plan, const char *worker)
+{
+    const Spate__Checkpoint *checkpoint = layout->checkpoint;
+    uint32_t slots = plan->key_groups + 1;
+    bool *is_wanted = memory_new((size_t)plan->stage_count * slots, sizeof *is_wanted);
+    for (size_t i = 0; i < layout->n_tasks; i++) {
+        const Spate__TaskPlace *place = layout->tasks[i];
+        if (strcmp(place->worker, worker) != 0)
+            continue;
+        for (uint32_t group = 0; group < slots; group++)
+            is_wanted[place->stage * slots + group] |=
+                group == plan->key_groups || layout->tables[place->stage]->owners[group] == place->task;
+    }
+    bool *is_needed = memory_new(checkpoint->n_segments, sizeof *is_needed);
+    for (size_t i = 0; i < checkpoint->n_segments; i++) {
+        for (size_t at = 0; at < checkpoint->segments[i]->n_slots && !is_needed[i]; at++) {
+            uint32_t slot = checkpoint->segments[i]->slots[at];
+            is_needed[i] = is_wanted[plan->operators[slot / slots].stage * slots + slot % slots];
+        }
+    }
+    free(is_wanted);
+    return is_needed;
 }
 
 static bool step_fits(const Spate__Order *order, const Spate__Layout *layout)
@@ -84,13 +115,16 @@ static struct step copy_step(const Spate__Order *order, const Spate__Layout *lay
 int order_to_message(const Spate__Order *order, const Spate__Layout *layout, struct message **message,
                      struct error *error)
 {
-    bool is_barrier = order->kind == SPATE__ORDER__KIND__BARRIER;
-    if (!layout || (unsigned)order->kind > SPATE__ORDER__KIND__BARRIER ||
-        (!is_barrier && !step_fits(order, layout)))
+    bool has_step = order->kind < SPATE__ORDER__KIND__BARRIER;
+    if (!layout || (unsigned)order->kind > SPATE__ORDER__KIND__RESUME ||
+        (has_step && !step_fits(order, layout)))
         return error_set(error, ERROR_FAILED, "an order for task %u does not fit the layout", order->task);
     struct order *copy = memory_new(1, sizeof *copy);
-    *copy = (struct order){.kind = order->kind, .barrier = order->barrier, .suspend = order->suspend};
-    if (!is_barrier)
+    *copy = (struct order){.kind = order->kind,
+                           .barrier = order->barrier,
+                           .barrier_flags =
+                               (order->suspend ? BARRIER_SUSPENDS : 0) | (order->save ? BARRIER_SAVES : 0)};
+    if (has_step)
         copy->step = copy_step(order, layout);
     *message = message_new(&(struct message){.kind = MESSAGE_ORDER, .to_task = order->task, .order = copy});
     return 0;
@@ -106,15 +140,6 @@ Spate__TaskMetrics *task_describe(const struct task *task, const struct plan *pl
     metrics->has_watermark = metrics->watermark != INT64_MIN;
     metrics->backlog = chain_read_backlog(task_chain(task));
     metrics->n_operators = plan->stages[stage].operator_count;
-    metrics->operators = arena_new(arena, metrics->n_operators, sizeof *metrics->operators);
-    for (uint32_t i = 0; i < metrics->n_operators; i++) {
-        struct chain_counters counters = chain_read_counters(task_chain(task), i);
-        Spate__TaskMetrics__Operator *counts = metrics->operators[i] = arena_new(arena, 1, sizeof *counts);
-        spate__task_metrics__operator__init(counts);
-        counts->rows_in = counters.rows_in;
-        counts->rows_out = counters.rows_out;
-        counts->rejected = counters.rejected;
-        counts->state_bytes = counters.state_bytes;
-    }
+    metrics->operators = chain_describe_members(task_chain(task), arena);
     return metrics;
 }

@@ -11,6 +11,10 @@ int layout_validate(const Spate__Layout *layout, const struct plan *plan, struct
 /* NULL if there is no such task. */
 const Spate__TaskPlace *layout_find_task(const Spate__Layout *layout, uint32_t task);
 
+/* For each segment of a valid layout's checkpoint, whether the worker's tasks need it. The caller frees it.
+ */
+bool *layout_needed_segments(const Spate__Layout *layout, const struct plan *plan, const char *worker);
+
 /* Checks the order against the layout, and makes it a message for its task. */
 int order_to_message(const Spate__Order *order, const Spate__Layout *layout, struct message **message,
                      struct error *error) MUST_CHECK;

@@ -1,14 +1,15 @@
 /* A runner's loop: it obeys the coordinator, and passes on what its tasks report. */
 #include "worker/runner/runner.h"
 
-#include <pthread.h>
 #include <unistd.h>
 
 #include "engine/base/log.h"
-#include "engine/net/frames.h"
+#include "engine/base/protobuf.h"
 #include "worker/runner/crash.h"
 #include "worker/runner/crew.h"
 #include "worker/runner/deployment.h"
+#include "worker/runner/gatherer.h"
+#include "worker/runner/herald.h"
 
 enum {
     METRICS_INTERVAL_MS = 250,
@@ -16,16 +17,11 @@ enum {
     ORPHAN_PATIENCE_MS = 1000,
 };
 
-struct task_report {
-    uint32_t task;
-    Spate__TaskReport__Kind kind;
-    uint32_t id;
-};
-
 struct runner {
     const spate_operator *const *builtins;
     uv_loop_t loop;
     struct frames *control;
+    struct herald herald;
     uv_timer_t timer;
     uv_async_t news;
 
@@ -33,82 +29,22 @@ struct runner {
     struct plan *plan;
     struct transport *transport;
     struct crew *crew;
-    bool is_started, is_exiting, is_closed, has_reported_failure;
-
-    pthread_mutex_t lock; /* guards what the tasks' threads leave for the loop */
-    struct task_report *reports;
-    uint32_t report_count;
-    struct error failure;
+    struct keeper *keeper;
+    struct gatherer *gatherer; /* until the first tasks have started */
+    uint32_t first_task_count;
+    bool is_started, is_exiting, is_closed;
 };
 
-/* ---- To the coordinator ---- */
-
-static void tell(struct runner *runner, Spate__FromRunner message)
-{
-    message.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&spate__from_runner__descriptor);
-    frames_send(runner->control, &message.base);
-}
-
-static void tell_failure(struct runner *runner, enum error_code code, const char *text)
-{
-    if (runner->has_reported_failure)
-        return;
-    runner->has_reported_failure = true;
-    Spate__FromRunner__Failure failure = SPATE__FROM_RUNNER__FAILURE__INIT;
-    failure.message = (char *)text;
-    failure.has_is_invalid = failure.is_invalid = code == ERROR_INVALID;
-    tell(runner, (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_FAILURE, .failure = &failure});
-}
-
-static void tell_metrics(struct runner *runner, uint32_t task)
-{
-    struct arena arena = {0};
-    Spate__FromRunner__Metrics metrics = SPATE__FROM_RUNNER__METRICS__INIT;
-    crew_describe(runner->crew, task, &arena, &metrics);
-    tell(runner, (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_METRICS, .metrics = &metrics});
-    arena_fini(&arena);
-}
-
-static void tell_report(struct runner *runner, const struct task_report *news)
-{
-    /* The size of the next step follows from the first, and a retiring task's totals are in the second. */
-    if (news->kind == SPATE__TASK_REPORT__KIND__INSTALLED || news->kind == SPATE__TASK_REPORT__KIND__SHIPPED)
-        tell_metrics(runner, news->task);
-    Spate__TaskReport report = SPATE__TASK_REPORT__INIT;
-    report.task = news->task;
-    report.kind = news->kind;
-    report.has_id = true;
-    report.id = news->id;
-    tell(runner, (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_REPORT, .report = &report});
-}
+#define FAILURE(kind) SPATE__FROM_RUNNER__FAILURE__KIND__##kind
 
 static void on_metrics_timer(uv_timer_t *timer)
 {
     struct runner *runner = timer->data;
     if (frames_queued_bytes(runner->control) == 0)
-        tell_metrics(runner, CREW_ALL_TASKS);
+        herald_tell_metrics(&runner->herald, CREW_ALL_TASKS);
 }
 
 /* ---- From the tasks' threads ---- */
-
-static void leave_report(void *context, uint32_t task, Spate__TaskReport__Kind kind, uint32_t id)
-{
-    struct runner *runner = context;
-    pthread_mutex_lock(&runner->lock);
-    *ARRAY_PUSH(runner->reports, runner->report_count) = (struct task_report){task, kind, id};
-    pthread_mutex_unlock(&runner->lock);
-    uv_async_send(&runner->news);
-}
-
-static void leave_failure(void *context, const struct error *error)
-{
-    struct runner *runner = context;
-    pthread_mutex_lock(&runner->lock);
-    if (!runner->failure.code)
-        runner->failure = *error;
-    pthread_mutex_unlock(&runner->lock);
-    uv_async_send(&runner->news);
-}
 
 static void wake_loop(void *context)
 {
@@ -116,15 +52,38 @@ static void wake_loop(void *context)
     uv_async_send(&runner->news);
 }
 
+static void leave_report(void *context, uint32_t task, Spate__TaskReport__Kind kind, uint32_t id)
+{
+    struct runner *runner = context;
+    herald_leave_report(&runner->herald, (struct task_report){task, kind, id});
+    wake_loop(runner);
+}
+
+static void leave_failure(void *context, Spate__FromRunner__Failure__Kind kind, const struct error *error)
+{
+    struct runner *runner = context;
+    herald_leave_failure(&runner->herald, kind, error);
+    wake_loop(runner);
+}
+
 /* ---- Ending ---- */
+
+static void close_gatherer(struct runner *runner)
+{
+    if (runner->gatherer)
+        gatherer_close(runner->gatherer);
+    runner->gatherer = NULL;
+}
 
 static void close_all(struct runner *runner)
 {
     runner->is_closed = true;
     if (runner->crew) {
-        tell_metrics(runner, CREW_ALL_TASKS);
+        herald_tell_metrics(&runner->herald, CREW_ALL_TASKS);
         crew_free(runner->crew);
+        keeper_close(runner->keeper);
     }
+    close_gatherer(runner);
     if (runner->transport)
         transport_close(runner->transport);
     frames_flush(runner->control);
@@ -137,23 +96,12 @@ static void on_news(uv_async_t *async)
 {
     struct runner *runner = async->data;
     if (crash_message())
-        tell_failure(runner, ERROR_FAILED, crash_message());
+        herald_tell_failure(&runner->herald, FAILURE(OPERATOR), crash_message());
     /* Asked first, so that whatever the threads left before they ended is passed on below. */
     bool has_ended = !runner->crew || crew_has_ended(runner->crew);
-
-    pthread_mutex_lock(&runner->lock);
-    struct task_report *reports = runner->reports;
-    uint32_t report_count = runner->report_count;
-    struct error failure = runner->failure;
-    runner->reports = NULL;
-    runner->report_count = 0;
-    pthread_mutex_unlock(&runner->lock);
-
-    for (uint32_t i = 0; i < report_count; i++)
-        tell_report(runner, &reports[i]);
-    free(reports);
-    if (failure.code)
-        tell_failure(runner, failure.code, failure.message);
+    herald_tell_news(&runner->herald);
+    if (runner->herald.started_count >= runner->first_task_count)
+        close_gatherer(runner);
     if (runner->is_exiting && has_ended)
         close_all(runner);
     else if (runner->crew)
@@ -195,7 +143,7 @@ static void on_link_failure(void *context, const struct error *error)
 {
     struct runner *runner = context;
     if (!runner->is_exiting)
-        tell_failure(runner, error->code, error->message);
+        herald_tell_failure(&runner->herald, FAILURE(LINK), error->message);
 }
 
 static int boot(struct runner *runner, const Spate__Boot *settings, struct error *error)
@@ -204,40 +152,70 @@ static int boot(struct runner *runner, const Spate__Boot *settings, struct error
         .builtins = runner->builtins, .runs_here = true, .library_folder = settings->library_folder};
     if (plan_new(settings->source, &environment, &runner->plan, error))
         return ERROR_INVALID;
-    Spate__FromRunner__Listening listening = SPATE__FROM_RUNNER__LISTENING__INIT;
     if (settings->host) {
         struct transport_handler handler = {runner, on_peer_message, on_link_failure};
         if (transport_new(&runner->loop, settings->host, settings->attempt, &handler, &runner->transport,
                           error))
             return ERROR_FAILED;
-        listening.endpoint = (char *)transport_endpoint(runner->transport);
-        listening.public_key = (char *)transport_public_key(runner->transport);
     }
-    struct thread_handler handler = {
-        .context = runner, .report = leave_report, .fail = leave_failure, .ended = wake_loop};
-    runner->crew = crew_new(runner->plan, settings->worker, runner->transport, &handler);
-    tell(runner,
-         (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_LISTENING, .listening = &listening});
+    runner->keeper = keeper_new(&runner->loop, settings->copy_folder, runner->control);
+    struct thread_handler handler = {.keeper = runner->keeper,
+                                     .context = runner,
+                                     .report = leave_report,
+                                     .fail = leave_failure,
+                                     .ended = wake_loop};
+    runner->crew = runner->herald.crew =
+        crew_new(runner->plan, settings->worker, runner->transport, &handler);
+    herald_tell_listening(&runner->herald, runner->transport ? transport_endpoint(runner->transport) : NULL,
+                          runner->transport ? transport_public_key(runner->transport) : NULL);
+    uv_timer_start(&runner->timer, on_metrics_timer, METRICS_INTERVAL_MS, METRICS_INTERVAL_MS);
     return 0;
+}
+
+static void on_gathered(void *context, const struct error *error)
+{
+    struct runner *runner = context;
+    if (error)
+        herald_tell_failure(&runner->herald, FAILURE(DAMAGE), error->message);
+    else
+        herald_tell_configured(&runner->herald, runner->layout->layout);
+}
+
+static const struct snapshot *begin_gathering(struct runner *runner, const Spate__Layout *layout)
+{
+    const Spate__Boot *settings = runner->boot->boot;
+    for (size_t i = 0; i < layout->n_tasks; i++)
+        runner->first_task_count += strcmp(layout->tasks[i]->worker, settings->worker) == 0;
+    bool *is_needed = layout_needed_segments(layout, runner->plan, settings->worker);
+    runner->gatherer = gatherer_new(&(struct gatherer_config){.loop = &runner->loop,
+                                                              .control = runner->control,
+                                                              .copy_folder = settings->copy_folder,
+                                                              .checkpoint = layout->checkpoint,
+                                                              .is_needed = is_needed,
+                                                              .context = runner,
+                                                              .on_done = on_gathered});
+    free(is_needed);
+    return gatherer_snapshot(runner->gatherer);
 }
 
 static int apply_layout(struct runner *runner, const Spate__Layout *layout, struct error *error)
 {
-    if (layout_validate(layout, runner->plan, error) || crew_apply_layout(runner->crew, layout, error) ||
+    if (layout_validate(layout, runner->plan, error))
+        return error->code;
+    const struct snapshot *snapshot =
+        layout->checkpoint && !runner->first_task_count ? begin_gathering(runner, layout) : NULL;
+    if (crew_apply_layout(runner->crew, layout, snapshot, error) ||
         (runner->is_started && crew_start(runner->crew, error)))
         return error->code;
     crew_reap(runner->crew);
-    Spate__FromRunner__Configured configured = SPATE__FROM_RUNNER__CONFIGURED__INIT;
-    configured.version = layout->version;
-    tell(runner,
-         (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_CONFIGURED, .configured = &configured});
+    if (!snapshot)
+        herald_tell_configured(&runner->herald, layout);
     return 0;
 }
 
 static int start(struct runner *runner, struct error *error)
 {
     runner->is_started = true;
-    uv_timer_start(&runner->timer, on_metrics_timer, METRICS_INTERVAL_MS, METRICS_INTERVAL_MS);
     return crew_start(runner->crew, error);
 }
 
@@ -263,7 +241,9 @@ static int obey(struct runner *runner, Spate__ToRunner **message, struct error *
     Spate__ToRunner__BodyCase kind = *message ? (*message)->body_case : SPATE__TO_RUNNER__BODY__NOT_SET;
     if (kind == SPATE__TO_RUNNER__BODY_EXIT)
         begin_exit(runner);
-    if (runner->is_exiting || runner->has_reported_failure)
+    if (kind == SPATE__TO_RUNNER__BODY_REPEAT)
+        herald_repeat(&runner->herald);
+    if (runner->is_exiting || runner->herald.told_failure.code || kind == SPATE__TO_RUNNER__BODY_REPEAT)
         return 0;
     if (kind == SPATE__TO_RUNNER__BODY_BOOT && !runner->boot) {
         *message = swap(&runner->boot, *message);
@@ -277,13 +257,13 @@ static int obey(struct runner *runner, Spate__ToRunner **message, struct error *
         return start(runner, error);
     if (kind == SPATE__TO_RUNNER__BODY_ORDER && runner->crew)
         return pass_order(runner, (*message)->order, error);
-    return error_set(error, ERROR_FAILED, "the runner got a message that it does not understand");
-}
-
-static void free_message(Spate__ToRunner *message)
-{
-    if (message)
-        spate__to_runner__free_unpacked(message, NULL);
+    if (kind == SPATE__TO_RUNNER__BODY_KEEP && runner->crew)
+        keeper_prune(runner->keeper, (*message)->keep);
+    else if (kind == SPATE__TO_RUNNER__BODY_CHUNK && runner->gatherer)
+        gatherer_take_chunk(runner->gatherer, (*message)->chunk);
+    else
+        return error_set(error, ERROR_FAILED, "the runner got a message that it does not understand");
+    return 0;
 }
 
 static void on_control_frame(void *context, const uint8_t *bytes, size_t size)
@@ -292,8 +272,10 @@ static void on_control_frame(void *context, const uint8_t *bytes, size_t size)
     Spate__ToRunner *message = spate__to_runner__unpack(NULL, size, bytes);
     struct error error;
     if (obey(runner, &message, &error))
-        tell_failure(runner, error.code, error.message);
-    free_message(message);
+        herald_tell_failure(&runner->herald,
+                            error.code == ERROR_INVALID ? FAILURE(INVALID) : FAILURE(PREPARATION),
+                            error.message);
+    protobuf_free(message);
 }
 
 static void runner_free(struct runner *runner)
@@ -303,10 +285,9 @@ static void runner_free(struct runner *runner)
         transport_free(runner->transport);
     if (runner->plan)
         plan_free(runner->plan);
-    free_message(runner->boot);
-    free_message(runner->layout);
-    pthread_mutex_destroy(&runner->lock);
-    free(runner->reports);
+    protobuf_free(runner->boot);
+    protobuf_free(runner->layout);
+    herald_fini(&runner->herald);
     free(runner);
 }
 
@@ -323,10 +304,10 @@ int runner_main(int control, const spate_operator *const *builtins, bool owns_pr
     }
     runner->builtins = builtins;
     runner->timer.data = runner->news.data = runner;
-    pthread_mutex_init(&runner->lock, NULL);
     uv_timer_init(&runner->loop, &runner->timer);
     runner->control = frames_new(&runner->loop, control,
                                  &(struct frames_handler){runner, on_control_frame, on_control_end});
+    herald_init(&runner->herald, runner->control);
     crash_watch_process(owns_process ? &runner->news : NULL);
 
     uv_run(&runner->loop, UV_RUN_DEFAULT);

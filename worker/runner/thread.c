@@ -52,6 +52,18 @@ static int64_t steady_ns(void *context)
     return clock_steady_ns();
 }
 
+static void save(void *context, struct snapshot_piece *piece)
+{
+    struct task_thread *thread = context;
+    keeper_post(thread->handler.keeper, piece);
+}
+
+static bool saving_is_backed_up(void *context)
+{
+    const struct task_thread *thread = context;
+    return keeper_is_backed_up(thread->handler.keeper);
+}
+
 static void deliver_mail(struct task_thread *thread)
 {
     if (!atomic_load_explicit(&thread->has_mail, memory_order_relaxed))
@@ -114,7 +126,8 @@ static void give_turns(struct task_thread *thread)
         struct task_wait wait;
         enum task_activity activity = task_turn(thread->task, &wait);
         if (activity == TASK_FAILED && !thread->is_stopping)
-            thread->handler.fail(thread->handler.context, task_error(thread->task));
+            thread->handler.fail(thread->handler.context, task_failure_kind(thread->task),
+                                 task_error(thread->task));
         if (activity == TASK_FAILED || activity == TASK_RETIRED)
             return;
         if (activity == TASK_BUSY)
@@ -146,27 +159,24 @@ static void *run(void *context)
     return NULL;
 }
 
-int task_thread_new(const struct plan *plan, const Spate__Layout *layout, const Spate__TaskPlace *place,
-                    const struct thread_handler *handler, struct task_thread **made, struct error *error)
+int task_thread_new(struct task_config config, const struct thread_handler *handler,
+                    struct task_thread **made, struct error *error)
 {
     int wake_descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (wake_descriptor < 0)
-        return error_from_errno(error, "cannot make task %u", place->task);
+        return error_from_errno(error, "cannot make task %u", config.place->task);
     struct task_thread *thread = *made = memory_new(1, sizeof *thread);
-    thread->plan = plan;
-    thread->id = place->task;
-    thread->stage = place->stage;
+    thread->plan = config.plan;
+    thread->id = config.place->task;
+    thread->stage = config.place->stage;
     thread->handler = *handler;
     thread->wake_descriptor = wake_descriptor;
     thread->began_ns = thread->activity_since_ns = clock_steady_ns();
     thread->activity = TASK_IDLE;
     pthread_mutex_init(&thread->lock, NULL);
-    thread->task = task_new(&(struct task_config){
-        .plan = plan,
-        .layout = layout,
-        .place = place,
-        .host = {thread, send_message, report, wall_ns, steady_ns, pause_turn},
-    });
+    config.host = (struct task_host){thread,    send_message, report, wall_ns,
+                                     steady_ns, pause_turn,   save,   saving_is_backed_up};
+    thread->task = task_new(&config);
     return 0;
 }
 

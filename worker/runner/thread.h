@@ -3,22 +3,24 @@
 #define WORKER_RUNNER_THREAD_H
 
 #include "engine/task/task.h"
+#include "worker/runner/keeper.h"
 
 struct task_thread;
 
 /* All are called on the task's thread. */
 struct thread_handler {
+    struct keeper *keeper;
     void *send_context;
     void (*send)(void *send_context, struct message *message);
     void *context;
     void (*report)(void *context, uint32_t task, Spate__TaskReport__Kind kind, uint32_t id);
-    void (*fail)(void *context, const struct error *error);
+    void (*fail)(void *context, Spate__FromRunner__Failure__Kind kind, const struct error *error);
     void (*ended)(void *context); /* the thread can be freed without waiting */
 };
 
-int task_thread_new(const struct plan *plan, const Spate__Layout *layout, const Spate__TaskPlace *place,
-                    const struct thread_handler *handler, struct task_thread **made,
-                    struct error *error) MUST_CHECK;
+/* The config's host is left for this to fill in. */
+int task_thread_new(struct task_config config, const struct thread_handler *handler,
+                    struct task_thread **made, struct error *error) MUST_CHECK;
 
 /* Does nothing the second time. */
 int task_thread_start(struct task_thread *thread, struct error *error) MUST_CHECK;

@@ -4,6 +4,7 @@
 #include <openssl/crypto.h>
 #include <pthread.h>
 
+#include "engine/base/clock.h"
 #include "engine/base/pool.h"
 #include "engine/net/curve.h"
 #include "engine/net/watcher.h"
@@ -14,9 +15,6 @@ enum {
     MAX_FRAME_BYTES = 1 << 30, /* batches are cut to their window, so only a single huge row comes near it */
     MAX_SOCKETS = 1 << 15,
     HEARTBEAT_MS = 1000,
-    /* Counted in this runner's own heartbeats, so that time that it spent frozen is not held against a peer.
-     * It is longer than the coordinator needs to notice a lost worker, which makes for the better message. */
-    MAX_SILENT_BEATS = 30,
 };
 
 /* A frame with nothing after this is a heartbeat. */
@@ -46,6 +44,9 @@ struct transport {
     struct zap *zap;
     struct watcher *watcher;
     uv_timer_t heartbeat;
+    /* Counted in this runner's own heartbeats, so that time that it spent frozen is not held against a peer.
+     */
+    uint32_t max_silent_beats;
     struct peer **peers;
     uint32_t peer_count;
 };
@@ -137,10 +138,10 @@ static int beat(struct peer *peer, struct error *error)
     pthread_mutex_unlock(&peer->lock);
     if (!is_in_use)
         return 0;
-    if (++peer->silent_beats > MAX_SILENT_BEATS)
+    if (++peer->silent_beats > peer->transport->max_silent_beats)
         return error_set(error, ERROR_FAILED,
                          "the runner on worker '%s', at %s, has not been heard for %d seconds", peer->worker,
-                         peer->endpoint, MAX_SILENT_BEATS * HEARTBEAT_MS / 1000);
+                         peer->endpoint, (int)peer->transport->max_silent_beats * HEARTBEAT_MS / 1000);
     return send_frame(peer, pool_take(sizeof(struct frame_header)), sizeof(struct frame_header), error);
 }
 
@@ -241,6 +242,7 @@ static bool is_in_layout(const struct peer *peer, const Spate__Layout *layout)
 
 void transport_set_peers(struct transport *transport, const Spate__Layout *layout)
 {
+    transport->max_silent_beats = (uint32_t)(layout->link_timeout_ns / MILLISECOND_NS / HEARTBEAT_MS);
     for (uint32_t i = transport->peer_count; i-- > 0;) {
         if (is_in_layout(transport->peers[i], layout))
             continue;

@@ -8,9 +8,11 @@
 #define TICK_NS (200 * MILLISECOND_NS)
 #define SCALE_PATIENCE_NS (3600 * SECOND_NS)
 
-static const char *place(void *context, uint32_t stage, struct error *error)
+static const char *place(void *context, uint32_t stage, const char *preferred, struct error *error)
 {
     (void)stage, (void)error;
+    if (preferred)
+        return preferred;
     struct simulation *simulation = context;
     snprintf(simulation->placed_worker, sizeof simulation->placed_worker, "w%u",
              random_below(&simulation->random, MAX_OF(simulation->config.workers, 1)));
@@ -77,14 +79,17 @@ int simulation_new(const struct simulation_config *config, struct simulation **m
         .kill_runner = fake_runner_kill,
         .send = fake_runner_send,
         .record = record,
-        .scaled = scaled,
+        .answer = scaled,
     };
     int status = make_plan(simulation, error);
     if (status == 0)
-        status = job_new(simulation->plan->graph, &host, random_next(&simulation->random), &simulation->job,
-                         error);
+        status = job_new(&(struct job_config){.graph = simulation->plan->graph,
+                                              .host = host,
+                                              .seed = random_next(&simulation->random),
+                                              .worker_timeout_ns = 10 * SECOND_NS},
+                         &simulation->job, error);
     if (status == 0)
-        status = job_start(simulation->job, 0, SIMULATION_EPOCH_NS, error);
+        status = job_start(simulation->job, 0, SIMULATION_EPOCH_NS, NULL, error);
     if (status) {
         simulation_free(simulation);
         return status;

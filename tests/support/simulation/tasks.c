@@ -179,7 +179,12 @@ struct fake_task *fake_task_new(struct fake_runner *runner, const Spate__TaskPla
         .plan = simulation->plan,
         .layout = runner->layout->layout,
         .place = place,
-        .host = {task, send_message, report, wall_ns, steady_ns, pause_turn},
+        .host = {.context = task,
+                 .send = send_message,
+                 .report = report,
+                 .wall_ns = wall_ns,
+                 .steady_ns = steady_ns,
+                 .pause = pause_turn},
     });
     while (simulation->task_id_count <= task->id)
         (void)ARRAY_PUSH(simulation->task_of_id, simulation->task_id_count);

@@ -1,0 +1,179 @@
+/* Loads a chain's state from a checkpoint. */
+#include "engine/operator/instance.h"
+
+struct found_item {
+    uint32_t group;
+    uint32_t order; /* among the member's items, oldest first */
+    bool is_patch;
+    spate_string content;
+};
+
+struct loader {
+    spate_task *task;
+    const struct snapshot *snapshot;
+    const bool *is_wanted; /* for each group, and broadcast state */
+    bool *is_listed;       /* likewise, in the current segment */
+    struct found_item *items;
+    uint32_t item_count;
+    struct buffer image;
+    struct error error;
+};
+
+/* Returns whether the segment has any wanted group of this member. */
+static bool mark_listed_groups(struct loader *loader, const Spate__Segment *segment)
+{
+    uint32_t groups = loader->task->chain->space.group_count;
+    uint32_t first = segment_slot(groups, member_operator_index(loader->task), 0);
+    bool has_any = false;
+    memset(loader->is_listed, 0, groups + 1);
+    for (size_t i = 0; i < segment->n_slots; i++) {
+        uint32_t group = segment->slots[i] - first;
+        if (group <= groups && loader->is_wanted[group])
+            has_any = loader->is_listed[group] = true;
+    }
+    return has_any;
+}
+
+static int find_items(struct loader *loader, spate_string rest)
+{
+    uint64_t own_hash = segment_hash_operator(loader->task->plan->name);
+    if (segment_take_header(&rest, &loader->error))
+        return ERROR_FAILED;
+    while (rest.size > 0) {
+        struct segment_item item;
+        spate_string content;
+        if (segment_take_item(&rest, &item, &content, &loader->error))
+            return ERROR_FAILED;
+        if (item.operator_hash != own_hash || item.group > loader->task->chain->space.group_count ||
+            !loader->is_listed[item.group])
+            continue;
+        struct found_item found = {item.group, loader->item_count, item.is_patch, content};
+        *ARRAY_PUSH(loader->items, loader->item_count) = found;
+    }
+    return 0;
+}
+
+static int compare_items(const void *left, const void *right)
+{
+    const struct found_item *a = left, *b = right;
+    if (a->group != b->group)
+        return a->group < b->group ? -1 : 1;
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+/* The image that one group's items come to. It lasts until the next call. */
+static int fold(struct loader *loader, const struct found_item *items, uint32_t count, spate_string *image)
+{
+    uint32_t next = count;
+    while (next > 0 && items[next - 1].is_patch)
+        next--;
+    *image = next > 0 ? items[next - 1].content : (spate_string){"", 0};
+    if (next == count)
+        return 0;
+    loader->image.size = 0;
+    buffer_append(&loader->image, image->data, image->size);
+    for (; next < count; next++) {
+        if (state_patch_image(&loader->image, items[next].content, &loader->error))
+            return ERROR_FAILED;
+    }
+    *image = (spate_string){loader->image.data, loader->image.size};
+    return 0;
+}
+
+/* A key is added when `migrate` asks for its state, so one that it ignores is dropped. */
+static int migrate_keys(spate_task *task, const struct state *old, uint32_t old_version)
+{
+    int status = SPATE_OK;
+    task->phase = MEMBER_SILENT;
+    spate_task *outer = member_enter(task);
+    for (struct state_entry entry = {0};
+         status == SPATE_OK && chain_status(task->chain) == SPATE_OK && state_seek(old, &entry);
+         entry.index++) {
+        task->state.current = (struct current_key){KEY_OF_OLD_STATE, entry};
+        task->state.old = old;
+        spate_string value = {state_value_view(old, entry), state_value_size(old)};
+        status = task->plan->descriptor.migrate(task, old_version, value, state_tail_view(old, entry));
+    }
+    task->state.old = NULL;
+    if (status != SPATE_OK)
+        spate_give_up(task, "its migrate callback returned %d", status);
+    status = member_leave(task, outer, "migrate", status);
+    task->phase = MEMBER_RUNNING;
+    return status;
+}
+
+static int migrate_group(struct loader *loader, uint32_t group, spate_string image, uint32_t old_version)
+{
+    spate_task *task = loader->task;
+    if (!task->plan->descriptor.migrate || task->plan->descriptor.kind == SPATE_KIND_SPOUT)
+        return error_set(&loader->error, ERROR_FAILED, "it has version %u, not %u, and there is no `migrate`",
+                         old_version, task->plan->descriptor.state_version);
+    struct state *old = state_new(
+        &(struct state_config){.space = task->chain->space, .has_timers = state_image_has_timers(image)});
+    int status = state_load_group(old, group, image, &loader->error);
+    if (status == 0 && migrate_keys(task, old, old_version))
+        status = error_set(&loader->error, ERROR_FAILED, "it cannot be migrated");
+    state_free(old);
+    return status;
+}
+
+static int load_groups(struct loader *loader, uint32_t old_version)
+{
+    spate_task *task = loader->task;
+    if (loader->item_count > 0)
+        qsort(loader->items, loader->item_count, sizeof *loader->items, compare_items);
+    for (uint32_t first = 0, end = 0; first < loader->item_count; first = end) {
+        uint32_t group = loader->items[first].group;
+        while (end < loader->item_count && loader->items[end].group == group)
+            end++;
+        spate_string image;
+        struct slot_place place = member_slot(task, group);
+        bool migrates =
+            old_version != task->plan->descriptor.state_version && place.state == task->state.keyed;
+        if (fold(loader, loader->items + first, end - first, &image) ||
+            (migrates ? migrate_group(loader, group, image, old_version)
+                      : state_load_group(place.state, place.group, image, &loader->error)))
+            return ERROR_FAILED;
+    }
+    return 0;
+}
+
+static int restore_member(struct loader *loader)
+{
+    spate_task *task = loader->task;
+    const Spate__Checkpoint *checkpoint = loader->snapshot->checkpoint;
+    uint32_t old_version = checkpoint->operators[member_operator_index(task)]->shape->version;
+    loader->item_count = 0;
+    int status = 0;
+    for (size_t i = 0; i < checkpoint->n_segments && status == 0; i++) {
+        if (mark_listed_groups(loader, checkpoint->segments[i]))
+            status = find_items(loader, loader->snapshot->segments[i]);
+    }
+    if (status || load_groups(loader, old_version))
+        return spate_give_up(task, "cannot restore its state: %s", loader->error.message);
+    if (old_version != task->plan->descriptor.state_version)
+        saver_mark_member_unsaved(task);
+    return SPATE_OK;
+}
+
+int chain_restore(struct chain *chain, const struct snapshot *snapshot, const uint32_t *groups,
+                  uint32_t count)
+{
+    uint32_t group_count = chain->space.group_count;
+    bool *is_wanted = memory_new(group_count + 1, sizeof *is_wanted);
+    is_wanted[group_count] = true;
+    for (uint32_t i = 0; i < count; i++)
+        is_wanted[groups[i]] = chain->owns_group[groups[i]] = true;
+    struct loader loader = {
+        .snapshot = snapshot, .is_wanted = is_wanted, .is_listed = memory_new(group_count + 1, sizeof(bool))};
+    int status = SPATE_OK;
+    for (uint32_t i = 0; i < chain->member_count && status == SPATE_OK; i++) {
+        loader.task = &chain->members[i];
+        status = restore_member(&loader);
+    }
+    free(is_wanted);
+    free(loader.is_listed);
+    free(loader.items);
+    buffer_fini(&loader.image);
+    return status;
+}

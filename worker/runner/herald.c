@@ -1,0 +1,156 @@
+#include "worker/runner/herald.h"
+
+#include "worker/runner/deployment.h"
+
+void herald_init(struct herald *herald, struct frames *control)
+{
+    *herald = (struct herald){.control = control, .listening = SPATE__FROM_RUNNER__LISTENING__INIT};
+    pthread_mutex_init(&herald->lock, NULL);
+}
+
+void herald_fini(struct herald *herald)
+{
+    pthread_mutex_destroy(&herald->lock);
+    free(herald->told);
+    free(herald->left);
+}
+
+static void tell(struct herald *herald, Spate__FromRunner message)
+{
+    message.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&spate__from_runner__descriptor);
+    frames_send(herald->control, &message.base);
+}
+
+static void send_listening(struct herald *herald)
+{
+    tell(herald, (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_LISTENING,
+                                     .listening = &herald->listening});
+}
+
+static void send_configured(struct herald *herald)
+{
+    Spate__FromRunner__Configured configured = SPATE__FROM_RUNNER__CONFIGURED__INIT;
+    configured.version = herald->layout_version;
+    tell(herald,
+         (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_CONFIGURED, .configured = &configured});
+}
+
+static void send_failure(struct herald *herald)
+{
+    Spate__FromRunner__Failure failure = SPATE__FROM_RUNNER__FAILURE__INIT;
+    failure.message = herald->told_failure.message;
+    failure.has_kind = true;
+    failure.kind = herald->told_failure_kind;
+    tell(herald, (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_FAILURE, .failure = &failure});
+}
+
+static void send_report(struct herald *herald, const struct task_report *news)
+{
+    Spate__TaskReport report = SPATE__TASK_REPORT__INIT;
+    report.task = news->task;
+    report.kind = news->kind;
+    report.has_id = true;
+    report.id = news->id;
+    tell(herald, (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_REPORT, .report = &report});
+}
+
+void herald_tell_listening(struct herald *herald, const char *endpoint, const char *public_key)
+{
+    herald->is_listening = true;
+    herald->listening.endpoint = (char *)endpoint;
+    herald->listening.public_key = (char *)public_key;
+    send_listening(herald);
+}
+
+void herald_tell_configured(struct herald *herald, const Spate__Layout *layout)
+{
+    for (uint32_t i = herald->told_count; i-- > 0;) {
+        if (!layout_find_task(layout, herald->told[i].task))
+            ARRAY_REMOVE(herald->told, herald->told_count, i);
+    }
+    herald->layout_version = layout->version;
+    send_configured(herald);
+}
+
+void herald_tell_metrics(struct herald *herald, uint32_t task)
+{
+    struct arena arena = {0};
+    Spate__FromRunner__Metrics metrics = SPATE__FROM_RUNNER__METRICS__INIT;
+    crew_describe(herald->crew, task, &arena, &metrics);
+    tell(herald, (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_METRICS, .metrics = &metrics});
+    arena_fini(&arena);
+}
+
+void herald_tell_failure(struct herald *herald, Spate__FromRunner__Failure__Kind kind, const char *text)
+{
+    if (herald->told_failure.code)
+        return;
+    error_format(&herald->told_failure, ERROR_FAILED, "%s", text);
+    herald->told_failure_kind = kind;
+    send_failure(herald);
+}
+
+void herald_repeat(struct herald *herald)
+{
+    if (herald->is_listening)
+        send_listening(herald);
+    if (herald->layout_version) {
+        send_configured(herald);
+        herald_tell_metrics(herald, CREW_ALL_TASKS);
+    }
+    if (herald->told_failure.code)
+        send_failure(herald);
+    for (uint32_t i = 0; i < herald->told_count; i++)
+        send_report(herald, &herald->told[i]);
+}
+
+static void tell_report(struct herald *herald, const struct task_report *news)
+{
+    /* The size of the next step follows from the first, and a retiring task's totals are in the second. */
+    if (news->kind == SPATE__TASK_REPORT__KIND__INSTALLED || news->kind == SPATE__TASK_REPORT__KIND__SHIPPED)
+        herald_tell_metrics(herald, news->task);
+    herald->started_count += news->kind == SPATE__TASK_REPORT__KIND__STARTED;
+    send_report(herald, news);
+    for (uint32_t i = 0; i < herald->told_count; i++) {
+        if (herald->told[i].task == news->task && herald->told[i].kind == news->kind) {
+            herald->told[i].id = news->id;
+            return;
+        }
+    }
+    *ARRAY_PUSH(herald->told, herald->told_count) = *news;
+}
+
+void herald_leave_report(struct herald *herald, struct task_report report)
+{
+    pthread_mutex_lock(&herald->lock);
+    *ARRAY_PUSH(herald->left, herald->left_count) = report;
+    pthread_mutex_unlock(&herald->lock);
+}
+
+void herald_leave_failure(struct herald *herald, Spate__FromRunner__Failure__Kind kind,
+                          const struct error *error)
+{
+    pthread_mutex_lock(&herald->lock);
+    if (!herald->left_failure.code) {
+        herald->left_failure = *error;
+        herald->left_failure_kind = kind;
+    }
+    pthread_mutex_unlock(&herald->lock);
+}
+
+void herald_tell_news(struct herald *herald)
+{
+    pthread_mutex_lock(&herald->lock);
+    struct task_report *reports = herald->left;
+    uint32_t report_count = herald->left_count;
+    bool has_failed = herald->left_failure.code; /* after which it does not change */
+    herald->left = NULL;
+    herald->left_count = 0;
+    pthread_mutex_unlock(&herald->lock);
+
+    for (uint32_t i = 0; i < report_count; i++)
+        tell_report(herald, &reports[i]);
+    free(reports);
+    if (has_failed)
+        herald_tell_failure(herald, herald->left_failure_kind, herald->left_failure.message);
+}

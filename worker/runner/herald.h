@@ -1,0 +1,55 @@
+/* What a runner tells the coordinator. It remembers what matters, to repeat it to a coordinator that
+ * restarts. Its functions are for the runner's loop unless they say otherwise. */
+#ifndef WORKER_RUNNER_HERALD_H
+#define WORKER_RUNNER_HERALD_H
+
+#include <pthread.h>
+
+#include "engine/net/frames.h"
+#include "worker/runner/crew.h"
+
+struct task_report {
+    uint32_t task;
+    Spate__TaskReport__Kind kind;
+    uint32_t id;
+};
+
+struct herald {
+    struct frames *control;
+    struct crew *crew; /* NULL until there is one */
+
+    Spate__FromRunner__Listening listening;
+    bool is_listening;
+    uint32_t layout_version;
+    struct task_report *told; /* each task's latest of every kind */
+    uint32_t told_count;
+    uint32_t started_count;
+    struct error told_failure;
+    Spate__FromRunner__Failure__Kind told_failure_kind;
+
+    pthread_mutex_t lock; /* guards what the tasks' threads leave */
+    struct task_report *left;
+    uint32_t left_count;
+    struct error left_failure;
+    Spate__FromRunner__Failure__Kind left_failure_kind;
+};
+
+void herald_init(struct herald *herald, struct frames *control);
+void herald_fini(struct herald *herald);
+
+/* The strings, which may be NULL, are borrowed. */
+void herald_tell_listening(struct herald *herald, const char *endpoint, const char *public_key);
+void herald_tell_configured(struct herald *herald, const Spate__Layout *layout);
+void herald_tell_metrics(struct herald *herald, uint32_t task);
+
+/* Only the first failure is told; the later ones follow from it. */
+void herald_tell_failure(struct herald *herald, Spate__FromRunner__Failure__Kind kind, const char *text);
+void herald_repeat(struct herald *herald);
+
+/* Safe from any thread. The loop then passes them on with herald_tell_news. */
+void herald_leave_report(struct herald *herald, struct task_report report);
+void herald_leave_failure(struct herald *herald, Spate__FromRunner__Failure__Kind kind,
+                          const struct error *error);
+void herald_tell_news(struct herald *herald);
+
+#endif
