@@ -20,8 +20,9 @@ struct coordinator_config {
     const char *advertise;     /* HOST or HOST:PORT for key files, where that differs from `listen` */
     int64_t worker_timeout_ms; /* a worker that is silent for this long is lost */
 
-    /* For `spate run`, instead of all the above: a ZeroMQ context (engine/net/socket.h) shared with one
-     * worker and with clients. There is then no folder, port or key. Free it after the loop has ended. */
+    /* For `spate run`, a ZeroMQ context (engine/net/socket.h) shared with one worker and with clients. Free
+     * it after the loop has ended. There is then no port or key, and of the above only `folder` counts: with
+     * one, the topology that is submitted takes its checkpoints there, and goes on from the latest. */
     void *local_context;
 };
 
@@ -34,8 +35,8 @@ int coordinator_start(uv_loop_t *loop, const struct coordinator_config *config, 
 /* The HOST:PORT that admin.key holds. */
 const char *coordinator_address(const struct coordinator *coordinator);
 
-/* Frees it, and leaves nothing that keeps the loop running. Topologies that have not ended are marked failed
- * at the next start. */
+/* Frees it, and leaves nothing that keeps the loop running. Topologies that have not ended go on
+ * without it, and are taken up at the next start. */
 void coordinator_stop(struct coordinator *coordinator);
 
 #endif

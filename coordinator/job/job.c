@@ -7,6 +7,9 @@
 #define CLEAN_EXIT_PATIENCE_NS (60 * SECOND_NS)
 #define HASTY_EXIT_PATIENCE_NS (2 * SECOND_NS)
 
+/* As good as never, and safe to multiply. */
+#define LONGEST_TIMEOUT_NS (8640000 * SECOND_NS)
+
 int job_new(const struct job_config *config, struct job **job, struct error *error)
 {
     int status = graph_validate(config->graph, error);
@@ -15,7 +18,7 @@ int job_new(const struct job_config *config, struct job **job, struct error *err
     *job = memory_new(1, sizeof **job);
     **job = (struct job){.graph = config->graph,
                          .host = config->host,
-                         .worker_timeout_ns = config->worker_timeout_ns,
+                         .worker_timeout_ns = MIN_OF(config->worker_timeout_ns, LONGEST_TIMEOUT_NS),
                          .never_restarts = config->never_restarts || !config->host.publish,
                          .seed = config->seed,
                          .run = random_mix(config->seed),

@@ -111,7 +111,7 @@ static void queue_report(struct rig_peer *worker, uint32_t task, Spate__TaskRepo
     queue_relay(worker, &message);
 }
 
-static void beat(struct rig_peer *worker)
+static void queue_signs_of_life(struct rig_peer *worker)
 {
     Spate__FromRunner message = SPATE__FROM_RUNNER__INIT;
     message.body_case = SPATE__FROM_RUNNER__BODY_METRICS;
@@ -272,7 +272,7 @@ static void beat(struct rig_peer *peer)
     if (!peer->is_worker || peer->is_frozen || peer->is_disconnected)
         return;
     if (peer->has_session) {
-        beat(peer);
+        queue_signs_of_life(peer);
         flush(peer);
     } else {
         say_hello(peer);
