@@ -12,12 +12,21 @@
 #include "engine/net/socket.h"
 #include "engine/net/uplink.h"
 #include "engine/net/watcher.h"
+#include "worker/supervisor/outbox.h"
 #include "worker/supervisor/supervisor.h"
 
 enum {
     FIRST_HELLO_RETRY_MS = 400,
     FAREWELL_MS = 1000,
-    COMPLAIN_AFTER_BEATS = 5 /* of silence */
+    AWAY_AFTER_BEATS = 2, /* of silence */
+    COMPLAIN_AFTER_BEATS = 5
+};
+
+/* Limits on what waits to be acknowledged. Runners that reach one block, so nothing is lost. */
+enum {
+    OUTPUT_BACKLOG_BYTES = 1 << 20,       /* small, since messages wait behind output */
+    AWAY_OUTPUT_BACKLOG_BYTES = 16 << 20, /* instead, while the coordinator is away */
+    MESSAGE_BACKLOG_BYTES = 8 << 20       /* on top of either */
 };
 
 struct worker {
@@ -30,6 +39,7 @@ struct worker {
     char name[MEMBER_NAME_BYTES];
     char host[ADDRESS_HOST_BYTES]; /* empty until it is known */
     char *library_folder;
+    char *copy_root;
     int lock;
     struct supervisor supervisor;
 
@@ -41,11 +51,22 @@ struct worker {
     uint32_t hello_number;
     bool has_session;
     struct session session;
+    struct outbox outbox;
     uint32_t silent_beats;
 
     bool is_ending;
     struct error refusal; /* why, unless it was asked to */
 };
+
+static void press_back(struct worker *worker)
+{
+    bool is_away = !worker->has_session || worker->silent_beats >= AWAY_AFTER_BEATS;
+    const struct outbox *outbox = &worker->outbox;
+    size_t output_limit = is_away ? AWAY_OUTPUT_BACKLOG_BYTES : OUTPUT_BACKLOG_BYTES;
+    supervisor_pause(&worker->supervisor, outbox->output_bytes > output_limit,
+                     outbox->total_bytes >
+                         MIN_OF(outbox->output_bytes, output_limit) + MESSAGE_BACKLOG_BYTES);
+}
 
 static void flush(struct worker *worker)
 {
@@ -55,25 +76,21 @@ static void flush(struct worker *worker)
     message.packet = &packet;
     while (worker->has_session && session_next_packet(&worker->session, &packet))
         uplink_send(&worker->uplink, &message);
-    supervisor_set_backlog(&worker->supervisor, worker->session.backlog_bytes);
+    press_back(worker);
 }
 
 static void report(void *context, const Spate__FromWorker *message)
 {
     struct worker *worker = context;
-    if (!worker->has_session)
-        return;
-    session_send(&worker->session, &message->base);
+    outbox_send(&worker->outbox, worker->has_session ? &worker->session : NULL, message);
     flush(worker);
 }
 
-/* The coordinator counts our runners as exited from here on, so they must be. */
 static void drop_session(struct worker *worker)
 {
     worker->has_session = false;
     session_fini(&worker->session);
-    supervisor_kill_all(&worker->supervisor, NULL);
-    supervisor_set_backlog(&worker->supervisor, 0);
+    press_back(worker);
 }
 
 static void on_closed(uv_handle_t *timer)
@@ -94,6 +111,8 @@ static void release(struct worker *worker)
     if (worker->library_folder)
         folder_remove(worker->library_folder);
     free(worker->library_folder);
+    free(worker->copy_root);
+    outbox_fini(&worker->outbox);
     if (worker->lock >= 0)
         close(worker->lock);
     uv_close((uv_handle_t *)&worker->timer, on_closed);
@@ -123,6 +142,7 @@ static void end_without_farewell(struct worker *worker, const struct error *refu
     worker->is_ending = true;
     uv_timer_stop(&worker->timer);
     drop_session(worker);
+    supervisor_kill_all(&worker->supervisor, NULL);
     go_on_ending(worker);
 }
 
@@ -149,7 +169,12 @@ static void send_hello(struct worker *worker)
         (address_parse(worker->uplink.address, &coordinator, NULL) != 0 ||
          address_local_toward(&coordinator, worker->host, NULL) != 0))
         return;
+    struct runner_ids runners = {0};
+    supervisor_list_runners(&worker->supervisor, &runners);
+    outbox_list_runners(&worker->outbox, &runners);
     Spate__Hello hello = SPATE__HELLO__INIT;
+    hello.runners = runners.ids;
+    hello.n_runners = runners.count;
     hello.instance = worker->instance;
     hello.number = worker->hello_number;
     hello.pid = (uint32_t)getpid();
@@ -158,6 +183,17 @@ static void send_hello(struct worker *worker)
     message.body_case = SPATE__TO_COORDINATOR__BODY_HELLO;
     message.hello = &hello;
     uplink_send(&worker->uplink, &message);
+    runner_ids_fini(&runners);
+}
+
+static void show_life(struct worker *worker)
+{
+    if (worker->has_session) {
+        session_heartbeat(&worker->session);
+        flush(worker);
+    } else {
+        send_hello(worker);
+    }
 }
 
 static void on_beat(uv_timer_t *timer)
@@ -168,12 +204,7 @@ static void on_beat(uv_timer_t *timer)
         uplink_explain_silence(&worker->uplink, &error);
         log_line("worker %s keeps trying: %s", worker->name, error.message);
     }
-    if (worker->has_session) {
-        session_heartbeat(&worker->session);
-        flush(worker);
-    } else {
-        send_hello(worker);
-    }
+    show_life(worker);
 }
 
 static void join(struct worker *worker)
@@ -189,18 +220,22 @@ static void take_welcome(struct worker *worker, const Spate__Welcome *welcome)
         return;
     session_init(&worker->session, welcome->session);
     worker->has_session = true;
+    supervisor_follow_welcome(&worker->supervisor, welcome);
+    outbox_resend(&worker->outbox, &worker->session,
+                  &(struct runner_ids){welcome->runners, welcome->n_runners});
+    flush(worker);
     if (worker->on_joined)
         worker->on_joined(worker->context);
 }
 
+/* The runners go on meanwhile. The next Welcome says which of them are still wanted. */
 static void start_over(struct worker *worker, const char *reason)
 {
     if (worker->is_ending) {
         end_without_farewell(worker, NULL);
         return;
     }
-    log_line("worker %s joins again%s: %s", worker->name,
-             worker->supervisor.ward_count ? ", without its runners" : "", reason);
+    log_line("worker %s joins again: %s", worker->name, reason);
     drop_session(worker);
     join(worker);
 }
@@ -213,6 +248,7 @@ static void take_packet(struct worker *worker, const Spate__Packet *packet)
         start_over(worker, error.message);
         return;
     }
+    outbox_trim(&worker->outbox, &worker->session);
     if (bytes.data && !worker->is_ending) {
         Spate__ToWorker *order = spate__to_worker__unpack(NULL, bytes.len, bytes.data);
         if (!order) {
@@ -256,6 +292,8 @@ static void on_handshake(void *context)
     struct error error;
     if (uplink_check_handshake(&worker->uplink, &error) != 0)
         end_without_farewell(worker, &error);
+    else if (!worker->uplink.has_failed_handshake && !worker->is_ending)
+        show_life(worker); /* a coordinator that has restarted says so in answer */
 }
 
 static int open_folder(struct worker *worker, const char *folder, struct error *error)
@@ -266,6 +304,7 @@ static int open_folder(struct worker *worker, const char *folder, struct error *
     if (!absolute)
         return error_from_errno(error, "cannot use the folder %s", folder);
     worker->library_folder = string_format("%s/shipped-libraries", absolute);
+    worker->copy_root = string_format("%s/checkpoints", absolute);
     free(absolute);
     folder_remove(worker->library_folder); /* what a worker that crashed has left */
     return 0;
@@ -301,6 +340,7 @@ static int set_up_remote(struct worker *worker, const struct worker_config *conf
         return status;
     worker->supervisor.host = worker->host;
     worker->supervisor.folder = worker->library_folder;
+    worker->supervisor.copy_root = worker->copy_root;
     return uplink_init(&worker->uplink, worker->own_context, config->key, error);
 }
 

@@ -53,17 +53,21 @@ static void add_segment(struct session *session, const uint8_t *bytes, size_t si
     if (!session->unsent)
         session->unsent = segment;
     session->backlog_bytes += sizeof *segment + size;
+    session->ever_queued++;
+}
+
+uint64_t session_send_bytes(struct session *session, const uint8_t *bytes, size_t size)
+{
+    for (; size > SESSION_SEGMENT_BYTES; bytes += SESSION_SEGMENT_BYTES, size -= SESSION_SEGMENT_BYTES)
+        add_segment(session, bytes, SESSION_SEGMENT_BYTES, true);
+    add_segment(session, bytes, size, false);
+    return session->ever_queued;
 }
 
 void session_send(struct session *session, const ProtobufCMessage *message)
 {
-    size_t left = protobuf_c_message_get_packed_size(message);
-    uint8_t *packed = memory_resize(NULL, 1, left + 1);
-    protobuf_c_message_pack(message, packed);
-    const uint8_t *at = packed;
-    for (; left > SESSION_SEGMENT_BYTES; at += SESSION_SEGMENT_BYTES, left -= SESSION_SEGMENT_BYTES)
-        add_segment(session, at, SESSION_SEGMENT_BYTES, true);
-    add_segment(session, at, left, false);
+    uint8_t *packed = memory_resize(NULL, 1, protobuf_c_message_get_packed_size(message) + 1);
+    session_send_bytes(session, packed, protobuf_c_message_pack(message, packed));
     free(packed);
 }
 

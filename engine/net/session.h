@@ -25,6 +25,7 @@ struct session {
     uint64_t acknowledged;
     uint64_t next_sequence; /* that of `unsent` */
     uint64_t ever_sent;
+    uint64_t ever_queued;
     uint32_t round;
     size_t backlog_bytes; /* the memory that the list takes; the owner bounds it */
 
@@ -41,6 +42,9 @@ void session_fini(struct session *session);
 
 /* Queues a message, of at most PROTOCOL_MAX_MESSAGE_BYTES. */
 void session_send(struct session *session, const ProtobufCMessage *message);
+
+/* The same for one that is packed. It has arrived once `acknowledged` has reached the result. */
+uint64_t session_send_bytes(struct session *session, const uint8_t *bytes, size_t size);
 
 /* Makes sure that there is a packet to send. Call it about once a second. */
 void session_heartbeat(struct session *session);

@@ -9,7 +9,9 @@
 
 enum {
     FIRST_RECONNECT_MS = 50,
-    LONGEST_RECONNECT_MS = 1000
+    LONGEST_RECONNECT_MS = 250,
+    /* After a cut link, TCP's own retries come minutes apart. A new connection is quicker. */
+    UNANSWERED_MS = 5000
 };
 
 /* The coordinator addresses us by this id across reconnections. Being random, no other member can claim it.
@@ -52,6 +54,8 @@ static int connect_remote(struct uplink *uplink, void *zmq_context, const struct
     socket_set(uplink->socket, ZMQ_IPV6, address_is_ipv6(&address));
     socket_set(uplink->socket, ZMQ_RECONNECT_IVL, FIRST_RECONNECT_MS);
     socket_set(uplink->socket, ZMQ_RECONNECT_IVL_MAX, LONGEST_RECONNECT_MS);
+    socket_set(uplink->socket, ZMQ_CONNECT_TIMEOUT, UNANSWERED_MS);
+    socket_set(uplink->socket, ZMQ_TCP_MAXRT, UNANSWERED_MS);
 
     char endpoint[sizeof "tcp://" + ADDRESS_TEXT_BYTES];
     snprintf(endpoint, sizeof endpoint, "tcp://%s", key->address);

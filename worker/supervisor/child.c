@@ -13,6 +13,7 @@
 #include "worker/supervisor/process.h"
 
 enum {
+    TAG_TYPE_BITS = 3,
     MAX_UNREAD_BYTES = 256 << 20 /* a runner that leaves more of its messages unread is killed */
 };
 
@@ -60,8 +61,9 @@ static void note_exit(struct child *child)
 {
     child->has_exited = true;
     if (child->process.pid) {
-        lines_end(child->output);
-        lines_end(child->errors);
+        /* Half a row would run into the first that the next attempt writes. */
+        lines_end(child->output, child->status == 0);
+        lines_end(child->errors, true);
     }
     if (child->frames) { /* it ends after what is queued, even if a descendant holds the other end */
         shutdown(child->control, SHUT_RD);
@@ -70,9 +72,19 @@ static void note_exit(struct child *child)
     report_if_over(child);
 }
 
+/* Metrics and chunks vouch for no row, and come so often that they would defeat a pause of the output. A
+ * FromRunner has one field, so its first byte is that field's tag. */
+static bool may_overtake_rows(const uint8_t *bytes, size_t size)
+{
+    int kind = size ? bytes[0] >> TAG_TYPE_BITS : SPATE__FROM_RUNNER__BODY__NOT_SET;
+    return kind == SPATE__FROM_RUNNER__BODY_METRICS || kind == SPATE__FROM_RUNNER__BODY_CHUNK;
+}
+
 static void on_frame(void *context, const uint8_t *bytes, size_t size)
 {
     struct child *child = context;
+    if (child->process.pid && !child->has_exited && !may_overtake_rows(bytes, size))
+        lines_catch_up(child->output);
     child->handler.on_message(child->handler.context, bytes, size);
 }
 

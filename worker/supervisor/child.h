@@ -13,6 +13,9 @@ struct child;
 
 struct child_handler {
     void *context;
+
+    /* A report or a Saved comes after the rows that were written before it, so that no checkpoint covers a
+     * row that the log lacks. */
     void (*on_message)(void *context, const uint8_t *bytes, size_t size);
     void (*on_output)(void *context, Spate__LogChunk__Stream stream, const char *text, size_t size);
 

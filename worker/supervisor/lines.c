@@ -82,13 +82,19 @@ static void on_closed(uv_handle_t *poll)
     free(lines);
 }
 
-void lines_end(struct lines *lines)
+void lines_catch_up(struct lines *lines)
 {
     int left = 0;
     ioctl(lines->descriptor, FIONREAD, &left);
     for (ssize_t size; left > 0 && (size = read_some(lines)) > 0;)
         left -= (int)size;
-    pass_on(lines, lines->pending.size);
+}
+
+void lines_end(struct lines *lines, bool keeps_unfinished_line)
+{
+    lines_catch_up(lines);
+    if (keeps_unfinished_line)
+        pass_on(lines, lines->pending.size);
     uv_close((uv_handle_t *)&lines->poll, on_closed);
     close(lines->descriptor);
 }

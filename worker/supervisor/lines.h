@@ -19,8 +19,11 @@ typedef void lines_handler(void *context, const char *text, size_t size);
 struct lines *lines_new(uv_loop_t *loop, int descriptor, lines_handler *on_lines, void *context);
 void lines_pause(struct lines *lines, bool is_paused);
 
-/* For when the writer has exited: passes on all that is left, an unfinished line too, and frees the reader.
- * It does not wait for the pipe to close, which a stray descendant of the writer could put off for ever. */
-void lines_end(struct lines *lines);
+/* Passes on the whole lines that have been written by now, even if it is paused. */
+void lines_catch_up(struct lines *lines);
+
+/* For when the writer has exited: passes on what is left, and frees the reader. It does not wait for the pipe
+ * to close, which a stray descendant of the writer could put off for ever. */
+void lines_end(struct lines *lines, bool keeps_unfinished_line);
 
 #endif

@@ -7,13 +7,8 @@
 #include "engine/base/file.h"
 #include "engine/base/memory.h"
 #include "worker/supervisor/child.h"
+#include "worker/supervisor/copy_folders.h"
 #include "worker/supervisor/probe.h"
-
-/* Messages share the session with output and wait behind it, so output is held back much sooner. */
-enum {
-    OUTPUT_BACKLOG_BYTES = 1 << 20,
-    MESSAGE_BACKLOG_BYTES = 8 << 20
-};
 
 /* A runner in the supervisor's care. */
 struct ward {
@@ -123,11 +118,15 @@ static int boot(struct ward *ward, Spate__Source *source, struct error *error)
     content.attempt = ward->id.attempt;
     content.worker = (char *)supervisor->name;
     content.host = (char *)supervisor->host;
+    if (supervisor->copy_root)
+        content.copy_folder = copy_folder_path(supervisor->copy_root, ward->id.topology);
     Spate__ToRunner message = SPATE__TO_RUNNER__INIT;
     message.body_case = SPATE__TO_RUNNER__BODY_BOOT;
     message.boot = &content;
     struct child_handler handler = {ward, on_message, on_output, on_runner_exit};
-    return child_start(supervisor->loop, supervisor->builtins, &message, &handler, &ward->child, error);
+    int status = child_start(supervisor->loop, supervisor->builtins, &message, &handler, &ward->child, error);
+    free(content.copy_folder);
+    return status;
 }
 
 static void start(struct supervisor *supervisor, Spate__ToWorker__Start *order)
@@ -197,20 +196,47 @@ void supervisor_obey(struct supervisor *supervisor, Spate__ToWorker *order)
         if ((child = find(supervisor, order->relay->runner)))
             child_send(child, order->relay->message.data, order->relay->message.len);
         break;
+    case SPATE__TO_WORKER__BODY_FORGET:
+        if (supervisor->copy_root)
+            copy_folder_remove(supervisor->loop, supervisor->copy_root, order->forget);
+        break;
     default:
         break;
     }
 }
 
-void supervisor_set_backlog(struct supervisor *supervisor, size_t bytes)
+void supervisor_pause(struct supervisor *supervisor, bool pauses_output, bool pauses_messages)
 {
-    bool pauses_output = bytes > OUTPUT_BACKLOG_BYTES, pauses_messages = bytes > MESSAGE_BACKLOG_BYTES;
     if (pauses_output == supervisor->pauses_output && pauses_messages == supervisor->pauses_messages)
         return;
     supervisor->pauses_output = pauses_output;
     supervisor->pauses_messages = pauses_messages;
     for (size_t i = 0; i < supervisor->ward_count; i++)
         child_pause(supervisor->wards[i]->child, pauses_output, pauses_messages);
+}
+
+void supervisor_list_runners(const struct supervisor *supervisor, struct runner_ids *ids)
+{
+    for (size_t i = 0; i < supervisor->ward_count; i++) {
+        const struct ward *ward = supervisor->wards[i];
+        if (!ward->is_disowned)
+            runner_ids_add(ids, ward->id.topology, ward->id.attempt);
+    }
+}
+
+void supervisor_follow_welcome(struct supervisor *supervisor, const Spate__Welcome *welcome)
+{
+    const struct runner_ids kept = {welcome->runners, welcome->n_runners};
+    for (size_t i = 0; i < supervisor->ward_count; i++) {
+        struct ward *ward = supervisor->wards[i];
+        if (!runner_ids_have(&kept, ward->id.topology, ward->id.attempt)) {
+            ward->is_disowned = true;
+            child_kill(ward->child, NULL);
+        }
+    }
+    if (supervisor->copy_root)
+        copy_folders_keep(supervisor->loop, supervisor->copy_root, welcome->topologies,
+                          welcome->n_topologies);
 }
 
 void supervisor_kill_all(struct supervisor *supervisor, const char *cause)

@@ -5,7 +5,7 @@
 #include <spate.h>
 #include <uv.h>
 
-#include "proto/control.pb-c.h"
+#include "worker/supervisor/runner_ids.h"
 
 /* The owner fills in the first part, which is borrowed, and zeroes the rest. */
 struct supervisor {
@@ -13,6 +13,7 @@ struct supervisor {
     const char *name;
     const char *host;   /* may be NULL */
     const char *folder; /* where libraries are unpacked, which is the supervisor's alone; NULL for threads */
+    const char *copy_root; /* where runners keep local copies of checkpoints; NULL to keep none */
     const spate_operator *const *builtins; /* set if runners are threads */
     void *context;
     void (*report)(void *context, const Spate__FromWorker *message);
@@ -31,8 +32,15 @@ void supervisor_fini(struct supervisor *supervisor);
 /* May change the order. */
 void supervisor_obey(struct supervisor *supervisor, Spate__ToWorker *order);
 
-/* Back-pressure: says how many bytes of reports have not been acknowledged. */
-void supervisor_set_backlog(struct supervisor *supervisor, size_t bytes);
+/* Back-pressure: what is paused is not read from the runners. */
+void supervisor_pause(struct supervisor *supervisor, bool pauses_output, bool pauses_messages);
+
+/* Adds the runners that are still reported on. */
+void supervisor_list_runners(const struct supervisor *supervisor, struct runner_ids *ids);
+
+/* Kills, without a report, the runners that the coordinator does not want, and drops the copies of topologies
+ * that have ended. */
+void supervisor_follow_welcome(struct supervisor *supervisor, const Spate__Welcome *welcome);
 
 /* Kills every runner, and reports this cause for each. For NULL nothing more is reported about them. */
 void supervisor_kill_all(struct supervisor *supervisor, const char *cause);
