@@ -69,8 +69,9 @@ int parse_number(const char *what, const char *text, int64_t minimum, int64_t ma
                  struct error *error) MUST_CHECK;
 
 /* Each is defined in the file of its name. */
-extern const struct command check_command, coordinator_command, events_command, invite_command, list_command,
-    logs_command, operators_command, revoke_command, run_command, runner_command, scale_command,
-    status_command, stop_command, submit_command, up_command, wait_command, worker_command, workers_command;
+extern const struct command backup_command, check_command, coordinator_command, events_command,
+    invite_command, list_command, logs_command, operators_command, pause_command, resume_command,
+    revoke_command, run_command, runner_command, savepoint_command, scale_command, status_command,
+    stop_command, submit_command, up_command, wait_command, worker_command, workers_command;
 
 #endif

@@ -55,7 +55,7 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
 const struct command events_command = {
     .name = "events",
     .arguments = "NAME",
-    .summary = "Show when a topology started, scaled and ended, and why",
+    .summary = "Show when a topology started, scaled, recovered and ended, and why",
     .flags = remote_report_flags,
     .options_size = sizeof(struct remote_options),
     .run = run,

@@ -12,8 +12,11 @@ static const struct group {
 } groups[] = {
     {"Write and try a topology", {&run_command, &check_command, &operators_command}},
     {"Set up a cluster",
-     {&up_command, &coordinator_command, &worker_command, &invite_command, &revoke_command, &runner_command}},
-    {"Run topologies on it", {&submit_command, &scale_command, &stop_command, &wait_command}},
+     {&up_command, &coordinator_command, &worker_command, &invite_command, &revoke_command, &backup_command,
+      &runner_command}},
+    {"Run topologies on it",
+     {&submit_command, &scale_command, &pause_command, &resume_command, &savepoint_command, &stop_command,
+      &wait_command}},
     {"Look at it", {&list_command, &status_command, &workers_command, &events_command, &logs_command}},
 };
 
@@ -82,6 +85,7 @@ int main(int argc, char **argv)
 {
     /* A peer that goes away must be an error of that one write, and not the end of the process. */
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* likewise a file that reaches `ulimit -f` */
 
     struct error error = {0};
     int status = dispatch(argc ? argv + 1 : argv, &error);

@@ -16,6 +16,8 @@
 
 struct options {
     struct word_list definitions;
+    const char *folder;
+    struct word_list dropped;
     struct ending_options ending;
 };
 
@@ -71,7 +73,7 @@ static void host_release(struct host *host)
     socket_context_free(host->zmq_context);
 }
 
-static int host_start(struct host *host, struct error *error)
+static int host_start(struct host *host, const char *folder, struct error *error)
 {
     if (socket_context_new(&host->zmq_context, error))
         return ERROR_FAILED;
@@ -80,7 +82,7 @@ static int host_start(struct host *host, struct error *error)
         socket_context_free(host->zmq_context);
         return error_set(error, ERROR_FAILED, "cannot start an event loop");
     }
-    const struct coordinator_config coordinator = {.local_context = host->zmq_context};
+    const struct coordinator_config coordinator = {.folder = folder, .local_context = host->zmq_context};
     const struct worker_config worker = {.local_context = host->zmq_context,
                                          .builtins = builtin_operators,
                                          .context = host,
@@ -121,11 +123,12 @@ static int run_to_end(struct submission *submission, struct client *client, Spat
     return client_call(client, REQUEST(STOP, .stop = &submission->target), ending, error);
 }
 
-static int run_hosted(struct submission *submission, Spate__Reply **ending, struct error *error)
+static int run_hosted(struct submission *submission, const char *folder, Spate__Reply **ending,
+                      struct error *error)
 {
     int signals;
     struct host host = {0};
-    if (signals_catch(&signals, error) || host_start(&host, error))
+    if (signals_catch(&signals, error) || host_start(&host, folder, error))
         return ERROR_FAILED;
     struct client *client;
     int status = client_new_local(host.zmq_context, &client, error);
@@ -151,19 +154,25 @@ static int conclude(const Spate__Reply *ending, const struct options *options, i
     if (ending_result(ending, error) && lost_its_reader(error))
         return OUTPUT_CLOSED;
     int status = ending_report(ending, &options->ending, elapsed_ns, error);
+    if (options->folder && ending->ending && strcmp(ending->ending->state, "stopped") == 0)
+        log_line("To go on from its checkpoint, run it again with --dir %s", options->folder);
     return status ? status : ending_result(ending, error);
 }
 
 static int run(const void *parsed, char *const *arguments, struct error *error)
 {
     const struct options *options = parsed;
+    if (options->dropped.count && !options->folder)
+        return error_set(error, ERROR_INVALID, "--drop needs saved state, from --dir");
     struct submission submission;
     int status = submission_init(&submission, arguments[0], &options->definitions, true, error);
     if (status)
         return status;
+    submission.request.dropped = options->dropped.words;
+    submission.request.n_dropped = options->dropped.count;
     int64_t started_ns = clock_steady_ns();
     Spate__Reply *ending;
-    status = run_hosted(&submission, &ending, error);
+    status = run_hosted(&submission, options->folder, &ending, error);
     if (!status) {
         status = conclude(ending, options, clock_steady_ns() - started_ns, error);
         client_reply_free(ending);
@@ -174,6 +183,12 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
 
 static const struct flag flags[] = {
     DEFINE_FLAG(struct options, definitions),
+    {.name = "dir",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, folder),
+     .value = "DIR",
+     .help = "Keep checkpoints in DIR, and go on from the latest one there"},
+    DROP_FLAG(struct options, dropped),
     ENDING_FLAGS(struct options, ending),
     {0},
 };
@@ -182,8 +197,10 @@ const struct command run_command = {
     .name = "run",
     .arguments = "FILE",
     .summary = "Run a topology in this process until its input ends",
-    .details = "Ctrl-C or SIGTERM stops the spouts and lets the rows in flight reach the sinks.\n"
-               "A second one ends the process at once.",
+    .details =
+        "Ctrl-C or SIGTERM stops the spouts and lets the rows in flight reach the sinks.\n"
+        "A second one ends the process at once. With --dir, the same command goes on where it left off,\n"
+        "also after a crash.",
     .flags = flags,
     .options_size = sizeof(struct options),
     .run = run,

@@ -13,7 +13,7 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
     scale.target = TARGET(arguments[0]);
     scale.operator_name = arguments[1];
     scale.parallelism = parallelism;
-    int status = remote_call(options->cluster, REQUEST(SCALE, .scale = &scale), NULL, error);
+    int status = remote_await(options->cluster, REQUEST(SCALE, .scale = &scale), arguments[0], NULL, error);
     if (!status)
         log_line("%s now runs as %" PRId64 " task%s.", arguments[1], parallelism,
                  parallelism == 1 ? "" : "s");

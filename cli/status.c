@@ -2,6 +2,7 @@
 
 #include "cli/output.h"
 #include "cli/shared/remote.h"
+#include "engine/base/clock.h"
 
 static void print_operators(json_t *operators, FILE *stream)
 {
@@ -57,24 +58,48 @@ static void print_tasks(json_t *operators, FILE *stream)
     table_print(&table, stream);
 }
 
-static void print_status(json_t *status, FILE *stream)
+static void add_headline(struct table *table, const char *title, const char *text)
+{
+    if (*text) {
+        table_cell(table, "%s:", title);
+        table_cell(table, "%s", text);
+    }
+}
+
+static void print_headlines(json_t *status, FILE *stream)
 {
     struct table table = {.columns = 2};
-    static const char *const headlines[] = {"name", "state", "error"};
-    for (size_t i = 0; i < COUNT_OF(headlines); i++) {
-        if (*member_text(status, headlines[i])) {
-            table_cell(&table, "%s:", headlines[i]);
-            table_cell(&table, "%s", member_text(status, headlines[i]));
-        }
+    add_headline(&table, "name", member_text(status, "name"));
+    add_headline(&table, "state", member_text(status, "state"));
+    add_headline(&table, "error", member_text(status, "error"));
+    add_headline(&table, "waiting for", member_text(status, "waiting_for"));
+    add_headline(&table, "restarts", count_label(member_int(status, "restarts")).text);
+    add_headline(&table, "last restart", member_text(status, "restart_cause"));
+    /* The status of an ended topology is as it was at the end, so the age would mislead. */
+    const char *state = member_text(status, "state");
+    if (!strcmp(state, "running") || !strcmp(state, "paused") || !strcmp(state, "recovering")) {
+        const json_t *age_ms = json_object_get(status, "checkpoint_age_ms");
+        table_cell(&table, "checkpoint:");
+        if (json_is_integer(age_ms))
+            table_cell(&table, "%s old",
+                       format_duration_rounded(json_integer_value(age_ms) * MILLISECOND_NS).text);
+        else
+            table_cell(&table, "none");
     }
+    add_headline(&table, "checkpoint error", member_text(status, "checkpoint_error"));
     table_print(&table, stream);
+}
 
+static void print_status(json_t *status, FILE *stream)
+{
+    print_headlines(status, stream);
     json_t *operators = json_object_get(status, "operators");
     if (!json_object_size(operators))
         return;
     fputc('\n', stream);
     print_operators(operators, stream);
-    if (strcmp(member_text(status, "state"), "running") == 0) {
+    const char *state = member_text(status, "state");
+    if (!strcmp(state, "running") || !strcmp(state, "paused")) {
         fputc('\n', stream);
         print_tasks(operators, stream);
     }

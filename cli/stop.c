@@ -18,8 +18,10 @@ static int run(const void *options, char *const *arguments, struct error *error)
 const struct command stop_command = {
     .name = "stop",
     .arguments = "NAME",
-    .summary = "Stop a topology, once the rows in flight have reached its sinks",
-    .details = "A second `spate stop` does not wait for those rows.",
+    .summary = "Stop a topology at a checkpoint, once the rows in flight have reached its sinks",
+    .details =
+        "A second `spate stop` does not wait for those rows. `spate submit FILE --from NAME` goes on from\n"
+        "the checkpoint.",
     .flags = remote_report_flags,
     .options_size = sizeof(struct remote_options),
     .run = run,

@@ -15,7 +15,8 @@ const struct command wait_command = {
     .name = "wait",
     .arguments = "NAME",
     .summary = "Wait until a topology ends",
-    .details = "The exit status is 0 if it finished or was stopped, and 1 if it failed.",
+    .details = "The exit status is 0 if it finished or was stopped, and 1 if it failed. It goes on\n"
+               "waiting while the coordinator restarts.",
     .flags = remote_report_flags,
     .options_size = sizeof(struct remote_options),
     .run = run,

@@ -7,6 +7,9 @@ static void print_summary(json_t *status, int64_t elapsed_ns)
     fprintf(stderr, "%s %s", member_text(status, "name"), member_text(status, "state"));
     if (elapsed_ns)
         fprintf(stderr, " after %s", format_duration_rounded(elapsed_ns).text);
+    int64_t restarts = member_int(status, "restarts");
+    if (restarts)
+        fprintf(stderr, ", with %s restart%s", count_label(restarts).text, restarts == 1 ? "" : "s");
     fputc('\n', stderr);
 
     json_t *operators = json_object_get(status, "operators"), *counts;
@@ -60,7 +63,14 @@ int ending_report(const Spate__Reply *reply, const struct ending_options *option
 int ending_await(const struct remote_options *options, Spate__Request *request, Spate__Reply **reply,
                  struct error *error)
 {
-    int status = remote_call(options->cluster, request, reply, error);
+    struct client *client;
+    int status = remote_connect(options->cluster, &client, error);
+    if (status)
+        return status;
+    if (request->body_case == SPATE__REQUEST__BODY_WAIT)
+        client_outlast_restarts(client);
+    status = client_call(client, request, reply, error);
+    client_free(client);
     if (!status &&
         (status = ending_report(*reply, &(struct ending_options){.json = options->json}, 0, error)))
         client_reply_free(*reply);

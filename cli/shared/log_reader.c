@@ -25,6 +25,8 @@ int log_read(struct log_reader *reader, struct client *client, const Spate__Targ
     Spate__Request__Logs logs = SPATE__REQUEST__LOGS__INIT;
     logs.target = &pinned;
     logs.follow = reader->follows;
+    if (reader->follows)
+        client_outlast_restarts(client);
     for (;;) {
         Spate__Reply *reply;
         int status = client_call(client, REQUEST(LOGS, .logs = &logs), &reply, error);

@@ -5,7 +5,7 @@
 #include "cli/shared/remote.h"
 
 struct log_reader {
-    bool follows; /* to the topology's end, rather than to the log's present end */
+    bool follows; /* to the topology's end, also across restarts of the coordinator */
     void (*print)(const void *context, const Spate__LogChunk *chunk);
     const void *context;
     uint64_t skipped_bytes; /* a result: what the log's limit dropped before it could be read */

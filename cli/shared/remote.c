@@ -77,6 +77,24 @@ int remote_call(const char *flag, Spate__Request *request, Spate__Reply **reply,
     return status;
 }
 
+int remote_await(const char *flag, Spate__Request *request, const char *topology, Spate__Reply **reply,
+                 struct error *error)
+{
+    struct client *client;
+    int status = remote_connect(flag, &client, error);
+    if (status)
+        return status;
+    char *notice =
+        string_format("Still waiting; `spate status %s` shows whether it is recovering or has blocked tasks. "
+                      "Ctrl-C does not withdraw the request.",
+                      topology);
+    client_set_notice(client, notice);
+    status = client_call(client, request, reply, error);
+    client_free(client);
+    free(notice);
+    return status;
+}
+
 int json_from_coordinator(const char *text, size_t size, json_t **value, struct error *error)
 {
     json_error_t problem;

@@ -41,6 +41,10 @@ int remote_connect(const char *flag, struct client **client, struct error *error
 int remote_call(const char *flag, Spate__Request *request, Spate__Reply **reply,
                 struct error *error) MUST_CHECK;
 
+/* The same for one that waits on the named topology. If that takes long, it says so on standard error. */
+int remote_await(const char *flag, Spate__Request *request, const char *topology, Spate__Reply **reply,
+                 struct error *error) MUST_CHECK;
+
 /* The caller releases the value. */
 int json_from_coordinator(const char *text, size_t size, json_t **value, struct error *error) MUST_CHECK;
 int reply_json(const Spate__Reply *reply, json_t **value, struct error *error) MUST_CHECK;

@@ -5,10 +5,19 @@
 #include "cli/shared/remote.h"
 #include "engine/topology/plan.h"
 
+#define DROP_FLAG(options, member)                                                                   \
+    {                                                                                                \
+        .name = "drop", .type = FLAG_LIST, .offset = offsetof(options, member), .value = "OPERATOR", \
+        .help = "Leave this operator's saved state behind; may be repeated"                          \
+    }
+
 struct submission {
     Spate__Source *source;
     struct plan *plan;
-    Spate__Target target; /* names this very run once it has been sent */
+    Spate__Target target;           /* names this very run once it has been sent */
+    Spate__Request__Submit request; /* the caller may say in it what to start from */
+    json_t *
+        fates; /* once it has been sent, even in vain: what becomes of each operator's saved state, or NULL */
 };
 
 /* One that does not run here takes its operator libraries along. */
@@ -18,5 +27,8 @@ void submission_fini(struct submission *submission);
 
 /* Returns once the topology runs. */
 int submission_send(struct submission *submission, struct client *client, struct error *error) MUST_CHECK;
+
+/* A table of the fates. */
+void submission_print_fates(const struct submission *submission, FILE *stream);
 
 #endif

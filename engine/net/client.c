@@ -2,6 +2,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/entropy.h"
+#include "engine/base/log.h"
 #include "engine/base/memory.h"
 #include "engine/net/socket.h"
 #include "engine/net/uplink.h"
@@ -16,6 +17,9 @@ struct client {
     struct uplink uplink;
     int patience_ms;
     int interrupt;
+    bool outlasts_restarts;
+    bool has_heard;
+    const char *notice;
 };
 
 /* A request on its way. */
@@ -24,6 +28,8 @@ struct call {
     Spate__Reply *reply;
     int64_t remind_ns;
     int64_t silence_ns; /* how long we have listened in vain */
+    int64_t notice_ns;
+    bool has_told_of_silence;
 };
 
 static int client_make(void *zmq_context, const struct keyfile *key, struct client **client,
@@ -34,7 +40,10 @@ static int client_make(void *zmq_context, const struct keyfile *key, struct clie
     if (status != 0)
         return status;
     *client = memory_new(1, sizeof **client);
-    **client = (struct client){key ? zmq_context : NULL, uplink, CLIENT_DEFAULT_PATIENCE_MS, -1};
+    **client = (struct client){.own_context = key ? zmq_context : NULL,
+                               .uplink = uplink,
+                               .patience_ms = CLIENT_DEFAULT_PATIENCE_MS,
+                               .interrupt = -1};
     return 0;
 }
 
@@ -64,6 +73,16 @@ void client_free(struct client *client)
 void client_set_patience(struct client *client, int patience_ms)
 {
     client->patience_ms = patience_ms;
+}
+
+void client_outlast_restarts(struct client *client)
+{
+    client->outlasts_restarts = true;
+}
+
+void client_set_notice(struct client *client, const char *notice)
+{
+    client->notice = notice;
 }
 
 void client_set_interrupt(struct client *client, int descriptor)
@@ -111,6 +130,8 @@ static int receive(struct client *client, struct call *call, struct error *error
     if (!message)
         return status;
     call->silence_ns = 0;
+    call->has_told_of_silence = false;
+    client->has_heard = true;
     if (message->body_case == SPATE__FROM_COORDINATOR__BODY_REPLY &&
         message->reply->id == call->request->id) {
         if (message->reply->progress == SPATE__REPLY__PROGRESS__UNKNOWN) {
@@ -118,9 +139,27 @@ static int receive(struct client *client, struct call *call, struct error *error
         } else if (message->reply->progress == SPATE__REPLY__PROGRESS__DONE) {
             call->reply = message->reply;
             message->body_case = SPATE__FROM_COORDINATOR__BODY__NOT_SET; /* so that the reply outlives it */
+        } else if (client->notice && clock_steady_ns() >= call->notice_ns) {
+            log_line("%s", client->notice);
+            call->notice_ns = NEVER_NS;
         }
     }
     spate__from_coordinator__free_unpacked(message, NULL);
+    return 0;
+}
+
+static int check_silence(const struct client *client, struct call *call, struct error *error)
+{
+    if (!client->own_context || call->silence_ns < client->patience_ms * MILLISECOND_NS)
+        return 0;
+    struct error silence;
+    uplink_explain_silence(&client->uplink, &silence);
+    if (!client->outlasts_restarts || !client->has_heard ||
+        call->silence_ns >= CLIENT_RESTART_PATIENCE_MS * MILLISECOND_NS)
+        return error_set(error, ERROR_FAILED, "%s", silence.message);
+    if (!call->has_told_of_silence)
+        log_line("spate: still trying: %s", silence.message);
+    call->has_told_of_silence = true;
     return 0;
 }
 
@@ -145,26 +184,24 @@ static int wait_once(struct client *client, struct call *call, struct error *err
         return receive(client, call, error);
     if (items[2].revents && uplink_check_handshake(&client->uplink, error) != 0)
         return ERROR_FAILED;
-    if (client->own_context && call->silence_ns >= client->patience_ms * MILLISECOND_NS) {
-        uplink_explain_silence(&client->uplink, error);
+    if (check_silence(client, call, error) != 0)
         return ERROR_FAILED;
-    }
     if (now_ns >= call->remind_ns)
         remind(client, call);
     return 0;
 }
 
-int client_call(struct client *client, Spate__Request *request, Spate__Reply **reply, struct error *error)
+int client_exchange(struct client *client, Spate__Request *request, Spate__Reply **reply, struct error *error)
 {
-    if (reply)
-        *reply = NULL;
+    *reply = NULL;
     request->id = entropy_next();
     size_t size = spate__request__get_packed_size(request);
     if (size > PROTOCOL_MAX_REQUEST_BYTES)
         return error_set(error, ERROR_INVALID, "the request takes %zu bytes, and the limit is %d", size,
                          PROTOCOL_MAX_REQUEST_BYTES);
 
-    struct call call = {.request = request};
+    struct call call = {.request = request,
+                        .notice_ns = clock_steady_ns() + CLIENT_NOTICE_AFTER_MS * MILLISECOND_NS};
     begin(client, &call);
     while (!call.reply) {
         int status = wait_once(client, &call, error);
@@ -174,16 +211,28 @@ int client_call(struct client *client, Spate__Request *request, Spate__Reply **r
             return status;
         }
     }
+    *reply = call.reply;
+    return 0;
+}
 
-    int status = 0;
-    const Spate__Failure *failure = call.reply->failure;
-    if (failure) {
-        enum error_code code = failure->code ? failure->code : ERROR_FAILED;
-        status = error_set(error, code, "%s", failure->message);
-    }
-    if (reply && !failure)
-        *reply = call.reply;
-    else
-        client_reply_free(call.reply);
+int client_reply_result(const Spate__Reply *reply, struct error *error)
+{
+    const Spate__Failure *failure = reply->failure;
+    if (!failure)
+        return 0;
+    enum error_code code = failure->code ? failure->code : ERROR_FAILED;
+    return error_set(error, code, "%s", failure->message);
+}
+
+int client_call(struct client *client, Spate__Request *request, Spate__Reply **reply, struct error *error)
+{
+    Spate__Reply *answer;
+    int status = client_exchange(client, request, &answer, error);
+    if (!status)
+        status = client_reply_result(answer, error);
+    if (reply)
+        *reply = status ? NULL : answer;
+    if (status || !reply)
+        client_reply_free(answer);
     return status;
 }

@@ -7,6 +7,8 @@
 
 enum {
     CLIENT_DEFAULT_PATIENCE_MS = 5000,
+    CLIENT_RESTART_PATIENCE_MS = 600000,
+    CLIENT_NOTICE_AFTER_MS = 3000,
     CLIENT_INTERRUPTED = -1
 };
 
@@ -23,6 +25,14 @@ void client_free(struct client *client);
  */
 void client_set_patience(struct client *client, int patience_ms);
 
+/* Once the coordinator has been heard, calls wait CLIENT_RESTART_PATIENCE_MS for it to come back, and say so
+ * on standard error. Only for requests that a new coordinator can safely be sent again. */
+void client_outlast_restarts(struct client *client);
+
+/* A line for standard error when the coordinator is still at work on a call after CLIENT_NOTICE_AFTER_MS. It
+ * is borrowed. */
+void client_set_notice(struct client *client, const char *notice);
+
 /* While this descriptor is readable, calls return CLIENT_INTERRUPTED; a request that was sent still takes
  * effect. The caller drains it. -1 turns that off. */
 void client_set_interrupt(struct client *client, int descriptor);
@@ -32,6 +42,12 @@ void client_set_interrupt(struct client *client, int descriptor);
  * drop it. */
 int client_call(struct client *client, Spate__Request *request, Spate__Reply **reply,
                 struct error *error) MUST_CHECK;
+
+/* The two halves of client_call, for a refusal that comes with more than its message. */
+int client_exchange(struct client *client, Spate__Request *request, Spate__Reply **reply,
+                    struct error *error) MUST_CHECK;
+int client_reply_result(const Spate__Reply *reply, struct error *error) MUST_CHECK;
+
 void client_reply_free(Spate__Reply *reply);
 
 #endif

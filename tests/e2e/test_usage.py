@@ -5,8 +5,9 @@ import subprocess
 
 import pytest
 
-COMMANDS = ["run", "check", "operators", "up", "coordinator", "worker", "invite", "revoke", "submit", "scale",
-            "stop", "wait", "list", "status", "workers", "events", "logs"]
+COMMANDS = ["run", "check", "operators", "up", "coordinator", "worker", "invite", "revoke", "backup", "submit",
+            "scale", "pause", "resume", "savepoint", "stop", "wait", "list", "status", "workers", "events",
+            "logs"]
 
 
 def test_the_overview_lists_every_command(spate):
@@ -50,6 +51,9 @@ def test_every_command_has_help(spate, command):
     ("invite worker w", "invite needs --output FILE"),
     ("run absent.yaml", "absent.yaml"),
     ("run -- --absent.yaml", "--absent.yaml"),
+    ("run t.yaml --drop counts", "--drop needs saved state"),
+    ("submit t.yaml --drop counts", "--drop needs saved state"),
+    ("submit t.yaml --dry-run --wait", "--dry-run starts nothing"),
     ("runner", "only a worker starts a runner"),
 ])
 def test_bad_usage_is_explained(spate, words, message):
