@@ -2,9 +2,9 @@
 
 #include "worker/runner/deployment.h"
 
-void herald_init(struct herald *herald, struct frames *control)
+void herald_init(struct herald *herald, struct herald_host host)
 {
-    *herald = (struct herald){.control = control, .listening = SPATE__FROM_RUNNER__LISTENING__INIT};
+    *herald = (struct herald){.host = host, .listening = SPATE__FROM_RUNNER__LISTENING__INIT};
     pthread_mutex_init(&herald->lock, NULL);
 }
 
@@ -18,7 +18,7 @@ void herald_fini(struct herald *herald)
 static void tell(struct herald *herald, Spate__FromRunner message)
 {
     message.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&spate__from_runner__descriptor);
-    frames_send(herald->control, &message.base);
+    herald->host.send(herald->host.context, &message);
 }
 
 static void send_listening(struct herald *herald)
@@ -76,7 +76,7 @@ void herald_tell_metrics(struct herald *herald, uint32_t task)
 {
     struct arena arena = {0};
     Spate__FromRunner__Metrics metrics = SPATE__FROM_RUNNER__METRICS__INIT;
-    crew_describe(herald->crew, task, &arena, &metrics);
+    herald->host.describe(herald->host.context, task, &arena, &metrics);
     tell(herald, (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_METRICS, .metrics = &metrics});
     arena_fini(&arena);
 }
@@ -96,7 +96,7 @@ void herald_repeat(struct herald *herald)
         send_listening(herald);
     if (herald->layout_version) {
         send_configured(herald);
-        herald_tell_metrics(herald, CREW_ALL_TASKS);
+        herald_tell_metrics(herald, HERALD_ALL_TASKS);
     }
     if (herald->told_failure.code)
         send_failure(herald);

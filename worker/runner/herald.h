@@ -5,8 +5,18 @@
 
 #include <pthread.h>
 
-#include "engine/net/frames.h"
-#include "worker/runner/crew.h"
+#include "engine/base/error.h"
+#include "engine/base/memory.h"
+#include "proto/runner.pb-c.h"
+
+#define HERALD_ALL_TASKS UINT32_MAX
+
+struct herald_host {
+    void *context;
+    void (*send)(void *context, const Spate__FromRunner *message);
+    /* Fills in the metrics of one task, or of HERALD_ALL_TASKS. */
+    void (*describe)(void *context, uint32_t task, struct arena *arena, Spate__FromRunner__Metrics *metrics);
+};
 
 struct task_report {
     uint32_t task;
@@ -15,8 +25,7 @@ struct task_report {
 };
 
 struct herald {
-    struct frames *control;
-    struct crew *crew; /* NULL until there is one */
+    struct herald_host host;
 
     Spate__FromRunner__Listening listening;
     bool is_listening;
@@ -34,7 +43,7 @@ struct herald {
     Spate__FromRunner__Failure__Kind left_failure_kind;
 };
 
-void herald_init(struct herald *herald, struct frames *control);
+void herald_init(struct herald *herald, struct herald_host host);
 void herald_fini(struct herald *herald);
 
 /* The strings, which may be NULL, are borrowed. */

@@ -37,11 +37,24 @@ struct runner {
 
 #define FAILURE(kind) SPATE__FROM_RUNNER__FAILURE__KIND__##kind
 
+static void send_to_worker(void *context, const Spate__FromRunner *message)
+{
+    struct runner *runner = context;
+    frames_send(runner->control, &message->base);
+}
+
+static void describe_tasks(void *context, uint32_t task, struct arena *arena,
+                           Spate__FromRunner__Metrics *metrics)
+{
+    struct runner *runner = context;
+    crew_describe(runner->crew, task == HERALD_ALL_TASKS ? CREW_ALL_TASKS : task, arena, metrics);
+}
+
 static void on_metrics_timer(uv_timer_t *timer)
 {
     struct runner *runner = timer->data;
     if (frames_queued_bytes(runner->control) == 0)
-        herald_tell_metrics(&runner->herald, CREW_ALL_TASKS);
+        herald_tell_metrics(&runner->herald, HERALD_ALL_TASKS);
 }
 
 /* ---- From the tasks' threads ---- */
@@ -79,7 +92,7 @@ static void close_all(struct runner *runner)
 {
     runner->is_closed = true;
     if (runner->crew) {
-        herald_tell_metrics(&runner->herald, CREW_ALL_TASKS);
+        herald_tell_metrics(&runner->herald, HERALD_ALL_TASKS);
         crew_free(runner->crew);
         keeper_close(runner->keeper);
     }
@@ -164,8 +177,7 @@ static int boot(struct runner *runner, const Spate__Boot *settings, struct error
                                      .report = leave_report,
                                      .fail = leave_failure,
                                      .ended = wake_loop};
-    runner->crew = runner->herald.crew =
-        crew_new(runner->plan, settings->worker, runner->transport, &handler);
+    runner->crew = crew_new(runner->plan, settings->worker, runner->transport, &handler);
     herald_tell_listening(&runner->herald, runner->transport ? transport_endpoint(runner->transport) : NULL,
                           runner->transport ? transport_public_key(runner->transport) : NULL);
     uv_timer_start(&runner->timer, on_metrics_timer, METRICS_INTERVAL_MS, METRICS_INTERVAL_MS);
@@ -307,7 +319,7 @@ int runner_main(int control, const spate_operator *const *builtins, bool owns_pr
     uv_timer_init(&runner->loop, &runner->timer);
     runner->control = frames_new(&runner->loop, control,
                                  &(struct frames_handler){runner, on_control_frame, on_control_end});
-    herald_init(&runner->herald, runner->control);
+    herald_init(&runner->herald, (struct herald_host){runner, send_to_worker, describe_tasks});
     crash_watch_process(owns_process ? &runner->news : NULL);
 
     uv_run(&runner->loop, UV_RUN_DEFAULT);

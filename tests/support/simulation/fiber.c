@@ -1,5 +1,9 @@
+/* The fortified longjmp refuses to change stacks. */
+#undef _FORTIFY_SOURCE
+
 #include "tests/support/simulation/fiber.h"
 
+#include <setjmp.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
@@ -9,11 +13,9 @@
 #include <sanitizer/asan_interface.h>
 #define ANNOUNCE_SWITCH(bottom, size) __sanitizer_start_switch_fiber(NULL, bottom, size)
 #define CONFIRM_SWITCH(bottom, size) __sanitizer_finish_switch_fiber(NULL, bottom, size)
-#define FORGET_STACK(bottom, size) __asan_unpoison_memory_region(bottom, size)
 #else
 #define ANNOUNCE_SWITCH(bottom, size) ((void)0)
 #define CONFIRM_SWITCH(bottom, size) ((void)0)
-#define FORGET_STACK(bottom, size) ((void)0)
 #endif
 
 enum {
@@ -23,71 +25,82 @@ enum {
 struct fiber {
     void (*function)(void *context);
     void *context;
-    ucontext_t own, caller;
+    jmp_buf own, caller;
     void *stack;
     const void *caller_stack;
     size_t caller_stack_bytes;
     bool has_returned;
+    struct fiber *next_spare;
 };
 
-/* makecontext passes only ints. */
-static struct fiber *resumed;
+/* A fiber is used again with its stack, and setcontext only starts it: both cost system calls. */
+static struct fiber *spares;
 
-/* The address sanitizer warns of swapcontext, but not of its two halves. */
-static void switch_context(ucontext_t *from, const ucontext_t *to)
-{
-    volatile bool is_back = false;
-    getcontext(from);
-    if (!is_back) {
-        is_back = true;
-        setcontext(to);
-    }
-}
+/* makecontext passes only ints. */
+static struct fiber *starting;
 
 static void enter(void)
 {
-    struct fiber *fiber = resumed;
+    struct fiber *fiber = starting;
     CONFIRM_SWITCH(&fiber->caller_stack, &fiber->caller_stack_bytes);
-    fiber->function(fiber->context);
-    fiber->has_returned = true;
-    fiber_yield(fiber);
+    for (;;) {
+        fiber_yield(fiber);
+        fiber->function(fiber->context);
+        fiber->has_returned = true;
+    }
 }
 
-struct fiber *fiber_new(void (*function)(void *context), void *context)
+static void add_spare(void)
 {
-    struct fiber *volatile fiber = memory_new(1, sizeof *fiber);
-    fiber->function = function;
-    fiber->context = context;
+    struct fiber *volatile fiber = spares = starting = memory_new(1, sizeof *fiber);
     fiber->stack =
         mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
     if (fiber->stack == MAP_FAILED)
         memory_exhausted(STACK_BYTES);
-    getcontext(&fiber->own);
-    fiber->own.uc_stack = (stack_t){.ss_sp = fiber->stack, .ss_size = STACK_BYTES};
-    makecontext(&fiber->own, enter, 0);
+    ucontext_t context;
+    getcontext(&context);
+    context.uc_stack = (stack_t){.ss_sp = fiber->stack, .ss_size = STACK_BYTES};
+    makecontext(&context, enter, 0);
+    ANNOUNCE_SWITCH(fiber->stack, STACK_BYTES);
+    if (!_setjmp(fiber->caller))
+        setcontext(&context);
+    CONFIRM_SWITCH(NULL, NULL);
+}
+
+struct fiber *fiber_new(void (*function)(void *context), void *context)
+{
+    if (!spares)
+        add_spare();
+    struct fiber *fiber = spares;
+    spares = fiber->next_spare;
+    fiber->function = function;
+    fiber->context = context;
+    fiber->has_returned = false;
     return fiber;
 }
 
 void fiber_free(struct fiber *fiber)
 {
-    FORGET_STACK(fiber->stack, STACK_BYTES);
-    munmap(fiber->stack, STACK_BYTES);
-    free(fiber);
+    fiber->next_spare = spares;
+    spares = fiber;
 }
 
 void fiber_resume(struct fiber *fiber)
 {
     assert(!fiber->has_returned);
-    resumed = fiber;
-    ANNOUNCE_SWITCH(fiber->stack, STACK_BYTES);
-    switch_context(&fiber->caller, &fiber->own);
+    if (!_setjmp(fiber->caller)) {
+        ANNOUNCE_SWITCH(fiber->stack, STACK_BYTES);
+        _longjmp(fiber->own, 1);
+    }
     CONFIRM_SWITCH(NULL, NULL);
 }
 
 void fiber_yield(struct fiber *fiber)
 {
-    ANNOUNCE_SWITCH(fiber->caller_stack, fiber->caller_stack_bytes);
-    switch_context(&fiber->own, &fiber->caller);
+    if (!_setjmp(fiber->own)) {
+        ANNOUNCE_SWITCH(fiber->caller_stack, fiber->caller_stack_bytes);
+        _longjmp(fiber->caller, 1);
+    }
     CONFIRM_SWITCH(&fiber->caller_stack, &fiber->caller_stack_bytes);
 }
 

@@ -1,106 +1,132 @@
-/* Stands in for workers and for a runner's loop. */
-#include <check.h>
-
+/* Stands in for a runner's loop and its gatherer. Its herald is the real one. */
 #include "tests/support/simulation/internal.h"
 #include "worker/runner/deployment.h"
 
 #define METRICS_INTERVAL_NS (250 * MILLISECOND_NS)
 
-static struct buffer pack(const ProtobufCMessage *message)
+struct fake_task *fake_runner_find_task(const struct fake_runner *runner, uint32_t task)
 {
-    struct buffer bytes = {0};
-    char *room = buffer_reserve(&bytes, protobuf_c_message_get_packed_size(message));
-    bytes.size = protobuf_c_message_pack(message, (uint8_t *)room);
-    return bytes;
+    const struct fake_attempt *attempt = &runner->simulation->attempts[runner->attempt];
+    return task < attempt->id_count ? attempt->task_of_id[task] : NULL;
 }
 
-static void transmit_up(struct fake_runner *runner, struct event event)
+bool fake_runner_knows_task(const struct fake_runner *runner, uint32_t task)
 {
-    event.runner = runner;
-    event_transmit(runner->simulation, 2 * (uint64_t)runner->number, event);
+    return runner->layout && task < runner->layout->id_count && runner->layout->has_task[task];
 }
 
-static void transmit_down(struct fake_runner *runner, struct event event)
+static void describe(void *context, uint32_t task, struct arena *arena, Spate__FromRunner__Metrics *metrics)
 {
-    event.runner = runner;
-    event_transmit(runner->simulation, 2 * (uint64_t)runner->number + 1, event);
+    struct fake_runner *runner = context;
+    metrics->tasks = arena_new(arena, runner->task_count, sizeof *metrics->tasks);
+    for (uint32_t i = 0; i < runner->task_count; i++) {
+        if (task == HERALD_ALL_TASKS || runner->tasks[i] == fake_runner_find_task(runner, task))
+            metrics->tasks[metrics->n_tasks++] = fake_task_describe(runner->tasks[i], arena);
+    }
 }
 
-/* ---- To the job ---- */
-
-static void reach_job(struct simulation *simulation, struct event *event)
+static void tell(void *context, const Spate__FromRunner *message)
 {
-    Spate__FromRunner *message =
-        spate__from_runner__unpack(NULL, event->bytes.size, (uint8_t *)event->bytes.data);
-    job_receive(simulation->job, simulation->now_ns, event->runner->worker, event->runner->attempt, message);
-    spate__from_runner__free_unpacked(message, NULL);
+    const struct fake_runner *runner = context;
+    if (!runner->has_exited)
+        control_tell(context, message);
 }
 
-static void tell(struct fake_runner *runner, Spate__FromRunner message)
+struct fake_runner *fake_runner_new(struct simulation *simulation, struct fake_worker *worker,
+                                    uint32_t attempt)
 {
-    message.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&spate__from_runner__descriptor);
-    transmit_up(runner, (struct event){.happen = reach_job, .bytes = pack(&message.base)});
-}
-
-static void tell_metrics(struct fake_runner *runner)
-{
-    struct arena arena = {0};
-    Spate__FromRunner__Metrics metrics = SPATE__FROM_RUNNER__METRICS__INIT;
-    metrics.tasks = arena_new(&arena, runner->task_count, sizeof *metrics.tasks);
-    for (; metrics.n_tasks < runner->task_count; metrics.n_tasks++)
-        metrics.tasks[metrics.n_tasks] = fake_task_describe(runner->tasks[metrics.n_tasks], &arena);
-    tell(runner, (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_METRICS, .metrics = &metrics});
-    arena_fini(&arena);
+    struct fake_runner *runner = memory_new(1, sizeof *runner);
+    *runner = (struct fake_runner){.simulation = simulation,
+                                   .worker = worker,
+                                   .attempt = attempt,
+                                   .number = simulation->runner_count,
+                                   .coordinator = simulation->coordinator};
+    herald_init(&runner->herald, (struct herald_host){runner, tell, describe});
+    *ARRAY_PUSH(simulation->runners, simulation->runner_count) = runner;
+    while (simulation->attempt_count <= attempt)
+        (void)ARRAY_PUSH(simulation->attempts, simulation->attempt_count);
+    return runner;
 }
 
 static void tell_metrics_regularly(struct simulation *simulation, struct event *event)
 {
     if (event->runner->has_exited)
         return;
-    tell_metrics(event->runner);
+    herald_tell_metrics(&event->runner->herald, HERALD_ALL_TASKS);
     event_schedule(simulation, METRICS_INTERVAL_NS, *event);
 }
 
-void fake_runner_report(struct fake_runner *runner, uint32_t task, Spate__TaskReport__Kind kind, uint32_t id)
+void fake_runner_boot(struct fake_runner *runner)
 {
-    if (kind == SPATE__TASK_REPORT__KIND__SHIPPED)
-        tell_metrics(runner);
-    Spate__TaskReport report = {PROTOBUF_C_MESSAGE_INIT(&spate__task_report__descriptor), kind, task, true,
-                                id};
-    tell(runner, (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_REPORT, .report = &report});
+    runner->is_booted = true;
+    herald_tell_listening(&runner->herald, NULL, NULL);
+    event_schedule(runner->simulation, METRICS_INTERVAL_NS,
+                   (struct event){.happen = tell_metrics_regularly, .route = ROUTE_WITHIN, .runner = runner});
 }
 
-void fake_runner_fail(struct fake_runner *runner, const struct error *error)
-{
-    Spate__FromRunner__Failure failure = SPATE__FROM_RUNNER__FAILURE__INIT;
-    failure.message = (char *)error->message;
-    tell(runner, (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_FAILURE, .failure = &failure});
-}
-
-static void reach_job_with_exit(struct simulation *simulation, struct event *event)
-{
-    job_runner_exited(simulation->job, simulation->now_ns, event->runner->worker, event->runner->attempt,
-                      event->number ? "it was killed by SIGKILL" : NULL);
-}
-
-void fake_runner_stop(struct fake_runner *runner)
-{
-    for (uint32_t i = 0; i < runner->task_count; i++)
-        fake_task_stop(runner->tasks[i]);
-}
-
-static void exit_runner(struct fake_runner *runner, bool is_killed)
+void fake_runner_exit(struct fake_runner *runner, bool is_killed)
 {
     if (runner->has_exited)
         return;
-    fake_runner_stop(runner);
-    if (!is_killed)
-        tell_metrics(runner);
+    runner->has_exited = runner->was_killed = is_killed;
+    for (uint32_t i = 0; i < runner->task_count; i++)
+        fake_task_stop(runner->tasks[i]);
+    herald_tell_metrics(&runner->herald, HERALD_ALL_TASKS);
     runner->has_exited = true;
-    transmit_up(runner, (struct event){.happen = reach_job_with_exit, .number = is_killed});
+    control_tell_exit(runner);
 }
 
-/* ---- From the job ---- */
+void fake_runner_free(struct fake_runner *runner)
+{
+    for (uint32_t i = 0; i < runner->task_count; i++)
+        fake_task_free(runner->tasks[i]);
+    for (size_t i = 0; runner->segments && i < runner->snapshot.checkpoint->n_segments; i++)
+        free((char *)runner->segments[i].data);
+    herald_fini(&runner->herald);
+    free(runner->segments);
+    free(runner->tasks);
+    free(runner);
+}
+
+/* ---- Gathering a checkpoint ---- */
+
+static void verify_segments(struct simulation *simulation, struct event *event)
+{
+    (void)simulation;
+    struct fake_runner *runner = event->runner;
+    const Spate__Checkpoint *checkpoint = runner->snapshot.checkpoint;
+    struct error error;
+    for (size_t i = 0; i < checkpoint->n_segments; i++) {
+        if (runner->segments[i].data &&
+            segment_verify(checkpoint->segments[i], runner->segments[i], &error)) {
+            herald_tell_failure(&runner->herald, SPATE__FROM_RUNNER__FAILURE__KIND__DAMAGE, error.message);
+            return;
+        }
+    }
+    herald_tell_configured(&runner->herald, runner->layout->message);
+}
+
+static void fetch_segments(struct simulation *simulation, struct event *event)
+{
+    struct fake_runner *runner = event->runner;
+    const Spate__Layout *layout = runner->layout->message;
+    bool *is_needed = layout_needed_segments(layout, simulation->plan, runner->worker->name);
+    for (size_t i = 0; i < layout->checkpoint->n_segments; i++) {
+        if (is_needed[i])
+            runner->segments[i] = disk_read_segment(simulation, layout->checkpoint->segments[i]->id);
+    }
+    free(is_needed);
+    control_transmit(runner, ROUTE_DOWN, (struct event){.happen = verify_segments});
+}
+
+static void begin_gathering(struct fake_runner *runner, const Spate__Checkpoint *checkpoint)
+{
+    runner->segments = memory_new(checkpoint->n_segments, sizeof *runner->segments);
+    runner->snapshot = (struct snapshot){checkpoint, runner->segments};
+    control_transmit(runner, ROUTE_UP, (struct event){.happen = fetch_segments});
+}
+
+/* ---- Obeying ---- */
 
 static void start_tasks(struct fake_runner *runner)
 {
@@ -108,119 +134,67 @@ static void start_tasks(struct fake_runner *runner)
         fake_task_start(runner->tasks[i]);
 }
 
-static void apply_layout(struct fake_runner *runner, Spate__ToRunner *message)
+static bool has_task(const struct fake_runner *runner, uint32_t id)
 {
-    struct simulation *simulation = runner->simulation;
-    if (runner->layout)
-        spate__to_runner__free_unpacked(runner->layout, NULL);
-    runner->layout = message;
-    const Spate__Layout *layout = message->layout;
-    struct error error;
-    if (layout_validate(layout, simulation->plan, &error))
-        ck_abort_msg("%s", error.message);
+    for (uint32_t i = 0; i < runner->task_count; i++) {
+        if (runner->tasks[i] == fake_runner_find_task(runner, id))
+            return true;
+    }
+    return false;
+}
+
+static void add_task(struct fake_runner *runner, const Spate__TaskPlace *place)
+{
+    struct fake_attempt *attempt = &runner->simulation->attempts[runner->attempt];
+    if (fake_runner_find_task(runner, place->task))
+        simulation_abort(runner->simulation, "task %u was placed twice in one attempt", place->task);
+    while (attempt->id_count <= place->task)
+        (void)ARRAY_PUSH(attempt->task_of_id, attempt->id_count);
+    attempt->task_of_id[place->task] = fake_task_new(runner, place);
+    *ARRAY_PUSH(runner->tasks, runner->task_count) = attempt->task_of_id[place->task];
+}
+
+void fake_runner_apply_layout(struct fake_runner *runner, const struct shared_layout *shared)
+{
+    if (runner->has_exited || runner->herald.told_failure.code)
+        return;
+    const Spate__Layout *layout = shared->message;
+    runner->layout = shared;
+    if (layout->checkpoint)
+        begin_gathering(runner, layout->checkpoint);
     for (size_t i = 0; i < layout->n_tasks; i++) {
         const Spate__TaskPlace *place = layout->tasks[i];
-        bool exists = place->task < simulation->task_id_count && simulation->task_of_id[place->task];
-        if (!exists && strcmp(place->worker, runner->worker) == 0) {
-            struct fake_task *task = fake_task_new(runner, place);
-            *ARRAY_PUSH(runner->tasks, runner->task_count) = task;
-        }
+        if (strcmp(place->worker, runner->worker->name) == 0 && !has_task(runner, place->task))
+            add_task(runner, place);
     }
     start_tasks(runner);
-    Spate__FromRunner__Configured configured = SPATE__FROM_RUNNER__CONFIGURED__INIT;
-    configured.version = layout->version;
-    tell(runner,
-         (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_CONFIGURED, .configured = &configured});
+    if (!layout->checkpoint)
+        herald_tell_configured(&runner->herald, layout);
 }
 
 static void pass_order(struct fake_runner *runner, const Spate__Order *order)
 {
     struct message *message;
     struct error error;
-    if (order_to_message(order, runner->layout->layout, &message, &error))
-        ck_abort_msg("%s", error.message);
-    fake_task_post(runner->simulation->task_of_id[order->task], message);
+    if (order_to_message(order, runner->layout ? runner->layout->message : NULL, &message, &error))
+        simulation_abort(runner->simulation, "%s", error.message);
+    if (!has_task(runner, order->task))
+        simulation_abort(runner->simulation, "an order went to task %u, which is not there", order->task);
+    fake_task_post(fake_runner_find_task(runner, order->task), message);
 }
 
-static void reach_runner(struct simulation *simulation, struct event *event)
+void fake_runner_obey(struct fake_runner *runner, const Spate__ToRunner *message)
 {
-    struct fake_runner *runner = event->runner;
-    if (runner->has_exited)
+    if (message->body_case == SPATE__TO_RUNNER__BODY_EXIT)
+        fake_runner_exit(runner, false);
+    if (message->body_case == SPATE__TO_RUNNER__BODY_REPEAT)
+        herald_repeat(&runner->herald);
+    if (runner->has_exited || runner->herald.told_failure.code)
         return;
-    Spate__ToRunner *message =
-        spate__to_runner__unpack(NULL, event->bytes.size, (uint8_t *)event->bytes.data);
-    if (message->body_case == SPATE__TO_RUNNER__BODY_LAYOUT) {
-        apply_layout(runner, message);
-        return;
-    }
     if (message->body_case == SPATE__TO_RUNNER__BODY_START) {
         runner->is_started = true;
         start_tasks(runner);
-        event_schedule(simulation, METRICS_INTERVAL_NS,
-                       (struct event){.happen = tell_metrics_regularly, .runner = runner});
     } else if (message->body_case == SPATE__TO_RUNNER__BODY_ORDER) {
         pass_order(runner, message->order);
-    } else {
-        exit_runner(runner, false);
     }
-    spate__to_runner__free_unpacked(message, NULL);
-}
-
-static struct fake_runner *find_runner(const struct simulation *simulation, const char *worker,
-                                       uint32_t attempt)
-{
-    for (uint32_t i = simulation->runner_count; i-- > 0;) {
-        if (simulation->runners[i]->attempt == attempt && strcmp(simulation->runners[i]->worker, worker) == 0)
-            return simulation->runners[i];
-    }
-    ck_abort_msg("the job addressed a runner on %s that it never started", worker);
-    abort();
-}
-
-void fake_runner_send(void *context, const char *worker, uint32_t attempt, const Spate__ToRunner *message)
-{
-    transmit_down(find_runner(context, worker, attempt),
-                  (struct event){.happen = reach_runner, .bytes = pack(&message->base)});
-}
-
-static void boot(struct simulation *simulation, struct event *event)
-{
-    (void)simulation;
-    Spate__FromRunner__Listening listening = SPATE__FROM_RUNNER__LISTENING__INIT;
-    tell(event->runner,
-         (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_LISTENING, .listening = &listening});
-}
-
-void fake_runner_start(void *context, const char *worker, uint32_t attempt)
-{
-    struct simulation *simulation = context;
-    struct fake_runner *runner = memory_new(1, sizeof *runner);
-    *runner = (struct fake_runner){.simulation = simulation,
-                                   .worker = string_copy(worker),
-                                   .attempt = attempt,
-                                   .number = simulation->runner_count};
-    *ARRAY_PUSH(simulation->runners, simulation->runner_count) = runner;
-    transmit_down(runner, (struct event){.happen = boot});
-}
-
-static void die(struct simulation *simulation, struct event *event)
-{
-    (void)simulation;
-    exit_runner(event->runner, true);
-}
-
-void fake_runner_kill(void *context, const char *worker, uint32_t attempt)
-{
-    transmit_down(find_runner(context, worker, attempt), (struct event){.happen = die});
-}
-
-void fake_runner_free(struct fake_runner *runner)
-{
-    for (uint32_t i = 0; i < runner->task_count; i++)
-        fake_task_free(runner->tasks[i]);
-    if (runner->layout)
-        spate__to_runner__free_unpacked(runner->layout, NULL);
-    free(runner->tasks);
-    free(runner->worker);
-    free(runner);
 }

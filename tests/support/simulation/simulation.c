@@ -1,22 +1,24 @@
 /* Stands in for the coordinator around a job. */
 #include <check.h>
+#include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "operators/builtins.h"
 #include "tests/support/simulation/internal.h"
 
 #define TICK_NS (200 * MILLISECOND_NS)
-#define SCALE_PATIENCE_NS (3600 * SECOND_NS)
+#define REQUEST_PATIENCE_NS (3600 * SECOND_NS)
 
-static const char *place(void *context, uint32_t stage, const char *preferred, struct error *error)
+void simulation_abort(const struct simulation *simulation, const char *format, ...)
 {
-    (void)stage, (void)error;
-    if (preferred)
-        return preferred;
-    struct simulation *simulation = context;
-    snprintf(simulation->placed_worker, sizeof simulation->placed_worker, "w%u",
-             random_below(&simulation->random, MAX_OF(simulation->config.workers, 1)));
-    return simulation->placed_worker;
+    struct error error;
+    va_list arguments;
+    va_start(arguments, format);
+    error_vformat(&error, ERROR_FAILED, format, arguments);
+    va_end(arguments);
+    ck_abort_msg("seed %" PRIu64 ": %s", simulation->config.seed, error.message);
+    abort();
 }
 
 static void record(void *context, const struct job_event *event)
@@ -26,26 +28,31 @@ static void record(void *context, const struct job_event *event)
     if (event->operator_name)
         buffer_printf(&simulation->event_log, " %s %u %u", event->operator_name, event->from, event->to);
     buffer_append_byte(&simulation->event_log, '\n');
+    if (getenv("SPATE_TRACE"))
+        dprintf(STDERR_FILENO, "%12.6f %s %s %u %u: %s\n", (double)simulation->now_ns / SECOND_NS,
+                event->kind, event->operator_name ? event->operator_name : "-", event->from, event->to,
+                event->reason);
 }
 
-static void scaled(void *context, uint64_t ticket, const struct error *error)
+static void answer(void *context, uint64_t ticket, const struct error *error)
 {
-    (void)ticket;
     struct simulation *simulation = context;
-    simulation->is_scaling = false;
-    simulation->scale_error = error ? *error : (struct error){0};
+    if (simulation->answers[ticket - 1].has_come)
+        simulation_abort(simulation, "a request was answered twice");
+    simulation->answers[ticket - 1] = (struct answer){true, error ? *error : (struct error){0}};
 }
 
 static bool has_ended(const struct simulation *simulation)
 {
-    return job_state(simulation->job) >= JOB_FINISHED;
+    return simulation->job && job_state(simulation->job) >= JOB_FINISHED;
 }
 
 static void tick(struct simulation *simulation, struct event *event)
 {
     if (has_ended(simulation))
         return;
-    job_tick(simulation->job, simulation->now_ns);
+    if (simulation->job)
+        job_tick(simulation->job, simulation->now_ns);
     event_schedule(simulation, TICK_NS, *event);
 }
 
@@ -67,30 +74,62 @@ static int make_plan(struct simulation *simulation, struct error *error)
     return plan_new(&source, &environment, &simulation->plan, error);
 }
 
+int simulation_new_job(struct simulation *simulation, struct error *error)
+{
+    bool has_disk = simulation->config.has_disk || simulation->config.backup;
+    struct job_host host = {
+        .context = simulation,
+        .place = control_place,
+        .start_runner = control_start_runner,
+        .kill_runner = control_kill_runner,
+        .send = control_send,
+        .record = record,
+        .answer = answer,
+        .remember = has_disk ? disk_remember : NULL,
+        .publish = has_disk ? disk_publish : NULL,
+    };
+    /* A start from a savepoint is another run, also with the same seed. */
+    return job_new(
+        &(struct job_config){.graph = simulation->plan->graph,
+                             .host = host,
+                             .seed = random_next(&simulation->random) + simulation->disk.stored.last_attempt,
+                             .worker_timeout_ns = SIMULATION_WORKER_TIMEOUT_NS},
+        &simulation->job, error);
+}
+
+static int start_job(struct simulation *simulation, struct error *error)
+{
+    const struct simulation_config *config = &simulation->config;
+    struct backup *stored = &simulation->disk.stored;
+    if (config->backup) {
+        backup_copy(stored, config->backup);
+        simulation->epoch_ns = config->backup->wall_ns;
+    }
+    if (config->is_savepoint) {
+        checkpoint_free(stored->earlier);
+        stored->earlier = NULL;
+    }
+    if (stored->latest)
+        simulation->disk.totals.highest_checkpoint =
+            checkpoint_number(stored->latest->attempt, stored->latest->barrier);
+    struct job_origin origin = {stored->latest, stored->earlier, config->is_savepoint, stored->last_attempt};
+    int status = simulation_new_job(simulation, error);
+    return status ? status : job_start(simulation->job, 0, simulation->epoch_ns, &origin, error);
+}
+
 int simulation_new(const struct simulation_config *config, struct simulation **made, struct error *error)
 {
     struct simulation *simulation = memory_new(1, sizeof *simulation);
     simulation->config = *config;
+    simulation->config.workers = MAX_OF(config->workers, 1);
     simulation->random = config->seed;
-    struct job_host host = {
-        .context = simulation,
-        .place = place,
-        .start_runner = fake_runner_start,
-        .kill_runner = fake_runner_kill,
-        .send = fake_runner_send,
-        .record = record,
-        .answer = scaled,
-    };
+    simulation->coordinator = 1;
+    simulation->epoch_ns = SIMULATION_EPOCH_NS;
+    simulation->workers = memory_new(simulation->config.workers, sizeof *simulation->workers);
+    for (uint32_t i = 0; i < simulation->config.workers; i++)
+        snprintf(simulation->workers[i].name, sizeof simulation->workers[i].name, "w%u", i);
     int status = make_plan(simulation, error);
-    if (status == 0)
-        status = job_new(&(struct job_config){.graph = simulation->plan->graph,
-                                              .host = host,
-                                              .seed = random_next(&simulation->random),
-                                              .worker_timeout_ns = 10 * SECOND_NS},
-                         &simulation->job, error);
-    if (status == 0)
-        status = job_start(simulation->job, 0, SIMULATION_EPOCH_NS, NULL, error);
-    if (status) {
+    if (status || (status = start_job(simulation, error))) {
         simulation_free(simulation);
         return status;
     }
@@ -101,17 +140,15 @@ int simulation_new(const struct simulation_config *config, struct simulation **m
 
 void simulation_free(struct simulation *simulation)
 {
-    for (uint32_t i = 0; i < simulation->runner_count; i++)
-        fake_runner_stop(simulation->runners[i]);
-    for (uint32_t i = 0; i < simulation->runner_count; i++)
-        fake_runner_free(simulation->runners[i]);
+    control_fini(simulation);
     events_fini(simulation);
     job_free(simulation->job);
+    disk_fini(&simulation->disk);
     if (simulation->plan)
         plan_free(simulation->plan);
     buffer_fini(&simulation->event_log);
-    free(simulation->runners);
-    free(simulation->task_of_id);
+    free(simulation->workers);
+    free(simulation->answers);
     free(simulation->operators);
     free(simulation);
 }
@@ -126,19 +163,60 @@ bool simulation_run(struct simulation *simulation, int64_t duration_ns)
     return has_ended(simulation);
 }
 
+bool simulation_run_to_order(struct simulation *simulation, Spate__Order__Kind kind, int64_t patience_ns)
+{
+    simulation->sent_orders = 0;
+    for (int64_t until_ns = simulation->now_ns + patience_ns; !(simulation->sent_orders & 1U << kind);) {
+        if (has_ended(simulation) || !event_run_next(simulation, until_ns))
+            return false;
+    }
+    return true;
+}
+
+uint64_t simulation_ticket(struct simulation *simulation)
+{
+    (void)ARRAY_PUSH(simulation->answers, simulation->ticket_count);
+    return simulation->ticket_count;
+}
+
+int simulation_await(struct simulation *simulation, uint64_t ticket, struct error *error)
+{
+    for (int64_t until_ns = simulation->now_ns + REQUEST_PATIENCE_NS;
+         !simulation->answers[ticket - 1].has_come;) {
+        if (!event_run_next(simulation, until_ns))
+            simulation_abort(simulation, "a request was never answered");
+    }
+    *error = simulation->answers[ticket - 1].error;
+    return (int)error->code;
+}
+
 int simulation_scale(struct simulation *simulation, const char *operator_name, uint32_t parallelism,
                      struct error *error)
 {
-    simulation->is_scaling = true;
-    int status = job_scale(simulation->job, simulation->now_ns, operator_name, parallelism, 1, error);
-    if (status)
-        return status;
-    for (int64_t until_ns = simulation->now_ns + SCALE_PATIENCE_NS; simulation->is_scaling;) {
-        if (!event_run_next(simulation, until_ns))
-            ck_abort_msg("scaling '%s' to %u never ended", operator_name, parallelism);
-    }
-    *error = simulation->scale_error;
-    return (int)error->code;
+    uint64_t ticket = simulation_ticket(simulation);
+    int status = job_scale(simulation->job, simulation->now_ns, operator_name, parallelism, ticket, error);
+    return status ? status : simulation_await(simulation, ticket, error);
+}
+
+int simulation_pause(struct simulation *simulation, struct error *error)
+{
+    uint64_t ticket = simulation_ticket(simulation);
+    int status = job_pause(simulation->job, simulation->now_ns, ticket, error);
+    return status ? status : simulation_await(simulation, ticket, error);
+}
+
+int simulation_resume(struct simulation *simulation, bool accepts_loss, struct error *error)
+{
+    uint64_t ticket = simulation_ticket(simulation);
+    int status = job_resume(simulation->job, simulation->now_ns, accepts_loss, ticket, error);
+    return status ? status : simulation_await(simulation, ticket, error);
+}
+
+int simulation_checkpoint(struct simulation *simulation, struct error *error)
+{
+    uint64_t ticket = simulation_ticket(simulation);
+    int status = job_take_checkpoint(simulation->job, simulation->now_ns, ticket, error);
+    return status ? status : simulation_await(simulation, ticket, error);
 }
 
 struct job *simulation_job(const struct simulation *simulation)

@@ -1,6 +1,6 @@
-/* Stands in for a task's thread and for the transport. */
-#include <check.h>
+/* Stands in for a task's thread, for the transport and for the keeper. */
 #include <poll.h>
+#include <xxhash.h>
 
 #include "engine/task/wire.h"
 #include "tests/support/simulation/fiber.h"
@@ -9,6 +9,10 @@
 
 #define MAX_TURN_GAP_NS (20 * MICROSECOND_NS)
 #define DESCRIPTOR_POLL_NS MILLISECOND_NS
+
+enum {
+    BACKED_UP_BYTES = 32 << 10
+};
 
 struct fake_task {
     struct fake_runner *runner;
@@ -20,6 +24,7 @@ struct fake_task {
     bool is_started, is_stopping, wakes_on_mail;
     uint64_t wait_number; /* so that the alarm of an earlier wait wakes nothing */
     int64_t drift_ns;
+    XXH3_state_t *checksum; /* of its open segment */
     enum task_activity activity;
     int64_t began_ns, activity_since_ns, spent_ns[TASK_BLOCKED + 1];
 };
@@ -41,7 +46,11 @@ static void wake(struct simulation *simulation, struct event *event)
 static void wake_after(struct fake_task *task, int64_t delay_ns)
 {
     event_schedule(task->simulation, MAX_OF(delay_ns, 0),
-                   (struct event){.happen = wake, .task = task, .number = task->wait_number});
+                   (struct event){.happen = wake,
+                                  .route = ROUTE_WITHIN,
+                                  .runner = task->runner,
+                                  .task = task,
+                                  .number = task->wait_number});
 }
 
 static void wait_for(struct fake_task *task, enum task_activity activity, int64_t timeout_ns,
@@ -69,16 +78,20 @@ void fake_task_post(struct fake_task *task, struct message *message)
     task->wakes_on_mail = false;
 }
 
+/* A runner drops what is to or from a task that its layout lacks. */
 static void arrive(struct simulation *simulation, struct event *event)
 {
     (void)simulation;
-    if (fiber_has_returned(event->task->fiber))
+    const struct fake_runner *runner = event->runner;
+    bool is_lost = event->route == ROUTE_PEER && (runner->has_cut_links || event->sender->has_cut_links ||
+                                                  !fake_runner_knows_task(runner, event->message->from_task));
+    if (is_lost || fiber_has_returned(event->task->fiber))
         return;
     fake_task_post(event->task, event->message);
     event->message = NULL;
 }
 
-static struct message *through_wire(struct message *message)
+static struct message *through_wire(const struct simulation *simulation, struct message *message)
 {
     struct buffer bytes = {0};
     size_t size = wire_size(message);
@@ -86,7 +99,7 @@ static struct message *through_wire(struct message *message)
     message_free(message);
     struct error error;
     if (wire_decode((spate_string){bytes.data, size}, &message, &error))
-        ck_abort_msg("%s", error.message);
+        simulation_abort(simulation, "%s", error.message);
     buffer_fini(&bytes);
     return message;
 }
@@ -96,25 +109,91 @@ static void send_message(void *context, struct message *message)
     struct fake_task *task = context;
     struct simulation *simulation = task->simulation;
     uint32_t to = message->to_task;
-    struct fake_task *receiver = to < simulation->task_id_count ? simulation->task_of_id[to] : NULL;
+    if (task->runner->has_exited || !fake_runner_knows_task(task->runner, to)) {
+        message_free(message);
+        return;
+    }
+    struct fake_task *receiver = fake_runner_find_task(task->runner, to);
     if (!receiver)
-        ck_abort_msg("task %u sent a message to task %u, which does not exist", task->id, to);
-    if (receiver->runner != task->runner)
-        message = through_wire(message);
-    event_transmit(simulation, (uint64_t)(task->id + 1) << 32 | to,
-                   (struct event){.happen = arrive, .task = receiver, .message = message});
+        simulation_abort(simulation, "task %u sent a message to task %u, which does not exist", task->id, to);
+    bool is_local = receiver->runner == task->runner;
+    event_transmit(simulation, (uint64_t)(task->id + 1) << 32 | to, simulation->config.max_delay_ns,
+                   (struct event){.happen = arrive,
+                                  .route = is_local ? ROUTE_WITHIN : ROUTE_PEER,
+                                  .runner = receiver->runner,
+                                  .sender = task->runner,
+                                  .task = receiver,
+                                  .message = is_local ? message : through_wire(simulation, message)});
 }
 
 static void report(void *context, Spate__TaskReport__Kind kind, uint32_t id)
 {
     struct fake_task *task = context;
-    fake_runner_report(task->runner, task->id, kind, id);
+    herald_leave_report(&task->runner->herald, (struct task_report){task->id, kind, id});
+    herald_tell_news(&task->runner->herald);
+}
+
+static void send_chunk(struct fake_task *task, const struct snapshot_piece *piece)
+{
+    if (!task->checksum)
+        task->checksum = XXH3_createState();
+    if (piece->offset == 0)
+        XXH3_64bits_reset(task->checksum);
+    XXH3_64bits_update(task->checksum, piece->bytes.data, piece->bytes.size);
+    Spate__Chunk chunk = SPATE__CHUNK__INIT;
+    chunk.segment = piece->segment;
+    chunk.offset = piece->offset;
+    chunk.data = (ProtobufCBinaryData){piece->bytes.size, (uint8_t *)piece->bytes.data};
+    chunk.has_barrier = true;
+    chunk.barrier = piece->barrier;
+    Spate__FromRunner message = SPATE__FROM_RUNNER__INIT;
+    message.body_case = SPATE__FROM_RUNNER__BODY_CHUNK;
+    message.chunk = &chunk;
+    control_tell(task->runner, &message);
+}
+
+static void send_piece(struct simulation *simulation, struct event *event)
+{
+    const struct snapshot_piece *piece = event->piece;
+    event->runner->unsent_bytes -= piece->bytes.size;
+    if (event->runner->has_exited)
+        return;
+    if (piece->bytes.size > 0)
+        send_chunk(event->task, piece);
+    if (!piece->saved) {
+        simulation->disk.totals.pieces_ahead++;
+        return;
+    }
+    if (piece->saved->segment)
+        piece->saved->segment->checksum = XXH3_64bits_digest(event->task->checksum);
+    Spate__FromRunner message = SPATE__FROM_RUNNER__INIT;
+    message.body_case = SPATE__FROM_RUNNER__BODY_SAVED;
+    message.saved = piece->saved;
+    control_tell(event->runner, &message);
+}
+
+static void save(void *context, struct snapshot_piece *piece)
+{
+    struct fake_task *task = context;
+    task->runner->unsent_bytes += piece->bytes.size;
+    event_transmit(task->simulation, ~(uint64_t)task->runner->number, task->simulation->config.max_disk_ns,
+                   (struct event){.happen = send_piece,
+                                  .route = ROUTE_WITHIN,
+                                  .runner = task->runner,
+                                  .task = task,
+                                  .piece = piece});
+}
+
+static bool saving_is_backed_up(void *context)
+{
+    const struct fake_task *task = context;
+    return task->runner->unsent_bytes > BACKED_UP_BYTES;
 }
 
 static int64_t wall_ns(void *context)
 {
     const struct fake_task *task = context;
-    return SIMULATION_EPOCH_NS + task->simulation->now_ns;
+    return task->simulation->epoch_ns + task->simulation->now_ns;
 }
 
 static int64_t steady_ns(void *context)
@@ -154,7 +233,8 @@ static void give_turns(void *context)
         struct task_wait wait;
         enum task_activity activity = task_turn(task->task, &wait);
         if (activity == TASK_FAILED && !task->is_stopping)
-            fake_runner_fail(task->runner, task_error(task->task));
+            herald_tell_failure(&task->runner->herald, task_failure_kind(task->task),
+                                task_error(task->task)->message);
         if (activity == TASK_FAILED || activity == TASK_RETIRED)
             break;
         if (activity == TASK_BUSY)
@@ -177,18 +257,19 @@ struct fake_task *fake_task_new(struct fake_runner *runner, const Spate__TaskPla
     task->fiber = fiber_new(give_turns, task);
     task->task = task_new(&(struct task_config){
         .plan = simulation->plan,
-        .layout = runner->layout->layout,
+        .layout = runner->layout->message,
+        .snapshot = runner->layout->message->checkpoint ? &runner->snapshot : NULL,
         .place = place,
         .host = {.context = task,
                  .send = send_message,
                  .report = report,
                  .wall_ns = wall_ns,
                  .steady_ns = steady_ns,
-                 .pause = pause_turn},
+                 .pause = pause_turn,
+                 .save = save,
+                 .saving_is_backed_up = saving_is_backed_up},
     });
-    while (simulation->task_id_count <= task->id)
-        (void)ARRAY_PUSH(simulation->task_of_id, simulation->task_id_count);
-    return simulation->task_of_id[task->id] = task;
+    return task;
 }
 
 void fake_task_start(struct fake_task *task)
@@ -210,6 +291,7 @@ void fake_task_free(struct fake_task *task)
     fiber_free(task->fiber);
     task_free(task->task);
     queue_clear(&task->mail);
+    XXH3_freeState(task->checksum);
     free(task);
 }
 
