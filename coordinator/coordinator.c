@@ -24,6 +24,7 @@ struct coordinator {
     int lock;
     struct keyfile own;
     struct store *store;
+    struct vault *vault;
     struct core *core;
     void *own_context;
     struct zap *zap;
@@ -74,6 +75,12 @@ static void on_tick(uv_timer_t *timer)
 {
     struct coordinator *coordinator = timer->data;
     core_tick(coordinator->core, time_now());
+}
+
+static void on_published(void *context, uint64_t topology, const struct error *error)
+{
+    struct coordinator *coordinator = context;
+    core_published(coordinator->core, time_now(), topology, error);
 }
 
 static int open_socket(struct coordinator *coordinator, void *zmq_context, struct error *error)
@@ -149,12 +156,25 @@ static int parse_advertised(const char *text, const struct address *listen, stru
     return status;
 }
 
+/* `kind` is who else must keep out. */
+static int open_vault(struct coordinator *coordinator, const char *folder, const char *kind,
+                      struct error *error)
+{
+    int status = folder_make(folder, 0700, error);
+    if (status != 0 || (status = folder_lock(folder, kind, &coordinator->lock, error)))
+        return status;
+    char *absolute = realpath(folder, NULL);
+    if (!absolute)
+        return error_from_errno(error, "cannot use the folder %s", folder);
+    coordinator->vault = vault_new(coordinator->timer.loop, absolute, on_published, coordinator);
+    free(absolute);
+    return 0;
+}
+
 static int open_folder(struct coordinator *coordinator, const char *folder, struct error *error)
 {
     char *path = string_format("%s/spate.db", folder);
-    int status = folder_make(folder, 0700, error);
-    if (status == 0)
-        status = folder_lock(folder, "coordinator", &coordinator->lock, error);
+    int status = open_vault(coordinator, folder, "coordinator", error);
     if (status == 0)
         status = sqlite_store_new(path, STORE_DEFAULT_LIMITS, &coordinator->store, error);
     if (status == 0)
@@ -185,10 +205,24 @@ static int set_up_remote(struct coordinator *coordinator, const struct coordinat
     return identity_publish(config->folder, &coordinator->own, coordinator->store, error);
 }
 
-static int set_up_local(struct coordinator *coordinator, void *zmq_context, struct error *error)
+static int open_local_folder(struct coordinator *coordinator, const char *folder, struct error *error)
 {
+    char *path = string_format("%s/spate.db", folder);
+    bool is_taken = access(path, F_OK) == 0;
+    free(path);
+    if (is_taken)
+        return error_set(error, ERROR_INVALID, "%s is a coordinator's folder; use another", folder);
+    return open_vault(coordinator, folder, "run", error);
+}
+
+static int set_up_local(struct coordinator *coordinator, const struct coordinator_config *config,
+                        struct error *error)
+{
+    int status = config->folder ? open_local_folder(coordinator, config->folder, error) : 0;
+    if (status != 0)
+        return status;
     if (sqlite_store_new(NULL, STORE_DEFAULT_LIMITS, &coordinator->store, error) != 0 ||
-        open_socket(coordinator, zmq_context, error) != 0)
+        open_socket(coordinator, config->local_context, error) != 0)
         return ERROR_FAILED;
     if (zmq_bind(coordinator->socket, PROTOCOL_LOCAL_ENDPOINT) != 0)
         return error_from_errno(error, "cannot start the coordinator");
@@ -200,6 +234,7 @@ static int start_core(struct coordinator *coordinator, bool is_local, int64_t ti
     struct core_config config = {
         .host = {coordinator, send_message, is_local ? NULL : note},
         .store = coordinator->store,
+        .vault = coordinator->vault,
         .scheduler = &spread_scheduler,
         .seed = entropy_next(),
         .worker_timeout_ns =
@@ -223,7 +258,7 @@ int coordinator_start(uv_loop_t *loop, const struct coordinator_config *config, 
     coordinator->lock = -1;
     uv_timer_init(loop, &coordinator->timer);
     coordinator->timer.data = coordinator;
-    int status = config->local_context ? set_up_local(coordinator, config->local_context, error)
+    int status = config->local_context ? set_up_local(coordinator, config, error)
                                        : set_up_remote(coordinator, config, error);
     if (status == 0)
         status = start_core(coordinator, config->local_context != NULL, timeout_ms, error);
@@ -255,6 +290,7 @@ void coordinator_stop(struct coordinator *coordinator)
     zap_free(coordinator->zap);
     socket_context_free(coordinator->own_context);
     core_free(coordinator->core);
+    vault_close(coordinator->vault);
     if (coordinator->store)
         coordinator->store->free(coordinator->store);
     if (coordinator->lock >= 0)

@@ -25,6 +25,10 @@ static const struct request_kind {
     [SPATE__REQUEST__BODY_STOP] = {"stop a topology", handle_stop, true},
     [SPATE__REQUEST__BODY_INVITE] = {"invite", handle_invite, true},
     [SPATE__REQUEST__BODY_REVOKE] = {"revoke", handle_revoke, true},
+    [SPATE__REQUEST__BODY_PAUSE] = {"pause a topology", handle_pause, true},
+    [SPATE__REQUEST__BODY_RESUME] = {"resume a topology", handle_resume, true},
+    [SPATE__REQUEST__BODY_SAVEPOINT] = {"take a savepoint", handle_savepoint, true},
+    [SPATE__REQUEST__BODY_BACKUP] = {"make a backup", handle_backup, true},
 };
 
 static void send_reply(struct core *core, const struct route *route, Spate__Reply *reply)
@@ -88,8 +92,14 @@ void call_answer(struct core *core, struct call *call, Spate__Reply *reply)
 
 void call_end(struct core *core, struct call *call, const struct error *error)
 {
+    call_end_with_json(core, call, NULL, error);
+}
+
+void call_end_with_json(struct core *core, struct call *call, const char *json, const struct error *error)
+{
     Spate__Failure failure = SPATE__FAILURE__INIT;
     Spate__Reply reply = SPATE__REPLY__INIT;
+    reply.json = (char *)json;
     if (error) {
         failure.code = error->code;
         failure.message = (char *)error->message;

@@ -40,13 +40,14 @@ int core_new(const struct core_config *config, struct core_time now, struct core
     struct core *core = memory_new(1, sizeof *core);
     core->config = *config;
     core->store = config->store;
+    core->vault = config->vault;
     core->now = now;
-    core->ticked_ns = now.steady_ns;
+    core->started_ns = core->ticked_ns = now.steady_ns;
     core->random = config->seed;
     core->local_member = (struct member){.name = "local", .role = ROLE_ADMIN};
     TAILQ_INIT(&core->waiting);
     TAILQ_INIT(&core->answered);
-    if (members_load(core, error) != 0 || restart_fail_interrupted(core, error) != 0) {
+    if (members_load(core, error) != 0 || restart_take_up(core, error) != 0) {
         core_free(core);
         return ERROR_FAILED;
     }

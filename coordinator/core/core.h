@@ -1,12 +1,14 @@
 /* All that a coordinator decides: who may do what, which workers live, and the life of each topology.
  *
- * It does no I/O of its own. Messages and the time come in as arguments, and it acts through its host and its
- * store, which must not call back into it. With the same seed and input it does the same things. */
+ * Messages and the time come in as arguments, and it acts through its host, its
+ * store and its vault, which must not call back into it. With the same seed and input it does the same
+ * things. */
 #ifndef COORDINATOR_CORE_CORE_H
 #define COORDINATOR_CORE_CORE_H
 
 #include "coordinator/scheduler/scheduler.h"
 #include "coordinator/store/store.h"
+#include "coordinator/vault/vault.h"
 #include "engine/net/protocol.h"
 
 enum {
@@ -39,6 +41,7 @@ struct core_host {
 struct core_config {
     struct core_host host;
     struct store *store; /* borrowed */
+    struct vault *vault; /* borrowed; without one there are no checkpoints */
     const struct scheduler *scheduler;
     uint64_t seed;
     int64_t worker_timeout_ns;
@@ -47,7 +50,7 @@ struct core_config {
 
 struct core;
 
-/* Loads the members, and marks as failed the topologies that the store has as running. */
+/* Loads the members, and takes up the topologies that the store has as running. */
 int core_new(const struct core_config *config, struct core_time now, struct core **result,
              struct error *error) MUST_CHECK;
 void core_free(struct core *core);
@@ -57,6 +60,9 @@ bool core_knows_key(const struct core *core, const char *public_key);
 /* Takes a ToCoordinator. `public_key` is the one that the transport has authenticated, or NULL. */
 void core_receive(struct core *core, struct core_time now, const struct route *route, const char *public_key,
                   const uint8_t *bytes, size_t size);
+
+/* Takes the vault's word on a checkpoint. */
+void core_published(struct core *core, struct core_time now, uint64_t id, const struct error *error);
 
 /* Call it every CORE_TICK_MS. */
 void core_tick(struct core *core, struct core_time now);

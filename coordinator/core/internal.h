@@ -9,6 +9,7 @@
 #include "coordinator/job/job.h"
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
+#include "engine/base/protobuf.h"
 #include "engine/net/session.h"
 
 /* What a worker has said about the paths of a topology. */
@@ -16,6 +17,7 @@ struct seat {
     struct topology *topology;
     char *
         *problems; /* one for each stage, NULL where it can run; itself NULL until the worker has answered */
+    int64_t asked_ns;
     bool was_chosen;
 };
 
@@ -23,6 +25,7 @@ struct seat {
 struct hosted_runner {
     struct topology *topology;
     uint32_t attempt;
+    bool is_inherited; /* from an earlier coordinator */
 };
 
 /* A second process that claims a live worker's key. */
@@ -31,7 +34,7 @@ struct rival {
     int64_t asked_ns; /* most recently */
 };
 
-/* A member that has joined as a worker since the coordinator started. */
+/* A member that has joined as a worker since the coordinator started, or is expected to. */
 struct worker_link {
     const char *name; /* its member's */
     uint32_t pid;
@@ -39,7 +42,8 @@ struct worker_link {
     uint64_t instance;
     uint32_t hello_number;
 
-    bool is_live; /* else it is lost, and the rest is empty */
+    bool is_live; /* else it is lost, and the rest is empty but for runners that an earlier coordinator
+                     started */
     bool is_connected;
     struct route route;
     struct session session;
@@ -64,14 +68,41 @@ struct missed_start {
     uint32_t attempt;
 };
 
+/* The saved state that a topology begins with. */
+struct origin {
+    Spate__Checkpoint *checkpoint, *earlier; /* fitted to its graph; either may be NULL */
+    char *folder;                            /* where the segments are, unless on its own shelf */
+    bool is_savepoint;
+    uint32_t last_attempt;
+    struct error warning;
+
+    bool is_given; /* by --from */
+    bool is_dry_run;
+    char **dropped;
+    size_t dropped_count;
+    char *report; /* JSON for the submitter, or NULL */
+};
+
+/* The version to go back to if a new one does not start. */
+struct fallback {
+    Spate__Source *source;
+    Spate__Graph *graph; /* NULL if there is none */
+    Spate__Checkpoint *checkpoint;
+    char *savepoint;
+};
+
+/* After the name in a successor's key. */
+#define SUCCESSOR_MARK "\n"
+
 /* A topology that has not ended. The store has the others. */
 struct topology {
     struct core *core;
     uint64_t id; /* 0 while its paths are probed, during which only its submitter knows of it */
+    char *key;   /* in the index */
+    bool is_launched;
     uint64_t probe_id;
     Spate__Source *source;
     Spate__Graph *graph;
-    struct job_host host;
     struct job *job;
     struct core_time submitted;
     struct missed_start *missed_starts;
@@ -79,6 +110,17 @@ struct topology {
     struct error failure; /* of our own, which overrides how the job ends */
     bool has_run;
     int64_t save_due_ns;
+    struct origin origin;
+
+    struct topology *successor, *predecessor;
+    enum {
+        REPLACEMENT_PROBING,
+        REPLACEMENT_AWAITING_STATE,
+        REPLACEMENT_HAS_STATE,
+        REPLACEMENT_STOPPING,
+    } replacement; /* how far a successor has come */
+    struct fallback fallback;
+    struct error submit_failure; /* of the version that this one has come back for */
 };
 
 /* A request that waits for its answer, or whose answer is kept in case it is asked again. */
@@ -91,7 +133,7 @@ struct call {
     int64_t asked_ns;          /* most recently */
     struct topology *topology; /* that it waits on */
     uint64_t cursor;           /* of a request for logs */
-    uint64_t ticket;           /* of a request to scale */
+    uint64_t ticket;           /* of a request that its job answers */
     ProtobufCBinaryData answer;
 };
 
@@ -100,7 +142,9 @@ TAILQ_HEAD(call_list, call);
 struct core {
     struct core_config config;
     struct store *store;
+    struct vault *vault;
     struct core_time now;
+    int64_t started_ns;
     uint64_t random;
     uint64_t last_serial; /* of probes and tickets */
     int64_t ticked_ns;
@@ -134,6 +178,7 @@ void calls_receive(struct core *core, struct member *member, const struct route 
 /* These may free the call, and no other. */
 void call_answer(struct core *core, struct call *call, Spate__Reply *reply);
 void call_end(struct core *core, struct call *call, const struct error *error); /* NULL is plain success */
+void call_end_with_json(struct core *core, struct call *call, const char *json, const struct error *error);
 
 /* The first call from `call` on that waits on the topology, or NULL. */
 struct call *call_waiting_on(struct call *call, const struct topology *topology);
@@ -153,6 +198,9 @@ void workers_receive_hello(struct core *core, const struct member *member, const
 void workers_receive_packet(struct core *core, const struct member *member, const struct route *route,
                             const Spate__Packet *packet);
 void workers_send(struct core *core, struct worker_link *worker, const Spate__ToWorker *message);
+
+/* The link of a member that has not joined yet, or NULL if there is no such worker. */
+struct worker_link *workers_expect(struct core *core, const char *name);
 void workers_revoke(struct core *core, const char *name);
 void workers_tick(struct core *core);
 void workers_free(struct core *core);
@@ -161,6 +209,7 @@ void workers_free(struct core *core);
 
 void placement_probe(struct core *core, struct worker_link *worker, struct topology *topology);
 void placement_take_answer(struct worker_link *worker, const Spate__FromWorker__Probed *answer);
+void placement_note_use(struct worker_link *worker, const struct topology *topology);
 void placement_drop_seats(struct worker_link *worker, const struct topology *topology); /* NULL for all */
 
 /* Whether there is no point in waiting for more answers. */
@@ -176,23 +225,73 @@ uint32_t placement_task_count(const struct worker_link *worker);
 
 struct job_host runners_host(struct topology *topology);
 void runners_take_message(struct core *core, struct worker_link *worker, const Spate__FromWorker *message);
+
+/* Notes a runner that an earlier coordinator started. When its worker joins, runners_keep lists those that it
+ * still has in the welcome, and runners_take_up then tells their jobs. */
+void runners_expect(struct topology *topology, const char *worker, uint32_t attempt);
+void runners_keep(const struct worker_link *worker, const Spate__Hello *hello, Spate__Welcome *welcome);
+void runners_take_up(struct core *core, struct worker_link *worker, const Spate__Hello *hello);
 void runners_lose(struct core *core, struct worker_link *worker, const char *cause);
 void runners_abandon(struct worker_link *worker, struct topology *topology);
 
 /* ---- topologies.c ---- */
 
-/* Acts on whatever has changed. Call it after each event of the job or answer to a probe. It may free the
- * topology, and no other. */
+/* Takes the source and the graph, also on failure, and asks the workers about its paths. */
+int topology_add(struct core *core, Spate__Source *source, Spate__Graph *graph, const char *key,
+                 struct topology **added, struct error *error) MUST_CHECK;
+
+/* Each of these frees it: without a word; with an answer to its submitter; or as one that has ended. */
+void topology_remove(struct topology *topology);
+void topology_withdraw(struct topology *topology, const struct error *error);
+void topology_finish(struct topology *topology);
+
+/* Acts on whatever has changed. Call it after each event of the job. It may free the topology and its
+ * successor. */
 void topology_settle(struct topology *topology);
+void topology_tick(struct topology *topology);
+void topology_end_calls(struct topology *topology, Spate__Request__BodyCase kind, const struct error *error);
+json_t *topology_status(const struct topology *topology);
 void topologies_settle(struct core *core);
 void topology_append_log(struct topology *topology, const Spate__LogChunk *chunk);
 void topologies_tick(struct core *core);
 void topologies_free(struct core *core);
-request_handler handle_submit, handle_scale, handle_stop;
+
+/* ---- submit.c and steering.c ---- */
+
+int submit_launch(struct topology *topology, struct error *error) MUST_CHECK;
+request_handler handle_submit, handle_scale, handle_pause, handle_resume, handle_savepoint, handle_stop;
+
+/* ---- origin.c. These fill in the topology's origin. ---- */
+
+int origin_find(struct topology *topology, const Spate__Request__Submit *submit,
+                struct error *error) MUST_CHECK;
+int origin_read_shelf(struct topology *topology, const char *folder, struct error *error) MUST_CHECK;
+int origin_adapt(struct topology *topology, const Spate__Checkpoint *saved, struct error *error) MUST_CHECK;
+void origin_fini(struct origin *origin);
+
+/* ---- replace.c ---- */
+
+/* Returns whether the successor is still there. */
+bool replace_advance(struct topology *successor);
+void replace_take_answer(struct topology *topology, uint64_t ticket, const struct error *error);
+
+/* For a topology whose job has ended or cannot start. It frees the topology. */
+void replace_or_finish(struct topology *topology);
+void fallback_fini(struct fallback *fallback);
+
+/* ---- savepoints.c. The caller frees the paths. ---- */
+
+char *savepoint_path(const struct core *core, const char *name);
+int savepoint_make(const struct topology *topology, char **path, struct error *error) MUST_CHECK;
+void savepoint_answer(struct topology *topology, struct call *call);
+request_handler handle_backup;
 
 /* ---- restart.c ---- */
 
-int restart_fail_interrupted(struct core *core, struct error *error) MUST_CHECK;
+int restart_take_up(struct core *core, struct error *error) MUST_CHECK;
+
+/* For a topology that is stored but has no job running. */
+bool restart_can_launch(const struct topology *topology);
 
 /* ---- reports.c ---- */
 
@@ -206,6 +305,9 @@ int reports_find(struct core *core, const Spate__Target *target, struct found *f
                  struct error *error) MUST_CHECK;
 void reports_record_event(struct core *core, uint64_t topology, const char *name,
                           const struct job_event *event);
+
+/* Frees the value and gives it as text. */
+char *reports_dump(json_t *value);
 
 /* Frees `status` and gives it as text, with the state and failure of `record` if that has ended. */
 char *reports_status_text(json_t *status, const struct store_topology *record);

@@ -26,7 +26,8 @@ void placement_probe(struct core *core, struct worker_link *worker, struct topol
     message.probe = &probe;
     workers_send(core, worker, &message);
     free(probe.paths);
-    ARRAY_PUSH(worker->seats, worker->seat_count)->topology = topology;
+    *ARRAY_PUSH(worker->seats, worker->seat_count) =
+        (struct seat){.topology = topology, .asked_ns = core->now.steady_ns};
 }
 
 void placement_take_answer(struct worker_link *worker, const Spate__FromWorker__Probed *answer)
@@ -48,7 +49,12 @@ void placement_take_answer(struct worker_link *worker, const Spate__FromWorker__
                 seat->problems[s] = string_format("%.*s", ERROR_MESSAGE_BYTES, problem);
         }
     }
-    topology_settle(seat->topology);
+    topology_tick(seat->topology->predecessor ? seat->topology->predecessor : seat->topology);
+}
+
+void placement_note_use(struct worker_link *worker, const struct topology *topology)
+{
+    seat_of(worker, topology)->was_chosen = true;
 }
 
 void placement_drop_seats(struct worker_link *worker, const struct topology *topology)
@@ -158,9 +164,18 @@ static size_t list_candidates(const struct topology *topology, uint32_t stage, b
 const char *placement_choose(struct topology *topology, uint32_t stage, const char *preferred,
                              struct error *error)
 {
+    struct core *core = topology->core;
+    const struct worker_link *wanted = preferred ? index_find(&core->workers, preferred) : NULL;
+    const struct seat *seat = wanted ? seat_of(wanted, topology) : NULL;
+    /* One that has just come back is worth a moment, since it has local copies of the state. */
+    if (seat && !seat->problems && job_attempt(topology->job) > 0 &&
+        core->now.steady_ns - seat->asked_ns < PROBE_PATIENCE_NS) {
+        error_format(error, ERROR_NO_PLACEMENT, "worker '%s' has just joined, and is checking its paths",
+                     preferred);
+        return NULL;
+    }
     if (check_stage(topology, stage, error) != 0)
         return NULL;
-    struct core *core = topology->core;
     struct candidate *candidates = memory_new(core->workers.count, sizeof *candidates);
     /* A worker whose connection has dropped is probably dead, though it is not yet lost. */
     size_t count = list_candidates(topology, stage, true, candidates);
@@ -173,6 +188,6 @@ const char *placement_choose(struct topology *topology, uint32_t stage, const ch
     const char *name =
         candidates[chosen < count ? chosen : scheduler->choose(scheduler, candidates, count)].worker;
     free(candidates);
-    seat_of(index_find(&core->workers, name), topology)->was_chosen = true;
+    placement_note_use(index_find(&core->workers, name), topology);
     return name;
 }

@@ -2,22 +2,12 @@
 #include "coordinator/core/internal.h"
 #include "engine/base/suggest.h"
 #include "engine/data/convert.h"
+#include "engine/data/json_value.h"
 
 enum {
     PAGE_BYTES = 1 << 20, /* a page ends with the chunk that reaches this */
     PAGE_CHUNKS = 4096
 };
-
-static json_t *text_or_null(const char *text)
-{
-    if (!text)
-        return json_null();
-    struct buffer repaired = {0};
-    utf8_append_repaired(&repaired, (spate_string){text, strlen(text)});
-    json_t *value = json_string(buffer_text(&repaired));
-    buffer_fini(&repaired);
-    return value;
-}
 
 static json_t *time_or_null(int64_t wall_ns)
 {
@@ -30,8 +20,7 @@ static json_t *count_or_null(uint32_t count, bool applies)
     return applies ? json_integer(count) : json_null();
 }
 
-/* Frees the value. */
-static char *dump(json_t *value)
+char *reports_dump(json_t *value)
 {
     char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(15));
     if (!text)
@@ -47,19 +36,19 @@ char *reports_status_text(json_t *status, const struct store_topology *record)
     if (record && record->ended_ns) {
         json_object_set_new(status, "state", json_string(record->state));
         if (record->failure)
-            json_object_set_new(status, "error", text_or_null(record->failure));
+            json_object_set_new(status, "error", json_repaired(record->failure));
     }
-    return dump(status);
+    return reports_dump(status);
 }
 
 void reports_record_event(struct core *core, uint64_t topology, const char *name,
                           const struct job_event *event)
 {
     bool has_counts = event->from || event->to;
-    char *json = dump(json_pack("{so ss so so so so}", "time", time_or_null(core->now.wall_ns), "kind",
-                                event->kind, "operator", text_or_null(event->operator_name), "from",
-                                count_or_null(event->from, has_counts), "to",
-                                count_or_null(event->to, has_counts), "reason", text_or_null(event->reason)));
+    char *json = reports_dump(json_pack(
+        "{so ss so so so so}", "time", time_or_null(core->now.wall_ns), "kind", event->kind, "operator",
+        json_repaired(event->operator_name), "from", count_or_null(event->from, has_counts), "to",
+        count_or_null(event->to, has_counts), "reason", json_repaired(event->reason)));
     struct error error;
     if (core->store->add_event(core->store, topology, json, &error) != 0)
         core_note(core, "cannot record an event of %s: %s", name, error.message);
@@ -134,18 +123,18 @@ static void answer_json(struct core *core, struct call *call, uint64_t topology,
 
 static void answer_value(struct core *core, struct call *call, uint64_t topology, json_t *value)
 {
-    char *json = dump(value);
+    char *json = reports_dump(value);
     answer_json(core, call, topology, json);
     free(json);
 }
 
 static void list_topology(void *context, const struct store_topology *topology)
 {
-    json_array_append_new(context, json_pack("{so so so so so}", "name", text_or_null(topology->name),
-                                             "state", text_or_null(topology->state), "submitted",
+    json_array_append_new(context, json_pack("{so so so so so}", "name", json_repaired(topology->name),
+                                             "state", json_repaired(topology->state), "submitted",
                                              time_or_null(topology->submitted_ns), "ended",
                                              time_or_null(topology->ended_ns), "error",
-                                             text_or_null(topology->failure)));
+                                             json_repaired(topology->failure)));
 }
 
 int handle_list(struct core *core, struct call *call, Spate__Request *request, struct error *error)
@@ -169,9 +158,9 @@ int handle_workers(struct core *core, struct call *call, Spate__Request *request
         json_int_t tasks = placement_task_count(worker);
         const char *state = tasks > 0 ? "active" : "inactive";
         json_array_append_new(list,
-                              json_pack("{so ss sI so sI}", "name", text_or_null(worker->name), "state",
+                              json_pack("{so ss sI so sI}", "name", json_repaired(worker->name), "state",
                                         worker->is_live ? state : "lost", "pid", (json_int_t)worker->pid,
-                                        "host", text_or_null(worker->host), "tasks", tasks));
+                                        "host", json_repaired(worker->host), "tasks", tasks));
     }
     answer_value(core, call, 0, list);
     return 0;
@@ -225,7 +214,7 @@ int handle_status(struct core *core, struct call *call, Spate__Request *request,
         return status;
     if (!found.running)
         return answer_ended(core, call, request->status->name, error);
-    answer_value(core, call, found.id, job_status(found.running->job, core->now.steady_ns));
+    answer_value(core, call, found.id, topology_status(found.running));
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* What becomes of the topologies that were running when the last coordinator ended. */
+/* Takes up the topologies that were running when the last coordinator ended. */
 #include "coordinator/core/internal.h"
 
 struct interrupted {
@@ -20,14 +20,15 @@ static void collect(void *context, const struct store_topology *topology)
             topology->id, string_copy(topology->name), json_loads(topology->status, 0, NULL)};
 }
 
-static int mark_failed(struct core *core, const struct interrupted *topology, struct error *error)
+static int mark_failed(struct core *core, const struct interrupted *topology, const struct error *failure,
+                       struct error *error)
 {
     struct store_topology record = {
         .id = topology->id,
         .state = "failed",
         .ended_ns = MAX_OF(1, core->now.wall_ns),
         .failure_code = ERROR_FAILED,
-        .failure = "the coordinator was restarted while it ran",
+        .failure = failure->message,
     };
     char *text = reports_status_text(json_incref(topology->status), &record);
     record.status = text;
@@ -39,16 +40,82 @@ static int mark_failed(struct core *core, const struct interrupted *topology, st
     return status;
 }
 
-int restart_fail_interrupted(struct core *core, struct error *error)
+static int take_up_job(struct topology *topology, const Spate__JobRecord *record, struct error *error)
+{
+    struct core *core = topology->core;
+    const struct origin *origin = &topology->origin;
+    struct job_origin saved = {.checkpoint = origin->checkpoint, .earlier = origin->earlier};
+    if (job_take_up(topology->job, core->now.steady_ns, core->now.wall_ns, record, &saved, error))
+        return ERROR_FAILED;
+    topology->is_launched = true;
+    for (size_t i = 0; i < record->n_runners; i++)
+        runners_expect(topology, record->runners[i]->peer->worker, record->layout->attempt);
+    return 0;
+}
+
+/* Without a record, as in a backup, nothing says how old the checkpoint is. So it counts as a savepoint. */
+static int begin_again(struct topology *topology, const char *shelf, struct error *error)
+{
+    struct origin *origin = &topology->origin;
+    if (!origin->checkpoint)
+        return error_set(error, ERROR_FAILED, "the coordinator was restarted before it had a checkpoint");
+    origin->is_savepoint = true;
+    origin->folder = string_copy(shelf);
+    checkpoint_free(origin->earlier);
+    origin->earlier = NULL;
+    return 0;
+}
+
+static int take_up(struct core *core, const struct interrupted *interrupted, struct error *error)
+{
+    if (!core->vault)
+        return error_set(error, ERROR_FAILED, "the coordinator was restarted while it ran");
+    struct store_submission stored;
+    struct topology *topology;
+    if (core->store->read_submission(core->store, interrupted->id, &stored, error))
+        return ERROR_FAILED;
+    int status = topology_add(core, stored.source, stored.graph, interrupted->name, &topology, error);
+    if (status == 0) {
+        topology->id = interrupted->id;
+        topology->save_due_ns = core->now.steady_ns + SECOND_NS; /* by when the runners have reported */
+        char *shelf = vault_shelf_in(vault_folder(core->vault), topology->id);
+        if ((status = origin_read_shelf(topology, shelf, error)) == 0)
+            status = stored.record ? take_up_job(topology, stored.record, error)
+                                   : begin_again(topology, shelf, error);
+        if (status != 0)
+            topology_remove(topology);
+        free(shelf);
+    }
+    protobuf_free(stored.record);
+    return status;
+}
+
+int restart_take_up(struct core *core, struct error *error)
 {
     struct interrupted_list list = {0};
     int status = core->store->read_topologies(core->store, NULL, collect, &list, error);
     for (size_t i = 0; i < list.count; i++) {
-        if (status == 0)
-            status = mark_failed(core, &list.items[i], error);
+        struct error failure;
+        if (status == 0 && take_up(core, &list.items[i], &failure) != 0)
+            status = mark_failed(core, &list.items[i], &failure, error);
         free(list.items[i].name);
         json_decref(list.items[i].status);
     }
     free(list.items);
     return status;
+}
+
+bool restart_can_launch(const struct topology *topology)
+{
+    const struct core *core = topology->core;
+    const Spate__Checkpoint *checkpoint = topology->origin.checkpoint;
+    bool is_patient = core->now.steady_ns - core->started_ns < core->config.worker_timeout_ns;
+    for (size_t i = 0; is_patient && checkpoint && i < checkpoint->n_operators; i++) {
+        const struct worker_link *worker = index_find(&core->workers, checkpoint->operators[i]->worker);
+        if (*checkpoint->operators[i]->worker && (!worker || !worker->is_live))
+            return false;
+    }
+    /* A new version gives way to the old; anything else waits for workers as long as it takes. */
+    return placement_is_settled(topology) &&
+           (topology->fallback.graph || placement_check(topology, NULL) == 0);
 }

@@ -23,16 +23,21 @@ static const char *place(void *context, uint32_t stage, const char *preferred, s
     return placement_choose(context, stage, preferred, error);
 }
 
+static void miss_start(struct topology *topology, const char *name, uint32_t attempt)
+{
+    *ARRAY_PUSH(topology->missed_starts, topology->missed_start_count) =
+        (struct missed_start){string_copy(name), attempt};
+}
+
 static void start_runner(void *context, const char *name, uint32_t attempt)
 {
     struct topology *topology = context;
     struct worker_link *worker = index_find(&topology->core->workers, name);
     if (!worker || !worker->is_live) {
-        *ARRAY_PUSH(topology->missed_starts, topology->missed_start_count) =
-            (struct missed_start){string_copy(name), attempt};
+        miss_start(topology, name, attempt);
         return;
     }
-    *ARRAY_PUSH(worker->runners, worker->runner_count) = (struct hosted_runner){topology, attempt};
+    *ARRAY_PUSH(worker->runners, worker->runner_count) = (struct hosted_runner){topology, attempt, false};
     Spate__RunnerId id = runner_id(topology, attempt);
     Spate__ToWorker__Start start = SPATE__TO_WORKER__START__INIT;
     start.runner = &id;
@@ -89,8 +94,28 @@ static void answer(void *context, uint64_t ticket, const struct error *error)
     struct call *call = call_waiting_on(TAILQ_FIRST(&topology->core->waiting), topology);
     while (call && call->ticket != ticket)
         call = call_waiting_on(TAILQ_NEXT(call, link), topology);
-    if (call)
+    if (call && call->kind == SPATE__REQUEST__BODY_SAVEPOINT && !error)
+        savepoint_answer(topology, call);
+    else if (call)
         call_end(topology->core, call, error);
+    replace_take_answer(topology, ticket, error);
+    topology->save_due_ns = 0;
+}
+
+/* A job can go on without its record, at the price of a rollback if the coordinator restarts. */
+static void remember(void *context, const Spate__JobRecord *job_record, bool is_vital)
+{
+    struct topology *topology = context;
+    struct store *store = topology->core->store;
+    struct error error;
+    if (store->save_job(store, topology->id, job_record, is_vital, &error) != 0 && is_vital)
+        core_note(topology->core, "cannot record the tasks of %s: %s", topology->graph->name, error.message);
+}
+
+static void publish(void *context, const Spate__Checkpoint *checkpoint)
+{
+    struct topology *topology = context;
+    vault_publish(topology->core->vault, topology->id, checkpoint, job_checkpoint(topology->job));
 }
 
 struct job_host runners_host(struct topology *topology)
@@ -103,6 +128,8 @@ struct job_host runners_host(struct topology *topology)
         .send = send_to_runner,
         .record = record,
         .answer = answer,
+        .remember = topology->core->config.is_local ? NULL : remember,
+        .publish = topology->core->vault ? publish : NULL,
     };
 }
 
@@ -115,6 +142,24 @@ static void report_exit(struct core *core, struct worker_link *worker, struct ho
     topology_settle(exited.topology);
 }
 
+static void answer_fetch(struct hosted_runner runner, const char *worker,
+                         const Spate__FromRunner__Fetch *fetch)
+{
+    struct buffer bytes = {0};
+    struct error error;
+    Spate__Chunk chunk = SPATE__CHUNK__INIT;
+    chunk.segment = fetch->segment;
+    chunk.offset = fetch->offset;
+    if (vault_fetch(runner.topology->core->vault, runner.topology->id, fetch, &bytes, &error) != 0)
+        chunk.problem = error.message;
+    chunk.data = (ProtobufCBinaryData){bytes.size, (uint8_t *)bytes.data};
+    Spate__ToRunner message = SPATE__TO_RUNNER__INIT;
+    message.body_case = SPATE__TO_RUNNER__BODY_CHUNK;
+    message.chunk = &chunk;
+    send_to_runner(runner.topology, worker, runner.attempt, &message);
+    buffer_fini(&bytes);
+}
+
 static void take_relay(struct core *core, struct worker_link *worker, struct hosted_runner runner,
                        ProtobufCBinaryData bytes)
 {
@@ -125,6 +170,10 @@ static void take_relay(struct core *core, struct worker_link *worker, struct hos
         kill_runner(runner.topology, worker->name, runner.attempt);
         return;
     }
+    if (message->body_case == SPATE__FROM_RUNNER__BODY_CHUNK && core->vault)
+        vault_append(core->vault, runner.topology->id, runner.attempt, message->chunk);
+    else if (message->body_case == SPATE__FROM_RUNNER__BODY_FETCH && core->vault)
+        answer_fetch(runner, worker->name, message->fetch);
     job_receive(runner.topology->job, core->now.steady_ns, worker->name, runner.attempt, message);
     spate__from_runner__free_unpacked(message, NULL);
     topology_settle(runner.topology);
@@ -148,6 +197,50 @@ void runners_take_message(struct core *core, struct worker_link *worker, const S
         break;
     default:
         break;
+    }
+}
+
+void runners_expect(struct topology *topology, const char *name, uint32_t attempt)
+{
+    struct worker_link *worker = workers_expect(topology->core, name);
+    if (worker)
+        *ARRAY_PUSH(worker->runners, worker->runner_count) = (struct hosted_runner){topology, attempt, true};
+    else
+        miss_start(topology, name, attempt);
+}
+
+void runners_keep(const struct worker_link *worker, const Spate__Hello *hello, Spate__Welcome *welcome)
+{
+    for (size_t i = 0; i < hello->n_runners; i++) {
+        const struct hosted_runner *runner = find_runner(worker, hello->runners[i]);
+        if (runner && runner->is_inherited)
+            *ARRAY_PUSH(welcome->runners, welcome->n_runners) = hello->runners[i];
+    }
+}
+
+static bool is_named(const struct worker_link *worker, const struct hosted_runner *runner,
+                     const Spate__Hello *hello)
+{
+    for (size_t i = 0; i < hello->n_runners; i++) {
+        if (find_runner(worker, hello->runners[i]) == runner)
+            return true;
+    }
+    return false;
+}
+
+void runners_take_up(struct core *core, struct worker_link *worker, const Spate__Hello *hello)
+{
+    /* From the end, since those that a job starts meanwhile are added there. */
+    for (size_t i = worker->runner_count; i-- > 0;) {
+        struct hosted_runner runner = worker->runners[i];
+        placement_note_use(worker, runner.topology);
+        if (!is_named(worker, &worker->runners[i], hello)) {
+            report_exit(core, worker, &worker->runners[i],
+                        "its worker no longer had it when the coordinator came back");
+            continue;
+        }
+        job_runner_found(runner.topology->job, core->now.steady_ns, worker->name, runner.attempt);
+        topology_settle(runner.topology);
     }
 }
 

@@ -1,69 +1,153 @@
-/* A topology's life: probed, stored and started, then saved now and then, and left to the store at its end.
- */
+/* A topology's life: probed, launched, saved now and then, and left to the store at its end. */
 #include "coordinator/core/internal.h"
 #include "engine/base/random.h"
-
-enum {
-    MAX_NAME_BYTES = 255
-};
 
 static const int64_t SAVE_INTERVAL_NS = 10 * SECOND_NS;
 
 static void topology_free(struct topology *topology)
 {
-    if (topology->job)
-        job_free(topology->job);
+    job_free(topology->job);
     for (size_t i = 0; i < topology->missed_start_count; i++)
         free(topology->missed_starts[i].worker);
     free(topology->missed_starts);
-    spate__source__free_unpacked(topology->source, NULL);
-    spate__graph__free_unpacked(topology->graph, NULL);
+    origin_fini(&topology->origin);
+    fallback_fini(&topology->fallback);
+    protobuf_free(topology->source);
+    protobuf_free(topology->graph);
+    free(topology->key);
     free(topology);
 }
 
-static void topology_remove(struct topology *topology)
+int topology_add(struct core *core, Spate__Source *source, Spate__Graph *graph, const char *key,
+                 struct topology **added, struct error *error)
+{
+    struct topology *topology = memory_new(1, sizeof *topology);
+    *topology = (struct topology){.core = core,
+                                  .key = string_copy(key),
+                                  .probe_id = ++core->last_serial,
+                                  .source = source,
+                                  .graph = graph,
+                                  .submitted = core->now};
+    struct job_config config = {.graph = graph,
+                                .host = runners_host(topology),
+                                .seed = random_next(&core->random),
+                                .worker_timeout_ns = core->config.worker_timeout_ns,
+                                .never_restarts = core->config.is_local};
+    int status = job_new(&config, &topology->job, error);
+    if (status != 0) {
+        topology_free(topology);
+        return status;
+    }
+    index_add(&core->topologies, topology->key, topology);
+    for (size_t i = 0; i < core->workers.count; i++) {
+        struct worker_link *worker = core->workers.entries[i].item;
+        if (worker->is_live)
+            placement_probe(core, worker, topology);
+    }
+    *added = topology;
+    return 0;
+}
+
+void topology_remove(struct topology *topology)
 {
     struct core *core = topology->core;
     for (size_t i = 0; i < core->workers.count; i++) {
         runners_abandon(core->workers.entries[i].item, topology);
         placement_drop_seats(core->workers.entries[i].item, topology);
     }
-    index_remove(&core->topologies, topology->graph->name);
+    if (topology->predecessor)
+        topology->predecessor->successor = NULL;
+    index_remove(&core->topologies, topology->key);
     topology_free(topology);
 }
 
-/* Ends the calls of one kind that wait on the topology. */
-static void end_calls(struct topology *topology, Spate__Request__BodyCase kind, const struct error *error)
+void topology_end_calls(struct topology *topology, Spate__Request__BodyCase kind, const struct error *error)
 {
     struct core *core = topology->core;
     for (struct call *call = call_waiting_on(TAILQ_FIRST(&core->waiting), topology), *next; call;
          call = next) {
         next = call_waiting_on(TAILQ_NEXT(call, link), topology);
         if (call->kind == kind)
-            call_end(core, call, error);
+            call_end_with_json(core, call,
+                               kind == SPATE__REQUEST__BODY_SUBMIT ? topology->origin.report : NULL, error);
     }
 }
 
-/* Fills in the record's status, which the caller frees. */
+void topology_withdraw(struct topology *topology, const struct error *error)
+{
+    topology_end_calls(topology, SPATE__REQUEST__BODY_SUBMIT, error);
+    topology_remove(topology);
+}
+
+/* Returns the status, which the record then has and the caller frees. */
 static char *save(struct topology *topology, struct store_topology *record)
 {
     struct core *core = topology->core;
-    char *status = reports_status_text(job_status(topology->job, core->now.steady_ns), record);
+    json_t *current = topology_status(topology);
+    if (!record->state)
+        record->state = json_string_value(json_object_get(current, "state"));
+    char *status = reports_status_text(json_incref(current), record);
     record->id = topology->id;
     record->status = status;
     struct error error;
     if (core->store->update_topology(core->store, record, &error) != 0)
         core_note(core, "cannot save the status of %s: %s", topology->graph->name, error.message);
     topology->save_due_ns = core->now.steady_ns + SAVE_INTERVAL_NS;
+    json_decref(current);
     return status;
 }
 
-static void finish(struct topology *topology)
+json_t *topology_status(const struct topology *topology)
+{
+    json_t *status = job_status(topology->job, topology->core->now.steady_ns);
+    if (!topology->is_launched)
+        json_object_set_new(status, "state", json_string("recovering"));
+    return status;
+}
+
+static void release_storage(struct topology *topology, bool has_finished)
 {
     struct core *core = topology->core;
+    if (!core->vault)
+        return;
+    vault_abandon_uploads(core->vault, topology->id);
+    /* `spate run` must remember that it has finished. */
+    if (has_finished && !core->config.is_local)
+        vault_remove(core->vault, topology->id);
+    Spate__ToWorker message = SPATE__TO_WORKER__INIT;
+    message.body_case = SPATE__TO_WORKER__BODY_FORGET;
+    message.forget = topology->id;
+    for (size_t i = 0; i < core->workers.count; i++)
+        workers_send(core, core->workers.entries[i].item, &message);
+}
+
+static void answer_all_calls(struct topology *topology, const struct store_topology *record,
+                             const struct error *failure)
+{
+    struct core *core = topology->core;
+    struct error too_late;
+    error_format(&too_late, ERROR_FAILED, "'%s' has %s", topology->graph->name, record->state);
+    if (topology->successor)
+        topology_withdraw(topology->successor, &too_late);
+    topology_end_calls(topology, SPATE__REQUEST__BODY_SUBMIT,
+                       topology->submit_failure.code ? &topology->submit_failure : failure);
+    for (struct call *call; (call = call_waiting_on(TAILQ_FIRST(&core->waiting), topology));) {
+        if (call->kind == SPATE__REQUEST__BODY_LOGS)
+            reports_answer_logs(core, call, (struct found){.id = topology->id}, false);
+        else if (call->ticket)
+            call_end(core, call, &too_late);
+        else
+            reports_answer_ending(core, call, record);
+    }
+}
+
+void topology_finish(struct topology *topology)
+{
+    struct core *core = topology->core;
+    enum job_state state = job_state(topology->job);
     const struct error *failure = topology->failure.code ? &topology->failure : job_failure(topology->job);
     struct store_topology record = {
-        .state = job_state(topology->job) == JOB_FINISHED ? "finished" : "stopped",
+        .state = state == JOB_FINISHED ? "finished" : "stopped",
         .ended_ns = MAX_OF(1, core->now.wall_ns),
     };
     if (failure) {
@@ -71,59 +155,38 @@ static void finish(struct topology *topology)
         record.failure_code = failure->code;
         record.failure = failure->message;
     }
-    if (topology->failure.code && job_state(topology->job) != JOB_FAILED)
+    if (topology->failure.code && state != JOB_FAILED)
         reports_record_event(core, topology->id, topology->graph->name,
                              &(struct job_event){.kind = "fail", .reason = topology->failure.message});
     char *status = save(topology, &record);
-
-    struct error too_late;
-    error_format(&too_late, ERROR_FAILED, "'%s' has %s", topology->graph->name, record.state);
-    end_calls(topology, SPATE__REQUEST__BODY_SUBMIT, failure);
-    end_calls(topology, SPATE__REQUEST__BODY_SCALE, &too_late);
-    for (struct call *call; (call = call_waiting_on(TAILQ_FIRST(&core->waiting), topology));) {
-        if (call->kind == SPATE__REQUEST__BODY_LOGS)
-            reports_answer_logs(core, call, (struct found){.id = topology->id}, false);
-        else
-            reports_answer_ending(core, call, &record);
-    }
+    release_storage(topology, !failure && state == JOB_FINISHED);
+    answer_all_calls(topology, &record, failure);
     free(status);
     topology_remove(topology);
 }
 
-static void withdraw(struct topology *topology, const struct error *error)
-{
-    end_calls(topology, SPATE__REQUEST__BODY_SUBMIT, error);
-    topology_remove(topology);
-}
-
 /* Returns whether the topology is still there. */
-static bool launch(struct topology *topology)
+static bool launch_when_ready(struct topology *topology)
 {
-    struct core *core = topology->core;
-    struct store_topology record = {
-        .name = topology->graph->name,
-        .state = "running",
-        .status = "{}",
-        .submitted_ns = topology->submitted.wall_ns,
-    };
+    if (topology->predecessor)
+        return replace_advance(topology);
+    if (!(topology->id ? restart_can_launch(topology) : placement_is_settled(topology)))
+        return true;
     struct error error;
-    if (placement_check(topology, &error) != 0 ||
-        core->store->add_topology(core->store, &record, topology->source, topology->graph, &error) != 0) {
-        withdraw(topology, &error);
-        return false;
-    }
-    topology->id = record.id;
-    if (job_start(topology->job, core->now.steady_ns, core->now.wall_ns, NULL, &error) != 0) {
+    if (submit_launch(topology, &error) == 0)
+        return true;
+    if (topology->id == 0) {
+        topology_withdraw(topology, &error);
+    } else {
         topology->failure = error;
-        finish(topology);
-        return false;
+        replace_or_finish(topology);
     }
-    return true;
+    return false;
 }
 
 void topology_settle(struct topology *topology)
 {
-    if (topology->id == 0 && (!placement_is_settled(topology) || !launch(topology)))
+    if (!topology->is_launched && (!launch_when_ready(topology) || !topology->is_launched))
         return;
     int64_t now_ns = topology->core->now.steady_ns;
     while (topology->missed_start_count > 0) {
@@ -131,34 +194,47 @@ void topology_settle(struct topology *topology)
         job_runner_exited(topology->job, now_ns, missed.worker, missed.attempt, "its worker was lost");
         free(missed.worker);
     }
+    if (topology->successor)
+        replace_advance(topology->successor);
 
     enum job_state state = job_state(topology->job);
-    if (state == JOB_FINISHED || state == JOB_STOPPED || state == JOB_FAILED) {
-        finish(topology);
+    if (state > JOB_STOPPING) {
+        replace_or_finish(topology);
         return;
     }
     if (now_ns >= topology->save_due_ns)
-        free(save(topology, &(struct store_topology){.state = "running"}));
-    if (state == JOB_RUNNING && !topology->has_run) {
+        free(save(topology, &(struct store_topology){0}));
+    if (state == JOB_RUNNING && job_is_proven(topology->job) && !topology->has_run) {
         topology->has_run = true;
-        end_calls(topology, SPATE__REQUEST__BODY_SUBMIT, NULL);
+        topology_end_calls(topology, SPATE__REQUEST__BODY_SUBMIT,
+                           topology->submit_failure.code ? &topology->submit_failure : NULL);
+    }
+}
+
+/* Settling one may remove its successor as well. */
+static void each_topology(struct core *core, void (*visit)(struct topology *topology))
+{
+    for (size_t i = core->topologies.count; i-- > 0;) {
+        if (i < core->topologies.count)
+            visit(core->topologies.entries[i].item);
     }
 }
 
 void topologies_settle(struct core *core)
 {
-    for (size_t i = core->topologies.count; i-- > 0;)
-        topology_settle(core->topologies.entries[i].item);
+    each_topology(core, topology_settle);
+}
+
+void topology_tick(struct topology *topology)
+{
+    if (topology->is_launched)
+        job_tick(topology->job, topology->core->now.steady_ns);
+    topology_settle(topology);
 }
 
 void topologies_tick(struct core *core)
 {
-    for (size_t i = core->topologies.count; i-- > 0;) {
-        struct topology *topology = core->topologies.entries[i].item;
-        if (topology->id != 0)
-            job_tick(topology->job, core->now.steady_ns);
-        topology_settle(topology);
-    }
+    each_topology(core, topology_tick);
 }
 
 void topologies_free(struct core *core)
@@ -174,7 +250,9 @@ void topology_append_log(struct topology *topology, const Spate__LogChunk *chunk
     if (topology->failure.code) /* the log must not go on after a hole */
         return;
     struct error error;
-    if (core->store->append_log(core->store, topology->id, chunk, &error) != 0) {
+    /* A full disk must not end a topology for the sake of its messages. */
+    if (core->store->append_log(core->store, topology->id, chunk, &error) != 0 &&
+        chunk->stream == SPATE__LOG_CHUNK__STREAM__ROWS) {
         error_format(&topology->failure, ERROR_FAILED, "the coordinator cannot keep its output: %s",
                      error.message);
         job_stop(topology->job, core->now.steady_ns);
@@ -190,82 +268,15 @@ void topology_append_log(struct topology *topology, const Spate__LogChunk *chunk
     }
 }
 
-int handle_submit(struct core *core, struct call *call, Spate__Request *request, struct error *error)
+void core_published(struct core *core, struct core_time now, uint64_t id, const struct error *error)
 {
-    const char *name = request->submit->graph->name;
-    if (*name == '\0' || strlen(name) > MAX_NAME_BYTES)
-        return error_set(error, ERROR_INVALID, "a topology's name takes 1 to %d bytes", MAX_NAME_BYTES);
-    if (index_find(&core->topologies, name))
-        return error_set(error, ERROR_FAILED,
-                         "a topology named '%s' is already running; stop it first, or use another name",
-                         name);
-    if (core->topologies.count >= CORE_MAX_TOPOLOGIES)
-        return error_set(error, ERROR_FAILED, "%d topologies are running, which is the limit",
-                         CORE_MAX_TOPOLOGIES);
-
-    struct topology *topology = memory_new(1, sizeof *topology);
-    topology->core = core;
-    topology->probe_id = ++core->last_serial;
-    topology->submitted = core->now;
-    topology->source = request->submit->source;
-    topology->graph = request->submit->graph;
-    request->submit->source = NULL;
-    request->submit->graph = NULL;
-    topology->host = runners_host(topology);
-    int status = job_new(&(struct job_config){.graph = topology->graph,
-                                              .host = topology->host,
-                                              .seed = random_next(&core->random),
-                                              .worker_timeout_ns = core->config.worker_timeout_ns},
-                         &topology->job, error);
-    if (status != 0) {
-        topology->job = NULL;
-        topology_free(topology);
-        return status;
+    core->now = now;
+    for (size_t i = 0; i < core->topologies.count; i++) {
+        struct topology *topology = core->topologies.entries[i].item;
+        if (topology->id == id) {
+            job_published(topology->job, now.steady_ns, error);
+            topology_settle(topology);
+            return;
+        }
     }
-
-    index_add(&core->topologies, name, topology);
-    call->topology = topology;
-    for (size_t i = 0; i < core->workers.count; i++) {
-        struct worker_link *worker = core->workers.entries[i].item;
-        if (worker->is_live)
-            placement_probe(core, worker, topology);
-    }
-    topology_settle(topology);
-    return 0;
-}
-
-int handle_scale(struct core *core, struct call *call, Spate__Request *request, struct error *error)
-{
-    const Spate__Request__Scale *scale = request->scale;
-    struct found found;
-    int status = reports_find(core, scale->target, &found, error);
-    if (status != 0)
-        return status;
-    if (!found.running)
-        return error_set(error, ERROR_FAILED, "'%s' is not running", scale->target->name);
-    call->topology = found.running;
-    call->ticket = ++core->last_serial;
-    status = job_scale(found.running->job, core->now.steady_ns, scale->operator_name, scale->parallelism,
-                       call->ticket, error);
-    if (status != 0)
-        call_end(core, call, error);
-    topology_settle(found.running);
-    return 0;
-}
-
-int handle_stop(struct core *core, struct call *call, Spate__Request *request, struct error *error)
-{
-    struct topology *topology = index_find(&core->topologies, request->stop->name);
-    if (!topology || (request->stop->has_id && request->stop->id != topology->id))
-        return handle_wait(core, call, request, error);
-    if (topology->id == 0) {
-        error_format(error, ERROR_FAILED, "'%s' was stopped before it started", topology->graph->name);
-        withdraw(topology, error);
-        reports_answer_ending(core, call, &(struct store_topology){.state = "stopped", .status = "{}"});
-        return 0;
-    }
-    call->topology = topology;
-    job_stop(topology->job, core->now.steady_ns);
-    topology_settle(topology);
-    return 0;
 }

@@ -52,15 +52,21 @@ static void end_session(struct core *core, struct worker_link *worker, const cha
     topologies_settle(core); /* some may have waited for its answer to a probe */
 }
 
-static void send_welcome(struct core *core, struct worker_link *worker)
+static void send_welcome(struct core *core, struct worker_link *worker, const Spate__Hello *hello)
 {
     Spate__Welcome welcome = SPATE__WELCOME__INIT;
     welcome.number = worker->hello_number;
     welcome.session = worker->session.id;
+    runners_keep(worker, hello, &welcome);
+    for (size_t i = 0; i < core->topologies.count; i++)
+        *ARRAY_PUSH(welcome.topologies, welcome.n_topologies) =
+            ((struct topology *)core->topologies.entries[i].item)->id;
     Spate__FromCoordinator message = SPATE__FROM_COORDINATOR__INIT;
     message.body_case = SPATE__FROM_COORDINATOR__BODY_WELCOME;
     message.welcome = &welcome;
     worker->is_connected = core_send(core, &worker->route, &message);
+    free(welcome.runners);
+    free(welcome.topologies);
 }
 
 static void begin_session(struct core *core, struct worker_link *worker, const struct route *route,
@@ -75,10 +81,11 @@ static void begin_session(struct core *core, struct worker_link *worker, const s
     worker->route = *route;
     worker->heard_ns = core->now.steady_ns;
     session_init(&worker->session, random_next(&core->random));
-    send_welcome(core, worker);
+    send_welcome(core, worker, hello);
     core_note(core, "worker %s joined", worker->name);
     for (size_t i = 0; i < core->topologies.count; i++)
         placement_probe(core, worker, core->topologies.entries[i].item);
+    runners_take_up(core, worker, hello);
 }
 
 /* Another process has the live worker's key: a successor, or a second worker. Its Hello is left unanswered,
@@ -104,21 +111,39 @@ static bool yields_to_rival(struct core *core, struct worker_link *worker, const
     return false;
 }
 
+static struct worker_link *add_worker(struct core *core, const struct member *member)
+{
+    struct worker_link *worker = memory_new(1, sizeof *worker);
+    worker->name = member->name;
+    worker->heard_ns = core->now.steady_ns;
+    index_add(&core->workers, worker->name, worker);
+    return worker;
+}
+
+struct worker_link *workers_expect(struct core *core, const char *name)
+{
+    struct worker_link *worker = index_find(&core->workers, name);
+    for (size_t i = 0; !worker && i < core->members.count; i++) {
+        const struct member *member = core->members.entries[i].item;
+        if (member->role == ROLE_WORKER && strcmp(member->name, name) == 0)
+            worker = add_worker(core, member);
+    }
+    return worker;
+}
+
 void workers_receive_hello(struct core *core, const struct member *member, const struct route *route,
                            const Spate__Hello *hello)
 {
     struct worker_link *worker = index_find(&core->workers, member->name);
     if (!worker) {
-        worker = memory_new(1, sizeof *worker);
-        worker->name = member->name;
-        index_add(&core->workers, worker->name, worker);
+        worker = add_worker(core, member);
     } else if (worker->is_live && hello->instance != worker->instance) {
         if (!yields_to_rival(core, worker, route, hello))
             return;
         end_session(core, worker, "was lost and restarted");
     } else if (worker->is_live && hello->number <= worker->hello_number) {
         worker->heard_ns = core->now.steady_ns;
-        send_welcome(core, worker);
+        send_welcome(core, worker, hello);
         return;
     } else if (worker->is_live) {
         end_session(core, worker, "was lost and came back");
@@ -184,6 +209,7 @@ void workers_revoke(struct core *core, const char *name)
         core_refuse(core, &worker->route, "the key of '%s' has been revoked", name);
         end_session(core, worker, "was revoked");
     }
+    runners_lose(core, worker, "its worker was revoked");
     index_remove(&core->workers, name);
     worker_free(worker);
 }
@@ -199,10 +225,12 @@ void workers_tick(struct core *core)
 
     for (size_t i = 0; i < core->workers.count; i++) {
         struct worker_link *worker = core->workers.entries[i].item;
-        if (!worker->is_live)
-            continue;
         worker->heard_ns = MIN_OF(now_ns, worker->heard_ns + absence_ns);
-        if (now_ns - worker->heard_ns > core->config.worker_timeout_ns) {
+        bool is_overdue = now_ns - worker->heard_ns > core->config.worker_timeout_ns;
+        if (!worker->is_live) {
+            if (is_overdue)
+                runners_lose(core, worker, "its worker did not come back after the coordinator's restart");
+        } else if (is_overdue) {
             end_session(core, worker, "was lost");
         } else if (worker->session.backlog_bytes > MAX_BACKLOG_BYTES) {
             end_session(core, worker, "fell too far behind");

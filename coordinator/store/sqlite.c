@@ -1,6 +1,9 @@
+#include <sys/stat.h>
+
 #include "coordinator/store/database.h"
 #include "coordinator/store/store.h"
 #include "engine/base/memory.h"
+#include "engine/base/protobuf.h"
 
 enum {
     SCHEMA_VERSION = 1
@@ -14,6 +17,10 @@ static const char SCHEMA[] =
     "  failure_code INTEGER NOT NULL DEFAULT 0, failure TEXT, status TEXT NOT NULL);"
     "CREATE TABLE submissions (topology INTEGER PRIMARY KEY REFERENCES topologies ON DELETE CASCADE,"
     "  graph BLOB NOT NULL, source BLOB NOT NULL);"
+    "CREATE TABLE jobs (topology INTEGER PRIMARY KEY REFERENCES topologies ON DELETE CASCADE,"
+    "  record BLOB NOT NULL);"
+    "CREATE TRIGGER new_version AFTER UPDATE ON submissions BEGIN"
+    "  DELETE FROM jobs WHERE topology = new.topology; END;"
     "CREATE TABLE events (topology INTEGER NOT NULL REFERENCES topologies ON DELETE CASCADE,"
     "  number INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (topology, number));"
     "CREATE TABLE logs (topology INTEGER NOT NULL REFERENCES topologies ON DELETE CASCADE,"
@@ -121,6 +128,85 @@ static int add_topology(struct store *store, struct store_topology *topology, co
     free(packed_source.data);
     free(packed_graph.data);
     return database_finish(database_of(store), status, error);
+}
+
+static int replace_submission(struct store *store, uint64_t topology, const Spate__Source *source,
+                              const Spate__Graph *graph, struct error *error)
+{
+    ProtobufCBinaryData packed_source = pack(&source->base), packed_graph = pack(&graph->base);
+    int status = database_run_durably(
+        database_of(store), "UPDATE submissions SET graph = ?, source = ? WHERE topology = ?",
+        SQL_VALUES(SQL_BLOB(packed_graph.data, packed_graph.len),
+                   SQL_BLOB(packed_source.data, packed_source.len), SQL_INTEGER(topology)),
+        error);
+    free(packed_source.data);
+    free(packed_graph.data);
+    return status;
+}
+
+static void *column_message(sqlite3_stmt *row, int column, const ProtobufCMessageDescriptor *descriptor)
+{
+    const uint8_t *bytes = sqlite3_column_blob(row, column);
+    return bytes
+               ? protobuf_c_message_unpack(descriptor, NULL, (size_t)sqlite3_column_bytes(row, column), bytes)
+               : NULL;
+}
+
+static bool take_submission(void *context, sqlite3_stmt *row)
+{
+    *(struct store_submission *)context = (struct store_submission){
+        column_message(row, 0, &spate__source__descriptor), column_message(row, 1, &spate__graph__descriptor),
+        column_message(row, 2, &spate__job_record__descriptor)};
+    return false;
+}
+
+void store_submission_fini(struct store_submission *submission)
+{
+    protobuf_free(submission->source);
+    protobuf_free(submission->graph);
+    protobuf_free(submission->record);
+    *submission = (struct store_submission){0};
+}
+
+static int read_submission(struct store *store, uint64_t topology, struct store_submission *submission,
+                           struct error *error)
+{
+    *submission = (struct store_submission){0};
+    int status =
+        database_query(database_of(store),
+                       "SELECT source, graph, record FROM submissions LEFT JOIN jobs USING (topology)"
+                       "  WHERE topology = ?",
+                       SQL_VALUES(SQL_INTEGER(topology)), take_submission, submission, error);
+    if (status == 0 && (!submission->source || !submission->graph))
+        status =
+            error_set(error, ERROR_FAILED, "%s: the stored topology is damaged", database_of(store)->path);
+    if (status != 0)
+        store_submission_fini(submission);
+    return status;
+}
+
+static int save_job(struct store *store, uint64_t topology, const Spate__JobRecord *record, bool is_vital,
+                    struct error *error)
+{
+    ProtobufCBinaryData packed = pack(&record->base);
+    int status = (is_vital ? database_run_durably : database_run)(
+        database_of(store),
+        "INSERT INTO jobs VALUES (?1, ?2) ON CONFLICT (topology) DO UPDATE SET record = ?2",
+        SQL_VALUES(SQL_INTEGER(topology), SQL_BLOB(packed.data, packed.len)), error);
+    free(packed.data);
+    return status;
+}
+
+static int back_up(struct store *store, const char *path, struct error *error)
+{
+    struct database copy;
+    if (database_run(database_of(store), "VACUUM INTO ?", SQL_VALUES(SQL_TEXT(path)), error) ||
+        (chmod(path, 0600) != 0 && error_from_errno(error, "cannot protect %s", path)) ||
+        database_init(&copy, path, SCHEMA, SCHEMA_VERSION, error))
+        return ERROR_FAILED;
+    int status = database_run_durably(&copy, "DELETE FROM jobs", NULL, error);
+    database_fini(&copy);
+    return status;
 }
 
 static int update_topology(struct store *store, const struct store_topology *topology, struct error *error)
@@ -266,6 +352,10 @@ int sqlite_store_new(const char *path, struct store_limits limits, struct store 
         .remove_member = remove_member,
         .read_members = read_members,
         .add_topology = add_topology,
+        .replace_submission = replace_submission,
+        .read_submission = read_submission,
+        .save_job = save_job,
+        .back_up = back_up,
         .update_topology = update_topology,
         .read_topologies = read_topologies,
         .add_event = add_event,

@@ -5,6 +5,7 @@
 
 #include "engine/net/keyfile.h"
 #include "proto/control.pb-c.h"
+#include "proto/job.pb-c.h"
 
 struct store_member {
     const char *name;
@@ -22,6 +23,15 @@ struct store_topology {
     enum error_code failure_code; /* ERROR_NONE unless it has failed */
     const char *failure;
 };
+
+/* The reader owns them. */
+struct store_submission {
+    Spate__Source *source;
+    Spate__Graph *graph;
+    Spate__JobRecord *record; /* NULL until one is saved */
+};
+
+void store_submission_fini(struct store_submission *submission);
 
 /* A position counts the bytes that the log has ever held before it. */
 struct store_chunk {
@@ -49,6 +59,19 @@ struct store {
      * events and logs. */
     int (*add_topology)(struct store *store, struct store_topology *topology, const Spate__Source *source,
                         const Spate__Graph *graph, struct error *error);
+
+    /* For a new version of a topology. It drops the record, and survives a power cut. */
+    int (*replace_submission)(struct store *store, uint64_t topology, const Spate__Source *source,
+                              const Spate__Graph *graph, struct error *error);
+    int (*read_submission)(struct store *store, uint64_t topology, struct store_submission *submission,
+                           struct error *error);
+
+    /* If `is_vital`, this and all earlier changes survive a power cut. */
+    int (*save_job)(struct store *store, uint64_t topology, const Spate__JobRecord *record, bool is_vital,
+                    struct error *error);
+
+    /* Writes a copy of everything but the jobs' records, which will be out of date by the time it is used. */
+    int (*back_up)(struct store *store, const char *path, struct error *error);
 
     /* Saves the state, the status, the time of the end and the failure. */
     int (*update_topology)(struct store *store, const struct store_topology *topology, struct error *error);

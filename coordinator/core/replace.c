@@ -1,0 +1,141 @@
+/* `submit --replace`. The new version waits as the running one's successor until it is known to have workers
+ * and to fit the state. Then the old one stops at a checkpoint, which is kept as a savepoint, and the new one
+ * takes over its id, its log and the calls that wait on it. If that does not start, the old one follows it
+ * the same way.
+ */
+#include "coordinator/core/internal.h"
+
+/* No call has it, as they count from 1. */
+#define REPLACE_TICKET UINT64_MAX
+
+void fallback_fini(struct fallback *fallback)
+{
+    protobuf_free(fallback->source);
+    protobuf_free(fallback->graph);
+    checkpoint_free(fallback->checkpoint);
+    free(fallback->savepoint);
+    *fallback = (struct fallback){0};
+}
+
+void replace_take_answer(struct topology *topology, uint64_t ticket, const struct error *error)
+{
+    if (ticket != REPLACE_TICKET || !topology->successor)
+        return;
+    topology->successor->replacement = REPLACEMENT_HAS_STATE;
+    if (error)
+        topology->successor->failure = *error;
+}
+
+/* The state tells which operators have any, so a job that has no checkpoint yet is asked for one. */
+static int ask_for_state(struct topology *successor, struct error *error)
+{
+    struct job *job = successor->predecessor->job;
+    if (job_checkpoint(job) || job_state(job) != JOB_RUNNING) {
+        successor->replacement = REPLACEMENT_HAS_STATE;
+        return 0;
+    }
+    successor->replacement = REPLACEMENT_AWAITING_STATE;
+    return job_take_checkpoint(job, successor->core->now.steady_ns, REPLACE_TICKET, error);
+}
+
+static int fit_state(struct topology *successor, const Spate__Checkpoint *saved, struct error *error)
+{
+    return saved && !successor->origin.is_given ? origin_adapt(successor, saved, error) : 0;
+}
+
+bool replace_advance(struct topology *successor)
+{
+    struct job *job = successor->predecessor->job;
+    struct error error;
+    int status = 0;
+    if (successor->replacement == REPLACEMENT_PROBING && placement_is_settled(successor) &&
+        (status = placement_check(successor, &error)) == 0)
+        status = ask_for_state(successor, &error);
+    if (status == 0 && successor->replacement != REPLACEMENT_HAS_STATE)
+        return true;
+    if (status == 0 && (status = successor->failure.code))
+        error = successor->failure;
+    if (status != 0 || (status = fit_state(successor, job_checkpoint(job), &error)) ||
+        successor->origin.is_dry_run) {
+        topology_withdraw(successor, status ? &error : NULL);
+        return false;
+    }
+    successor->replacement = REPLACEMENT_STOPPING;
+    job_stop(job, successor->core->now.steady_ns);
+    return true;
+}
+
+/* Frees the old one. */
+static void hand_over(struct topology *old, struct topology *heir, const char *reason)
+{
+    struct core *core = old->core;
+    heir->id = old->id;
+    heir->predecessor = NULL;
+    heir->origin.last_attempt = MAX_OF(job_attempt(old->job), old->origin.last_attempt + 1);
+    for (struct call *call; (call = call_waiting_on(TAILQ_FIRST(&core->waiting), old));)
+        call->topology = heir;
+    vault_abandon_uploads(core->vault, old->id);
+    topology_remove(old);
+    index_remove(&core->topologies, heir->key);
+    heir->key[strlen(heir->graph->name)] = '\0';
+    index_add(&core->topologies, heir->key, heir);
+
+    reports_record_event(core, heir->id, heir->key, &(struct job_event){.kind = "replace", .reason = reason});
+    if (!heir->failure.code && core->store->replace_submission(core->store, heir->id, heir->source,
+                                                               heir->graph, &heir->failure) == 0)
+        topology_settle(heir);
+    else
+        replace_or_finish(heir);
+}
+
+static void succeed(struct topology *old)
+{
+    struct topology *heir = old->successor;
+    const Spate__Checkpoint *saved = job_checkpoint(old->job);
+    struct fallback *fallback = &heir->fallback;
+    *fallback = (struct fallback){protobuf_copy(&old->source->base), protobuf_copy(&old->graph->base),
+                                  checkpoint_copy(saved), NULL};
+    /* Without a savepoint nothing is copied over the old shelf, so there is still a way back. */
+    if (saved && savepoint_make(old, &fallback->savepoint, &heir->failure) == 0 &&
+        fit_state(heir, saved, &heir->failure) == 0 && !heir->origin.is_given) {
+        heir->origin.folder = string_copy(fallback->savepoint);
+        /* If rows were processed after the checkpoint, their output must be undone, as in recovery. */
+        heir->origin.is_savepoint = job_ended_at_checkpoint(old->job);
+    }
+    char *reason = fallback->savepoint
+                       ? string_format("a new version goes on from the savepoint %s", fallback->savepoint)
+                       : string_copy("a new version takes over");
+    hand_over(old, heir, reason);
+    free(reason);
+}
+
+static int go_back(struct topology *failed, const struct error *failure)
+{
+    struct fallback fallback = failed->fallback;
+    failed->fallback = (struct fallback){0};
+    struct topology *heir;
+    char *key = string_format("%s" SUCCESSOR_MARK, failed->graph->name);
+    int status = topology_add(failed->core, fallback.source, fallback.graph, key, &heir, NULL);
+    free(key);
+    if (status != 0) {
+        fallback_fini(&(struct fallback){.checkpoint = fallback.checkpoint, .savepoint = fallback.savepoint});
+        return status;
+    }
+    heir->origin.checkpoint = fallback.checkpoint;
+    heir->origin.folder = fallback.savepoint;
+    heir->submit_failure = *failure;
+    error_prefix(&heir->submit_failure, "the old version of '%s' goes on, as the new one did not start",
+                 heir->graph->name);
+    hand_over(failed, heir, heir->submit_failure.message);
+    return 0;
+}
+
+void replace_or_finish(struct topology *topology)
+{
+    const struct error *failure = topology->failure.code ? &topology->failure : job_failure(topology->job);
+    if (topology->successor && topology->successor->replacement == REPLACEMENT_STOPPING &&
+        !topology->failure.code)
+        succeed(topology);
+    else if (!failure || topology->has_run || !topology->fallback.graph || go_back(topology, failure) != 0)
+        topology_finish(topology);
+}

@@ -1,0 +1,118 @@
+/* From a submission to a started job. */
+#include "coordinator/core/internal.h"
+
+enum {
+    MAX_NAME_BYTES = 255
+};
+
+static int admit(struct core *core, const Spate__Request__Submit *submit, const struct topology *running,
+                 struct error *error)
+{
+    const char *name = submit->graph->name;
+    if (*name == '\0' || strlen(name) > MAX_NAME_BYTES || strpbrk(name, "/" SUCCESSOR_MARK))
+        return error_set(error, ERROR_INVALID, "a topology's name takes 1 to %d bytes, with no slash",
+                         MAX_NAME_BYTES);
+    if (running && !submit->replace)
+        return error_set(
+            error, ERROR_FAILED,
+            "a topology named '%s' is already running; stop it first, use --replace, or use another name",
+            name);
+    if (running &&
+        (!running->is_launched || running->successor || (running->fallback.graph && !running->has_run)))
+        return error_set(error, ERROR_FAILED, "'%s' is being started or replaced already", name);
+    if (core->topologies.count >= CORE_MAX_TOPOLOGIES)
+        return error_set(error, ERROR_FAILED, "%d topologies are running, which is the limit",
+                         CORE_MAX_TOPOLOGIES);
+    if (!core->vault && (submit->from || submit->replace))
+        return error_set(error, ERROR_INVALID, "this coordinator keeps no checkpoints");
+    return 0;
+}
+
+int handle_submit(struct core *core, struct call *call, Spate__Request *request, struct error *error)
+{
+    Spate__Request__Submit *submit = request->submit;
+    struct topology *running = index_find(&core->topologies, submit->graph->name), *topology;
+    int status = admit(core, submit, running, error);
+    if (status != 0)
+        return status;
+    char *key = string_format("%s%s", submit->graph->name, running ? SUCCESSOR_MARK : "");
+    status = topology_add(core, submit->source, submit->graph, key, &topology, error);
+    free(key);
+    submit->source = NULL;
+    submit->graph = NULL;
+    if (status != 0)
+        return status;
+
+    call->topology = topology;
+    topology->predecessor = running;
+    if (running)
+        running->successor = topology;
+    if (origin_find(topology, submit, error) != 0)
+        topology_withdraw(topology, error);
+    else if (submit->dry_run && (!running || submit->from))
+        topology_withdraw(topology, NULL);
+    else
+        topology_settle(running ? running : topology);
+    return 0;
+}
+
+struct id_list {
+    uint64_t *ids;
+    size_t count;
+};
+
+static void collect_id(void *context, const struct store_topology *topology)
+{
+    struct id_list *list = context;
+    *ARRAY_PUSH(list->ids, list->count) = topology->id;
+}
+
+/* The store has just dropped any ended topology of the same name, and the oldest. */
+static void sweep_vault(struct core *core)
+{
+    struct id_list list = {0};
+    if (core->vault && core->store->read_topologies(core->store, NULL, collect_id, &list, NULL) == 0)
+        vault_sweep(core->vault, list.ids, list.count);
+    free(list.ids);
+}
+
+static int store_new(struct topology *topology, struct error *error)
+{
+    struct store *store = topology->core->store;
+    struct store_topology record = {
+        .name = topology->graph->name,
+        .state = "running",
+        .status = "{}",
+        .submitted_ns = topology->submitted.wall_ns,
+    };
+    if (store->add_topology(store, &record, topology->source, topology->graph, error) != 0)
+        return ERROR_FAILED;
+    topology->id = record.id;
+    return 0;
+}
+
+int submit_launch(struct topology *topology, struct error *error)
+{
+    struct core *core = topology->core;
+    struct origin *origin = &topology->origin;
+    int status = placement_check(topology, error);
+    if (status != 0 || (topology->id == 0 && (status = store_new(topology, error))))
+        return status;
+    if (origin->folder) {
+        char *shelf = vault_shelf_in(vault_folder(core->vault), topology->id);
+        status = shelf_copy(origin->folder, origin->checkpoint, shelf,
+                            checkpoint_number(origin->last_attempt, UINT32_MAX), error);
+        free(shelf);
+    }
+    if (status != 0)
+        return status;
+    sweep_vault(core);
+    if (origin->warning.code)
+        reports_record_event(core, topology->id, topology->graph->name,
+                             &(struct job_event){.kind = "recover", .reason = origin->warning.message});
+    topology->is_launched = true;
+    return job_start(
+        topology->job, core->now.steady_ns, core->now.wall_ns,
+        &(struct job_origin){origin->checkpoint, origin->earlier, origin->is_savepoint, origin->last_attempt},
+        error);
+}
