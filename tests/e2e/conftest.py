@@ -1,10 +1,8 @@
-import subprocess
-
 import pytest
 
 pytest.register_assert_rewrite("support", "topologies")
 
-from support import ROOT, Cluster, Spate  # noqa: E402 (it must follow the call above)
+from support import Cluster, Spate  # noqa: E402 (it must follow the call above)
 
 
 @pytest.fixture
@@ -30,7 +28,4 @@ def cluster(coordinator):
 @pytest.fixture
 def library(spate):
     """libraries/mine.c, compiled into the test's folder."""
-    path = spate.folder / "libmine.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-I", ROOT / "include", "-o", path,
-                    ROOT / "tests/e2e/libraries/mine.c"], check=True)
-    return path
+    return spate.compile("mine")

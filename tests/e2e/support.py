@@ -72,6 +72,13 @@ class Process(subprocess.Popen):
     def messages(self):
         return self.stderr_path.read_text(errors="replace")
 
+    def json(self):
+        return json.loads(self.output())
+
+    def crash(self):
+        self.kill()
+        self.wait()
+
     def wait_for(self, condition, what):
         """As wait_until, but fails at once if this process ends first."""
         def check():
@@ -148,6 +155,18 @@ class Spate:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 
+    def read(self, name):
+        """The file's text, which is empty until it exists."""
+        path = self.folder / name
+        return path.read_text() if path.exists() else ""
+
+    def compile(self, name, *macros):
+        """Builds libraries/NAME.c into libNAME.so in the folder."""
+        path = self.folder / f"lib{name}.so"
+        subprocess.run(["cc", "-shared", "-fPIC", "-I", ROOT / "include", *(f"-D{macro}" for macro in macros),
+                        "-o", path, ROOT / f"tests/e2e/libraries/{name}.c"], check=True)
+        return path
+
     def close(self):
         stuck = []
         for process in reversed(self.processes):
@@ -166,21 +185,22 @@ class Spate:
 class Cluster:
     """A coordinator and its workers. Calling it runs a command with the admin's key."""
 
-    def __init__(self, spate, name="cluster", identity=None):
+    def __init__(self, spate, name="cluster", identity=None, flags=()):
         self.spate = spate
         self.folder = spate.folder / name
         self.admin_key = self.folder / "coordinator" / "admin.key"
         self.address = f"127.0.0.1:{spate.reserve_port()}"
         self.workers = {}
+        self.flags = flags
         if identity:
             self.admin_key.parent.mkdir(parents=True)
             shutil.copy(identity, self.admin_key.parent)
         self.start_coordinator()
 
-    def start_coordinator(self):
-        self.coordinator = self.spate.start("coordinator", "--dir", self.admin_key.parent,
-                                            "--listen", self.address)
-        self.coordinator.wait_for(self.admin_key.exists, "the admin key")
+    def start_coordinator(self, folder=None):
+        self.coordinator = self.spate.start("coordinator", "--dir", folder or self.admin_key.parent,
+                                            "--listen", self.address, *self.flags)
+        self.coordinator.wait_for(lambda: "is ready" in self.coordinator.messages(), "it was ready")
 
     def __call__(self, *words, key=None, **options):
         return self.spate(*words, "--cluster", key or self.admin_key, **options)
@@ -222,6 +242,15 @@ class Cluster:
         leaders = [self.coordinator.pid, *(worker.pid for worker in self.workers.values())]
         return leaders + [pid for leader in leaders for pid in descendants(leader)]
 
+    def worker_of(self, name, operator):
+        """The name of the worker that has the operator's first task."""
+        return self.status(name)["operators"][operator]["tasks"][0]["worker"]
+
+    def runner_of(self, name, operator):
+        """The pid of that worker's only runner."""
+        [pid] = descendants(self.workers[self.worker_of(name, operator)].pid)
+        return pid
+
     def submit(self, topology, *words, **options):
         """Submits a topology given as YAML text."""
         return self("submit", self.spate.write("topology.yaml", topology), *words, **options)
@@ -244,3 +273,20 @@ class Cluster:
     def wait_for_rows(self, name, operator, rows):
         return self.wait_for_status(name, lambda status: status["operators"][operator]["rows_in"] >= rows,
                                     f"{rows} rows into {operator}")
+
+    def wait_for_more_rows(self, name, operator, rows=300):
+        return self.wait_for_rows(name, operator, self.status(name)["operators"][operator]["rows_in"] + rows)
+
+    def wait_for_checkpoint(self, name):
+        """Until one that began after this call is stored."""
+        since = time.monotonic()
+
+        def is_fresh():
+            waited_ms = (time.monotonic() - since) * 1000
+            age_ms = self.status(name)["checkpoint_age_ms"]
+            return age_ms is not None and age_ms < waited_ms
+        wait_until(is_fresh, "a checkpoint")
+
+    def wait_for_restart(self, name, restarts=1):
+        return self.wait_for_status(name, lambda now: now["restarts"] >= restarts and now["state"] == "running",
+                                    f"restart number {restarts}")

@@ -139,14 +139,16 @@ def test_followers_can_leave_and_the_topology_runs_on(spate, cluster):
     assert_counts_are_whole(follower.output(), rows)
 
 
-def test_a_killed_worker_takes_its_runner_along_and_fails_the_topology(spate, coordinator):
+def test_a_killed_worker_takes_its_runner_along(spate, coordinator):
     coordinator.add_workers(1).submit(ENDLESS)
     worker = coordinator.workers["w1"]
     [runner] = descendants(worker.pid)
     worker.kill()
     wait_until(lambda: not is_running(runner), "the runner to end")
-    assert "w1" in coordinator("wait", "endless", status=1).stderr
+    status = coordinator.wait_for_status("endless", lambda now: "waiting_for" in now, "wait for a worker")
+    assert status["state"] == "recovering" and "w1" in status["restart_cause"]
     assert coordinator.worker_states() == {"w1": "lost"}
+    assert coordinator.json("stop", "endless")["state"] == "stopped"
 
 
 def test_members_and_history_outlast_the_coordinator(cluster):

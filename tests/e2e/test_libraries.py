@@ -32,13 +32,14 @@ def test_run_loads_a_library(spate, library):
     assert_counts_are_whole(spate("run", topology).stdout, 300)
 
 
-def test_a_crash_fails_its_own_topology_and_no_other(coordinator, library):
+def test_a_bolt_that_always_crashes_fails_its_own_topology_in_the_end_and_no_other(coordinator, library):
     cluster = coordinator.add_workers(3, env={"ASAN_OPTIONS": "handle_segv=0"})  # this crash is no finding
     cluster.submit(ENDLESS)
     last_line = cluster.submit(CRASHING, "--wait", status=1).stderr.splitlines()[-1]
     assert "fragile" in last_line and "SIGSEGV" in last_line
     status = cluster.status("crashing")
-    assert status["state"] == "failed"
+    assert (status["state"], status["restarts"]) == ("failed", 5)
+    assert [event["kind"] for event in cluster.events("crashing")].count("recover") == 5
     assert "fragile" in status["error"] and "SIGSEGV" in status["error"]
 
     cluster.wait_for_rows("endless", "out", cluster.status("endless")["operators"]["out"]["rows_in"] + 1000)

@@ -63,3 +63,45 @@ def assert_counts_are_whole(text, rows):
     header, *lines = text.splitlines()
     assert header == "bucket,seen"
     assert sorted(lines) == sorted(f"{n % 10},{n // 10 + 1}" for n in range(rows))
+
+
+# Runs until it is stopped, as three chains. Each row shows its key's state, so a row that was lost or counted
+# twice spoils all the later ones of its key.
+TALLY = """\
+name: tally
+params: {out: tally.csv, every: 100ms, tasks: 1}
+checkpoint: ${every}
+operators:
+  source:
+    use: generate
+    with: {rate: 2000, fields: {id: n, bucket: n % 101}}
+  counts:
+    use: aggregate
+    from: source
+    key: [bucket]
+    parallelism: ${tasks}
+    with: {compute: {seen: count(), latest: last(id)}}
+  out:
+    use: write
+    from: counts
+    parallelism: 1
+    with: {path: "${out}", format: csv}
+"""
+TALLY_KEYS = 101
+
+
+def tallied_ids(text):
+    """The source's rows that the output of TALLY stems from, in its order. Each must have the right count."""
+    rows = [tuple(map(int, line.split(","))) for line in text.splitlines() if line != "bucket,seen,latest"]
+    assert [row for row in rows if row[:2] != (row[2] % TALLY_KEYS, row[2] // TALLY_KEYS + 1)] == []
+    return [row[2] for row in rows]
+
+
+def assert_tallied_once(text, status, first=0):
+    """The output of TALLY has each row from `first` up to where it stopped, once and in its key's order."""
+    assert status["state"] == "stopped"
+    assert text.startswith("bucket,seen,latest\n") and text.count("bucket") == 1
+    expected = range(first, status["operators"]["source"]["rows_out"])
+    assert len(expected) > 0
+    assert sorted(tallied_ids(text), key=lambda n: n % TALLY_KEYS) == \
+        sorted(expected, key=lambda n: n % TALLY_KEYS)
