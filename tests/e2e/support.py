@@ -288,5 +288,5 @@ class Cluster:
         wait_until(is_fresh, "a checkpoint")
 
     def wait_for_restart(self, name, restarts=1):
-        return self.wait_for_status(name, lambda now: now["restarts"] >= restarts and now["state"] == "running",
-                                    f"restart number {restarts}")
+        return self.wait_for_status(
+            name, lambda now: now["restarts"] >= restarts and now["state"] == "running", "a restart")

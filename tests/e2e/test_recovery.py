@@ -312,7 +312,7 @@ def test_run_leaves_state_behind_only_when_told_to(spate):
 
 def test_a_damaged_manifest_gives_way_to_the_one_before(spate):
     run_tally(spate, signal.SIGTERM)
-    latest = max(spate.folder.glob("state/**/*.manifest"))
+    latest = max(spate.folder.glob("state/**/*.checkpoint"))
     spoil(latest)
     run = run_tally(spate, signal.SIGTERM)
     assert f"{latest.name} is damaged" in run.messages()
@@ -343,8 +343,8 @@ def test_an_acking_spout_hears_ack_after_a_checkpoint_and_fail_after_a_rollback(
     cluster.wait_for_rows("queue", "out", 10)
     assert told("ack") == []
     cluster("pause", "queue")
-    cluster.wait_for_status("queue", lambda now: len(told("ack")) == now["operators"]["out"]["rows_in"], "acks")
-    acked = len(told("ack"))
+    acked = len(cluster("logs", "queue", "--rows").stdout.split()) - 1
+    wait_until(lambda: told("ack") == list(range(acked)), "the acks")
     cluster("resume", "queue")
     cluster.wait_for_rows("queue", "out", acked + 10)
 
