@@ -3,8 +3,9 @@
 #include "cli/output.h"
 #include "cli/shared/remote.h"
 
-static void add_event(struct table *table, const json_t *event)
+static void add_event(void *context, const json_t *event)
 {
+    struct table *table = context;
     table_cell(table, "%s", member_time(event, "time").text);
     table_cell(table, "%s", member_text(event, "kind"));
     table_cell(table, "%s", member_text(event, "operator"));
@@ -16,21 +17,11 @@ static void add_event(struct table *table, const json_t *event)
     table_cell(table, "%s", member_text(event, "reason"));
 }
 
-static int print_events(const char *lines, struct error *error)
+static int print_events(const Spate__Reply *reply, struct error *error)
 {
     struct table table = {0};
     table_heading(&table, "TIME|KIND|OPERATOR|TASKS|REASON");
-    int status = 0;
-    while (*lines && !status) {
-        size_t size = strcspn(lines, "\n");
-        json_t *event;
-        status = json_from_coordinator(lines, size, &event, error);
-        if (!status) {
-            add_event(&table, event);
-            json_decref(event);
-        }
-        lines += size + strspn(lines + size, "\n");
-    }
+    int status = reply_each_line(reply, add_event, &table, error);
     table_print(&table, stdout);
     return status;
 }
@@ -43,11 +34,10 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
         remote_call(options->cluster, REQUEST(EVENTS, .events = TARGET(arguments[0])), &reply, error);
     if (status)
         return status;
-    const char *lines = reply->json ? reply->json : "";
     if (options->json)
-        fputs(lines, stdout);
+        fputs(reply->json ? reply->json : "", stdout);
     else
-        status = print_events(lines, error);
+        status = print_events(reply, error);
     client_reply_free(reply);
     return status;
 }

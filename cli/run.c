@@ -110,10 +110,45 @@ static void host_stop(struct host *host)
     host_release(host);
 }
 
+static bool had_finished(const struct submission *submission)
+{
+    size_t index, finished_count = 0;
+    json_t *fate;
+    json_array_foreach (submission->fates, index, fate)
+        finished_count += json_is_true(json_object_get(fate, "finished"));
+    return finished_count == submission->plan->graph->n_operators;
+}
+
+static void tell_of_recovery(void *context, const json_t *event)
+{
+    (void)context;
+    if (strcmp(member_text(event, "kind"), "recover") == 0)
+        log_line("spate: %s", member_text(event, "reason"));
+}
+
+/* Nobody can ask this coordinator for its events, so those about a damaged checkpoint are told here. */
+static int tell_of_origin(struct submission *submission, struct client *client, struct error *error)
+{
+    Spate__Reply *reply;
+    int status = client_call(client, REQUEST(EVENTS, .events = &submission->target), &reply, error);
+    if (status)
+        return status;
+    status = reply_each_line(reply, tell_of_recovery, NULL, error);
+    client_reply_free(reply);
+    if (!had_finished(submission)) {
+        log_line("Going on from the checkpoint.");
+        if (submission_changes_state(submission))
+            submission_print_fates(submission, stderr);
+    }
+    return status;
+}
+
 static int run_to_end(struct submission *submission, struct client *client, Spate__Reply **ending,
                       struct error *error)
 {
     int status = submission_send(submission, client, error);
+    if (!status && submission->fates)
+        status = tell_of_origin(submission, client, error);
     if (!status)
         status = client_call(client, REQUEST(WAIT, .wait = &submission->target), ending, error);
     if (status != CLIENT_INTERRUPTED)
@@ -148,6 +183,18 @@ static bool lost_its_reader(const struct error *failure)
     return poll(&output, 1, 0) == 1 && strstr(failure->message, "closed the pipe");
 }
 
+static int conclude_idle(const Spate__Reply *ending, const struct options *options, struct error *error)
+{
+    json_t *status;
+    if (reply_json(ending, &status, error))
+        return ERROR_FAILED;
+    log_line("%s has already finished, so there was nothing to do. To start afresh, remove %s",
+             member_text(status, "name"), options->folder);
+    int result = status_deliver(status, &options->ending, error);
+    json_decref(status);
+    return result;
+}
+
 static int conclude(const Spate__Reply *ending, const struct options *options, int64_t elapsed_ns,
                     struct error *error)
 {
@@ -174,7 +221,9 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
     Spate__Reply *ending;
     status = run_hosted(&submission, options->folder, &ending, error);
     if (!status) {
-        status = conclude(ending, options, clock_steady_ns() - started_ns, error);
+        status = had_finished(&submission) && !ending_result(ending, NULL)
+                     ? conclude_idle(ending, options, error)
+                     : conclude(ending, options, clock_steady_ns() - started_ns, error);
         client_reply_free(ending);
     }
     submission_fini(&submission);

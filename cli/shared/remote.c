@@ -95,7 +95,7 @@ int remote_await(const char *flag, Spate__Request *request, const char *topology
     return status;
 }
 
-int json_from_coordinator(const char *text, size_t size, json_t **value, struct error *error)
+static int json_from_coordinator(const char *text, size_t size, json_t **value, struct error *error)
 {
     json_error_t problem;
     *value = json_loadb(text, size, JSON_ALLOW_NUL, &problem);
@@ -108,6 +108,21 @@ int reply_json(const Spate__Reply *reply, json_t **value, struct error *error)
 {
     const char *text = reply->json ? reply->json : "";
     return json_from_coordinator(text, strlen(text), value, error);
+}
+
+int reply_each_line(const Spate__Reply *reply, void (*visit)(void *context, const json_t *value),
+                    void *context, struct error *error)
+{
+    for (const char *lines = reply->json ? reply->json : ""; *lines;) {
+        size_t size = strcspn(lines, "\n");
+        json_t *value;
+        if (json_from_coordinator(lines, size, &value, error))
+            return ERROR_FAILED;
+        visit(context, value);
+        json_decref(value);
+        lines += size + strspn(lines + size, "\n");
+    }
+    return 0;
 }
 
 int client_ask(struct client *client, Spate__Request *request, json_t **answer, struct error *error)

@@ -46,10 +46,13 @@ int remote_await(const char *flag, Spate__Request *request, const char *topology
                  struct error *error) MUST_CHECK;
 
 /* The caller releases the value. */
-int json_from_coordinator(const char *text, size_t size, json_t **value, struct error *error) MUST_CHECK;
 int reply_json(const Spate__Reply *reply, json_t **value, struct error *error) MUST_CHECK;
 int client_ask(struct client *client, Spate__Request *request, json_t **answer,
                struct error *error) MUST_CHECK;
+
+/* For an answer that is a JSON value on each line. */
+int reply_each_line(const Spate__Reply *reply, void (*visit)(void *context, const json_t *value),
+                    void *context, struct error *error) MUST_CHECK;
 
 /* Sends the request and prints the answer: as it is under --json, and otherwise through `print`. */
 int remote_report(const struct remote_options *options, Spate__Request *request,

@@ -51,6 +51,17 @@ int submission_send(struct submission *submission, struct client *client, struct
     return status;
 }
 
+bool submission_changes_state(const struct submission *submission)
+{
+    size_t index;
+    json_t *fate;
+    json_array_foreach (submission->fates, index, fate) {
+        if (strcmp(member_text(fate, "action"), "keep") != 0)
+            return true;
+    }
+    return false;
+}
+
 void submission_print_fates(const struct submission *submission, FILE *stream)
 {
     struct table table = {0};

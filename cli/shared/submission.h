@@ -28,6 +28,9 @@ void submission_fini(struct submission *submission);
 /* Returns once the topology runs. */
 int submission_send(struct submission *submission, struct client *client, struct error *error) MUST_CHECK;
 
+/* Whether any fate is other than to keep the state as it is. */
+bool submission_changes_state(const struct submission *submission);
+
 /* A table of the fates. */
 void submission_print_fates(const struct submission *submission, FILE *stream);
 

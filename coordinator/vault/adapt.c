@@ -169,6 +169,8 @@ static void reopen_stages(struct adapter *adapter)
     for (size_t i = 0; i < graph->n_operators; i++) {
         if (adapter->result.operators[i]->n_finished_groups != finished[graph->operators[i]->stage])
             adapter->result.operators[i]->n_finished_groups = 0;
+        if (finished[graph->operators[i]->stage] == graph->key_groups)
+            json_object_set_new(json_array_get(adapter->report, i), "finished", json_true());
     }
 }
 

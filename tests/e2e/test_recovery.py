@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support import Cluster, descendants, is_running, wait_until
-from topologies import NUMBERS, TALLY, assert_tallied_once, numbers_csv, tallied_ids
+from topologies import NUMBERS, TALLY, assert_tallied_once, numbers_csv, rows_emitted, tallied_ids
 
 QUEUE = """\
 name: queue
@@ -36,7 +36,7 @@ def stop_tally(cluster, restarts):
     cluster.wait_for_more_rows("tally", "out")
     status = cluster.json("stop", "tally")
     assert status["restarts"] == restarts
-    assert_tallied_once(cluster.spate.read("tally.csv"), status)
+    assert_tallied_once(cluster.spate.read("tally.csv"), rows_emitted(status))
 
 
 def wait_for_lines(process, name, spate, more=300):
@@ -73,7 +73,7 @@ def test_the_log_lacks_no_row_after_the_worker_that_wrote_them_is_killed(impatie
     impatient.workers[impatient.worker_of("tally", "out")].crash()
     impatient.wait_for_restart("tally")
     impatient.wait_for_more_rows("tally", "out")
-    rows = impatient.json("stop", "tally")["operators"]["source"]["rows_out"]
+    rows = rows_emitted(impatient.json("stop", "tally"))
     assert set(tallied_ids(impatient("logs", "tally", "--rows").stdout)) == set(range(rows))
 
 
@@ -162,7 +162,7 @@ def test_a_person_can_accept_the_loss_of_a_worker_and_its_file(spate, impatient)
     status = impatient.json("stop", "tally")
     first = min(tallied_ids(spate.read("tally.csv")))
     assert 0 < first <= lost.read_text().count("\n") - 1
-    assert_tallied_once(spate.read("tally.csv"), status, first)
+    assert_tallied_once(spate.read("tally.csv"), rows_emitted(status), first)
 
 
 def test_rows_flow_while_the_coordinator_is_away_and_it_takes_the_topology_up(spate, cluster):
@@ -225,7 +225,7 @@ def test_followers_outlast_the_coordinator_and_miss_no_row(spate, cluster):
     for follower in (submit, wait, logs):
         follower.finish()
     assert submit.output() == logs.output()
-    assert set(tallied_ids(logs.output())) == set(range(status["operators"]["source"]["rows_out"]))
+    assert set(tallied_ids(logs.output())) == set(range(rows_emitted(status)))
 
 
 def test_a_full_disk_keeps_the_last_good_checkpoint_and_the_rows_flowing(cluster):
@@ -274,7 +274,7 @@ def test_run_goes_on_from_its_folder_however_it_ended(spate):
         run = run_tally(spate, ending)
         if ending != signal.SIGKILL:
             assert "again with --dir state" in run.messages()
-            assert_tallied_once(spate.read("tally.csv"), run.json())
+            assert_tallied_once(spate.read("tally.csv"), rows_emitted(run.json()))
 
 
 def test_run_repeats_no_row_on_standard_output_after_a_stop(spate):
@@ -316,7 +316,7 @@ def test_a_damaged_manifest_gives_way_to_the_one_before(spate):
     spoil(latest)
     run = run_tally(spate, signal.SIGTERM)
     assert f"{latest.name} is damaged" in run.messages()
-    assert_tallied_once(spate.read("tally.csv"), run.json())
+    assert_tallied_once(spate.read("tally.csv"), rows_emitted(run.json()))
 
 
 def test_damaged_state_is_named_and_never_misread(spate):
@@ -330,7 +330,7 @@ def test_damaged_state_is_named_and_never_misread(spate):
     for path in files:
         spoil(path)  # which undoes it
     run = run_tally(spate, signal.SIGTERM)
-    assert_tallied_once(spate.read("tally.csv"), run.json())
+    assert_tallied_once(spate.read("tally.csv"), rows_emitted(run.json()))
 
 
 def test_an_acking_spout_hears_ack_after_a_checkpoint_and_fail_after_a_rollback(spate, cluster):
@@ -353,7 +353,7 @@ def test_an_acking_spout_hears_ack_after_a_checkpoint_and_fail_after_a_rollback(
     failed = told("fail")
     assert len(failed) >= 10 and failed == list(range(acked, acked + len(failed)))
     cluster.wait_for_rows("queue", "out", failed[-1] + 10)
-    rows = cluster.json("stop", "queue")["operators"]["source"]["rows_out"]
+    rows = rows_emitted(cluster.json("stop", "queue"))
     assert told("ack") == list(range(rows))
     assert set(cluster("logs", "queue", "--rows").stdout.split()) == {"id", *map(str, range(rows))}
     assert [descendants(worker.pid) for worker in cluster.workers.values()] == [[], [], []]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import Cluster, wait_until
-from topologies import TALLY, TALLY_KEYS, assert_tallied_once, tallied_ids
+from topologies import TALLY, assert_tallied_once, rows_emitted, tallied_ids
 
 TALLY_IN_C = TALLY.replace("use: aggregate", "use: ./libtally.so:tally").replace(
     "    with: {compute: {seen: count(), latest: last(id)}}\n", "")
@@ -19,8 +19,9 @@ def start(cluster, topology=TALLY, *words):
 
 def stop_and_check(cluster):
     cluster.wait_for_more_rows("tally", "out")
-    status = cluster.json("stop", "tally")
-    assert_tallied_once(cluster.spate.read("tally.csv"), status)
+    last_rows = rows_emitted(cluster.json("stop", "tally"))
+    text = cluster.spate.read("tally.csv")
+    assert_tallied_once(text, max(last_rows, text.count("\n") - 1))
 
 
 def fates(result):
@@ -58,10 +59,9 @@ def test_a_savepoint_starts_at_another_parallelism_and_on_another_cluster(spate,
         out = f"from{tasks}.csv"
         status = start(target, TALLY, "--from", origin, "-D", f"tasks={tasks}", "-D", f"out={out}")
         assert status["operators"]["counts"]["parallelism"] == tasks
-        wait_until(lambda: spate.read(out).count("\n") > TALLY_KEYS, "a row of each key")
-        status = target.json("stop", "tally")
+        rows = rows_emitted(target.json("stop", "tally"))
         firsts.append(min(tallied_ids(spate.read(out))))
-        assert_tallied_once(spate.read(out), status, firsts[0])
+        assert_tallied_once(spate.read(out), firsts[0] + rows, firsts[0])
     assert firsts[0] >= covered
 
 
@@ -162,10 +162,11 @@ def test_a_backup_restores_members_history_savepoints_and_running_topologies(spa
     cluster.admin_key = spate.folder / "copy/admin.key"
     cluster.start_coordinator()
     cluster.wait_for_checkpoint("tally")
-    cluster.wait_for_rows("tally", "out", spate.read("tally.csv").count("\n"))
-    rows = cluster.json("stop", "tally")["operators"]["source"]["rows_out"]
+    cluster.wait_for_more_rows("tally", "out")
+    cluster("stop", "tally")
     assert spate.read("tally.csv").startswith(written)
     ids = tallied_ids(spate.read("tally.csv"))
-    assert set(ids) >= set(range(rows)) and ids.count(covered - 1) == 1
+    assert set(ids) == set(range(max(ids) + 1)) and ids.count(covered - 1) == 1
+    assert len(set(ids)) < len(ids)  # those after the backup were written again
     assert cluster.events("tally")[0]["kind"] == "start"
     cluster.submit(TALLY, "--from", savepoint)

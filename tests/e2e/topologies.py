@@ -97,11 +97,15 @@ def tallied_ids(text):
     return [row[2] for row in rows]
 
 
-def assert_tallied_once(text, status, first=0):
-    """The output of TALLY has each row from `first` up to where it stopped, once and in its key's order."""
+def rows_emitted(status):
+    """By the source of a topology that was stopped. One that began at a savepoint counts from there."""
     assert status["state"] == "stopped"
+    return status["operators"]["source"]["rows_out"]
+
+
+def assert_tallied_once(text, end, first=0):
+    """The output of TALLY has each row from `first` up to `end`, once and in its key's order."""
     assert text.startswith("bucket,seen,latest\n") and text.count("bucket") == 1
-    expected = range(first, status["operators"]["source"]["rows_out"])
-    assert len(expected) > 0
+    assert first < end
     assert sorted(tallied_ids(text), key=lambda n: n % TALLY_KEYS) == \
-        sorted(expected, key=lambda n: n % TALLY_KEYS)
+        sorted(range(first, end), key=lambda n: n % TALLY_KEYS)
