@@ -1,6 +1,7 @@
 #include "engine/net/socket.h"
 
 #include <errno.h>
+#include <pthread.h>
 
 #include "engine/base/memory.h"
 
@@ -15,16 +16,35 @@
 #define NOTE_RECEIVED(part) ((void)0)
 #endif
 
+enum {
+    TERMINATION_PATIENCE_SECONDS = 2
+};
+
 int socket_context_new(void **zmq_context, struct error *error)
 {
     *zmq_context = zmq_ctx_new();
     return *zmq_context ? 0 : error_from_errno(error, "cannot start ZeroMQ");
 }
 
+static void *terminate(void *zmq_context)
+{
+    while (zmq_ctx_term(zmq_context) != 0 && errno == EINTR)
+        continue;
+    return NULL;
+}
+
+/* With a ZAP handler, zmq_ctx_term now and then never returns although every socket is closed
+ * (https://github.com/zeromq/libzmq/issues/2733). Nothing lingers, so it is safe to stop waiting. */
 void socket_context_free(void *zmq_context)
 {
-    while (zmq_context && zmq_ctx_term(zmq_context) != 0 && errno == EINTR)
-        continue;
+    pthread_t thread;
+    if (!zmq_context || pthread_create(&thread, NULL, terminate, zmq_context) != 0)
+        return;
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += TERMINATION_PATIENCE_SECONDS;
+    if (pthread_timedjoin_np(thread, NULL, &deadline) != 0)
+        pthread_detach(thread);
 }
 
 int socket_open(void *zmq_context, int type, void **socket, struct error *error)

@@ -7,6 +7,7 @@
 #include "engine/base/clock.h"
 #include "engine/base/pool.h"
 #include "engine/net/curve.h"
+#include "engine/net/socket.h"
 #include "engine/net/watcher.h"
 #include "engine/net/zap.h"
 #include "engine/task/wire.h"
@@ -319,8 +320,7 @@ void transport_close(struct transport *transport)
 
 void transport_free(struct transport *transport)
 {
-    if (transport->context)
-        zmq_ctx_term(transport->context);
+    socket_context_free(transport->context);
     OPENSSL_cleanse(&transport->keys, sizeof transport->keys);
     free(transport->peers);
     free(transport);
