@@ -18,7 +18,7 @@ def test_submit_wait_prints_rows_then_a_summary(cluster):
 
     assert [(entry["name"], entry["state"]) for entry in cluster.json("list")] == [("numbers", "finished")]
     assert table_of(cluster("list").stdout)[1][:2] == ["numbers", "finished"]
-    assert [event["kind"] for event in cluster.events("numbers")] == ["start", "finish"]
+    assert [event["kind"] for event in cluster.events("numbers")] == ["start", "checkpoint", "finish"]
     assert cluster.json("wait", "numbers")["operators"]["out"]["rows_in"] == 200000
 
 

@@ -49,7 +49,7 @@ def test_when_it_is_killed_its_processes_end_and_it_can_start_again(spate):
 
     start_up(spate, "--dir", "here", "--workers", 2)
     wait_until(lambda: not any(map(is_running, family)), "the old processes to end")
-    assert [worker["name"] for worker in spate.json("workers")] == ["w1", "w2"]
+    assert worker_names(spate) == ["w1", "w2"]
     assert spate("submit", spate.write("t.yaml", NUMBERS), "--wait").stdout == numbers_csv(1000)
 
 
