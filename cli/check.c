@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/shared/describe.h"
@@ -19,6 +21,43 @@ static const spate_schema *stream_schema(const struct plan *plan, const struct p
 static bool is_chained(const struct plan *plan, const struct plan_operator *planned)
 {
     return planned->input_count == 1 && plan->operators[planned->inputs[0].from].stage == planned->stage;
+}
+
+/* ---- Guarantees ---- */
+
+static const char *const guarantee_names[] = {[SPATE_AT_MOST_ONCE] = "at-most-once",
+                                              [SPATE_AT_LEAST_ONCE] = "at-least-once",
+                                              [SPATE_EXACTLY_ONCE] = "exactly-once"};
+
+struct promise {
+    spate_guarantee guarantee; /* 0 for an operator that is neither a spout nor a sink */
+    const char *reason;
+};
+
+/* A plan is the same on every machine, so it cannot tell a FIFO from a file. Here that shows. */
+static struct promise promise_of(const struct plan_operator *planned)
+{
+    for (size_t i = 0; planned->guarantee == SPATE_EXACTLY_ONCE && i < planned->path_count; i++) {
+        struct stat found;
+        if (stat(planned->paths[i]->path, &found) != 0 || S_ISREG(found.st_mode) || S_ISDIR(found.st_mode))
+            continue;
+        if (planned->descriptor.kind == SPATE_KIND_SPOUT)
+            return (struct promise){SPATE_AT_MOST_ONCE, "a FIFO or a device cannot be read twice"};
+        return (struct promise){SPATE_AT_LEAST_ONCE, "a FIFO or a device cannot be cut back"};
+    }
+    return (struct promise){planned->guarantee, planned->guarantee_reason};
+}
+
+static void warn_of_loss(const struct plan *plan)
+{
+    fflush(stdout);
+    for (uint32_t i = 0; i < plan->operator_count; i++) {
+        const struct plan_operator *planned = &plan->operators[i];
+        struct promise promise = promise_of(planned);
+        if (planned->descriptor.kind == SPATE_KIND_SPOUT && promise.guarantee == SPATE_AT_MOST_ONCE)
+            fprintf(stderr, "spate: warning: '%s' cannot replay, so a recovery may lose rows: %s\n",
+                    planned->name, promise.reason);
+    }
 }
 
 /* ---- For people ---- */
@@ -88,6 +127,21 @@ static void add_chain_row(struct table *table, const struct plan *plan, uint32_t
     buffer_fini(&members);
 }
 
+static void print_guarantees(const struct plan *plan)
+{
+    struct table table = {0};
+    table_heading(&table, "SPOUT OR SINK|GUARANTEE|BECAUSE");
+    for (uint32_t i = 0; i < plan->operator_count; i++) {
+        struct promise promise = promise_of(&plan->operators[i]);
+        if (!promise.guarantee)
+            continue;
+        table_cell(&table, "%s", plan->operators[i].name);
+        table_cell(&table, "%s", guarantee_names[promise.guarantee]);
+        table_cell(&table, "%s", promise.reason);
+    }
+    table_print(&table, stdout);
+}
+
 static void print_plan(const struct plan *plan)
 {
     struct table operators = {0}, chains = {0};
@@ -101,6 +155,8 @@ static void print_plan(const struct plan *plan)
     for (uint32_t i = 0; i < plan->stage_count; i++)
         add_chain_row(&chains, plan, i);
     table_print(&chains, stdout);
+    putchar('\n');
+    print_guarantees(plan);
 }
 
 /* ---- For scripts ---- */
@@ -127,8 +183,9 @@ static json_t *operator_json(const struct plan *plan, uint32_t index)
             streams, stream->name,
             json_pack("{s:o, s:b}", "fields", schema_json(&stream->schema), "event_time", stream->has_times));
     }
-    return json_pack("{s:o, s:i, s:o, s:o}", "use", json_text(plan->graph->operators[index]->use), "chain",
-                     (int)planned->stage, "from", inputs, "streams", streams);
+    return json_pack("{s:o, s:i, s:o, s:o, s:s?}", "use", json_text(plan->graph->operators[index]->use),
+                     "chain", (int)planned->stage, "from", inputs, "streams", streams, "guarantee",
+                     guarantee_names[promise_of(planned).guarantee]);
 }
 
 static json_t *scale_json(const Spate__ScalePolicy *scale)
@@ -160,9 +217,15 @@ static json_t *plan_json(const struct plan *plan)
     for (uint32_t i = 0; i < plan->stage_count; i++)
         json_array_append_new(chains, chain_json(plan, i));
     struct amount_text interval = format_duration(plan->checkpoint_interval_ns);
-    return json_pack("{s:s, s:i, s:s, s:o, s:o}", "name", plan->name, "key_groups", (int)plan->key_groups,
-                     "checkpoint", plan->checkpoint_interval_ns ? interval.text : "off", "operators",
-                     operators, "chains", chains);
+    const Spate__Graph *graph = plan->graph;
+    json_t *restart = json_pack("{s:i, s:s, s:s}", "limit", (int)graph->restart_limit, "backoff",
+                                format_duration(graph->restart_backoff_ns).text, "max_backoff",
+                                format_duration(graph->restart_max_backoff_ns).text);
+    struct amount_text memory = format_size(plan->memory_limit_bytes);
+    return json_pack("{s:s, s:i, s:s, s:o, s:s?, s:o, s:o}", "name", plan->name, "key_groups",
+                     (int)plan->key_groups, "checkpoint",
+                     plan->checkpoint_interval_ns ? interval.text : "off", "restart", restart, "memory",
+                     plan->memory_limit_bytes ? memory.text : NULL, "operators", operators, "chains", chains);
 }
 
 static int run(const void *given, char *const *arguments, struct error *error)
@@ -182,6 +245,7 @@ static int run(const void *given, char *const *arguments, struct error *error)
         print_json(plan_json(plan), stdout);
     else
         print_plan(plan);
+    warn_of_loss(plan);
     plan_free(plan);
     return 0;
 }
@@ -195,7 +259,7 @@ static const struct flag flags[] = {
 const struct command check_command = {
     .name = "check",
     .arguments = "FILE",
-    .summary = "Check a topology file, and show its fields and chains",
+    .summary = "Check a topology file, and show its fields, chains and guarantees",
     .details =
         "It opens no data file and reads no ${env:NAME}. It does load the operator libraries that the\n"
         "file names, which runs their code.",

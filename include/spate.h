@@ -350,8 +350,8 @@ uint64_t spate_last_checkpoint(const spate_task *task);
 /* In `checkpoint`: stores up to SPATE_MAX_STATE_BYTES with it, in place of this task's earlier note. */
 void spate_save_note(spate_task *task, spate_string note);
 
-/* In `checkpoint`: makes it wait until this file or folder is on disk, while the task goes on. The descriptor
- * is duplicated. */
+/* Makes the next checkpoint, or in `checkpoint` that one, wait until this file or folder is on disk, while
+ * the task goes on. A task that retires first waits for it then. The descriptor is duplicated. */
 void spate_sync_with_checkpoint(spate_task *task, int descriptor);
 
 /* ---- Options ----
@@ -454,6 +454,23 @@ typedef enum spate_path_use {
 /* Places the operator's tasks on a worker that has the path. */
 void spate_plan_path(spate_plan *plan, const char *path, spate_path_use use);
 
+/* Says that its paths name the same files on every worker that has them. Otherwise its tasks stay on the
+ * worker where they started. */
+void spate_plan_shared_paths(spate_plan *plan);
+
+/* False under `checkpoint: off`. */
+bool spate_plan_has_checkpoints(const spate_plan *plan);
+
+typedef enum spate_guarantee {
+    SPATE_AT_MOST_ONCE = 1, /* a recovery may lose rows */
+    SPATE_AT_LEAST_ONCE,    /* or repeat them */
+    SPATE_EXACTLY_ONCE,
+} spate_guarantee;
+
+/* For `spate check`: what a spout or a sink promises, and why. Without it a spout is judged by whether it has
+ * positions or `ack`, and a bolt that emits nothing is taken to be at-least-once. */
+void spate_plan_guarantee(spate_plan *plan, spate_guarantee guarantee, const char *reason);
+
 /* Refuses the topology, naming the file and line of `where`, or of the operator if that is NULL. Returns
  * SPATE_FAILED. */
 int spate_plan_error(spate_plan *plan, const spate_node *where, const char *format, ...) SPATE_PRINTF(3);
@@ -474,6 +491,9 @@ enum {
     SPATE_SINGLE_TASK = 1 << 0, /* never runs as more than one task */
     SPATE_SEPARATE_INPUTS =
         1 << 1, /* its inputs may differ in their fields; tell them apart by spate_input */
+    /* A split that has a saved position is opened even if it is no longer offered, so that the spout can
+     * tell what became of it. Its number is then that of its key group. */
+    SPATE_REOPENS_SPLITS = 1 << 2,
 };
 
 /* All but the first four members are optional. New members are only ever added at the end. */

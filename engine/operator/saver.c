@@ -4,6 +4,7 @@
  * barriers, groups are saved whole in turn, about as many bytes as the last checkpoint wrote. After one such
  * round no older segment is needed, which bounds the space that checkpoints take and the work of restoring
  * one. */
+#include <errno.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -320,7 +321,9 @@ void chain_skip_saving(struct chain *chain)
 {
     while (chain->descriptor_count > 0) {
         int descriptor = chain->descriptors[--chain->descriptor_count];
-        fdatasync(descriptor);
+        /* This is when some file systems first report that they are full. */
+        if (fdatasync(descriptor) != 0 && errno != EINVAL)
+            chain_fail(chain, "its chain cannot get its output onto the disk: %s", strerror(errno));
         close(descriptor);
     }
 }

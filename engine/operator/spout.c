@@ -41,6 +41,16 @@ static struct spout *spout_of(spate_task *task, const char *caller)
     return NULL;
 }
 
+static void add_split(spate_task *task, spate_string name, uint64_t number)
+{
+    struct spout *spout = &task->chain->spout;
+    spate_split *split = memory_new(1, sizeof *split + task->plan->descriptor.position_size);
+    split->name = string_format("%.*s", (int)name.size, name.data);
+    split->number = number;
+    split->group = (uint32_t)(number % task->chain->space.group_count);
+    *ARRAY_PUSH(spout->splits, spout->split_count) = split;
+}
+
 void spate_split_offer(spate_task *task, const char *name, uint64_t number)
 {
     struct spout *spout = spout_of(task, __func__);
@@ -50,11 +60,7 @@ void spate_split_offer(spate_task *task, const char *name, uint64_t number)
         spate_give_up(task, "a spout offers its splits in `prepare`, and at most %d of them", MAX_SPLITS);
         return;
     }
-    spate_split *split = memory_new(1, sizeof *split + task->plan->descriptor.position_size);
-    split->name = string_copy(name);
-    split->number = number;
-    split->group = (uint32_t)(number % task->chain->space.group_count);
-    *ARRAY_PUSH(spout->splits, spout->split_count) = split;
+    add_split(task, (spate_string){name, strlen(name)}, number);
 }
 
 void spout_init(spate_task *task)
@@ -124,9 +130,35 @@ void spout_save_positions(spate_task *task)
     }
 }
 
+static int compare_entries(const void *one, const void *other)
+{
+    return memcmp(one, other, sizeof(struct state_entry));
+}
+
+static void add_splits_no_longer_offered(spate_task *task)
+{
+    const struct spout *spout = &task->chain->spout;
+    struct state_entry *offered = memory_new(spout->split_count, sizeof *offered);
+    size_t count = 0;
+    for (uint32_t i = 0; i < spout->split_count; i++)
+        count += state_find(task->state.keyed, key_of(task, spout->splits[i]), 0, &offered[count]);
+    qsort(offered, count, sizeof *offered, compare_entries);
+    for (struct state_entry entry = {0}; state_seek(task->state.keyed, &entry); entry.index++) {
+        if (bsearch(&entry, offered, count, sizeof *offered, compare_entries))
+            continue;
+        struct key_value name;
+        state_key(task->state.keyed, entry, &(spate_schema){1, &(spate_field){"name", SPATE_STRING}}, &name);
+        add_split(task, name.text, entry.group);
+    }
+    free(offered);
+}
+
 int spout_open_owned_splits(spate_task *task)
 {
     struct spout *spout = &task->chain->spout;
+    /* A bolt has no splits, and nor has a spout that had finished. */
+    if (spout->split_count > 0 && task->plan->descriptor.flags & SPATE_REOPENS_SPLITS)
+        add_splits_no_longer_offered(task);
     spate_task *outer = member_enter(task);
     int status = SPATE_OK;
     for (uint32_t i = 0; i < spout->split_count && status == SPATE_OK; i++) {

@@ -219,7 +219,11 @@ static void retire(struct task *task, uint32_t step_id)
 {
     task->life = LIFE_RETIRING;
     /* It has no keys left, but an operator may hold results of its own. */
-    if (chain_finish(task->chain) == SPATE_OK)
+    if (chain_finish(task->chain))
+        return;
+    /* The next checkpoint covers what it wrote, and will not find it there. */
+    chain_skip_saving(task->chain);
+    if (!task_error(task))
         router_punctuate(task->router, MESSAGE_CLOSE, step_id, 0);
 }
 

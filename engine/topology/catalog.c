@@ -8,7 +8,7 @@
 #include "engine/topology/library.h"
 
 enum {
-    KNOWN_FLAGS = SPATE_SINGLE_TASK | SPATE_SEPARATE_INPUTS
+    KNOWN_FLAGS = SPATE_SINGLE_TASK | SPATE_SEPARATE_INPUTS | SPATE_REOPENS_SPLITS
 };
 
 size_t catalog_library_path_size(const char *use)

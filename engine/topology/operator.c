@@ -147,6 +147,24 @@ static int check_single_task(const struct declaration *declaration, const char *
     return 0;
 }
 
+static void assume_guarantee(struct spate_plan *plan)
+{
+    const struct plan_operator *planned = plan->planned;
+    const spate_operator *descriptor = &planned->descriptor;
+    if (descriptor->kind == SPATE_KIND_BOLT) {
+        if (planned->stream_count == 2 && planned->streams[SPATE_DEFAULT_STREAM].schema.count == 0)
+            spate_plan_guarantee(plan, SPATE_AT_LEAST_ONCE, "a recovery gives it rows again");
+    } else if (descriptor->position_size > 0) {
+        spate_plan_guarantee(plan, SPATE_EXACTLY_ONCE, "a recovery rewinds it");
+    } else if (!descriptor->ack) {
+        spate_plan_guarantee(plan, SPATE_AT_MOST_ONCE, "it has neither positions nor `ack`");
+    } else if (spate_plan_has_checkpoints(plan)) {
+        spate_plan_guarantee(plan, SPATE_AT_LEAST_ONCE, "a row is acked once a checkpoint covers it");
+    } else {
+        spate_plan_guarantee(plan, SPATE_AT_MOST_ONCE, "without checkpoints, a row is acked at once");
+    }
+}
+
 int operator_plan(struct planner *planner, struct declaration *declaration)
 {
     struct plan_operator *planned = &planner->operators[declaration->index];
@@ -161,6 +179,10 @@ int operator_plan(struct planner *planner, struct declaration *declaration)
     if (check_keys_suit_kind(declaration, planned->descriptor.kind, planner->error) != 0 ||
         inputs_bind(planner, declaration) != 0 || planning_run(&plan) != 0)
         return ERROR_INVALID;
+    planned->paths = declaration->paths;
+    planned->path_count = declaration->path_count;
+    if (!planned->guarantee)
+        assume_guarantee(&plan);
     if (planned->descriptor.kind == SPATE_KIND_BOLT)
         inherit_event_time(&plan);
     if ((declaration->time && bind_event_time(&plan) != 0) ||

@@ -17,6 +17,8 @@ struct top_level {
     const char *name;
     const spate_node *params;
     const char *checkpoint;
+    const spate_node *restart;
+    int64_t memory_bytes;
     int64_t key_groups;
     const spate_node *operators;
 };
@@ -29,9 +31,19 @@ static const spate_option top_level_keys[] = {
     {"name", SPATE_OPTION_STRING, MEMBER(name)},
     {"params", SPATE_OPTION_NODE, MEMBER(params)},
     {"checkpoint", SPATE_OPTION_STRING, MEMBER(checkpoint)},
+    {"restart", SPATE_OPTION_NODE, MEMBER(restart)},
+    {"memory", SPATE_OPTION_SIZE, MEMBER(memory_bytes), .minimum = "16MiB"},
     {"key_groups", SPATE_OPTION_INT, MEMBER(key_groups), .minimum = "1", .maximum = "32768"},
     {"operators", SPATE_OPTION_NODE, MEMBER(operators), .flags = SPATE_OPTION_REQUIRED,
      .help = "It maps a name to each of the topology's spouts and bolts."},
+    {0},
+};
+
+#define RESTART(name) .offset = offsetof(struct restart_policy, name)
+static const spate_option restart_keys[] = {
+    {"limit", SPATE_OPTION_INT, RESTART(limit), .minimum = "0", .maximum = "1000000"},
+    {"backoff", SPATE_OPTION_DURATION, RESTART(backoff_ns), .maximum = "1d"},
+    {"max_backoff", SPATE_OPTION_DURATION, RESTART(max_backoff_ns), .maximum = "1d"},
     {0},
 };
 
@@ -77,6 +89,31 @@ static int read_checkpoint(const spate_node *node, int64_t *interval_ns, struct 
     return 0;
 }
 
+static int read_restart(struct planner *planner, const spate_node *node)
+{
+    static const Spate__Graph defaults = SPATE__GRAPH__INIT;
+    struct restart_policy *policy = &planner->restart;
+    *policy = (struct restart_policy){defaults.restart_limit, defaults.restart_backoff_ns,
+                                      defaults.restart_max_backoff_ns};
+    if (!node)
+        return 0;
+    if (node->kind != SPATE_NODE_MAP)
+        return node_error(node, planner->error,
+                          "'restart' takes a map such as {limit: 5, backoff: 250ms, max_backoff: 30s}");
+    if (options_read(&planner->reader, node, node, restart_keys, policy, planner->error) != 0)
+        return ERROR_INVALID;
+    /* A default gives way to the value that is written. */
+    const spate_node *maximum = spate_node_find(node, "max_backoff");
+    if (!maximum)
+        policy->max_backoff_ns = MAX_OF(policy->max_backoff_ns, policy->backoff_ns);
+    else if (!spate_node_find(node, "backoff"))
+        policy->backoff_ns = MIN_OF(policy->max_backoff_ns, policy->backoff_ns);
+    else if (policy->max_backoff_ns < policy->backoff_ns)
+        return node_error(maximum, planner->error, "'max_backoff' is below 'backoff', which is %s",
+                          format_duration(policy->backoff_ns).text);
+    return 0;
+}
+
 /* Before anything else, since another version may have other keys. */
 static int check_version(const spate_node *root, struct error *error)
 {
@@ -100,7 +137,8 @@ static int read_top_level(struct planner *planner, spate_node *root, const spate
     if (check_version(root, error) != 0 ||
         parameters_apply(root, planner->source, secrets, &planner->arena, error) != 0 ||
         options_read(&planner->reader, root, root, top_level_keys, &top, error) != 0 ||
-        read_checkpoint(spate_node_find(root, "checkpoint"), &plan->checkpoint_interval_ns, error) != 0)
+        read_checkpoint(spate_node_find(root, "checkpoint"), &plan->checkpoint_interval_ns, error) != 0 ||
+        read_restart(planner, spate_node_find(root, "restart")) != 0)
         return ERROR_INVALID;
     if (top.name && !plan_name_is_valid(top.name, true))
         return node_error(
@@ -109,6 +147,7 @@ static int read_top_level(struct planner *planner, spate_node *root, const spate
             "with neither of the last two",
             PLAN_MAX_NAME_BYTES);
     plan->name = top.name ? top.name : name_from_file(root->file, &planner->arena);
+    plan->memory_limit_bytes = top.memory_bytes;
     plan->key_groups = (uint32_t)top.key_groups;
     *operators = spate_node_find(root, "operators");
     return 0;

@@ -69,6 +69,10 @@ struct plan_operator {
     spate_schema key;
     const char *single_task_reason; /* NULL if it may have several */
     const char *state_layout;       /* NULL unless its options decide that */
+    spate_guarantee guarantee;      /* 0 unless it is a spout or a sink */
+    const char *guarantee_reason;
+    size_t path_count;
+    Spate__LocalPath *const *paths;
     bool fails_on_reject;
     int time_field; /* of a spout's default stream, or -1 */
     int64_t lag_ns;
@@ -84,6 +88,7 @@ struct plan {
     const char *name;
     uint32_t key_groups;
     int64_t checkpoint_interval_ns; /* 0 for `off` */
+    int64_t memory_limit_bytes;     /* on each worker; 0 leaves it to the worker */
     uint32_t operator_count;
     const struct plan_operator *operators; /* each comes after those that it reads from */
     uint32_t stage_count;

@@ -49,6 +49,13 @@ struct declaration {
     uint32_t index; /* among the plan's operators, once sorted */
     Spate__LocalPath **paths;
     size_t path_count;
+    bool shares_paths;
+};
+
+struct restart_policy {
+    int64_t limit;
+    int64_t backoff_ns;
+    int64_t max_backoff_ns;
 };
 
 /* The plan, and all that it owns. */
@@ -62,6 +69,7 @@ struct planner {
     struct declaration **sorted;      /* in the plan's */
     const char **libraries;           /* absolute paths, each once */
     size_t library_count;
+    struct restart_policy restart;
 
     /* Only during plan_new. */
     const Spate__Source *source;

@@ -248,6 +248,26 @@ void spate_plan_path(spate_plan *plan, const char *path, spate_path_use use)
     buffer_fini(&pattern);
 }
 
+void spate_plan_shared_paths(spate_plan *plan)
+{
+    plan->declaration->shares_paths = true;
+}
+
+bool spate_plan_has_checkpoints(const spate_plan *plan)
+{
+    return plan->planner->plan.checkpoint_interval_ns > 0;
+}
+
+void spate_plan_guarantee(spate_plan *plan, spate_guarantee guarantee, const char *reason)
+{
+    if (guarantee < SPATE_AT_MOST_ONCE || guarantee > SPATE_EXACTLY_ONCE || !reason) {
+        spate_plan_error(plan, NULL, "spate_plan_guarantee takes one of the three guarantees, and a reason");
+        return;
+    }
+    plan->planned->guarantee = guarantee;
+    plan->planned->guarantee_reason = arena_text(&plan->planner->arena, reason);
+}
+
 static void add_declared_stream(spate_plan *plan, const char *name, const char *fields)
 {
     spate_schema schema;

@@ -48,6 +48,7 @@ static void collect_members(struct planner *planner, uint32_t index, struct plan
         if (planner->operators[i].stage == index) {
             member_count++;
             path_count += planner->sorted[i]->path_count;
+            described->is_pinned |= planner->sorted[i]->path_count > 0 && !planner->sorted[i]->shares_paths;
         }
     }
     uint32_t *members = arena_new(&planner->arena, member_count, sizeof *members);
@@ -60,7 +61,7 @@ static void collect_members(struct planner *planner, uint32_t index, struct plan
         for (size_t path = 0; path < planner->sorted[i]->path_count; path++)
             described->paths[described->n_paths++] = planner->sorted[i]->paths[path];
     }
-    described->has_is_pinned = described->is_pinned = path_count > 0;
+    described->has_is_pinned = described->is_pinned;
 }
 
 static Spate__StateShape *describe_state(struct arena *arena, const struct plan_operator *planned)
@@ -106,6 +107,10 @@ void stages_build(struct planner *planner)
     graph->name = arena_text(&planner->arena, plan->name);
     graph->key_groups = plan->key_groups;
     graph->checkpoint_interval_ns = plan->checkpoint_interval_ns;
+    graph->has_restart_limit = graph->has_restart_backoff_ns = graph->has_restart_max_backoff_ns = true;
+    graph->restart_limit = (uint32_t)planner->restart.limit;
+    graph->restart_backoff_ns = planner->restart.backoff_ns;
+    graph->restart_max_backoff_ns = planner->restart.max_backoff_ns;
     graph->operators = arena_new(&planner->arena, plan->operator_count, sizeof *graph->operators);
     graph->stages = arena_new(&planner->arena, plan->operator_count, sizeof *graph->stages);
     for (uint32_t i = 0; i < plan->operator_count; i++)

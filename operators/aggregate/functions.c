@@ -106,8 +106,8 @@ static inline int int_sum_result(spate_task *task, const struct aggregate *aggre
     const struct int_total *total = accumulator;
     *value = (struct aggregate_value){.is_null = total->count == 0, .integer = (int64_t)total->sum};
     if (UNLIKELY(value->integer != total->sum))
-        return spate_fail(task, "the sum '%s' overflows a 64-bit int; cast its argument as float",
-                          aggregate->name);
+        return spate_give_up(task, "the sum '%s' overflows a 64-bit int; cast its argument as float",
+                             aggregate->name);
     return SPATE_OK;
 }
 
@@ -227,7 +227,7 @@ static int text_result(spate_task *task, const struct aggregate *aggregate, cons
     spate_string tail = spate_tail(task);
     size_t start = text_start(aggregate, kept);
     if (start > tail.size || kept->text_size > tail.size - start)
-        return spate_fail(task, "the state of '%s' is damaged", aggregate->name);
+        return spate_give_up(task, "the state of '%s' is damaged", aggregate->name);
     value->text = (spate_string){tail.data + start, kept->text_size};
     return SPATE_OK;
 }

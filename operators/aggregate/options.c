@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "engine/base/buffer.h"
 #include "engine/base/clock.h"
 #include "engine/base/suggest.h"
 #include "engine/base/units.h"
@@ -119,6 +120,21 @@ static int plan_aggregate(spate_plan *plan, struct aggregate_options *options, u
     return spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, aggregate->name, aggregate->type, name);
 }
 
+/* Names are part of it, so that two results of one function cannot change places unnoticed. */
+static void plan_layout(spate_plan *plan, const struct aggregate_options *options)
+{
+    struct buffer layout = {0};
+    for (uint32_t i = 0; i < options->count; i++) {
+        const struct aggregate *aggregate = &options->aggregates[i];
+        const struct expr_call *call = &aggregate->call;
+        buffer_printf(&layout, "%s: %s(%s), ", aggregate->name, aggregate->function->name,
+                      call->argument_count ? spate_type_name(expr_type(call->arguments[0])) : "");
+    }
+    buffer_printf(&layout, "emit: %s", options->emit == EMIT_EVERY ? "a duration" : options->emit_text);
+    spate_plan_state_layout(plan, buffer_text(&layout));
+    buffer_fini(&layout);
+}
+
 int aggregate_plan(spate_plan *plan, void *untyped)
 {
     struct aggregate_options *options = untyped;
@@ -133,6 +149,7 @@ int aggregate_plan(spate_plan *plan, void *untyped)
         if (plan_aggregate(plan, options, i) != SPATE_OK)
             return SPATE_FAILED;
     options->empty_state = spate_plan_alloc(plan, options->state_bytes);
+    plan_layout(plan, options);
     return SPATE_OK;
 }
 

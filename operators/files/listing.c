@@ -1,6 +1,7 @@
 #include "operators/files/listing.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,6 +13,15 @@
 bool path_is_pattern(const char *path)
 {
     return strpbrk(path, "*?[") != NULL;
+}
+
+bool listing_covers(const char *path, const char *name)
+{
+    struct buffer escaped = {0};
+    bool covers = strcmp(path, name) == 0 ||
+                  fnmatch(pattern_escape_folders(path, &escaped), name, FNM_PATHNAME | FNM_PERIOD) == 0;
+    buffer_fini(&escaped);
+    return covers;
 }
 
 uint64_t listing_split_number(const char *path)
@@ -52,7 +62,10 @@ static int offer_matches(spate_task *task, const char *pattern)
     globfree(&matches);
     if (status != 0 && status != GLOB_NOMATCH)
         return spate_fail(task, "cannot list a folder of %s", pattern);
-    return files > 0 ? SPATE_OK : spate_fail(task, "no file matches %s", pattern);
+    /* Later on, the positions say which files are still needed. */
+    if (files == 0 && spate_task_origin(task)->start == SPATE_START_FRESH)
+        return spate_fail(task, "no file matches %s", pattern);
+    return SPATE_OK;
 }
 
 int listing_offer_splits(spate_task *task, const char *path)
@@ -60,8 +73,8 @@ int listing_offer_splits(spate_task *task, const char *path)
     struct stat found;
     bool exists = strcmp(path, "-") != 0 && stat(path, &found) == 0;
     if (exists && S_ISDIR(found.st_mode))
-        return spate_fail(task, "%s is a folder; to read the files in it, use a pattern such as %s%s*.csv",
-                          path, path, path[strlen(path) - 1] == '/' ? "" : "/");
+        return spate_give_up(task, "%s is a folder; to read the files in it, use a pattern such as %s%s*.csv",
+                             path, path, path[strlen(path) - 1] == '/' ? "" : "/");
     if (!exists && path_is_pattern(path))
         return offer_matches(task, path);
     spate_split_offer(task, path, 0);

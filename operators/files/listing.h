@@ -6,8 +6,11 @@
 
 bool path_is_pattern(const char *path);
 
-/* Offers a split, named by its path, for each file. Fails the task if there is none. */
+/* Offers a split, named by its path, for each file. Fails a fresh task if there is none. */
 int listing_offer_splits(spate_task *task, const char *path);
+
+/* Whether `path` stands for a file of this name, be there one or not. */
+bool listing_covers(const char *path, const char *name);
 
 /* A file's split number. It depends on the path alone, so tasks agree on it while files come and go, and it
  * is consecutive for part-1.csv, part-2.csv and so on, which spreads those evenly. */

@@ -2,12 +2,12 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <xxhash.h>
 
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
+#include "operators/files/bookmark.h"
 #include "operators/files/listing.h"
-#include "operators/files/source.h"
-#include "operators/formats/decoder.h"
 
 enum {
     ASSUMED_ROW_BYTES = 64, /* for the backlog, until rows have been seen */
@@ -21,12 +21,8 @@ struct read_options {
     const char *path;
     const char *encoding;
     double rate;
+    bool shared;
     struct format_options format;
-};
-
-struct read_position {
-    struct decoder_position decoder;
-    bool is_finished;
 };
 
 struct waiting_file {
@@ -62,6 +58,10 @@ static int plan(spate_plan *plan, void *untyped)
     if (!path_is_pattern(options->path))
         spate_plan_single_task(plan, "it reads one file");
     spate_plan_path(plan, options->path, SPATE_PATH_READ);
+    if (options->shared)
+        spate_plan_shared_paths(plan);
+    if (strcmp(options->path, "-") == 0)
+        spate_plan_guarantee(plan, SPATE_AT_MOST_ONCE, "standard input cannot be read twice");
     return SPATE_OK;
 }
 
@@ -92,8 +92,9 @@ static void cleanup(spate_task *task)
 static int open_split(spate_task *task, spate_split *split)
 {
     struct reader *reader = spate_context(task);
-    const struct read_position *position = spate_split_position(split);
-    if (position->is_finished) {
+    const struct read_options *options = spate_options(task);
+    struct bookmark *position = spate_split_position(split);
+    if (!bookmark_is_pending(task, position, spate_split_name(split), options->path)) {
         spate_split_exhausted(task, split);
         return SPATE_OK;
     }
@@ -149,6 +150,13 @@ static int by_name_descending(const void *one, const void *other)
     return strcmp(spate_split_name(second->split), spate_split_name(first->split));
 }
 
+static uint64_t digest_reading(const struct read_options *options)
+{
+    const char *encoding = options->encoding ? options->encoding : "";
+    return XXH3_64bits_withSeed(encoding, strlen(encoding),
+                                2 * (uint64_t)options->format.format + format_is_raw(&options->format));
+}
+
 static int open_next_file(spate_task *task, struct reader *reader)
 {
     const struct read_options *options = spate_options(task);
@@ -159,14 +167,13 @@ static int open_next_file(spate_task *task, struct reader *reader)
     stop_waiting(reader, reader->waiting_count - 1);
 
     struct error error;
-    struct read_position *position = spate_split_position(reader->split);
+    struct bookmark *position = spate_split_position(reader->split);
     reader->source = source_open(spate_split_name(reader->split), options->encoding,
                                  format_is_raw(&options->format), &error);
     if (!reader->source)
         return spate_fail(task, "%s", error.message);
-    if (position->decoder.offset > 0 && !source_is_repeatable(reader->source))
-        return spate_fail(task, "cannot go on after line %llu of %s, which cannot be read twice",
-                          (unsigned long long)position->decoder.lines, file_name(reader));
+    if (bookmark_resume(task, position, reader->source, file_name(reader), digest_reading(options)))
+        return SPATE_FAILED;
     reader->decoder =
         decoder_new(&options->format, &position->decoder, (struct decoder_listener){task, reject, warn});
     reader->is_hungry = true;
@@ -176,17 +183,19 @@ static int open_next_file(spate_task *task, struct reader *reader)
 /* How many rows `rate` allows now. If none, asks to be woken for the next. */
 static uint32_t rows_due(spate_task *task, struct reader *reader, double rate)
 {
-    int64_t now = clock_steady_ns();
+    int64_t now = spate_now(task);
     double row_ns = (double)SECOND_NS / rate;
     double late_ns = (double)(now - reader->pace_start_ns) - (double)reader->paced_rows * row_ns;
-    if (reader->pace_start_ns == 0 || late_ns > (double)MAX_BURST_NS) {
-        late_ns = reader->pace_start_ns == 0 ? 0 : (double)MAX_BURST_NS;
+    /* More than a row early means that the clock was set back. */
+    bool starts_afresh = reader->pace_start_ns == 0 || late_ns < -2 * row_ns;
+    if (starts_afresh || late_ns > (double)MAX_BURST_NS) {
+        late_ns = starts_afresh ? 0 : (double)MAX_BURST_NS;
         reader->pace_start_ns = now - (int64_t)late_ns;
         reader->paced_rows = 0;
     }
     if (late_ns >= 0)
         return (uint32_t)MIN_OF(late_ns / row_ns + 1, SPATE_BATCH_ROWS);
-    spate_wake_at(task, spate_now(task) + MAX_OF((int64_t)-late_ns, MILLISECOND_NS));
+    spate_wake_at(task, now + MAX_OF((int64_t)-late_ns, MILLISECOND_NS));
     return 0;
 }
 
@@ -203,7 +212,7 @@ static void report_backlog(spate_task *task, struct reader *reader, bool at_once
 
 static int emit_rows(spate_task *task, struct reader *reader, uint32_t most_rows)
 {
-    struct read_position *position = spate_split_position(reader->split);
+    struct bookmark *position = spate_split_position(reader->split);
     uint64_t offset_before = position->decoder.offset;
     bool is_last;
     spate_string input = source_view(reader->source, decoder_wanted_offset(reader->decoder), &is_last);
@@ -221,7 +230,7 @@ static int emit_rows(spate_task *task, struct reader *reader, uint32_t most_rows
             return SPATE_FAILED;
     }
     if (result == DECODER_FAILED)
-        return spate_fail(task, "%s: %s", file_name(reader), error.message);
+        return spate_give_up(task, "%s: %s", file_name(reader), error.message);
     if (result == DECODER_END) {
         position->is_finished = true;
         spate_split_exhausted(task, reader->split);
@@ -241,11 +250,13 @@ static int read_some(spate_task *task, struct reader *reader)
         struct error error;
         enum source_result result = source_read(reader->source, &error);
         if (result == SOURCE_FAILED)
-            return spate_fail(task, "%s", error.message);
+            return (error.code == ERROR_INVALID ? spate_give_up : spate_fail)(task, "%s", error.message);
         if (result == SOURCE_BLOCKED) {
             spate_wake_on_readable(task, source_descriptor(reader->source));
             return SPATE_WAIT;
         }
+        if (bookmark_follow(task, spate_split_position(reader->split), reader->source, file_name(reader)))
+            return SPATE_FAILED;
         reader->is_hungry = false;
     }
     uint32_t due = options->rate > 0 ? rows_due(task, reader, options->rate) : SPATE_BATCH_ROWS;
@@ -289,12 +300,14 @@ static const spate_option options[] = {
     {"time_format", SPATE_OPTION_CHOICE, AT(format.time_format), .fallback = "auto",
      .choices = TIME_FORMAT_CHOICES,
      .help = "The order in dates such as 03/04/2024, or the unit of times counted from 1970."},
+    {"shared", SPATE_OPTION_BOOL, AT(shared), .fallback = "false",
+     .help = "Whether every worker that has the path sees the same files, so that tasks may change worker."},
     {0},
 };
 
 SPATE_SPOUT(read, .summary = "Reads text, CSV or JSON Lines from files or standard input",
-            .emits = "`fields`, matched by name; for text, `line`", .options = options,
-            .options_size = sizeof(struct read_options), .context_size = sizeof(struct reader),
-            .position_size = sizeof(struct read_position), .plan = plan, .prepare = prepare,
-            .cleanup = cleanup, .open_split = open_split, .close_split = close_split,
+            .emits = "`fields`, matched by name; for text, `line`", .flags = SPATE_REOPENS_SPLITS,
+            .options = options, .options_size = sizeof(struct read_options),
+            .context_size = sizeof(struct reader), .position_size = sizeof(struct bookmark), .plan = plan,
+            .prepare = prepare, .cleanup = cleanup, .open_split = open_split, .close_split = close_split,
             .next_tuple = next_tuple);

@@ -274,7 +274,7 @@ enum source_result source_read(struct source *source, struct error *error)
     if (source->is_converted)
         convert(source);
     if (source->has_ended && source->window_offset + source->window.size < source->wanted_offset) {
-        error_format(error, ERROR_FAILED, "%s is now shorter than the %llu bytes that were read from it",
+        error_format(error, ERROR_INVALID, "%s is now shorter than the %llu bytes that were read from it",
                      source_name(source->path), (unsigned long long)source->wanted_offset);
         return SOURCE_FAILED;
     }

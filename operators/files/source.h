@@ -12,7 +12,7 @@ struct source;
 enum source_result {
     SOURCE_READ,    /* it got further, or found the end */
     SOURCE_BLOCKED, /* try again once the descriptor is readable */
-    SOURCE_FAILED,
+    SOURCE_FAILED,  /* with ERROR_INVALID if trying again cannot help */
 };
 
 /* Whether iconv can convert from this encoding. */

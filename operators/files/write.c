@@ -1,24 +1,27 @@
-/* The `write` bolt: joins an encoder to an output. */
-#include "engine/base/clock.h"
-#include "operators/files/output.h"
+/* The `write` bolt: joins an encoder to a file, to the parts of a folder, or to a stream. */
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "operators/files/claim.h"
+#include "operators/files/parts.h"
 #include "operators/formats/encoder.h"
 
 enum {
     WRITE_BYTES = 128 << 10
 };
 
-/* How long rows may stay in the buffer of a task that never runs out of work. */
-#define MAX_HOLD_NS (200 * MILLISECOND_NS)
-#define READER_POLL_NS (20 * MILLISECOND_NS)
-
 struct write_options {
     const char *path;
+    bool shared;
     struct format_options format;
 };
 
 struct writer {
-    struct output output;
-    struct buffer lines;
+    struct output output; /* of a folder: the part being written, if any */
+    struct parts parts;
+    struct buffer header, lines;
+    struct file_mark mark; /* of a file, at the last checkpoint */
+    bool has_news;         /* the next checkpoint syncs the output */
 };
 
 static bool is_standard_output(const char *path)
@@ -31,62 +34,107 @@ static bool is_folder(const char *path)
     return *path && path[strlen(path) - 1] == '/';
 }
 
+static void plan_guarantee(spate_plan *plan, const char *path)
+{
+    if (is_standard_output(path))
+        spate_plan_guarantee(plan, SPATE_AT_LEAST_ONCE, "standard output cannot be taken back");
+    else if (!is_folder(path))
+        spate_plan_guarantee(plan, SPATE_EXACTLY_ONCE, "a recovery cuts the file back");
+    else if (spate_plan_has_checkpoints(plan))
+        spate_plan_guarantee(plan, SPATE_EXACTLY_ONCE, "a part appears once a checkpoint covers it");
+    else
+        spate_plan_guarantee(plan, SPATE_AT_LEAST_ONCE, "without checkpoints, parts appear at once");
+}
+
 static int plan(spate_plan *plan, void *untyped)
 {
     struct write_options *options = untyped;
-    if (!is_folder(options->path))
+    if (!is_folder(options->path)) {
+        spate_plan_no_commits(plan);
         spate_plan_single_task(plan, is_standard_output(options->path)
                                          ? "it writes to standard output"
                                          : "it writes one file; a path that ends in / gets a file per task");
-    if (!is_standard_output(options->path))
-        spate_plan_path(plan, options->path, SPATE_PATH_WRITE);
+    }
+    spate_plan_path(plan, options->path, SPATE_PATH_WRITE);
+    if (options->shared)
+        spate_plan_shared_paths(plan);
+    plan_guarantee(plan, options->path);
     return format_plan_writing(plan, &options->format, options->path);
 }
 
-static int open_output(spate_task *task, struct output *output)
+static spate_string view_of(const struct buffer *buffer)
+{
+    return (spate_string){buffer->data, buffer->size};
+}
+
+/* Said at the first write rather than in `checkpoint`, which a task that retires does not get. */
+static void sync_later(spate_task *task, struct writer *writer)
+{
+    if (writer->output.is_regular && !writer->has_news)
+        spate_sync_with_checkpoint(task, writer->output.descriptor);
+    writer->has_news = true;
+}
+
+static int begin_part(spate_task *task, struct writer *writer)
 {
     const struct write_options *options = spate_options(task);
-    struct error error;
-    int status = 0;
-    if (is_standard_output(options->path)) {
-        output_open_standard(output);
-    } else if (is_folder(options->path)) {
-        status = output_open_part(output, options->path, spate_start_time(task), spate_task_id(task),
-                                  format_extension(&options->format), &error);
-    } else {
-        while ((status = output_open_file(output, options->path, &error)) == OUTPUT_NO_READER) {
-            if (spate_sleep(task, READER_POLL_NS))
-                return SPATE_FAILED;
-        }
-    }
-    return status ? spate_fail(task, "%s", error.message) : SPATE_OK;
+    if (parts_begin(task, &writer->parts, format_extension(&options->format), &writer->output))
+        return SPATE_FAILED;
+    sync_later(task, writer);
+    return output_write(task, &writer->output, view_of(&writer->header));
 }
 
 static int prepare(spate_task *task)
 {
     const struct write_options *options = spate_options(task);
+    const spate_origin *origin = spate_task_origin(task);
     struct writer *writer = spate_context(task);
-    encode_header(&writer->lines, &options->format);
-    spate_tick_every(task, MAX_HOLD_NS);
-    return open_output(task, &writer->output);
+    struct note note;
+    if (note_load(task, &note))
+        return SPATE_FAILED;
+    encode_header(&writer->header, &options->format);
+    if (is_folder(options->path)) {
+        if (parts_open(task, &writer->parts, options->path, &note))
+            return SPATE_FAILED;
+        return origin->has_checkpoints ? SPATE_OK : begin_part(task, writer);
+    }
+    if (is_standard_output(options->path)) {
+        if (origin->start != SPATE_START_RECOVERY || !is_standard_output(note.path))
+            encode_header(&writer->lines, &options->format);
+        output_open_standard(&writer->output);
+        return SPATE_OK;
+    }
+    struct stat found;
+    if (stat(options->path, &found) == 0 && !S_ISREG(found.st_mode)) {
+        encode_header(&writer->lines, &options->format);
+        return output_open_stream(task, &writer->output, options->path);
+    }
+    if (claim_file(task, options->path, &note, view_of(&writer->header), &writer->output))
+        return SPATE_FAILED;
+    sync_later(task, writer);
+    return SPATE_OK;
 }
 
 static void cleanup(spate_task *task)
 {
     struct writer *writer = spate_context(task);
     output_close(&writer->output);
+    parts_close(&writer->parts);
+    buffer_fini(&writer->header);
     buffer_fini(&writer->lines);
 }
 
 static int flush(spate_task *task)
 {
     struct writer *writer = spate_context(task);
-    spate_string lines = {writer->lines.data, writer->lines.size};
+    spate_string lines = view_of(&writer->lines);
     if (lines.size == 0)
         return SPATE_OK;
     writer->lines.size = 0;
-    struct error error;
-    return output_write(&writer->output, lines, &error) ? spate_fail(task, "%s", error.message) : SPATE_OK;
+    if (!writer->output.name && begin_part(task, writer))
+        return SPATE_FAILED;
+    sync_later(task, writer);
+    return output_write(task, &writer->output, lines);
 }
 
 static int execute_batch(spate_task *task, const spate_batch *batch)
@@ -97,30 +145,46 @@ static int execute_batch(spate_task *task, const spate_batch *batch)
     return writer->lines.size >= WRITE_BYTES ? flush(task) : SPATE_OK;
 }
 
-static int finish(spate_task *task)
+static int checkpoint(spate_task *task, uint64_t number)
+{
+    (void)number;
+    const struct write_options *options = spate_options(task);
+    struct writer *writer = spate_context(task);
+    if (is_folder(options->path)) {
+        if (spate_task_origin(task)->has_checkpoints)
+            output_close(&writer->output);
+    } else if (writer->has_news && writer->output.is_regular &&
+               mark_take(writer->output.descriptor, &writer->mark)) {
+        return spate_fail(task, "cannot read %s: %s", options->path, strerror(errno));
+    }
+    writer->has_news = false;
+    note_save(task, options->path, writer->mark);
+    return SPATE_OK;
+}
+
+static int commit(spate_task *task, uint64_t number)
 {
     struct writer *writer = spate_context(task);
-    struct error error;
-    if (flush(task))
-        return SPATE_FAILED;
-    return output_sync(&writer->output, &error) ? spate_fail(task, "%s", error.message) : SPATE_OK;
+    return parts_commit(task, &writer->parts, number);
 }
 
 #define AT(member) offsetof(struct write_options, member)
 
 static const spate_option options[] = {
     {"path", SPATE_OPTION_PATH, AT(path), .flags = SPATE_OPTION_REQUIRED,
-     .help = "A file, \"-\" for standard output, or a folder ending in / that gets a part file per task."},
+     .help = "A file, \"-\" for standard output, or a folder ending in / that gets part files."},
     {"format", SPATE_OPTION_CHOICE, AT(format.format), .choices = FORMAT_CHOICES,
      .help = "By default the path's extension decides, and an unknown one means csv."},
     {"delimiter", SPATE_OPTION_STRING, AT(format.delimiter),
      .help = "The character between CSV values, or tab; by default a comma, or a tab in a .tsv file."},
     {"header", SPATE_OPTION_BOOL, AT(format.header), .fallback = "true",
      .help = "Whether CSV starts with the names of the fields."},
+    {"shared", SPATE_OPTION_BOOL, AT(shared), .fallback = "false",
+     .help = "Whether every worker that has the path sees the same files, so that tasks may change worker."},
     {0},
 };
 
 SPATE_BOLT(write, .summary = "Writes CSV, JSON Lines or text to a file, a folder or standard output",
            .options = options, .options_size = sizeof(struct write_options),
            .context_size = sizeof(struct writer), .plan = plan, .prepare = prepare, .cleanup = cleanup,
-           .execute_batch = execute_batch, .on_tick = flush, .flush = flush, .finish = finish);
+           .execute_batch = execute_batch, .flush = flush, .checkpoint = checkpoint, .commit = commit);

@@ -216,7 +216,7 @@ def test_runs_add_parts_to_a_folder(spate):
     for text in "abc":
         copy(spate, {"path": "-"}, {"path": "out/"}, input=text)
     parts = list((spate.folder / "out").iterdir())
-    assert all(re.fullmatch(r"part-\d{8}T\d{6}Z-\d{4}(_\d)?\.csv", part.name) for part in parts)
+    assert all(re.fullmatch(r"part-\d{8}T\d{6}Z(-\d+){4}-[0-9a-f]{16}\.csv", part.name) for part in parts)
     assert sorted(part.read_text() for part in parts) == ["line\na\n", "line\nb\n", "line\nc\n"]
 
 
