@@ -6,6 +6,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/random.h"
+#include "tests/support/scenario/outside.h"
 
 #define ROW_FIELDS "key: int, origin: int, serial: int, at: time"
 #define INT_OPTION(name, text)                                                      \
@@ -34,16 +35,14 @@ static const spate_option option_table[] = {
 
 static struct error violation;
 
-static int violate(spate_task *task, const char *format, ...) PRINTF_LIKE(2);
-
-static int violate(spate_task *task, const char *format, ...)
+int probe_violate(spate_task *task, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     if (!violation.code)
         error_vformat(&violation, ERROR_FAILED, format, arguments);
     va_end(arguments);
-    return spate_fail(task, "%s", violation.message);
+    return spate_give_up(task, "%s", violation.message);
 }
 
 const char *probes_take_violation(void)
@@ -79,6 +78,7 @@ static int emit_row(spate_task *task, uint32_t stream, int64_t key, int64_t orig
 
 struct source {
     spate_split *open[PROBE_MAX_ORIGINS];
+    int64_t opened_ns[PROBE_MAX_ORIGINS], first_serial[PROBE_MAX_ORIGINS];
     uint32_t turn;
 };
 
@@ -92,7 +92,11 @@ static int source_prepare(spate_task *task)
 
 static int source_open(spate_task *task, spate_split *split)
 {
-    ((struct source *)spate_context(task))->open[spate_split_number(split)] = split;
+    struct source *source = spate_context(task);
+    uint64_t origin = spate_split_number(split);
+    source->open[origin] = split;
+    source->opened_ns[origin] = spate_now(task);
+    source->first_serial[origin] = *(int64_t *)spate_split_position(split);
     return SPATE_OK;
 }
 
@@ -101,12 +105,14 @@ static void source_close(spate_task *task, spate_split *split)
     ((struct source *)spate_context(task))->open[spate_split_number(split)] = NULL;
 }
 
-/* Later splits are slower, so that their event times drift apart. */
+/* Later splits are slower, so that their event times drift apart. The pace counts from the opening, so that
+ * an outage does not make the rest of the input come at once. */
 static int64_t due_time(spate_task *task, int64_t origin, int64_t serial)
 {
     const struct options *options = spate_options(task);
-    return spate_start_time(task) +
-           serial * options->gap_ns * (PROBE_MAX_ORIGINS + origin) / PROBE_MAX_ORIGINS;
+    const struct source *source = spate_context(task);
+    return source->opened_ns[origin] + (serial - source->first_serial[origin]) * options->gap_ns *
+                                           (PROBE_MAX_ORIGINS + origin) / PROBE_MAX_ORIGINS;
 }
 
 static int source_next(spate_task *task)
@@ -166,7 +172,12 @@ struct tally {
     int64_t key, count;
     int64_t next_serial[PROBE_MAX_ORIGINS];
     int64_t window_counts[PROBE_WINDOWS];
-    int64_t alarm; /* 0 unless its processing-time timer is set */
+    int64_t alarm;     /* 0 unless its processing-time timer is set */
+    int64_t watermark; /* when its last row came */
+};
+
+struct tally_task {
+    int64_t latest_alarm; /* that has fired */
 };
 
 static const spate_string rules_name = {"rules", 5};
@@ -175,8 +186,8 @@ static int take_rule(spate_task *task, int64_t origin, int64_t serial)
 {
     int64_t *next_serial = spate_broadcast_write(task, rules_name, sizeof(int64_t[PROBE_MAX_ORIGINS]));
     if (next_serial[origin] != serial)
-        return violate(task, "broadcast row %" PRId64 " came where %" PRId64 " was due", serial,
-                       next_serial[origin]);
+        return probe_violate(task, "broadcast row %" PRId64 " came where %" PRId64 " was due", serial,
+                             next_serial[origin]);
     next_serial[origin]++;
     return SPATE_OK;
 }
@@ -195,14 +206,17 @@ static int tally_execute(spate_task *task, const spate_tuple *in)
     int64_t origin = spate_get_int(in, ORIGIN), serial = spate_get_int(in, SERIAL),
             at = spate_get_time(in, AT);
     if (at < spate_watermark(task))
-        return violate(task, "row %" PRId64 " of origin %" PRId64 " was made late", serial, origin);
+        return probe_violate(task, "row %" PRId64 " of origin %" PRId64 " was made late", serial, origin);
     if (spate_input(task) == 0)
         return take_rule(task, origin, serial);
 
     struct tally *tally = spate_state(task, sizeof *tally);
     if (options->ordered && serial < tally->next_serial[origin])
-        return violate(task, "row %" PRId64 " of origin %" PRId64 " was overtaken or repeated", serial,
-                       origin);
+        return probe_violate(task, "row %" PRId64 " of origin %" PRId64 " was overtaken or repeated", serial,
+                             origin);
+    if (tally->count && spate_watermark(task) < tally->watermark)
+        return probe_violate(task, "the watermark went back for key %" PRId64, tally->key);
+    tally->watermark = spate_watermark(task);
     tally->key = spate_get_int(in, KEY);
     tally->next_serial[origin] = serial + 1;
     tally->window_counts[at / PROBE_WINDOW_NS]++;
@@ -219,7 +233,8 @@ static int tally_on_timer(spate_task *task, spate_clock clock, int64_t time)
     struct tally *tally = spate_state(task, sizeof *tally);
     if (clock == SPATE_PROCESSING_TIME) {
         if (time != tally->alarm || time > spate_now(task))
-            return violate(task, "a processing-time timer fired early or twice");
+            return probe_violate(task, "a processing-time timer fired early or twice");
+        ((struct tally_task *)spate_context(task))->latest_alarm = time;
         /* An output that no row caused, and that must keep its place among the counts. */
         tally->alarm = 0;
         return emit_row(task, SPATE_DEFAULT_STREAM, tally->key, 1, tally->count, INT64_MAX);
@@ -230,6 +245,14 @@ static int tally_on_timer(spate_task *task, spate_clock clock, int64_t time)
     return emit_row(task, WINDOWS_STREAM, tally->key, 0, rows, time);
 }
 
+static int check_alarm(spate_task *task, void *state)
+{
+    const struct tally *tally = state;
+    if (tally->alarm && tally->alarm < ((struct tally_task *)spate_context(task))->latest_alarm)
+        return probe_violate(task, "the processing-time timer of key %" PRId64 " was lost", tally->key);
+    return SPATE_OK;
+}
+
 static int tally_finish(spate_task *task)
 {
     const struct options *options = spate_options(task);
@@ -237,18 +260,42 @@ static int tally_finish(spate_task *task)
     bool is_retiring = spate_watermark(task) != INT64_MAX;
     for (int64_t origin = 0; !is_retiring && origin < options->splits; origin++) {
         if ((seen ? seen[origin] : 0) != options->rows)
-            return violate(task, "a task ended without all the broadcast rows");
+            return probe_violate(task, "a task ended without all the broadcast rows");
     }
-    return SPATE_OK;
+    return spate_state_each(task, check_alarm);
 }
 
 static const spate_stream tally_streams[] = {{"windows", ROW_FIELDS}, {0}};
 
 SPATE_BOLT(probe_tally, .inputs = ROW_FIELDS, .outputs = ROW_FIELDS, .streams = tally_streams,
-           .options = option_table, .options_size = sizeof(struct options), .execute = tally_execute,
-           .on_timer = tally_on_timer, .finish = tally_finish);
+           .options = option_table, .options_size = sizeof(struct options),
+           .context_size = sizeof(struct tally_task), .execute = tally_execute, .on_timer = tally_on_timer,
+           .finish = tally_finish);
 
 /* ---- probe_audit. Its inputs are a tally's two streams. It emits every count and every window. ---- */
+
+enum {
+    HELD_RESULTS = 4
+};
+
+struct audit_task {
+    int64_t results[HELD_RESULTS][3];
+    uint32_t count;
+};
+
+static int audit_flush(spate_task *task)
+{
+    struct audit_task *held = spate_context(task);
+    int status = SPATE_OK;
+    for (uint32_t i = 0; i < held->count && status == SPATE_OK; i++) {
+        spate_row *row = spate_row_begin(task, SPATE_DEFAULT_STREAM);
+        for (uint32_t field = 0; field < COUNT_OF(held->results[i]); field++)
+            spate_put_int(row, field, held->results[i][field]);
+        status = spate_emit(row);
+    }
+    held->count = 0;
+    return status;
+}
 
 static int audit_execute(spate_task *task, const spate_tuple *in)
 {
@@ -256,22 +303,22 @@ static int audit_execute(spate_task *task, const spate_tuple *in)
     int64_t key = spate_get_int(in, KEY), count = spate_get_int(in, SERIAL), at = spate_get_time(in, AT);
     bool is_window = spate_input(task) == WINDOWS_STREAM, is_alarm = spate_get_int(in, ORIGIN);
     if (!is_alarm && (is_window ? at <= spate_watermark(task) : at < spate_watermark(task)))
-        return violate(task, "a result for key %" PRId64 " came after its watermark", key);
+        return probe_violate(task, "a result for key %" PRId64 " came after its watermark", key);
     if (!is_window && count != (is_alarm ? *last_count : ++*last_count))
-        return violate(task, "key %" PRId64 " has count %" PRId64 " where %" PRId64 " was due", key, count,
-                       *last_count);
+        return probe_violate(task, "key %" PRId64 " has count %" PRId64 " where %" PRId64 " was due", key,
+                             count, *last_count);
     if (is_alarm)
         return SPATE_OK;
-    spate_row *row = spate_row_begin(task, SPATE_DEFAULT_STREAM);
-    spate_put_int(row, 0, key);
-    spate_put_int(row, 1, is_window ? at / PROBE_WINDOW_NS : 0);
-    spate_put_int(row, 2, count);
-    return spate_emit(row);
+    struct audit_task *held = spate_context(task);
+    memcpy(held->results[held->count++], (int64_t[]){key, is_window ? at / PROBE_WINDOW_NS : 0, count},
+           sizeof *held->results);
+    return held->count == HELD_RESULTS ? audit_flush(task) : SPATE_OK;
 }
 
 SPATE_BOLT(probe_audit, .inputs = ROW_FIELDS, .outputs = "key: int, window: int, count: int",
-           .execute = audit_execute);
+           .context_size = sizeof(struct audit_task), .execute = audit_execute, .flush = audit_flush);
 
 const spate_operator *const probe_operators[] = {&spate_operator_probe_source, &spate_operator_probe_relay,
-                                                 &spate_operator_probe_tally, &spate_operator_probe_audit,
-                                                 NULL};
+                                                 &spate_operator_probe_tally,  &spate_operator_probe_audit,
+                                                 &spate_operator_probe_ledger, &spate_operator_probe_file,
+                                                 &spate_operator_probe_queue,  NULL};

@@ -1,165 +1,174 @@
-#include "tests/support/scenario/scenario.h"
-
+/* A scenario's course: mischief, then calm until the job has finished. A job that stops or fails on the way
+ * is started again from what it had stored. */
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "engine/base/buffer.h"
-#include "engine/base/random.h"
-#include "tests/support/harness.h"
-#include "tests/support/scenario/probes.h"
+#include "tests/support/scenario/internal.h"
 #include "tests/support/suite.h"
 
+/* Longer than any outage and back-off, and than a handoff may take before it is given up. */
+#define CALM_PATIENCE_NS (900 * SECOND_NS)
+
 enum {
-    MAX_KEYS = 40,
-    MAX_TASKS = 4, /* of one operator */
-    MAX_RESCALES = 12,
+    MAX_MISCHIEF = 16,
+    MAX_MESSAGES = 60,
+    MAX_CALM_STARTS = 3,
 };
 
-struct scenario {
-    uint64_t seed, random;
-    uint32_t splits, rows, keys;
-    int64_t length_ns; /* of the input, if nothing holds it up */
-    const char *scalable[8];
-    uint32_t scalable_count;
-    struct buffer topology;
-};
-
-static uint32_t pick(struct scenario *scenario, uint32_t low, uint32_t high)
+void scenario_blame(struct scenario *scenario, const char *format, ...)
 {
-    return low + random_below(&scenario->random, high - low + 1);
+    struct error error;
+    va_list arguments;
+    va_start(arguments, format);
+    error_vformat(&error, ERROR_FAILED, format, arguments);
+    va_end(arguments);
+    ck_abort_msg("seed %" PRIu64 ": %s\n%s", scenario->seed, error.message, buffer_text(&scenario->topology));
+    abort();
 }
 
-/* Leaves the operator's map open. */
-static void begin_operator(struct scenario *scenario, const char *name, const char *use)
+static void start(struct scenario *scenario, const struct backup *backup, bool is_savepoint)
 {
-    scenario->scalable[scenario->scalable_count++] = name;
-    buffer_printf(&scenario->topology, "  %s: {use: %s, parallelism: %u, ", name, use,
-                  pick(scenario, 1, MAX_TASKS - 1));
+    topology_write(scenario);
+    struct simulation_config config = scenario->config;
+    config.topology = buffer_text(&scenario->topology);
+    config.backup = backup;
+    config.is_savepoint = is_savepoint;
+    struct error error;
+    if (simulation_new(&config, &scenario->simulation, &error))
+        scenario_blame(scenario, "%s", error.message);
+    outside.simulation = scenario->simulation;
 }
 
-static void add_source(struct scenario *scenario, const char *name, uint32_t splits, uint32_t rows)
+static void end(struct scenario *scenario)
 {
-    begin_operator(scenario, name, "probe_source");
-    buffer_printf(&scenario->topology,
-                  "time: {field: at, lag: 0s}, with: {splits: %u, rows: %u, keys: %u, gap_ns: %" PRId64
-                  "}}\n",
-                  splits, rows, scenario->keys, scenario->length_ns / MAX_OF(rows, 1));
+    verdict_on_answers(scenario);
+    verdict_on_storage(scenario);
+    simulation_free(scenario->simulation);
+    const char *violation = probes_take_violation();
+    if (*violation)
+        scenario_blame(scenario, "%s", violation);
 }
 
-/* Returns whether each origin's rows of one key keep their order. */
-static bool add_relay(struct scenario *scenario, const char *name, uint32_t modulus, uint32_t remainder)
+static enum job_state state_of(const struct scenario *scenario)
 {
-    static const char *const groupings[] = {
-        "key: [key]",        "key: [origin]",   "grouping: global", "key: [key], grouping: partial-key",
-        "grouping: shuffle", "grouping: local", "grouping: direct",
-    };
-    uint32_t grouping = pick(scenario, 0, COUNT_OF(groupings) - 1);
-    begin_operator(scenario, name, "probe_relay");
-    buffer_printf(&scenario->topology, "from: source, %s, with: {modulus: %u, remainder: %u}}\n",
-                  groupings[grouping], modulus, remainder);
-    return grouping < 3;
+    return job_state(simulation_job(scenario->simulation));
 }
 
-static void write_topology(struct scenario *scenario)
+static void start_again_if_halted(struct scenario *scenario)
 {
-    static const char *const inputs[] = {"{op: source, key: [key]}", "{op: left, key: [key]}",
-                                         "{op: left, key: [key]}, {op: right, key: [key]}"};
-    struct buffer *text = &scenario->topology;
-    uint32_t rule_splits = pick(scenario, 1, 2), rule_rows = pick(scenario, 0, 3) * 15;
-    uint32_t relays = pick(scenario, 0, 2);
-    assert(relays < COUNT_OF(inputs));
-    buffer_printf(text, "key_groups: %u\noperators:\n", pick(scenario, MAX_TASKS, 16));
-    add_source(scenario, "source", scenario->splits, scenario->rows);
-    add_source(scenario, "rules", rule_splits, rule_rows);
-    bool is_ordered = true;
-    for (uint32_t i = 0; i < relays; i++)
-        is_ordered &= add_relay(scenario, i ? "right" : "left", relays, i);
-    begin_operator(scenario, "tally", "probe_tally");
-    buffer_printf(text,
-                  "from: [{op: rules, grouping: all}, %s], with: {splits: %u, rows: %u, ordered: %d}}\n",
-                  inputs[relays], rule_splits, rule_rows, is_ordered);
-    begin_operator(scenario, "audit", "probe_audit");
-    buffer_append_text(text, "from: [tally, tally.windows], key: [key]}\n"
-                             "  out: {use: write, from: audit, with: {path: '-', format: csv}}\n");
+    if (state_of(scenario) != JOB_STOPPED && state_of(scenario) != JOB_FAILED)
+        return;
+    bool is_savepoint =
+        scenario->wants_savepoint && job_ended_at_checkpoint(simulation_job(scenario->simulation));
+    simulation_trace(scenario->simulation, "-- start from the %s", is_savepoint ? "savepoint" : "checkpoint");
+    if (is_savepoint)
+        verdict_note_savepoint(scenario);
+    /* A run that has no checkpoint of its own yet can only begin at its savepoint again. */
+    is_savepoint |= simulation_is_at_savepoint(scenario->simulation);
+    struct backup *backup = simulation_backup(scenario->simulation);
+    end(scenario);
+    start(scenario, backup, is_savepoint);
+    backup_free(backup);
 }
 
-static void blame(struct scenario *scenario, const char *reason)
+/* An open queue keeps the job running, so its messages are acked only if checkpoints go on by themselves. */
+static void run_calmly(struct scenario *scenario)
 {
-    ck_abort_msg("seed %" PRIu64 ": %s\n%s", scenario->seed, reason, buffer_text(&scenario->topology));
-}
-
-/* Each key's running counts are under window 0. */
-static void check_output(struct scenario *scenario, const char *output)
-{
-    int64_t expected[MAX_KEYS][PROBE_WINDOWS + 1] = {0}, found[MAX_KEYS][PROBE_WINDOWS + 1] = {0};
-    for (uint32_t origin = 0; origin < scenario->splits; origin++) {
-        for (uint32_t serial = 0; serial < scenario->rows; serial++) {
-            int64_t *counts = expected[probe_key(origin, serial, scenario->keys)];
-            counts[0]++;
-            counts[1 + probe_time(serial, scenario->rows) / PROBE_WINDOW_NS]++;
-        }
-    }
-    for (char *at = strchr(output, '\n'); at && at[1];) {
-        long key = strtol(at + 1, &at, 10), window = strtol(at + 1, &at, 10), count = strtol(at + 1, &at, 10);
-        if (key < 0 || key >= MAX_KEYS || window < 0 || window > PROBE_WINDOWS || *at != '\n')
-            blame(scenario, "the output has a damaged line");
-        if (window ? found[key][window] != 0 : count != found[key][0] + 1)
-            blame(scenario, "the output has a row twice, or out of order");
-        found[key][window] = count;
-    }
-    if (memcmp(expected, found, sizeof found) != 0)
-        blame(scenario, "the output has other counts than the input");
-}
-
-static void rescale_randomly(struct scenario *scenario, struct simulation *simulation)
-{
-    for (uint32_t left = pick(scenario, 1, MAX_RESCALES); left > 0; left--) {
-        if (simulation_run(simulation, scenario->length_ns * pick(scenario, 0, 100) / 500))
-            return;
-        const char *name = pick(scenario, 0, 2)
-                               ? scenario->scalable[pick(scenario, 0, scenario->scalable_count - 1)]
-                               : "tally";
+    struct simulation *simulation = scenario->simulation;
+    int64_t deadline_ns = simulation_now(simulation) + CALM_PATIENCE_NS;
+    bool has_resumed = false;
+    while (!simulation_run(simulation, scenario->length_ns / 4)) {
         struct error error;
-        if (simulation_scale(simulation, name, pick(scenario, 1, MAX_TASKS), &error) &&
-            !strstr(error.message, "has ended") && !strstr(error.message, "is ending") &&
-            !strstr(error.message, "not running"))
-            blame(scenario, error.message);
+        has_resumed = has_resumed || simulation_resume(simulation, false, &error) == 0;
+        outside.is_queue_open &= outside.acked_count < outside.message_count;
+        if (simulation_now(simulation) > deadline_ns)
+            scenario_blame(scenario, outside.is_queue_open ? "the queue was never acked" : "it never ended");
     }
 }
 
-static uint64_t count_lines(const char *text, const char *start)
+static void conclude(struct scenario *scenario)
 {
-    uint64_t count = 0;
-    for (; (text = strstr(text, start)); text++)
-        count++;
-    return count;
+    for (uint32_t starts = 0; state_of(scenario) != JOB_FINISHED; starts++) {
+        if (starts == MAX_CALM_STARTS)
+            scenario_blame(scenario, "it keeps failing with no fault left");
+        start_again_if_halted(scenario);
+        run_calmly(scenario);
+    }
+    verdict_on_results(scenario);
+    end(scenario);
+    buffer_fini(&scenario->topology);
+}
+
+static void begin(struct scenario *scenario, uint64_t seed, struct scenario_totals *totals)
+{
+    /* Check prints its last mark after a crash or a timeout. */
+    char mark[32];
+    snprintf(mark, sizeof mark, "seed %" PRIu64, seed);
+    _mark_point(mark, 0);
+    *scenario = (struct scenario){.seed = seed, .random = random_mix(seed), .totals = totals};
+    topology_choose(scenario);
+    struct simulation_config *config = &scenario->config;
+    *config = (struct simulation_config){.operators = probe_operators,
+                                         .seed = seed,
+                                         .has_disk = true,
+                                         .on_event = verdict_on_event,
+                                         .context = scenario};
+    config->workers = pick(scenario, 1, 6);
+    config->max_delay_ns = pick(scenario, 0, 3) * MILLISECOND_NS;
+    config->max_delay_ns *= pick(scenario, 0, 3);
+    config->max_turn_ns = pick(scenario, 0, 3) * (10 * MILLISECOND_NS);
+    config->max_disk_ns = pick(scenario, 0, 3) * (5 * MILLISECOND_NS);
+    outside_reset(scenario->has_queue ? pick(scenario, 1, MAX_MESSAGES) : 0);
+    outside.message_gap_ns = scenario->length_ns / MAX_MESSAGES;
+    outside.is_queue_open = scenario->has_queue && pick(scenario, 0, 1);
 }
 
 void scenario_run(uint64_t seed, struct scenario_totals *totals)
 {
-    struct scenario scenario = {.seed = seed, .random = random_mix(seed)};
-    scenario.splits = pick(&scenario, 1, PROBE_MAX_ORIGINS);
-    scenario.rows = pick(&scenario, 1, 600 / scenario.splits);
-    scenario.keys = pick(&scenario, 1, MAX_KEYS);
-    scenario.length_ns = pick(&scenario, 1, 10) * pick(&scenario, 1, 10) * 30 * MILLISECOND_NS;
-    write_topology(&scenario);
-    struct simulation *simulation = harness_begin(&(struct simulation_config){
-        .topology = buffer_text(&scenario.topology),
-        .operators = probe_operators,
-        .seed = seed,
-        .workers = pick(&scenario, 1, 6),
-        .max_delay_ns = pick(&scenario, 0, 3) * pick(&scenario, 0, 3) * MILLISECOND_NS,
-        .max_turn_ns = pick(&scenario, 0, 3) * 10 * MILLISECOND_NS,
-    });
-    rescale_randomly(&scenario, simulation);
-    totals->rescales += count_lines(simulation_events(simulation), "scale-in") +
-                        count_lines(simulation_events(simulation), "scale-out");
-    if (!simulation_run(simulation, 3600 * SECOND_NS))
-        blame(&scenario, "it never ended");
-    const struct outcome *outcome = harness_finish(simulation);
-    const char *violation = probes_take_violation();
-    if (*violation || outcome->error.code)
-        blame(&scenario, *violation ? violation : outcome->error.message);
-    check_output(&scenario, outcome->output);
-    buffer_fini(&scenario.topology);
+    struct scenario scenario;
+    begin(&scenario, seed, totals);
+    mischief_choose(&scenario);
+    start(&scenario, NULL, false);
+    for (uint32_t left = pick(&scenario, 1, MAX_MISCHIEF); left > 0 && state_of(&scenario) != JOB_FINISHED;
+         left--) {
+        mischief_make(&scenario);
+        start_again_if_halted(&scenario);
+    }
+    conclude(&scenario);
+}
+
+static void await_order(struct scenario *scenario, Spate__Order__Kind kind)
+{
+    if (!simulation_run_to_order(scenario->simulation, kind, CALM_PATIENCE_NS))
+        scenario_blame(scenario, "an order of kind %d never came", kind);
+}
+
+/* Every watermark goes to every task, so the input is short. */
+void scenario_run_wide(uint64_t seed, uint32_t workers, struct scenario_totals *totals)
+{
+    struct scenario scenario;
+    begin(&scenario, seed, totals);
+    outside_reset(0);
+    scenario.wide_tasks = scenario.config.workers = workers;
+    scenario.config.places_in_turn = scenario.has_ledger = scenario.may_restart = true;
+    scenario.config.max_delay_ns = MILLISECOND_NS;
+    scenario.key_groups = scenario.keys = workers + 8;
+    scenario.splits = PROBE_MAX_ORIGINS;
+    scenario.rows = 12;
+    scenario.rule_splits = 1;
+    scenario.rule_rows = 3;
+    scenario.relays = scenario.has_queue = 0;
+    scenario.length_ns = 3 * SECOND_NS;
+    scenario.checkpoint_ms = 700;
+    start(&scenario, NULL, false);
+
+    await_order(&scenario, SPATE__ORDER__KIND__COMMIT);
+    mischief_rescale(&scenario, "tally", workers + 1);
+    await_order(&scenario, SPATE__ORDER__KIND__MOVE);
+    simulation_kill_runner(scenario.simulation, simulation_worker_of(scenario.simulation, "tally"));
+    verdict_on_answers(&scenario);
+    mischief_rescale(&scenario, "tally", workers);
+    await_order(&scenario, SPATE__ORDER__KIND__MOVE);
+    simulation_crash_coordinator(scenario.simulation, 100 * MILLISECOND_NS, false);
+    conclude(&scenario);
 }

@@ -163,6 +163,7 @@ void disk_remember(void *context, const Spate__JobRecord *record, bool is_vital)
         keep_records(disk, 0);
     protobuf_append(ARRAY_PUSH(disk->records, disk->record_count), &record->base);
     disk->stored.last_attempt = record->layout->attempt;
+    disk->stored.run = record->layout->run;
 }
 
 Spate__JobRecord *disk_crash(struct simulation *simulation, bool is_power_cut)
@@ -192,6 +193,12 @@ bool simulation_damage_checkpoint(struct simulation *simulation)
         return false;
     listed_segment(simulation, latest->segments[latest->n_segments - 1]->id)->is_damaged = true;
     return true;
+}
+
+bool simulation_is_at_savepoint(const struct simulation *simulation)
+{
+    const struct backup *stored = &simulation->disk.stored;
+    return stored->latest && stored->latest->run != stored->run;
 }
 
 const struct disk_totals *simulation_disk(const struct simulation *simulation)

@@ -90,6 +90,7 @@ struct backup {
     struct stored_segment *segments;
     size_t segment_count;
     uint32_t last_attempt;
+    uint64_t run;
     int64_t wall_ns;
 };
 

@@ -21,6 +21,18 @@ void simulation_abort(const struct simulation *simulation, const char *format, .
     abort();
 }
 
+void simulation_trace(const struct simulation *simulation, const char *format, ...)
+{
+    if (!getenv("SPATE_TRACE"))
+        return;
+    struct error line;
+    va_list arguments;
+    va_start(arguments, format);
+    error_vformat(&line, ERROR_FAILED, format, arguments);
+    va_end(arguments);
+    dprintf(STDERR_FILENO, "%11.6f %s\n", (double)simulation->now_ns / SECOND_NS, line.message);
+}
+
 static void record(void *context, const struct job_event *event)
 {
     struct simulation *simulation = context;
@@ -28,13 +40,13 @@ static void record(void *context, const struct job_event *event)
     if (event->operator_name)
         buffer_printf(&simulation->event_log, " %s %u %u", event->operator_name, event->from, event->to);
     buffer_append_byte(&simulation->event_log, '\n');
-    if (getenv("SPATE_TRACE"))
-        dprintf(STDERR_FILENO, "%12.6f %s %s %u %u: %s\n", (double)simulation->now_ns / SECOND_NS,
-                event->kind, event->operator_name ? event->operator_name : "-", event->from, event->to,
-                event->reason);
+    simulation_trace(simulation, "%s %s: %s", event->kind, event->operator_name ? event->operator_name : "-",
+                     event->reason);
+    if (simulation->config.on_event)
+        simulation->config.on_event(simulation->config.context, event);
 }
 
-static void answer(void *context, uint64_t ticket, const struct error *error)
+void simulation_answer(void *context, uint64_t ticket, const struct error *error)
 {
     struct simulation *simulation = context;
     if (simulation->answers[ticket - 1].has_come)
@@ -84,7 +96,7 @@ int simulation_new_job(struct simulation *simulation, struct error *error)
         .kill_runner = control_kill_runner,
         .send = control_send,
         .record = record,
-        .answer = answer,
+        .answer = simulation_answer,
         .remember = has_disk ? disk_remember : NULL,
         .publish = has_disk ? disk_publish : NULL,
     };

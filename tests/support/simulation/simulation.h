@@ -32,6 +32,9 @@ struct simulation_config {
     /* To begin with, or NULL. It implies a disk. The topology must have the same operators. */
     const struct backup *backup;
     bool is_savepoint; /* as in job_origin */
+
+    void (*on_event)(void *context, const struct job_event *event); /* or NULL */
+    void *context;
 };
 
 /* Plans the topology and starts its job. */
@@ -56,6 +59,7 @@ int simulation_checkpoint(struct simulation *simulation, struct error *error) MU
 /* For a request made straight to the job. simulation_await gives its answer, or an error if the coordinator
  * crashes first. */
 uint64_t simulation_ticket(struct simulation *simulation);
+void simulation_answer(void *simulation, uint64_t ticket, const struct error *error);
 int simulation_await(struct simulation *simulation, uint64_t ticket, struct error *error) MUST_CHECK;
 
 /* ---- Faults. Each strikes now, and does nothing if it finds nothing to strike. ---- */
@@ -100,6 +104,12 @@ int64_t simulation_now(const struct simulation *simulation);
 
 /* A line for each event of the job so far, such as "scale-out count 1 3". */
 const char *simulation_events(struct simulation *simulation);
+
+/* Prints a line with the time if SPATE_TRACE is set, as happens for every event of the job. */
+void simulation_trace(const struct simulation *simulation, const char *format, ...) PRINTF_LIKE(2);
+
+/* Whether it began at a savepoint, and has not got a checkpoint of its own. */
+bool simulation_is_at_savepoint(const struct simulation *simulation);
 
 struct disk_totals {
     uint64_t checkpoints, failed_checkpoints;
