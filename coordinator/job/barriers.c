@@ -83,7 +83,7 @@ static void enter(struct job *job, enum barrier_phase phase)
 {
     job->checkpoints.phase = phase;
     job->checkpoints.barrier++;
-    job_remember(job, false);
+    job_remember(job, true);
     barriers_give_orders(job);
 }
 

@@ -189,7 +189,8 @@ struct job {
     bool is_pause_wanted, is_stop_wanted;
     int64_t stop_deadline_ns;
     bool has_ended_at_checkpoint;
-    bool is_abandoned; /* it is being stopped without waiting for anything */
+    bool has_final_counts; /* from the record of a job that was ending, so its tasks add nothing */
+    bool is_abandoned;     /* it is being stopped without waiting for anything */
 };
 
 #define REPORT_BIT(kind) (1U << SPATE__TASK_REPORT__KIND__##kind)
@@ -257,6 +258,9 @@ bool graph_stage_reads(const Spate__Graph *graph, uint32_t stage, uint32_t from_
 /* tasks.c */
 void stages_init(struct job *job);
 void stages_fini(struct job *job);
+
+/* What all tasks of the stage have counted for one of its operators, those that are gone too. */
+struct operator_counts stage_counts(const struct job_stage *stage, uint32_t member);
 int tasks_place_all(struct job *job, struct error *error) MUST_CHECK;
 
 /* For a new attempt: forgets what the tasks had done; and finds each a worker, its old one if that can be. */

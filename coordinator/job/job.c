@@ -85,7 +85,8 @@ void job_begin_ending(struct job *job, enum job_state outcome)
 {
     job->state = JOB_STOPPING;
     job->outcome = outcome;
-    job_remember(job, false);
+    step_fini(&job->step);
+    job_remember(job, true);
     runners_dismiss(job, outcome == JOB_FAILED || job->is_abandoned ? HASTY_EXIT_PATIENCE_NS
                                                                     : CLEAN_EXIT_PATIENCE_NS);
 }
@@ -183,7 +184,7 @@ static bool is_about_barrier(Spate__TaskReport__Kind kind)
 static void take_answer(struct job *job, struct job_task *task, const Spate__TaskReport *report)
 {
     uint32_t current = is_about_barrier(report->kind) ? job->checkpoints.barrier : job->step.message.id;
-    /* A power cut can undo the coordinator's latest records. */
+    /* The record may come from a backup. */
     if (report->id > current)
         attempt_fail(job, FAULT_NOT_COUNTED, "its tasks are ahead of the coordinator's record of them");
     if (report->id != current)
@@ -222,7 +223,7 @@ static void take_listening(struct job_runner *runner, const Spate__FromRunner__L
 static void take_metrics(struct job *job, const struct job_runner *runner,
                          const Spate__FromRunner__Metrics *metrics)
 {
-    for (size_t i = 0; i < metrics->n_tasks; i++) {
+    for (size_t i = 0; i < metrics->n_tasks && !job->has_final_counts; i++) {
         struct job_task *task = task_find(job, metrics->tasks[i]->task, runner->worker);
         if (task)
             load_update(job, task, metrics->tasks[i]);

@@ -1,7 +1,8 @@
 /* A job's record, and how a restarted coordinator takes the job up from it.
  *
- * Every phase is recorded before its orders go out. Orders can be repeated, and runners repeat their reports
- * when asked, so the new coordinator enters the recorded phase once more. */
+ * Every phase is recorded before its orders go out, and for good: orders that follow from a stale record
+ * would mix with those that tasks already have. Orders can be repeated, and runners repeat their reports when
+ * asked, so the new coordinator enters the recorded phase once more. */
 #include "coordinator/job/internal.h"
 
 enum {
@@ -36,6 +37,18 @@ static Spate__JobRecord__Rescale *describe_rescale(struct rescale *rescale, stru
     return described;
 }
 
+/* The runners of a job that is ending may be gone before anyone can ask them again. */
+static struct operator_counts counts_to_record(const struct job *job, const struct job_stage *stage,
+                                               uint32_t member)
+{
+    if (job->has_ended_at_checkpoint && job->checkpoints.latest) {
+        const Spate__Checkpoint__Operator *saved =
+            job->checkpoints.latest->operators[stage->operators[member]];
+        return (struct operator_counts){saved->rows_in, saved->rows_out, saved->rejected, 0};
+    }
+    return job->state == JOB_STOPPING ? stage_counts(stage, member) : stage->retired[member];
+}
+
 static void describe_lists(struct job *job, Spate__JobRecord *record, struct arena *arena)
 {
     record->runners = arena_new(arena, job->runner_count, sizeof *record->runners);
@@ -48,11 +61,11 @@ static void describe_lists(struct job *job, Spate__JobRecord *record, struct are
     record->counts = arena_new(arena, record->n_counts, sizeof *record->counts);
     for (const struct job_stage *stage = job->stages; stage < job->stages + job->graph->n_stages; stage++) {
         for (uint32_t member = 0; member < stage->operator_count; member++) {
-            const struct operator_counts *retired = &stage->retired[member];
+            struct operator_counts known = counts_to_record(job, stage, member);
             Spate__JobRecord__Counts *counts = arena_new(arena, 1, sizeof *counts);
             *counts =
                 (Spate__JobRecord__Counts){PROTOBUF_C_MESSAGE_INIT(&spate__job_record__counts__descriptor),
-                                           retired->rows_in, retired->rows_out, retired->rejected};
+                                           known.rows_in, known.rows_out, known.rejected};
             record->counts[stage->operators[member]] = counts;
         }
     }
@@ -76,6 +89,9 @@ void job_remember(struct job *job, bool is_vital)
     record.failures_in_a_row = job->recovery.failures_in_a_row;
     record.is_pause_wanted = job->is_pause_wanted;
     record.is_stop_wanted = job->is_stop_wanted;
+    record.has_has_ended_at_checkpoint = record.has_ended_at_checkpoint = job->has_ended_at_checkpoint;
+    record.has_checkpoints_until_proven = !job_is_proven(job);
+    record.checkpoints_until_proven = job->recovery.checkpoints_until_proven;
     record.barrier_phase = job->checkpoints.phase;
     record.barrier_suspends = job->checkpoints.suspends;
     record.step_id = job->step.message.id;
@@ -197,12 +213,15 @@ static void read_progress(struct job *job, const Spate__JobRecord *record)
     job->is_pause_wanted = record->is_pause_wanted;
     job->is_stop_wanted = record->is_stop_wanted;
     job->outcome = (enum job_state)record->outcome;
+    job->has_ended_at_checkpoint = record->has_ended_at_checkpoint;
+    job->has_final_counts = record->state == JOB_STOPPING;
     if (record->failure_code)
         error_format(&job->failure, (enum error_code)record->failure_code, "%s", record->failure);
     job->recovery = (struct recovery){.restarts = record->restarts,
                                       .failures_in_a_row = record->failures_in_a_row,
                                       .attempt_began_ns = job->now_ns,
-                                      .accepts_loss = layout->accepts_loss};
+                                      .accepts_loss = layout->accepts_loss,
+                                      .checkpoints_until_proven = record->checkpoints_until_proven};
     /* Some of the state that tasks have saved went to the last coordinator. */
     struct checkpoints *checkpoints = &job->checkpoints;
     checkpoints->barrier = layout->barrier;

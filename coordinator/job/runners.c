@@ -166,7 +166,8 @@ void runners_send_layout(struct job *job)
 {
     job->layout_version++;
     job->is_layout_settled = false;
-    job_remember(job, false);
+    /* An attempt that is still starting is not taken up, but begun again. */
+    job_remember(job, job->state == JOB_RUNNING);
     struct arena arena = {0};
     Spate__Layout layout;
     runners_describe_layout(job, &arena, &layout);

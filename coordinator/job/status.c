@@ -61,15 +61,12 @@ static json_t *describe_task(const struct job *job, const struct job_task *task,
 
 static json_t *describe_operator(const struct job *job, const struct job_stage *stage, uint32_t member)
 {
-    struct operator_counts total = stage->retired[member];
+    struct operator_counts total = stage_counts(stage, member);
     int64_t watermark = INT64_MAX;
     uint64_t backlog = 0;
     json_t *tasks = json_array();
     for (uint32_t i = 0; i < stage->task_count; i++) {
         const struct task_load *load = &stage->tasks[i]->load;
-        total.rows_in += load->operators[member].rows_in;
-        total.rows_out += load->operators[member].rows_out;
-        total.rejected += load->operators[member].rejected;
         watermark = MIN_OF(watermark, load->watermark);
         backlog += member == 0 ? load->backlog : 0;
         json_array_append_new(tasks, describe_task(job, stage->tasks[i], member));

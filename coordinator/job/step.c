@@ -81,7 +81,7 @@ void step_give_orders(struct job *job)
 static void enter(struct job *job, enum step_phase phase)
 {
     job->step.phase = phase;
-    job_remember(job, false);
+    job_remember(job, true);
     step_give_orders(job);
 }
 
@@ -112,7 +112,7 @@ static void announce_when_listening(struct job *job)
     struct job_runner *runner = runner_find(job, job->step.receiver->worker);
     if (!runner) {
         runner = runner_add(job, job->step.receiver->worker);
-        job_remember(job, false);
+        job_remember(job, true);
         runner_start(job, runner);
     } else if (runner->state == RUNNER_LISTENING || runner->state == RUNNER_RUNNING) {
         job->step.phase = STEP_ANNOUNCING_RECEIVER;

@@ -38,6 +38,18 @@ void stages_fini(struct job *job)
     free(job->task_of_id);
 }
 
+struct operator_counts stage_counts(const struct job_stage *stage, uint32_t member)
+{
+    struct operator_counts total = stage->retired[member];
+    for (uint32_t i = 0; i < stage->task_count; i++) {
+        const struct operator_counts *counts = &stage->tasks[i]->load.operators[member];
+        total.rows_in += counts->rows_in;
+        total.rows_out += counts->rows_out;
+        total.rejected += counts->rejected;
+    }
+    return total;
+}
+
 struct job_task *task_add(struct job *job, uint32_t stage_index, const char *worker)
 {
     struct job_stage *stage = &job->stages[stage_index];

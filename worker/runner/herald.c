@@ -106,8 +106,9 @@ void herald_repeat(struct herald *herald)
 
 static void tell_report(struct herald *herald, const struct task_report *news)
 {
-    /* The size of the next step follows from the first, and a retiring task's totals are in the second. */
-    if (news->kind == SPATE__TASK_REPORT__KIND__INSTALLED || news->kind == SPATE__TASK_REPORT__KIND__SHIPPED)
+    /* The size of the next step follows from the first, and the others bring a task's last totals. */
+    if (news->kind == SPATE__TASK_REPORT__KIND__INSTALLED ||
+        news->kind == SPATE__TASK_REPORT__KIND__SHIPPED || news->kind == SPATE__TASK_REPORT__KIND__FINISHED)
         herald_tell_metrics(herald, news->task);
     herald->started_count += news->kind == SPATE__TASK_REPORT__KIND__STARTED;
     send_report(herald, news);

@@ -59,7 +59,6 @@ static void crash_coordinator(struct scenario *scenario)
 
 static void cut_power(struct scenario *scenario)
 {
-    scenario->may_restart = true;
     simulation_crash_coordinator(scenario->simulation, brief_ns(scenario), true);
 }
 

@@ -30,7 +30,7 @@ void verdict_on_event(void *context, const struct job_event *event)
                                                  "ended: its worker",
                                                  "has been silent",
                                                  "a link was cut",
-                                                 "ahead of the coordinator's record",
+
                                                  "going back to the checkpoint",
                                                  NULL};
     static const char *const storage_causes[] = {"is damaged: its checksum is wrong", "No space left", NULL};

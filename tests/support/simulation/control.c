@@ -43,6 +43,8 @@ bool control_is_connected(const struct simulation *simulation, const struct even
 {
     if (!event->coordinator)
         return true;
+    if (event->route == ROUTE_UP && event->control && event->runner->keeps_reports)
+        return event->runner->coordinator != 0;
     if (event->route == ROUTE_UP)
         return event->coordinator == simulation->coordinator &&
                event->coordinator == event->runner->coordinator;
@@ -54,13 +56,35 @@ bool control_is_connected(const struct simulation *simulation, const struct even
 
 /* ---- To the job ---- */
 
+static void deliver(struct fake_runner *runner, const Spate__FromRunner *message)
+{
+    struct simulation *simulation = runner->simulation;
+    if (message->body_case == SPATE__FROM_RUNNER__BODY_CHUNK)
+        disk_take_chunk(simulation, runner->attempt, message->chunk);
+    job_receive(simulation->job, simulation->now_ns, runner->worker->name, runner->attempt, message);
+}
+
 static void reach_job(struct simulation *simulation, struct event *event)
 {
-    const Spate__FromRunner *message = event->control;
-    if (message->body_case == SPATE__FROM_RUNNER__BODY_CHUNK)
-        disk_take_chunk(simulation, event->runner->attempt, message->chunk);
-    job_receive(simulation->job, simulation->now_ns, event->runner->worker->name, event->runner->attempt,
-                message);
+    struct fake_runner *runner = event->runner;
+    if (runner->coordinator == simulation->coordinator) {
+        deliver(runner, event->control);
+        return;
+    }
+    *ARRAY_PUSH(runner->outbox, runner->outbox_count) = event->control;
+    event->control = NULL;
+}
+
+void control_empty_outbox(struct fake_runner *runner, bool delivers)
+{
+    for (size_t i = 0; i < runner->outbox_count; i++) {
+        if (delivers)
+            deliver(runner, runner->outbox[i]);
+        protobuf_free(runner->outbox[i]);
+    }
+    free(runner->outbox);
+    runner->outbox = NULL;
+    runner->outbox_count = 0;
 }
 
 void control_tell(void *runner, const Spate__FromRunner *message)

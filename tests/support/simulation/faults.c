@@ -143,6 +143,7 @@ static void find_runner(struct simulation *simulation, struct event *event)
     }
     runner->coordinator = simulation->coordinator;
     job_runner_found(simulation->job, simulation->now_ns, runner->worker->name, runner->attempt);
+    control_empty_outbox(runner, true);
 }
 
 static void look_for_runners(struct simulation *simulation, const Spate__JobRecord *record)
@@ -178,9 +179,12 @@ void simulation_crash_coordinator(struct simulation *simulation, int64_t duratio
         simulation->answers[i].has_come = true;
     }
     for (uint32_t i = 0; i < simulation->runner_count; i++) {
-        if (simulation->runners[i]->coordinator == simulation->coordinator)
-            simulation->runners[i]->deaf_from_ns =
-                simulation->now_ns + random_duration(simulation, simulation->config.max_delay_ns);
+        struct fake_runner *runner = simulation->runners[i];
+        if (runner->coordinator != simulation->coordinator)
+            continue;
+        runner->deaf_from_ns =
+            simulation->now_ns + random_duration(simulation, simulation->config.max_delay_ns);
+        runner->keeps_reports = random_below(&simulation->random, 2);
     }
     simulation->coordinator++;
     Spate__JobRecord *record = disk_crash(simulation, is_power_cut);

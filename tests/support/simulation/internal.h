@@ -67,6 +67,9 @@ struct fake_runner {
     bool has_cut_links;
     int64_t frozen_until_ns;
     int64_t deaf_from_ns; /* to what a crashed coordinator had sent */
+    bool keeps_reports;   /* its worker has those that a crashed coordinator missed, for the next one */
+    Spate__FromRunner **outbox;
+    size_t outbox_count;
     struct herald herald;
     const struct shared_layout *layout;
     struct fake_task **tasks;
@@ -165,6 +168,7 @@ struct fake_runner *control_find_runner(const struct simulation *simulation, con
 void control_transmit(struct fake_runner *runner, enum route route, struct event event);
 bool control_is_connected(const struct simulation *simulation, const struct event *event);
 void control_tell(void *runner, const Spate__FromRunner *message);
+void control_empty_outbox(struct fake_runner *runner, bool delivers);
 void control_tell_exit(struct fake_runner *runner);
 void control_end_runner(struct fake_runner *runner, const char *cause);
 void control_fini(struct simulation *simulation);

@@ -82,6 +82,7 @@ void fake_runner_free(struct fake_runner *runner)
         fake_task_free(runner->tasks[i]);
     for (size_t i = 0; runner->segments && i < runner->snapshot.checkpoint->n_segments; i++)
         free((char *)runner->segments[i].data);
+    control_empty_outbox(runner, false);
     herald_fini(&runner->herald);
     free(runner->segments);
     free(runner->tasks);

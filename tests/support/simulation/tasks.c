@@ -5,6 +5,7 @@
 #include "engine/task/wire.h"
 #include "tests/support/simulation/fiber.h"
 #include "tests/support/simulation/internal.h"
+#include "tests/support/simulation/monitor.h"
 #include "worker/runner/deployment.h"
 
 #define MAX_TURN_GAP_NS (20 * MICROSECOND_NS)
@@ -24,6 +25,7 @@ struct fake_task {
     bool is_started, is_stopping, wakes_on_mail;
     uint64_t wait_number; /* so that the alarm of an earlier wait wakes nothing */
     int64_t drift_ns;
+    struct monitor monitor;
     XXH3_state_t *checksum; /* of its open segment */
     enum task_activity activity;
     int64_t began_ns, activity_since_ns, spent_ns[TASK_BLOCKED + 1];
@@ -87,6 +89,7 @@ static void arrive(struct simulation *simulation, struct event *event)
                                                   !fake_runner_knows_task(runner, event->message->from_task));
     if (is_lost || fiber_has_returned(event->task->fiber))
         return;
+    monitor_note_arrival(&event->task->monitor, event->message);
     fake_task_post(event->task, event->message);
     event->message = NULL;
 }
@@ -104,11 +107,24 @@ static struct message *through_wire(const struct simulation *simulation, struct 
     return message;
 }
 
+static void check_sending(struct fake_task *task, const struct message *message)
+{
+    struct arena arena = {0};
+    uint64_t rows_in = message->kind == MESSAGE_CREDIT
+                           ? chain_describe_members(task_chain(task->task), &arena)[0]->rows_in
+                           : 0;
+    arena_fini(&arena);
+    const char *fault = monitor_check_sending(&task->monitor, message, rows_in);
+    if (fault)
+        simulation_abort(task->simulation, "task %u: %s", task->id, fault);
+}
+
 static void send_message(void *context, struct message *message)
 {
     struct fake_task *task = context;
     struct simulation *simulation = task->simulation;
     uint32_t to = message->to_task;
+    check_sending(task, message);
     if (task->runner->has_exited || !fake_runner_knows_task(task->runner, to)) {
         message_free(message);
         return;
@@ -291,6 +307,7 @@ void fake_task_free(struct fake_task *task)
     fiber_free(task->fiber);
     task_free(task->task);
     queue_clear(&task->mail);
+    monitor_fini(&task->monitor);
     XXH3_freeState(task->checksum);
     free(task);
 }
