@@ -4,6 +4,7 @@ import re
 import resource
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +17,16 @@ checkpoint: 1h
 operators:
   source: {use: "./libqueue.so:queue", with: {ledger: ledger.txt}}
   out: {use: write, from: source, parallelism: 1, with: {path: "-", format: csv}}
+"""
+
+# Writes 23 MB to the log once the file `open` exists.
+FLOOD = """\
+name: flood
+checkpoint: 1h
+operators:
+  source: {use: generate, with: {count: 3000000, fields: {id: n}}}
+  gate: {use: "./libmine.so:gate", from: source, with: {path: open}}
+  out: {use: write, from: gate, with: {path: "-", format: text}}
 """
 
 
@@ -228,6 +239,18 @@ def test_followers_outlast_the_coordinator_and_miss_no_row(spate, cluster):
     assert set(tallied_ids(logs.output())) == set(range(rows_emitted(status)))
 
 
+def test_output_that_outgrows_the_worker_waits_for_the_coordinator(spate, coordinator, library):
+    coordinator.add_workers(1).submit(FLOOD)
+    counters = Path("/proc", str(coordinator.runner_of("flood", "out")), "io")
+    coordinator.coordinator.crash()
+    spate.write("open", "")
+    wait_until(lambda: int(re.search(r"wchar: (\d+)", counters.read_text())[1]) > 15 << 20, "a backlog")
+    coordinator.start_coordinator()
+    assert coordinator.json("wait", "flood")["restarts"] == 0
+    is_whole = "id\n" + coordinator("logs", "flood", "--rows").stdout == numbers_csv(3_000_000)
+    assert is_whole  # apart, so that pytest does not try to show the difference
+
+
 def test_a_full_disk_keeps_the_last_good_checkpoint_and_the_rows_flowing(cluster):
     start_tally(cluster)
     limits = resource.prlimit(cluster.coordinator.pid, resource.RLIMIT_FSIZE)
@@ -295,6 +318,12 @@ def test_run_does_nothing_once_it_has_finished(spate):
     again = spate(*words)
     assert again.stdout == ""
     assert "already finished" in again.stderr and "state" in again.stderr
+
+
+def test_a_finished_run_leaves_its_file_alone(spate):
+    for _ in range(2):
+        status = spate.json("run", spate.write("t.yaml", NUMBERS), "--dir", "state", "-D", "out=numbers.csv")
+        assert (status["state"], spate.read("numbers.csv")) == ("finished", numbers_csv(1000))
 
 
 def test_two_runs_cannot_share_a_folder(spate):
