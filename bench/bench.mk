@@ -1,11 +1,11 @@
 # make bench      measures speed, memory and idle CPU, and fails if one misses its target (docs/performance.md)
-#                 ONLY=words, ONLY=memory or ONLY=idle picks one
+#                 ONLY=NAME picks one
 
 .PHONY: bench
 
 bench:
 	@$(PACKAGES) install build bench
-	@$(MAKE) $(IN_PARALLEL) all $(BUILD)/bench/word_loop $(BUILD)/bench/gcide.txt
+	@$(MAKE) $(IN_PARALLEL) all $(BUILD)/bench/word_loop $(BUILD)/bench/operators.so $(BUILD)/bench/gcide.txt
 	@$(PYTHON) -B bench/bench.py $(BUILD) $(ONLY)
 
 $(BUILD)/bench/word_loop: bench/word_loop.c

@@ -1,0 +1,87 @@
+"""What the measurements share: running commands, a local cluster, and verdicts."""
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+TOPOLOGIES = Path(__file__).resolve().parent / "topologies"
+WORKERS = 3
+PATIENCE_S = 120
+
+
+class BenchFailed(Exception):
+    """A measurement could not be made, or cannot be trusted."""
+
+
+@dataclass
+class Run:
+    wall_s: float
+    cpu_s: float
+    output: str
+
+
+def run(*words: str | Path) -> Run:
+    before, started = os.times(), time.perf_counter()
+    result = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE_S)
+    wall_s, after = time.perf_counter() - started, os.times()
+    if result.returncode:
+        raise BenchFailed(f"`{' '.join(map(str, words))}` failed: {result.stderr.strip()}")
+    cpu_s = after.children_user + after.children_system - before.children_user - before.children_system
+    return Run(wall_s, cpu_s, result.stdout)
+
+
+def verdict(figure: str, target: str, is_met: bool) -> bool:
+    print(f"  {figure} (target: {target}): {'ok' if is_met else 'MISSED'}")
+    return is_met
+
+
+@dataclass
+class Cluster:
+    program: Path
+    key: Path
+    pid: int
+
+    def run(self, *words: str | Path) -> str:
+        return run(self.program, *words, "--cluster", self.key).output
+
+    def status(self, name: str) -> Any:
+        status = json.loads(self.run("status", name, "--json"))
+        if status["state"] != "running" or status["restarts"]:
+            raise BenchFailed(f"'{name}' did not keep running: {status}")
+        return status
+
+    def pids(self) -> list[int]:
+        parents = {}
+        for stat in Path("/proc").glob("[0-9]*/stat"):
+            try:
+                parents[int(stat.parent.name)] = int(stat.read_bytes().rpartition(b")")[2].split()[1])
+            except OSError:
+                continue  # it has just ended
+        found = [self.pid]
+        for parent in found:
+            found += [child for child in parents if parents[child] == parent]
+        return found
+
+
+@contextmanager
+def local_cluster(build: Path) -> Iterator[Cluster]:
+    with tempfile.TemporaryDirectory(prefix="spate-bench-") as folder:
+        log = Path(folder, "up.log")
+        private = {**os.environ, "XDG_STATE_HOME": folder}  # the user's own commands must not find it
+        words = [str(build / "spate"), "up", "--dir", folder, "--workers", str(WORKERS)]
+        with log.open("w") as messages, subprocess.Popen(words, env=private, stderr=messages) as up:
+            try:
+                deadline = time.monotonic() + PATIENCE_S
+                while "ready" not in log.read_text().split():
+                    if up.poll() is not None or time.monotonic() > deadline:
+                        raise BenchFailed(f"the cluster did not start: {log.read_text().strip()}")
+                    time.sleep(0.05)
+                yield Cluster(build / "spate", Path(folder, "admin.key"), up.pid)
+            finally:
+                up.terminate()
