@@ -121,10 +121,10 @@ void chain_mark_unsaved(struct chain *chain, const uint32_t *groups, uint32_t co
 void chain_rebase(struct chain *chain, uint32_t barrier);
 bool chain_has_unsaved_groups(const struct chain *chain);
 
-/* Between barriers, groups are saved whole a few at a time: those that are unsaved, and others in turn, so
- * that old segments can go. */
+/* Saves a little between barriers. `progress` is the share of the time to the next that has passed. It
+ * returns whether more is due already. */
 bool chain_can_save_ahead(const struct chain *chain);
-void chain_save_ahead(struct chain *chain);
+bool chain_save_ahead(struct chain *chain, double progress);
 
 /* The ids of an acking spout that wait for a checkpoint, and those of them from after the latest barrier. */
 uint32_t chain_pending_ids(const struct chain *chain, uint32_t *uncovered);

@@ -82,8 +82,12 @@ struct pending {
 struct saver {
     uint8_t *flags; /* for each member: each group, then broadcast state */
     uint32_t unsaved_count;
-    uint32_t next_unsaved, next_in_turn;
-    int64_t credit_bytes; /* how much to save whole, in turn */
+    uint32_t next_unsaved, next_in_turn, next_patched;
+
+    /* What to do before the next barrier, and how much of it is done. */
+    uint64_t whole_bytes_due, whole_bytes_done;
+    uint64_t visits_due, visits_done; /* to slots, for patches */
+    uint64_t patch_bytes;
 
     uint32_t segment_count;
     uint32_t segment_barrier;

@@ -1,11 +1,24 @@
 /* Loads a chain's state from a checkpoint. */
+#include <pthread.h>
+#include <unistd.h>
+
 #include "engine/operator/instance.h"
+
+enum {
+    BYTES_PER_READER = 16 << 20,
+    MAX_READERS = 8,
+};
 
 struct found_item {
     uint32_t group;
     uint32_t order; /* among the member's items, oldest first */
     bool is_patch;
     spate_string content;
+};
+
+struct found_group {
+    const struct found_item *first;
+    uint32_t count;
 };
 
 struct loader {
@@ -15,7 +28,8 @@ struct loader {
     bool *is_listed;       /* likewise, in the current segment */
     struct found_item *items;
     uint32_t item_count;
-    struct buffer image;
+    struct found_group *groups;
+    uint32_t group_count;
     struct error error;
 };
 
@@ -61,22 +75,24 @@ static int compare_items(const void *left, const void *right)
     return (a->order > b->order) - (a->order < b->order);
 }
 
-/* The image that one group's items come to. It lasts until the next call. */
-static int fold(struct loader *loader, const struct found_item *items, uint32_t count, spate_string *image)
+/* The image that a group's items come to, which may be in `scratch`. */
+static int fold(const struct found_group *group, struct buffer *scratch, spate_string *image,
+                struct error *error)
 {
-    uint32_t next = count;
+    const struct found_item *items = group->first;
+    uint32_t next = group->count;
     while (next > 0 && items[next - 1].is_patch)
         next--;
     *image = next > 0 ? items[next - 1].content : (spate_string){"", 0};
-    if (next == count)
+    if (next == group->count)
         return 0;
-    loader->image.size = 0;
-    buffer_append(&loader->image, image->data, image->size);
-    for (; next < count; next++) {
-        if (state_patch_image(&loader->image, items[next].content, &loader->error))
+    scratch->size = 0;
+    buffer_append(scratch, image->data, image->size);
+    for (; next < group->count; next++) {
+        if (state_patch_image(scratch, items[next].content, error))
             return ERROR_FAILED;
     }
-    *image = (spate_string){loader->image.data, loader->image.size};
+    *image = (spate_string){scratch->data, scratch->size};
     return 0;
 }
 
@@ -117,25 +133,102 @@ static int migrate_group(struct loader *loader, uint32_t group, spate_string ima
     return status;
 }
 
-static int load_groups(struct loader *loader, uint32_t old_version)
+/* ---- Reading groups side by side, since no row flows until the last is in ---- */
+
+struct reading {
+    const struct loader *loader;
+    struct loaded_group **loaded; /* for each of the loader's groups */
+    atomic_uint next;
+};
+
+struct reader {
+    struct reading *reading;
+    pthread_t thread;
+    struct error error;
+};
+
+static void *read_groups(void *context)
 {
-    spate_task *task = loader->task;
+    struct reader *reader = context;
+    struct reading *reading = reader->reading;
+    const struct loader *loader = reading->loader;
+    struct buffer scratch = {0};
+    for (uint32_t i; !reader->error.code && (i = reading->next++) < loader->group_count;) {
+        spate_string image;
+        const struct state *state = member_slot(loader->task, loader->groups[i].first->group).state;
+        if (fold(&loader->groups[i], &scratch, &image, &reader->error) ||
+            state_read_group(state, image, &reading->loaded[i], &reader->error))
+            reading->next = loader->group_count;
+    }
+    buffer_fini(&scratch);
+    return NULL;
+}
+
+static uint32_t readers_wanted(const struct loader *loader)
+{
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < loader->item_count; i++)
+        bytes += loader->items[i].content.size;
+    size_t wanted = MIN_OF(1 + bytes / BYTES_PER_READER, MAX_READERS);
+    long cores = wanted > 1 ? sysconf(_SC_NPROCESSORS_ONLN) : 1;
+    return (uint32_t)CLAMP(cores, 1, (long)wanted);
+}
+
+static int load_groups(struct loader *loader)
+{
+    struct reading reading = {loader, memory_new(loader->group_count, sizeof(struct loaded_group *)), 0};
+    struct reader readers[MAX_READERS] = {{.reading = &reading}};
+    uint32_t count = 1;
+    for (uint32_t wanted = readers_wanted(loader); count < wanted; count++) {
+        readers[count].reading = &reading;
+        if (pthread_create(&readers[count].thread, NULL, read_groups, &readers[count]) != 0)
+            break;
+    }
+    read_groups(&readers[0]);
+    for (uint32_t i = 0; i < count; i++) {
+        if (i > 0)
+            pthread_join(readers[i].thread, NULL);
+        if (readers[i].error.code)
+            loader->error = readers[i].error;
+    }
+    for (uint32_t i = 0; i < loader->group_count; i++) {
+        struct slot_place place = member_slot(loader->task, loader->groups[i].first->group);
+        if (loader->error.code)
+            loaded_group_free(reading.loaded[i]);
+        else if (state_install_group(place.state, place.group, reading.loaded[i], &loader->error))
+            continue;
+    }
+    free(reading.loaded);
+    return (int)loader->error.code;
+}
+
+static int migrate_groups(struct loader *loader, uint32_t old_version)
+{
+    struct buffer scratch = {0};
+    int status = 0;
+    for (uint32_t i = 0; i < loader->group_count && status == 0; i++) {
+        spate_string image;
+        struct slot_place place = member_slot(loader->task, loader->groups[i].first->group);
+        if ((status = fold(&loader->groups[i], &scratch, &image, &loader->error)) == 0)
+            status = place.state == loader->task->state.keyed
+                         ? migrate_group(loader, place.group, image, old_version)
+                         : state_load_group(place.state, place.group, image, &loader->error);
+    }
+    buffer_fini(&scratch);
+    saver_mark_member_unsaved(loader->task);
+    return status;
+}
+
+static void sort_into_groups(struct loader *loader)
+{
     if (loader->item_count > 0)
         qsort(loader->items, loader->item_count, sizeof *loader->items, compare_items);
-    for (uint32_t first = 0, end = 0; first < loader->item_count; first = end) {
-        uint32_t group = loader->items[first].group;
-        while (end < loader->item_count && loader->items[end].group == group)
-            end++;
-        spate_string image;
-        struct slot_place place = member_slot(task, group);
-        bool migrates =
-            old_version != task->plan->descriptor.state_version && place.state == task->state.keyed;
-        if (fold(loader, loader->items + first, end - first, &image) ||
-            (migrates ? migrate_group(loader, group, image, old_version)
-                      : state_load_group(place.state, place.group, image, &loader->error)))
-            return ERROR_FAILED;
+    loader->group_count = 0;
+    for (const struct found_item *item = loader->items; item < loader->items + loader->item_count; item++) {
+        if (item == loader->items || item->group != item[-1].group)
+            loader->groups[loader->group_count++] = (struct found_group){item, 0};
+        loader->groups[loader->group_count - 1].count++;
     }
-    return 0;
 }
 
 static int restore_member(struct loader *loader)
@@ -149,10 +242,10 @@ static int restore_member(struct loader *loader)
         if (mark_listed_groups(loader, checkpoint->segments[i]))
             status = find_items(loader, loader->snapshot->segments[i]);
     }
-    if (status || load_groups(loader, old_version))
+    sort_into_groups(loader);
+    bool migrates = old_version != task->plan->descriptor.state_version;
+    if (status || (migrates ? migrate_groups(loader, old_version) : load_groups(loader)))
         return spate_give_up(task, "cannot restore its state: %s", loader->error.message);
-    if (old_version != task->plan->descriptor.state_version)
-        saver_mark_member_unsaved(task);
     return SPATE_OK;
 }
 
@@ -164,8 +257,10 @@ int chain_restore(struct chain *chain, const struct snapshot *snapshot, const ui
     is_wanted[group_count] = true;
     for (uint32_t i = 0; i < count; i++)
         is_wanted[groups[i]] = chain->owns_group[groups[i]] = true;
-    struct loader loader = {
-        .snapshot = snapshot, .is_wanted = is_wanted, .is_listed = memory_new(group_count + 1, sizeof(bool))};
+    struct loader loader = {.snapshot = snapshot,
+                            .is_wanted = is_wanted,
+                            .groups = memory_new(group_count + 1, sizeof(struct found_group)),
+                            .is_listed = memory_new(group_count + 1, sizeof(bool))};
     int status = SPATE_OK;
     for (uint32_t i = 0; i < chain->member_count && status == SPATE_OK; i++) {
         loader.task = &chain->members[i];
@@ -174,6 +269,6 @@ int chain_restore(struct chain *chain, const struct snapshot *snapshot, const ui
     free(is_wanted);
     free(loader.is_listed);
     free(loader.items);
-    buffer_fini(&loader.image);
+    free(loader.groups);
     return status;
 }

@@ -1,10 +1,12 @@
 /* Writes a chain's state into segments.
  *
- * At a barrier a group is saved as a patch of what changed, or whole if that is not much more. Between
- * barriers, groups are saved whole in turn, about as many bytes as the last checkpoint wrote. After one such
- * round no older segment is needed, which bounds the space that checkpoints take and the work of restoring
- * one. */
-#include <errno.h>
+ * At a barrier a group is saved as a patch of what changed, or whole if that is not much more. The rest is
+ * spread over the time between barriers, a little at a time:
+ *
+ * - Groups are saved whole in turn, about as many bytes as the changes. After one such round no older segment
+ * is needed, which bounds the space that checkpoints take and the work of restoring one.
+ * - Where changes are many but sparse, they are saved as they come, which leaves the barrier only the latest.
+ */
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -20,8 +22,15 @@ enum slot_flags {
 enum {
     /* Under light traffic a round still ends within this many checkpoints, and sooner for a small state. */
     MAX_ROUND_CHECKPOINTS = 256,
-    MIN_CREDIT_BYTES = 256 << 10,
+    MIN_WHOLE_BYTES = 256 << 10,
+
+    PASS_BYTES = 2 << 20, /* of changes, for each pass over the groups between two barriers */
+    MAX_PASSES = 16,
+    SPARSE_SHARE = 16,
+    MAX_LATENESS = 3, /* passes go on for this many intervals if the barrier does not come */
 };
+
+#define WHOLE_DONE_BY 0.8
 
 static uint32_t slots_per_member(const struct chain *chain)
 {
@@ -101,7 +110,9 @@ void chain_rebase(struct chain *chain, uint32_t barrier)
 {
     chain->barrier = barrier;
     chain->saver.segment_size = 0;
-    chain->saver.credit_bytes = 0;
+    chain->saver.whole_bytes_due = 0;
+    snapshot_piece_free(chain->saver.piece);
+    chain->saver.piece = NULL;
     for (uint32_t i = 0; i < chain->member_count; i++)
         saver_mark_member_unsaved(&chain->members[i]);
 }
@@ -177,7 +188,14 @@ static size_t save_whole(struct chain *chain, uint32_t slot, uint32_t barrier)
     return size;
 }
 
-/* Returns about how much it wrote. */
+static void save_patch(struct chain *chain, uint32_t slot, size_t changed, uint32_t barrier)
+{
+    write_item(chain, slot, true, barrier);
+    chain->saver.flags[slot] |= SLOT_WRITTEN;
+    chain->saver.patch_bytes += changed;
+}
+
+/* Returns how much it saved whole. */
 static size_t save_changes(struct chain *chain, uint32_t slot)
 {
     struct slot_place place = member_slot(member_of(chain, slot), group_of(chain, slot));
@@ -189,16 +207,17 @@ static size_t save_changes(struct chain *chain, uint32_t slot)
         return 0;
     if (2 * changed >= state_group_bytes(place.state, place.group))
         return save_whole(chain, slot, barrier);
-    write_item(chain, slot, true, barrier);
-    chain->saver.flags[slot] |= SLOT_WRITTEN;
-    return changed;
+    save_patch(chain, slot, changed, barrier);
+    return 0;
 }
 
 /* ---- Between barriers ---- */
 
 bool chain_can_save_ahead(const struct chain *chain)
 {
-    return chain->saver.unsaved_count > 0 || chain->saver.credit_bytes > 0;
+    const struct saver *saver = &chain->saver;
+    return saver->unsaved_count > 0 || saver->whole_bytes_done < saver->whole_bytes_due ||
+           saver->visits_done < saver->visits_due * MAX_LATENESS;
 }
 
 static size_t save_next_unsaved(struct chain *chain)
@@ -219,19 +238,47 @@ static size_t save_next_in_turn(struct chain *chain)
             state_group_bytes(place.state, place.group) == 0)
             continue;
         size_t size = save_whole(chain, slot, chain->barrier);
-        saver->credit_bytes -= (int64_t)size;
+        saver->whole_bytes_done += size;
         return size;
     }
-    saver->credit_bytes = 0;
+    saver->whole_bytes_done = saver->whole_bytes_due;
     return 0;
 }
 
-void chain_save_ahead(struct chain *chain)
+/* A group in which much has changed would change as much again before the barrier. */
+static size_t patch_next_if_sparse(struct chain *chain)
 {
-    for (size_t size = 0; size < SEGMENT_CHUNK_BYTES / 2 && chain_can_save_ahead(chain);)
-        size += chain->saver.unsaved_count ? save_next_unsaved(chain) : save_next_in_turn(chain);
-    if (chain->saver.piece)
+    struct saver *saver = &chain->saver;
+    uint32_t slot = saver->next_patched = (saver->next_patched + 1) % slot_count(chain);
+    struct slot_place place = member_slot(member_of(chain, slot), group_of(chain, slot));
+    saver->visits_done++;
+    size_t changed = owns_slot(chain, slot) ? state_changed_bytes(place.state, place.group) : 0;
+    if (changed == 0 || changed > state_group_bytes(place.state, place.group) / SPARSE_SHARE)
+        return 0;
+    save_patch(chain, slot, changed, chain->barrier);
+    return changed;
+}
+
+bool chain_save_ahead(struct chain *chain, double progress)
+{
+    struct saver *saver = &chain->saver;
+    double visits = (double)saver->visits_due * MIN_OF(progress, MAX_LATENESS);
+    double due = (double)saver->whole_bytes_due;
+    double whole_bytes = MIN_OF(MIN_WHOLE_BYTES + due * progress / WHOLE_DONE_BY, due);
+    size_t size = 0;
+    while (size < SEGMENT_CHUNK_BYTES / 2) {
+        if (saver->unsaved_count > 0)
+            size += save_next_unsaved(chain);
+        else if ((double)saver->visits_done < visits)
+            size += patch_next_if_sparse(chain);
+        else if ((double)saver->whole_bytes_done < whole_bytes)
+            size += save_next_in_turn(chain);
+        else
+            break;
+    }
+    if (saver->piece && saver->piece->bytes.size >= SEGMENT_CHUNK_BYTES / 8)
         hand_over(chain);
+    return size >= SEGMENT_CHUNK_BYTES / 2;
 }
 
 /* ---- At a barrier ---- */
@@ -281,24 +328,27 @@ static void describe_members(const struct chain *chain, struct snapshot_piece *p
     }
 }
 
-static void grant_credit(struct chain *chain, size_t written)
+/* Assumes that the next checkpoint will be like this one. */
+static void plan_ahead(struct chain *chain, size_t whole_bytes)
 {
-    size_t total = 0;
+    struct saver *saver = &chain->saver;
+    size_t total = 0, written = whole_bytes + saver->patch_bytes;
     for (uint32_t i = 0; i < chain->member_count; i++)
         total += chain->members[i].state_bytes;
-    size_t least = MAX_OF(total / MAX_ROUND_CHECKPOINTS, MIN_CREDIT_BYTES);
-    /* What was not used is not saved up, but a large group is paid off. */
-    chain->saver.credit_bytes = MIN_OF(chain->saver.credit_bytes, 0);
-    if (written > 0 && chain->config.origin.has_checkpoints)
-        chain->saver.credit_bytes += (int64_t)MAX_OF(written, least);
+    size_t least = MAX_OF(total / MAX_ROUND_CHECKPOINTS, MIN_WHOLE_BYTES);
+    /* What was not done is not made up for, but a large group is paid off. */
+    saver->whole_bytes_done -= MIN_OF(saver->whole_bytes_done, saver->whole_bytes_due);
+    saver->whole_bytes_due = written > 0 && chain->config.origin.has_checkpoints ? MAX_OF(written, least) : 0;
+    saver->visits_due = MIN_OF(saver->patch_bytes / PASS_BYTES, MAX_PASSES) * slot_count(chain);
+    saver->visits_done = saver->patch_bytes = 0;
 }
 
 void chain_save(struct chain *chain, Spate__Saved summary)
 {
     struct saver *saver = &chain->saver;
-    size_t written = 0;
+    size_t whole_bytes = 0;
     for (uint32_t slot = 0; slot < slot_count(chain); slot++)
-        written += owns_slot(chain, slot) ? save_changes(chain, slot) : 0;
+        whole_bytes += owns_slot(chain, slot) ? save_changes(chain, slot) : 0;
 
     struct snapshot_piece *piece = current_piece(chain);
     piece->saved = arena_new(&piece->arena, 1, sizeof *piece->saved);
@@ -314,7 +364,7 @@ void chain_save(struct chain *chain, Spate__Saved summary)
     saver->segment_size = 0;
     for (uint32_t slot = 0; slot < slot_count(chain); slot++)
         set_flags(saver, slot, saver->flags[slot] & SLOT_REPLACED ? SLOT_FRESH : 0);
-    grant_credit(chain, written);
+    plan_ahead(chain, whole_bytes);
 }
 
 void chain_skip_saving(struct chain *chain)

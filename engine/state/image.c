@@ -5,12 +5,14 @@
  *
  * Loading checks the structure. It cannot tell a changed value from a true one, so whoever stores these bytes
  * adds a checksum. */
+#include "engine/base/memory.h"
 #include "engine/state/internal.h"
 
 enum {
     IMAGE_MAGIC = 0x49475053, /* "SPGI" */
     PATCH_MAGIC = 0x50475053, /* "SPGP" */
     LAYOUT_VERSION = 1,
+    PREFETCHED_RUNS = 8,
 };
 
 struct image_header {
@@ -125,12 +127,17 @@ static int load_body(struct group *group, struct group_layout layout, const stru
     return code ? code : group_adopt(group, &layout, error);
 }
 
-int state_load_group(struct state *state, uint32_t group, spate_string image, struct error *error)
+struct loaded_group {
+    struct group group;
+    uint32_t value_size;
+};
+
+int state_read_group(const struct state *state, spate_string image, struct loaded_group **result,
+                     struct error *error)
 {
-    if (image.size == 0) {
-        state_drop_group(state, group);
+    *result = NULL;
+    if (image.size == 0)
         return 0;
-    }
     struct image_header header;
     int code = read_image_header(image, &header, error);
     if (code)
@@ -141,23 +148,47 @@ int state_load_group(struct state *state, uint32_t group, spate_string image, st
         return error_set(error, ERROR_FAILED, "saved state has %s, unlike its operator",
                          header.has_timers ? "timers" : "no timers");
 
-    struct group loaded;
-    group_init(&loaded);
-    code = load_body(&loaded, state->layout, &header, image.data + sizeof header, error);
-    if (!code)
-        code = timers_reserve(state, loaded.entry_count, error);
-    if (!code)
-        code = state_use_value_size(state, header.value_size, error);
-    if (code) {
-        group_clear(&loaded);
-        return code;
+    struct loaded_group *loaded = memory_new(1, sizeof *loaded);
+    group_init(&loaded->group);
+    loaded->value_size = header.value_size;
+    code = load_body(&loaded->group, state->layout, &header, image.data + sizeof header, error);
+    if (code)
+        loaded_group_free(loaded);
+    else
+        *result = loaded;
+    return code;
+}
+
+void loaded_group_free(struct loaded_group *loaded)
+{
+    if (loaded)
+        group_clear(&loaded->group);
+    free(loaded);
+}
+
+int state_install_group(struct state *state, uint32_t group, struct loaded_group *loaded, struct error *error)
+{
+    if (loaded && (timers_reserve(state, loaded->group.entry_count, error) ||
+                   state_use_value_size(state, loaded->value_size, error))) {
+        loaded_group_free(loaded);
+        return ERROR_FAILED;
     }
     state_drop_group(state, group);
-    state->groups[group] = loaded;
-    state->entry_count += loaded.entry_count;
+    if (!loaded)
+        return 0;
+    state->groups[group] = loaded->group;
+    state->entry_count += loaded->group.entry_count;
+    free(loaded);
     state_forget_changes(state, group);
     timers_queue_group(state, group);
     return 0;
+}
+
+int state_load_group(struct state *state, uint32_t group, spate_string image, struct error *error)
+{
+    struct loaded_group *loaded;
+    int code = state_read_group(state, image, &loaded, error);
+    return code ? code : state_install_group(state, group, loaded, error);
 }
 
 bool state_image_has_timers(spate_string image)
@@ -168,9 +199,24 @@ bool state_image_has_timers(spate_string image)
 
 /* ---- Patches ---- */
 
+static bool prefetch_next_change(const struct region *region, size_t unit, struct byte_range *run)
+{
+    if (!region_next_change(region, unit, run))
+        return false;
+    __builtin_prefetch(region->bytes + run->offset);
+    __builtin_prefetch(region->bytes + run->offset + run->size - 1);
+    return true;
+}
+
 static void append_runs(struct buffer *patch, const struct region *region, size_t unit, size_t region_start)
 {
+    /* Changes are scattered, so each would otherwise wait for memory by itself. */
+    struct byte_range ahead = {0};
+    bool has_ahead = true;
+    for (int i = 0; i < PREFETCHED_RUNS && has_ahead; i++)
+        has_ahead = prefetch_next_change(region, unit, &ahead);
     for (struct byte_range run = {0}; region_next_change(region, unit, &run);) {
+        has_ahead = has_ahead && prefetch_next_change(region, unit, &ahead);
         struct byte_range placed = {region_start + run.offset, run.size};
         buffer_append(patch, &placed, sizeof placed);
         buffer_append(patch, region->bytes + run.offset, run.size);

@@ -104,6 +104,15 @@ int state_patch_image(struct buffer *image, spate_string patch, struct error *er
 int state_load_group(struct state *state, uint32_t group, spate_string image, struct error *error) MUST_CHECK;
 void state_drop_group(struct state *state, uint32_t group);
 
+/* Loading in two halves. Several threads may do the first at once, while nothing changes the state. An empty
+ * image gives NULL. The second takes the group, also on failure. */
+struct loaded_group;
+int state_read_group(const struct state *state, spate_string image, struct loaded_group **result,
+                     struct error *error) MUST_CHECK;
+int state_install_group(struct state *state, uint32_t group, struct loaded_group *loaded,
+                        struct error *error) MUST_CHECK;
+void loaded_group_free(struct loaded_group *loaded);
+
 /* ---- Migration ---- */
 
 /* False also for an image that is damaged, which loading then reports. */

@@ -5,6 +5,10 @@
 /* Between two pieces of state that are saved ahead of a barrier, so that rows get most of the time. */
 #define SAVE_AHEAD_GAP_NS (4 * MILLISECOND_NS)
 
+enum {
+    SAVE_AHEAD_TURNS = 128 /* between two barriers, unless it is behind */
+};
+
 /* Orders can arrive in the middle of an operator's callback, so most are only noted. */
 void barrier_take_order(struct task *task, const struct order *order)
 {
@@ -57,6 +61,7 @@ static void save(struct task *task)
     summary.watermark = task->watermark;
     summary.has_watermark = summary.watermark != INT64_MIN;
     chain_save(task->chain, summary);
+    task->barriers.saved_at_ns = task->host.steady_ns(task->host.context);
 }
 
 static bool pass(struct task *task)
@@ -91,12 +96,18 @@ int64_t barrier_save_ahead(struct task *task)
     if (task->life == LIFE_RETIRING || !chain_can_save_ahead(task->chain))
         return NEVER_NS;
     int64_t now_ns = task->host.steady_ns(task->host.context);
-    if (now_ns < task->barriers.save_ahead_at_ns)
-        return task->barriers.save_ahead_at_ns - now_ns;
-    if (!task->host.saving_is_backed_up(task->host.context))
-        chain_save_ahead(task->chain);
-    task->barriers.save_ahead_at_ns = task->host.steady_ns(task->host.context) + SAVE_AHEAD_GAP_NS;
-    return SAVE_AHEAD_GAP_NS;
+    struct barriers *barriers = &task->barriers;
+    int64_t interval_ns = MAX_OF(task->plan->checkpoint_interval_ns, 1);
+    /* Unsaved groups hold the next barrier up, so they do not wait for a long rest to end. */
+    int64_t rest_ns = barriers->save_ahead_at_ns - now_ns;
+    if (rest_ns > 0 && (rest_ns <= SAVE_AHEAD_GAP_NS || !chain_has_unsaved_groups(task->chain)))
+        return rest_ns;
+    bool has_more =
+        task->host.saving_is_backed_up(task->host.context) ||
+        chain_save_ahead(task->chain, (double)(now_ns - barriers->saved_at_ns) / (double)interval_ns);
+    rest_ns = has_more ? SAVE_AHEAD_GAP_NS : MAX_OF(SAVE_AHEAD_GAP_NS, interval_ns / SAVE_AHEAD_TURNS);
+    barriers->save_ahead_at_ns = task->host.steady_ns(task->host.context) + rest_ns;
+    return barriers->rebased == barriers->begun_rebase ? rest_ns : SAVE_AHEAD_GAP_NS;
 }
 
 bool barrier_lets_spout_emit(struct task *task)

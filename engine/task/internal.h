@@ -59,7 +59,7 @@ struct barriers {
     uint32_t due_commit, committed;
     uint32_t due_rebase, begun_rebase, rebased;
     uint32_t asked_after; /* the barrier after which it last asked for a checkpoint, plus one */
-    int64_t save_ahead_at_ns;
+    int64_t saved_at_ns, save_ahead_at_ns;
 };
 
 enum task_life {
