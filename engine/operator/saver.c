@@ -7,6 +7,7 @@
  * is needed, which bounds the space that checkpoints take and the work of restoring one.
  * - Where changes are many but sparse, they are saved as they come, which leaves the barrier only the latest.
  */
+#include <errno.h>
 #include <unistd.h>
 #include <xxhash.h>
 
