@@ -67,6 +67,7 @@ int job_scale(struct job *job, int64_t now_ns, const char *operator_name, uint32
                                       .parallelism = parallelism,
                                       .ticket = ticket},
                      "asked for by `spate scale`");
+    job_remember(job, false); /* it may have to wait for a barrier before its first step */
     job_advance(job, now_ns);
     return 0;
 }

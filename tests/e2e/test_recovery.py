@@ -19,15 +19,16 @@ operators:
   out: {use: write, from: source, parallelism: 1, with: {path: "-", format: csv}}
 """
 
-# Writes 23 MB to the log once the file `open` exists.
+# Writes 20 MB to the log once the file `open` exists.
 FLOOD = """\
 name: flood
 checkpoint: 1h
 operators:
-  source: {use: generate, with: {count: 3000000, fields: {id: n}}}
+  source: {use: generate, with: {count: 50000, fields: {id: n}}}
   gate: {use: "./libmine.so:gate", from: source, with: {path: open}}
-  out: {use: write, from: gate, with: {path: "-", format: text}}
-"""
+  wide: {use: map, from: gate, with: {set: {padding: "'PADDING'"}}}
+  out: {use: write, from: wide, with: {path: "-", format: text}}
+""".replace("PADDING", "x" * 400)
 
 
 @pytest.fixture
@@ -247,8 +248,8 @@ def test_output_that_outgrows_the_worker_waits_for_the_coordinator(spate, coordi
     wait_until(lambda: int(re.search(r"wchar: (\d+)", counters.read_text())[1]) > 15 << 20, "a backlog")
     coordinator.start_coordinator()
     assert coordinator.json("wait", "flood")["restarts"] == 0
-    is_whole = "id\n" + coordinator("logs", "flood", "--rows").stdout == numbers_csv(3_000_000)
-    assert is_whole  # apart, so that pytest does not try to show the difference
+    output = coordinator("logs", "flood", "--rows").stdout
+    assert output.replace("\t" + "x" * 400, "").split() == list(map(str, range(50000)))
 
 
 def test_a_full_disk_keeps_the_last_good_checkpoint_and_the_rows_flowing(cluster):
