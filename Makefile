@@ -132,4 +132,5 @@ clean:
 	rm -rf build
 
 -include bench/bench.mk
+-include tests/chaos/chaos.mk
 -include $(call sources_in,$(BUILD)/objects $(BUILD)/generated,*.d)

@@ -6,6 +6,7 @@
 #
 # What is missing is found by looking for the thing itself, so `check` works on other distributions too.
 set -eu
+PATH=$PATH:/usr/sbin:/sbin
 
 # group, package, how to look, what to look for
 requirements() {
@@ -28,6 +29,11 @@ unit  check                library check
 e2e   python3-pytest       module  pytest
 e2e   python3-pytest-xdist module  xdist
 e2e   dict-gcide           file    /usr/share/dictd/gcide.dict.dz
+chaos python3              module  json
+chaos util-linux           program unshare
+chaos mount                program umount
+chaos iproute2             program ip
+chaos nftables             program nft
 bench python3              module  json
 bench dict-gcide           file    /usr/share/dictd/gcide.dict.dz
 lint  clang-format         program clang-format
