@@ -34,8 +34,9 @@ SHORT_S = (0.2, 0.75 * WORKER_TIMEOUT_S)
 LONG_S = (1.25 * WORKER_TIMEOUT_S, 3.5 * WORKER_TIMEOUT_S)
 
 # A restart hides a crash or an operator's error from the output, so any other cause fails the test.
-CAUSES_OF_RESTART = re.compile(r"killed by SIGKILL|its worker|has been silent|link|"
-                               r"coordinator was restarted|ahead of the coordinator's record")
+CAUSES_OF_RESTART = re.compile(r"killed by SIGKILL|its worker|has been silent|has not been heard|"
+                               r"was cut, and lost frames|coordinator was restarted|"
+                               r"ahead of the coordinator's record")
 
 
 @dataclass
@@ -43,7 +44,6 @@ class Fault:
     kind: str
     seconds: float
     seed: int
-    delay_s: float = 0  # from the first strike of its burst
     was_in_handoff: bool = False
     has_overlapped: bool = False
 
@@ -75,10 +75,9 @@ class Ordeal:
         self.recoveries_s = []
         self.state_bytes = 0
 
-    def strike(self, fault, is_aimed=False):
-        """Returns whether it hit."""
-        time.sleep(fault.delay_s)
-        request = self.aim() if is_aimed else None
+    def strike(self, fault, delay_s=0, request=None):
+        """Returns whether it hit. `request` is the rescale that it is aimed at."""
+        time.sleep(delay_s)
         try:
             with faults.KINDS[fault.kind](self.cluster, Random(fault.seed)) as victim:
                 struck_s = time.monotonic() - self.began
@@ -131,11 +130,11 @@ class Ordeal:
 
     def burst(self, pool, first, *others):
         """Returns the faults that missed."""
-        is_aimed = self.random.random() < 0.5
-        first.delay_s = 0 if is_aimed else self.random.uniform(0, 0.5)
-        for fault in others:
-            fault.delay_s = first.delay_s + self.random.uniform(0.1, max(0.3, first.seconds))
-        strikes = [pool.submit(self.strike, first, is_aimed), *(pool.submit(self.strike, f) for f in others)]
+        time.sleep(self.random.uniform(0, 0.5))
+        request = self.aim() if self.random.random() < 0.5 else None
+        strikes = [pool.submit(self.strike, first, 0, request)]
+        strikes += [pool.submit(self.strike, fault, self.random.uniform(0.1, max(0.3, first.seconds)))
+                    for fault in others]
         return [fault for fault, strike in zip((first, *others), strikes) if not strike.result()]
 
     def run(self, waiting):

@@ -18,8 +18,8 @@ operators:
   records:
     use: read
     parallelism: 2
-    shared: true
     with:
+      shared: true
       path: input/*.csv
       rate: ${file_rate}
       fields: {key: int, id: int, amount: int}
@@ -56,14 +56,12 @@ operators:
     use: write
     from: history
     parallelism: 1
-    shared: ${file_is_shared}
-    with: {path: "${out}/history.csv"}
+    with: {path: "${out}/history.csv", shared: "${file_is_shared}"}
   folder:
     use: write
     from: history
     parallelism: 2
-    shared: true
-    with: {path: "${out}/history/", format: csv}
+    with: {path: "${out}/history/", format: csv, shared: true}
   buckets:
     use: aggregate
     from: accounts
@@ -72,5 +70,4 @@ operators:
   chained_folder:
     use: write
     from: buckets
-    shared: true
-    with: {path: "${out}/buckets/", format: csv}
+    with: {path: "${out}/buckets/", format: csv, shared: true}
