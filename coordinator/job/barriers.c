@@ -93,8 +93,11 @@ static void order_commits(struct job *job, uint32_t reports)
         bool commits = false;
         for (uint32_t member = 0; member < stage->operator_count; member++)
             commits |= job->graph->operators[stage->operators[member]]->commits;
-        for (uint32_t i = 0; commits && i < stage->task_count; i++)
-            order_task(job, stage->tasks[i], numbered_order(job, SPATE__ORDER__KIND__COMMIT), reports);
+        for (uint32_t i = 0; commits && i < stage->task_count; i++) {
+            /* One that is being added has no part in this checkpoint, and may have no runner yet. */
+            if (stage->tasks[i]->group_count > 0)
+                order_task(job, stage->tasks[i], numbered_order(job, SPATE__ORDER__KIND__COMMIT), reports);
+        }
     }
 }
 

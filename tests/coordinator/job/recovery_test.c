@@ -62,4 +62,40 @@ START_TEST(counts_survive_a_worker_lost_in_a_handoff_and_a_restore_at_4)
 }
 END_TEST
 
-TEST_SUITE("recovery", counts_survive_a_worker_lost_in_a_handoff_and_a_restore_at_4)
+static int take_row(spate_task *task, const spate_tuple *row)
+{
+    (void)task, (void)row;
+    return SPATE_OK;
+}
+
+static int commit(spate_task *task, uint64_t checkpoint)
+{
+    (void)task, (void)checkpoint;
+    return SPATE_OK;
+}
+
+START_TEST(a_checkpoint_is_stored_while_a_new_sink_task_waits_for_its_runner)
+{
+    static const spate_operator sink = {.struct_size = sizeof sink,
+                                        .abi_version = SPATE_ABI_VERSION,
+                                        .kind = SPATE_KIND_BOLT,
+                                        .name = "sink",
+                                        .summary = "Commits",
+                                        .execute = take_row,
+                                        .commit = commit};
+    struct simulation_config config = cluster("checkpoint: 100ms\n"
+                                              "operators:\n"
+                                              "  rows: {use: generate, with: {count: 3000, rate: 100}}\n"
+                                              "  count: {use: sink, from: rows, parallelism: 1}\n");
+    config.operators = (const spate_operator *const[]){&sink, NULL};
+    config.workers = 20;
+    config.max_delay_ns = 10 * MILLISECOND_NS;
+    config.max_disk_ns = 50 * MILLISECOND_NS;
+    struct simulation *simulation = begin(config);
+    scale(simulation, 19);
+    ck_assert_int_eq(json_integer_value(json_object_get(harness_finish(simulation)->status, "restarts")), 0);
+}
+END_TEST
+
+TEST_SUITE("recovery", a_checkpoint_is_stored_while_a_new_sink_task_waits_for_its_runner,
+           counts_survive_a_worker_lost_in_a_handoff_and_a_restore_at_4)
