@@ -171,7 +171,8 @@ def report(ordeal, events, rows):
           f"{sum(fault.has_overlapped for fault in hits)} during another; {ordeal.misses} missed at first\n"
           f"{kinds['recover']} rollbacks; a new checkpoint at most {max(ordeal.recoveries_s):.1f} s after "
           f"healing; {ordeal.state_bytes / 1e6:.1f} MB of state\n"
-          f"{rescales.total()} rescales: {', '.join(f'{name} {rescales[name]}' for name in SCALABLE)}\n"
+          f"{rescales.total()} rescales: {', '.join(f'{name} {rescales[name]}' for name in SCALABLE)}; "
+          f"{kinds['scale-refused']} refused\n"
           f"{rows} rows in the file and in each folder, the same as without faults")
     if len(hits) >= len(faults.KINDS):
         assert kinds["recover"] and rescales, "the run had no rollback or no rescale"

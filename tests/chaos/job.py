@@ -11,8 +11,8 @@ FOLDERS = ["history", "buckets"]
 
 GENERATED_PER_S = 1000
 READ_PER_TASK_S = 100
-FILES = 16
-KEYS_PER_FILE = 50
+FILES = 64
+KEYS_PER_FILE = 12
 
 
 class Job:

@@ -1,7 +1,11 @@
 """Keeps rescaling the job's operators at random."""
+import re
 import threading
 
 from tests.chaos.job import MOST_TASKS, NAME, SCALABLE
+
+# A request outlasts the job's restarts. But a `read` task that has no file left ends, and cannot hand off.
+EXCUSES = re.compile(r"coordinator|'records' to \d+: its input has ended")
 
 
 def is_in_handoff(status):
@@ -27,6 +31,5 @@ class Rescaler:
             self.request = ("scale", NAME, operator, sizes[operator])
             result = self.cluster(*self.request, status=None)
             self.request = None
-            # Only the coordinator's absence excuses a failure: a request outlasts the job's restarts.
-            assert result.returncode == 0 or "coordinator" in result.stderr, result.stderr
+            assert result.returncode == 0 or EXCUSES.search(result.stderr), result.stderr
             self.hurry.wait(self.random.uniform(0, 1))
