@@ -1,0 +1,52 @@
+"""What earlier builds have stored still opens whole. tests/samples/ has a folder for each set of formats."""
+import json
+import shutil
+
+import pytest
+
+from support import ROOT, Cluster
+
+SAMPLES = ROOT / "tests/samples"
+QUICK = {"SAMPLE_DELAY": "0s"}
+EXPECTED = {f"a key that is too long to be inline, {key}": [30, sum(range(key, 3000, 100)), f"{2900 + key:05}"]
+            for key in range(100)}
+
+each_sample = pytest.mark.parametrize("sample", sorted(SAMPLES.glob("[0-9]*")), ids=lambda path: path.name)
+
+
+def totals(text):
+    return {row.pop("name"): list(row.values()) for row in map(json.loads, text.splitlines())}
+
+
+def start_on_copy(spate, sample):
+    shutil.copytree(sample / "coordinator", spate.folder / "cluster/coordinator")
+    cluster = Cluster(spate)
+    key = {**json.loads((sample / "w1.key").read_text()), "address": cluster.address}
+    spate.write("cluster/w1.key", json.dumps(key)).chmod(0o600)
+    return cluster.add_workers(1, env=QUICK)
+
+
+@each_sample
+def test_a_coordinator_takes_up_its_topology(spate, sample):
+    cluster = start_on_copy(spate, sample)
+    assert cluster.json("wait", "sample")["operators"]["totals"]["rows_in"] == 3000
+    assert totals(cluster("logs", "sample", "--rows").stdout) == EXPECTED
+    assert any("from its checkpoint" in event["reason"] for event in cluster.events("sample"))
+
+
+@each_sample
+def test_a_savepoint_starts_a_topology(spate, cluster, sample):
+    [savepoint] = (sample / "coordinator/savepoints").iterdir()
+    copy = shutil.copytree(savepoint, spate.folder / "savepoint")
+    topology = (SAMPLES / "topology.yaml").read_text().replace("${env:SAMPLE_DELAY}", "0s")
+    assert totals(cluster.submit(topology, "--from", copy, "--wait").stdout) == EXPECTED
+    assert cluster.status("sample")["operators"]["totals"]["rows_in"] <= 2700
+
+
+@each_sample
+def test_a_run_goes_on(spate, sample):
+    shutil.copytree(sample / "run", spate.folder / "run")
+    words = ("run", SAMPLES / "topology.yaml", "--dir", "run")
+    renamed = spate.write("renamed.yaml", (SAMPLES / "topology.yaml").read_text().replace("totals", "other"))
+    assert "the saved state of 'totals'" in spate("run", renamed, "--dir", "run", env=QUICK, status=2).stderr
+    assert totals(spate(*words, env=QUICK).stdout) == EXPECTED

@@ -1,0 +1,55 @@
+"""Stores samples of this build's formats: make_samples.py NAME, such as `2`. Run it when a format changes.
+
+Samples that a release has made are never changed or removed. Their keys are for these tests alone.
+"""
+import shutil
+import sqlite3
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent / "e2e"))
+
+from support import Cluster, Spate, wait_until  # noqa: E402 (it needs the path above)
+
+SLOW = {"SAMPLE_DELAY": "5ms"}
+
+
+def store_cluster(spate, target):
+    cluster = Cluster(spate).add_workers(1, env=SLOW)
+    cluster.submit((HERE / "topology.yaml").read_text())
+    cluster.wait_for_rows("sample", "totals", 300)
+    cluster("savepoint", "sample")
+    cluster.wait_for_checkpoint("sample")
+    cluster.coordinator.crash()
+    folder = cluster.admin_key.parent
+    database = sqlite3.connect(folder / "spate.db")
+    database.execute("VACUUM")
+    database.close()
+    shutil.copytree(folder, target / "coordinator", ignore=shutil.ignore_patterns("*.lock"))
+    shutil.copy(cluster.folder / "w1.key", target)
+
+
+def store_run(spate, target):
+    process = spate.start("run", "topology.yaml", "--dir", "run", env=SLOW)
+    wait_until(lambda: any(path.name > "0000000100000010" for path in spate.folder.glob("run/*/1/*.checkpoint")),
+               "several checkpoints")
+    process.terminate()
+    process.finish()
+    shutil.copytree(spate.folder / "run", target / "run", ignore=shutil.ignore_patterns("*.lock"))
+
+
+def main(name):
+    folder = Path("/tmp/spate-sample")  # it is stored, as where the topology file was
+    folder.mkdir()
+    spate = Spate(folder)
+    try:
+        store_cluster(spate, HERE / name)
+        store_run(spate, HERE / name)
+    finally:
+        spate.close()
+        shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
