@@ -4,6 +4,7 @@
 #include "engine/base/clock.h"
 #include "engine/data/batch.h"
 #include "engine/operator/instance.h"
+#include "engine/operator/meter.h"
 
 /* So that a burst of processing-time timers does not keep the task from its messages. */
 enum {
@@ -11,6 +12,12 @@ enum {
 };
 
 static _Thread_local spate_task *volatile running_member;
+
+static void set_running_member(spate_task *task)
+{
+    running_member = task;
+    meter_switch(task ? member_operator_index(task) : METER_NOBODY);
+}
 
 const char *chain_running_operator(void)
 {
@@ -91,7 +98,7 @@ void chain_close(struct chain *chain)
         }
         if (task->plan->descriptor.cleanup)
             task->plan->descriptor.cleanup(task);
-        running_member = outer;
+        set_running_member(outer);
     }
 }
 
@@ -140,7 +147,7 @@ int chain_stopped(struct chain *chain)
 spate_task *member_enter(spate_task *task)
 {
     spate_task *outer = running_member;
-    running_member = task;
+    set_running_member(task);
     return outer;
 }
 
@@ -152,7 +159,7 @@ int member_leave(spate_task *task, spate_task *outer, const char *callback, int 
     task->state.current.kind = KEY_NONE;
     streams_flush(task);
     state_access_publish_size(task);
-    running_member = outer;
+    set_running_member(outer);
     return chain_status(task->chain);
 }
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -71,6 +72,9 @@ int output_write(spate_task *task, struct output *output, spate_string lines)
 
 void output_close(struct output *output)
 {
+    /* A checkpoint may still have a duplicate of the descriptor, which would keep the lock. */
+    if (output->is_regular)
+        flock(output->descriptor, LOCK_UN);
     if (output->name && output->descriptor != STDOUT_FILENO)
         close(output->descriptor);
     free(output->name);

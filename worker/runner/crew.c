@@ -9,7 +9,7 @@ struct address {
 };
 
 struct member {
-    uint32_t task;
+    uint32_t task, stage;
     struct task_thread *thread;
 };
 
@@ -96,7 +96,7 @@ static int add_new_tasks(struct crew *crew, const Spate__Layout *layout, const s
         const Spate__TaskPlace *place = layout->tasks[i];
         if (strcmp(place->worker, crew->worker) != 0 || find_thread(crew, place->task))
             continue;
-        struct member member = {.task = place->task};
+        struct member member = {.task = place->task, .stage = place->stage};
         struct task_config config = {
             .plan = crew->plan, .layout = layout, .place = place, .snapshot = snapshot};
         if (task_thread_new(config, &handler, &member.thread, error))
@@ -186,6 +186,17 @@ void crew_post_from_peer(struct crew *crew, const struct peer *sender, struct me
         crew_post(crew, message);
     else
         message_free(message);
+}
+
+void crew_add_state_bytes(struct crew *crew, uint64_t *by_operator)
+{
+    struct arena arena = {0};
+    for (const struct member *member = crew->members; member < crew->members + crew->member_count; member++) {
+        const Spate__TaskMetrics *metrics = task_thread_describe(member->thread, &arena);
+        for (size_t i = 0; i < metrics->n_operators; i++)
+            by_operator[crew->plan->stages[member->stage].operators[i]] += metrics->operators[i]->state_bytes;
+    }
+    arena_fini(&arena);
 }
 
 void crew_describe(struct crew *crew, uint32_t task, struct arena *arena, Spate__FromRunner__Metrics *metrics)

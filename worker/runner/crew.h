@@ -33,4 +33,7 @@ void crew_post_from_peer(struct crew *crew, const struct peer *sender, struct me
 void crew_describe(struct crew *crew, uint32_t task, struct arena *arena,
                    Spate__FromRunner__Metrics *metrics);
 
+/* Adds to an entry for each operator of the plan. */
+void crew_add_state_bytes(struct crew *crew, uint64_t *by_operator);
+
 #endif

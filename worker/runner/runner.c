@@ -10,6 +10,7 @@
 #include "worker/runner/deployment.h"
 #include "worker/runner/gatherer.h"
 #include "worker/runner/herald.h"
+#include "worker/runner/memory.h"
 
 enum {
     METRICS_INTERVAL_MS = 250,
@@ -30,9 +31,10 @@ struct runner {
     struct transport *transport;
     struct crew *crew;
     struct keeper *keeper;
+    struct memory_watch *memory;
     struct gatherer *gatherer; /* until the first tasks have started */
     uint32_t first_task_count;
-    bool is_started, is_exiting, is_closed;
+    bool owns_process, is_started, is_exiting, is_closed;
 };
 
 #define FAILURE(kind) SPATE__FROM_RUNNER__FAILURE__KIND__##kind
@@ -53,6 +55,7 @@ static void describe_tasks(void *context, uint32_t task, struct arena *arena,
 static void on_metrics_timer(uv_timer_t *timer)
 {
     struct runner *runner = timer->data;
+    memory_watch_check(runner->memory);
     if (frames_queued_bytes(runner->control) == 0)
         herald_tell_metrics(&runner->herald, HERALD_ALL_TASKS);
 }
@@ -93,6 +96,7 @@ static void close_all(struct runner *runner)
     runner->is_closed = true;
     if (runner->crew) {
         herald_tell_metrics(&runner->herald, HERALD_ALL_TASKS);
+        memory_watch_close(runner->memory);
         crew_free(runner->crew);
         keeper_close(runner->keeper);
     }
@@ -178,6 +182,12 @@ static int boot(struct runner *runner, const Spate__Boot *settings, struct error
                                      .fail = leave_failure,
                                      .ended = wake_loop};
     runner->crew = crew_new(runner->plan, settings->worker, runner->transport, &handler);
+    runner->memory = memory_watch_new(
+        &(struct memory_watch_config){.loop = &runner->loop,
+                                      .plan = runner->plan,
+                                      .crew = runner->crew,
+                                      .herald = &runner->herald,
+                                      .control = runner->owns_process ? runner->control : NULL});
     herald_tell_listening(&runner->herald, runner->transport ? transport_endpoint(runner->transport) : NULL,
                           runner->transport ? transport_public_key(runner->transport) : NULL);
     uv_timer_start(&runner->timer, on_metrics_timer, METRICS_INTERVAL_MS, METRICS_INTERVAL_MS);
@@ -315,6 +325,7 @@ int runner_main(int control, const spate_operator *const *builtins, bool owns_pr
         return ERROR_FAILED;
     }
     runner->builtins = builtins;
+    runner->owns_process = owns_process;
     runner->timer.data = runner->news.data = runner;
     uv_timer_init(&runner->loop, &runner->timer);
     runner->control = frames_new(&runner->loop, control,

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "engine/base/clock.h"
+#include "engine/operator/meter.h"
 #include "worker/runner/crash.h"
 #include "worker/runner/deployment.h"
 
@@ -146,10 +147,12 @@ static void *run(void *context)
              thread->plan->operators[thread->plan->stages[thread->stage].operators[0]].name);
     pthread_setname_np(pthread_self(), name);
     void *signal_stack = crash_watch_thread();
+    meter_attach_thread(thread->stage);
 
     give_turns(thread);
     task_close(thread->task);
 
+    meter_detach_thread();
     crash_forget_thread(signal_stack);
     pthread_mutex_lock(&thread->lock);
     account(thread, TASK_IDLE);

@@ -111,6 +111,31 @@ START_TEST(scale_and_parallelism_are_checked)
 }
 END_TEST
 
-TEST_SUITE("stages", an_operator_is_chained_unless_it_says_how_it_runs,
-           a_single_task_joins_only_a_single_task, the_graph_describes_a_diamond, scale_has_defaults,
-           scale_and_parallelism_are_checked)
+START_TEST(restart_and_memory_are_checked)
+{
+    struct plan *plan = PLAN("memory: 1GiB\nrestart: {limit: 0, backoff: 1m}\n" WITH_SOURCE);
+    ck_assert_int_eq(plan->memory_limit_bytes, 1 << 30);
+    ck_assert(plan->graph->has_restart_limit && plan->graph->restart_limit == 0);
+    ck_assert_int_eq(plan->graph->restart_backoff_ns, 60 * SECOND_NS);
+    ck_assert_int_eq(plan->graph->restart_max_backoff_ns, 60 * SECOND_NS);
+    plan_free(plan);
+    REFUSED(1, "'restart' takes a map", "restart: 3\n" WITH_SOURCE);
+    REFUSED(1, "'max_backoff' is below 'backoff'", "restart: {backoff: 2s, max_backoff: 1s}\n" WITH_SOURCE);
+    REFUSED(1, "'limit'", "restart: {limt: 2}\n" WITH_SOURCE);
+    REFUSED(1, "minimum of 16MiB", "memory: 512\n" WITH_SOURCE);
+}
+END_TEST
+
+START_TEST(a_spout_with_neither_positions_nor_ack_cannot_replay)
+{
+    struct plan *plan = PLAN(WITH_SOURCE "  b: {use: pass, from: s}\n  out: {use: sink, from: b}");
+    ck_assert_int_eq(plan->operators[0].guarantee, SPATE_AT_MOST_ONCE);
+    ck_assert_int_eq(plan->operators[1].guarantee, 0);
+    ck_assert_int_eq(plan->operators[2].guarantee, SPATE_AT_LEAST_ONCE);
+    plan_free(plan);
+}
+END_TEST
+
+TEST_SUITE("stages", restart_and_memory_are_checked, a_spout_with_neither_positions_nor_ack_cannot_replay,
+           an_operator_is_chained_unless_it_says_how_it_runs, a_single_task_joins_only_a_single_task,
+           the_graph_describes_a_diamond, scale_has_defaults, scale_and_parallelism_are_checked)
