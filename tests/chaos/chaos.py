@@ -19,7 +19,7 @@ from pathlib import Path
 from random import Random
 
 from tests.chaos import faults
-from tests.chaos.cluster import HOSTS, WORKER_TIMEOUT_S, Cluster
+from tests.chaos.cluster import HOSTS, WORKER_TIMEOUT_S, WORKERS, Cluster
 from tests.chaos.job import NAME, SCALABLE, SPOUTS, Job
 from tests.chaos.network import Network, isolate
 from tests.chaos.rescaler import Rescaler, is_in_handoff
@@ -39,7 +39,7 @@ CAUSES_OF_RESTART = re.compile(r"killed by SIGKILL|its worker|has been silent|ha
                                r"ahead of the coordinator's record")
 
 
-@dataclass
+@dataclass(eq=False)
 class Fault:
     kind: str
     seconds: float
@@ -70,40 +70,48 @@ class Ordeal:
         self.rescaler = Rescaler(cluster, Random(random.getrandbits(32)))
         self.began = time.monotonic()
         self.active = []
+        self.held = set()  # runners that are stopped until the next strike
         self.hits = []
+        self.bursts = 0
         self.misses = 0
         self.recoveries_s = []
         self.state_bytes = 0
 
-    def strike(self, fault, delay_s=0, request=None):
-        """Returns whether it hit. `request` is the rescale that it is aimed at."""
-        time.sleep(delay_s)
+    def strike(self, fault, on_struck=lambda: None):
         try:
             with faults.KINDS[fault.kind](self.cluster, Random(fault.seed)) as victim:
                 struck_s = time.monotonic() - self.began
-                fault.was_in_handoff = request is not None and request is self.rescaler.request
-                fault.has_overlapped = bool(self.active)
+                fault.was_in_handoff, fault.has_overlapped = bool(self.held), bool(self.active)
                 self.active.append(fault)
+                if fault.kind in faults.FREEZE_RUNNERS:
+                    self.held -= set(self.cluster.runners(victim))
+                self.let_go()
+                on_struck()
                 time.sleep(fault.seconds)
                 self.active.remove(fault)
         except faults.Miss:
-            return False
+            self.misses += 1
+            self.let_go()
+            return
         self.hits.append(fault)
         print(f"{len(self.hits):4} at {struck_s:5.1f} s: {fault.kind} ({victim}) for {fault.seconds:.1f} s"
               + ", in a handoff" * fault.was_in_handoff + ", overlapping" * fault.has_overlapped, flush=True)
-        return True
 
-    def aim(self):
-        """Waits until a rescale is part of the way through, and returns its request."""
-        def request_under_way():
-            request, status = self.rescaler.request, self.cluster.ask("status", NAME)
-            return status and is_in_handoff(status) and request is self.rescaler.request and request
+    def hold_in_handoff(self):
+        """A handoff is over in milliseconds, so the runners are stopped from each look to the strike."""
+        def look():
+            runners = [pid for worker in WORKERS for pid in self.cluster.runners(worker)]
+            self.held = set(faults.send(runners, signal.SIGSTOP))
+            status = self.cluster.ask("status", NAME)
+            return (status and is_in_handoff(status)) or self.let_go()
 
         self.rescaler.hurry.set()
-        try:
-            return wait_until(request_under_way, "a handoff")
-        finally:
-            self.rescaler.hurry.clear()
+        wait_until(look, "a handoff")
+        self.rescaler.hurry.clear()
+
+    def let_go(self):
+        held, self.held = self.held, set()
+        faults.send(held, signal.SIGCONT)
 
     def recover(self):
         """Returns the status once a checkpoint that began after this call has been stored."""
@@ -129,13 +137,19 @@ class Ordeal:
         return status
 
     def burst(self, pool, first, *others):
-        """Returns the faults that missed."""
+        def follow(fault, delay_s):
+            time.sleep(delay_s)
+            self.strike(fault)
+
+        delays_s = [self.random.uniform(0, max(0.3, first.seconds)) for _ in others]
         time.sleep(self.random.uniform(0, 0.5))
-        request = self.aim() if self.random.random() < 0.5 else None
-        strikes = [pool.submit(self.strike, first, 0, request)]
-        strikes += [pool.submit(self.strike, fault, self.random.uniform(0.1, max(0.3, first.seconds)))
-                    for fault in others]
-        return [fault for fault, strike in zip((first, *others), strikes) if not strike.result()]
+        self.bursts += 1
+        if self.bursts % 2 == 0:
+            self.hold_in_handoff()
+        followers = []
+        self.strike(first, lambda: followers.append(pool.map(follow, others, delays_s)))
+        for results in followers:
+            list(results)
 
     def run(self, waiting):
         """Returns the job's status after the last recovery. A fault that missed is tried again."""
@@ -145,10 +159,9 @@ class Ordeal:
         try:
             while waiting and not rescaling.done():
                 size = self.random.choice([1, 2, 2, 3, 3])
-                missed = self.burst(pool, *waiting[:size])
-                waiting = missed + waiting[size:]
-                self.misses += len(missed)
-                assert self.misses <= count + 10, f"faults keep missing, such as {missed[0].kind}"
+                self.burst(pool, *waiting[:size])
+                waiting = [fault for fault in waiting if fault not in self.hits]
+                assert self.misses <= count + 10, "the faults keep missing"
                 self.recover()
         finally:
             self.rescaler.is_ending = True
@@ -167,7 +180,7 @@ def report(ordeal, events, rows):
     for kind in faults.KINDS:
         lengths = [fault.seconds for fault in hits if fault.kind == kind]
         print(f"{kind:24}{len(lengths):4}, {sum(s > WORKER_TIMEOUT_S for s in lengths)} past the timeout")
-    print(f"{len(hits)} faults hit: {aimed} aimed into a handoff, "
+    print(f"{len(hits)} faults hit: {aimed} in a handoff, "
           f"{sum(fault.has_overlapped for fault in hits)} during another; {ordeal.misses} missed at first\n"
           f"{kinds['recover']} rollbacks; a new checkpoint at most {max(ordeal.recoveries_s):.1f} s after "
           f"healing; {ordeal.state_bytes / 1e6:.1f} MB of state\n"
@@ -175,7 +188,7 @@ def report(ordeal, events, rows):
           f"{kinds['scale-refused']} refused\n"
           f"{rows} rows in the file and in each folder, the same as without faults")
     if len(hits) >= len(faults.KINDS):
-        assert kinds["recover"] and rescales, "the run had no rollback or no rescale"
+        assert kinds["recover"] and rescales and aimed, "no rollback, no rescale or no fault in a handoff"
 
 
 def disturb(cluster, job, random, count):

@@ -128,3 +128,4 @@ KINDS = {
     "reset worker link": partial(cut, "reset", from_a_worker),
     "reset coordinator link": partial(cut, "reset", from_the_coordinator),
 }
+FREEZE_RUNNERS = ("freeze runner", "freeze machine")

@@ -11,8 +11,8 @@ FOLDERS = ["history", "buckets"]
 
 GENERATED_PER_S = 1000
 READ_PER_TASK_S = 100
-FILES = 64
-KEYS_PER_FILE = 12
+FILES = 256  # one for each key group, so that every task has some
+KEYS_PER_FILE = 4
 
 
 class Job:
@@ -28,7 +28,7 @@ class Job:
         for file in range(FILES):
             lines = (f"{10000 + n % (FILES * KEYS_PER_FILE)},{n},{n * 7919 % 1000}\n"
                      for n in range(file, self.rows["records"], FILES))
-            (folder / "input" / f"{file:02}.csv").write_text("key,id,amount\n" + "".join(lines))
+            (folder / "input" / f"{file:03}.csv").write_text("key,id,amount\n" + "".join(lines))
 
     def words(self, out, is_paced=False):
         pace = {"rate": GENERATED_PER_S, "file_rate": READ_PER_TASK_S} if is_paced else {}

@@ -20,7 +20,6 @@ class Rescaler:
         self.random = random
         self.is_ending = False
         self.hurry = threading.Event()  # while it is set, one rescale follows another at once
-        self.request = None  # the one that awaits its answer
 
     def run(self):
         sizes = {}
@@ -28,8 +27,6 @@ class Rescaler:
             operator = self.random.choice(SCALABLE)
             sizes[operator] = self.random.choice([size for size in range(1, MOST_TASKS + 1)
                                                   if size != sizes.get(operator)])
-            self.request = ("scale", NAME, operator, sizes[operator])
-            result = self.cluster(*self.request, status=None)
-            self.request = None
+            result = self.cluster("scale", NAME, operator, sizes[operator], status=None)
             assert result.returncode == 0 or EXCUSES.search(result.stderr), result.stderr
             self.hurry.wait(self.random.uniform(0, 1))
