@@ -26,8 +26,8 @@ from tests.chaos.rescaler import Rescaler, is_in_handoff
 from tests.e2e.support import Spate, assert_no_sanitizer_report, descendants, is_running, wait_until
 
 # About twice what a fault and its recovery take.
-INPUT_S_PER_FAULT = 6
-SPARE_INPUT_S = 60
+INPUT_S_PER_FAULT = 5
+SPARE_INPUT_S = 40
 
 SHORT_S = (0.2, 0.75 * WORKER_TIMEOUT_S)
 # A runner is given up 2 s later than a worker, and a link after three timeouts.

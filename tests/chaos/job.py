@@ -70,8 +70,7 @@ def read_parts(folder):
 
 def assert_same_rows(name, wanted, found, count):
     assert len(wanted) == count, f"the undisturbed run wrote {len(wanted)} rows to {name}, not {count}"
-    wanted, found = Counter(wanted), Counter(found)
-    if wanted != found:
-        lost, extra = wanted - found, found - wanted
+    if sorted(wanted) != sorted(found):
+        lost, extra = Counter(wanted) - Counter(found), Counter(found) - Counter(wanted)
         raise AssertionError(f"{name} lacks {lost.total()} rows, such as {list(lost)[:5]}, and has "
                              f"{extra.total()} too many, such as {list(extra)[:5]}")
