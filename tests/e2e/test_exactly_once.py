@@ -43,7 +43,8 @@ def has_open(pid, path):
 
 
 def resume(spate, status=0, state="state", **settings):
-    return spate("run", spate.write("t.yaml", copying(**{"rate": 1e9, **settings})), "--dir", state, status=status)
+    topology = spate.write("t.yaml", copying(rate=1e9, **settings))
+    return spate("run", topology, "--dir", state, status=status)
 
 
 def interrupt(spate, rows, how=signal.SIGTERM, **settings):

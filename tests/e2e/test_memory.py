@@ -20,7 +20,8 @@ def chain_around(use):
 
 def counting(keys, rows):
     return json.dumps({"name": "hog", "memory": LIMIT, "operators": {
-        "numbers": {"use": "generate", "with": {"count": rows, "fields": {"many": f"n % {keys}", "few": "n % 9"}}},
+        "numbers": {"use": "generate",
+                    "with": {"count": rows, "fields": {"many": f"n % {keys}", "few": "n % 9"}}},
         **{name: {"use": "aggregate", "from": "numbers", "key": key, "parallelism": 2,
                   "with": {"emit": "end", "compute": {f"rows{i}": "count()" for i in range(16)}}}
            for name, key in [("modest", "few"), ("culprit", "many")]},
