@@ -3,7 +3,7 @@ import json
 import re
 import signal
 
-from support import descendants, is_running, wait_until
+from support import Cluster, descendants, is_running, wait_until
 from topologies import BAD_ROWS, ENDLESS, NUMBERS, SUM, SUM_OR_FAIL, assert_counts_are_whole, numbers_csv
 
 
@@ -139,7 +139,8 @@ def test_followers_can_leave_and_the_topology_runs_on(spate, cluster):
     assert_counts_are_whole(follower.output(), rows)
 
 
-def test_a_killed_worker_takes_its_runner_along(spate, coordinator):
+def test_a_killed_worker_takes_its_runner_along(spate):
+    coordinator = Cluster(spate, flags=["--worker-timeout", "2s"])
     coordinator.add_workers(1).submit(ENDLESS)
     worker = coordinator.workers["w1"]
     [runner] = descendants(worker.pid)
