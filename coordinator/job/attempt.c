@@ -142,12 +142,29 @@ static const char *committing_operator(const struct job *job)
     return NULL;
 }
 
+/* The earlier checkpoint is first stored again as the latest. Otherwise a later coordinator might find the
+ * damaged one readable, and restore it after sinks have cut their files back. */
+static void go_back(struct job *job, const char *message)
+{
+    struct checkpoints *checkpoints = &job->checkpoints;
+    checkpoint_free(checkpoints->latest);
+    checkpoints->latest = checkpoints->earlier;
+    checkpoints->earlier = NULL;
+    checkpoints->draft = checkpoint_copy(checkpoints->latest);
+    checkpoints->draft->attempt = job->attempt;
+    checkpoints->draft->barrier = FALLBACK_BARRIER;
+    struct error cause;
+    error_format(&cause, ERROR_FAILED, "going back to the checkpoint before the latest: %s", message);
+    roll_back(job, FAULT_NOT_COUNTED, &cause);
+    job->host.publish(job->host.context, checkpoints->draft);
+}
+
 static void take_damage(struct job *job, const char *message)
 {
     struct checkpoints *checkpoints = &job->checkpoints;
     if (job->state != JOB_STARTING)
         return;
-    if (!checkpoints->earlier) {
+    if (!checkpoints->earlier || checkpoints->latest->barrier == FALLBACK_BARRIER || !job->host.publish) {
         job_fail(job, ERROR_FAILED, "cannot restore the checkpoint: %s", message);
     } else if (committing_operator(job)) {
         job_fail(
@@ -156,13 +173,7 @@ static void take_damage(struct job *job, const char *message)
             "used because '%s' cannot take back what it has committed since",
             message, committing_operator(job));
     } else {
-        checkpoint_free(checkpoints->latest);
-        checkpoints->latest = checkpoints->earlier;
-        checkpoints->earlier = NULL;
-        checkpoints->covered_wall_ns = checkpoints->latest->taken_ns;
-        struct error cause;
-        error_format(&cause, ERROR_FAILED, "going back to the checkpoint before the latest: %s", message);
-        roll_back(job, FAULT_NOT_COUNTED, &cause);
+        go_back(job, message);
     }
 }
 

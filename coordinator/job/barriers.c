@@ -182,6 +182,8 @@ void job_published(struct job *job, int64_t now_ns, const struct error *error)
 {
     struct checkpoints *checkpoints = &job->checkpoints;
     job->now_ns = now_ns;
+    if (error && checkpoints->draft->barrier == FALLBACK_BARRIER)
+        job_fail(job, ERROR_FAILED, "%s; that failed: %s", job->recovery.cause.message, error->message);
     if (error) {
         checkpoint_free(checkpoints->draft);
     } else {

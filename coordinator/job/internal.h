@@ -106,6 +106,11 @@ enum barrier_phase {
     BARRIER_RESUMING,
 };
 
+/* The number of a checkpoint that is a copy of an earlier one. Barriers count from 1. */
+enum {
+    FALLBACK_BARRIER = 0
+};
+
 struct checkpoints {
     enum barrier_phase phase;
     uint32_t barrier;

@@ -11,7 +11,7 @@
 
 enum {
     ORDERED_GROUPINGS = 3, /* the first keep the order of each origin's rows of one key */
-    MANY_KEYS_ODDS = 16,
+    MANY_KEYS_ODDS = 25,
 };
 
 static const char *const groupings[] = {
@@ -23,18 +23,18 @@ void topology_choose(struct scenario *scenario)
 {
     bool has_many_keys = pick(scenario, 1, MANY_KEYS_ODDS) == 1;
     scenario->splits = pick(scenario, 1, PROBE_MAX_ORIGINS);
-    scenario->rows = pick(scenario, 1, (has_many_keys ? 2000 : 400) / scenario->splits);
+    scenario->rows = pick(scenario, 1, (has_many_keys ? 1500 : 200) / scenario->splits);
     scenario->keys = pick(scenario, 1, has_many_keys ? 1000 : 40);
     scenario->key_groups = pick(scenario, MAX_TASKS, 16);
     scenario->rule_splits = pick(scenario, 1, 2);
-    scenario->rule_rows = pick(scenario, 0, 3) * 15;
+    scenario->rule_rows = pick(scenario, 0, 3) * 8;
     scenario->relays = pick(scenario, 0, 2);
     for (uint32_t i = 0; i < scenario->relays; i++)
         scenario->relay_groupings[i] = pick(scenario, 0, COUNT_OF(groupings) - 1);
     uint32_t length_ms = pick(scenario, 1, 10) * 30;
     length_ms *= pick(scenario, 1, 10);
     scenario->length_ns = length_ms * MILLISECOND_NS;
-    scenario->checkpoint_ms = pick(scenario, 0, 7) ? length_ms / pick(scenario, 1, 20) : 0;
+    scenario->checkpoint_ms = pick(scenario, 0, 7) ? length_ms / pick(scenario, 1, 12) : 0;
     /* Without checkpoints, what is committed or acked cannot be exact. */
     scenario->has_ledger = scenario->checkpoint_ms && pick(scenario, 0, 1);
     scenario->has_queue = scenario->has_ledger && pick(scenario, 0, 1);

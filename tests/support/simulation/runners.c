@@ -53,7 +53,9 @@ static void tell_metrics_regularly(struct simulation *simulation, struct event *
     if (event->runner->has_exited)
         return;
     herald_tell_metrics(&event->runner->herald, HERALD_ALL_TASKS);
-    event_schedule(simulation, METRICS_INTERVAL_NS, *event);
+    /* Those of an outage would only pile up, and they are most of what a long one costs. */
+    int64_t away_ns = event->runner->worker->away_until_ns - simulation->now_ns;
+    event_schedule(simulation, MAX_OF(METRICS_INTERVAL_NS, away_ns), *event);
 }
 
 void fake_runner_boot(struct fake_runner *runner)
@@ -110,6 +112,8 @@ static void verify_segments(struct simulation *simulation, struct event *event)
 static void fetch_segments(struct simulation *simulation, struct event *event)
 {
     struct fake_runner *runner = event->runner;
+    if (job_state(simulation->job) != JOB_STARTING) /* the job may have let go of this checkpoint */
+        return;
     const Spate__Layout *layout = runner->layout->message;
     bool *is_needed = layout_needed_segments(layout, simulation->plan, runner->worker->name);
     for (size_t i = 0; i < layout->checkpoint->n_segments; i++) {
