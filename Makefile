@@ -3,6 +3,7 @@
 # make test       runs the Check suites and the end-to-end tests
 # make unit       runs the Check suites; ONLY=text picks those whose path contains the text
 # make e2e        runs the end-to-end tests; ONLY=text picks those whose name contains the text
+# make simulate   runs the simulator on SEEDS=n seeds; make mutate checks that it notices broken handoffs
 # make lint       checks formatting and runs the static analysers
 # demo and test first install the Debian packages that they lack.
 # SANITIZE=address,undefined or SANITIZE=thread builds in a folder of its own; WERROR=1 makes warnings errors.
@@ -131,6 +132,7 @@ $(BUILD)/tidy/%.c.passed: $(BUILD)/objects/%.o .clang-tidy
 clean:
 	rm -rf build
 
+include tests/simulate.mk
 -include bench/bench.mk
 -include tests/chaos/chaos.mk
 -include $(call sources_in,$(BUILD)/objects $(BUILD)/generated,*.d)

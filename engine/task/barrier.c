@@ -110,7 +110,7 @@ int64_t barrier_save_ahead(struct task *task)
     return barriers->rebased == barriers->begun_rebase ? rest_ns : SAVE_AHEAD_GAP_NS;
 }
 
-bool barrier_lets_spout_emit(struct task *task)
+uint32_t barrier_spout_room(struct task *task)
 {
     uint32_t uncovered, pending = chain_pending_ids(task->chain, &uncovered);
     struct barriers *barriers = &task->barriers;
@@ -118,5 +118,5 @@ bool barrier_lets_spout_emit(struct task *task)
         barriers->asked_after = barriers->aligned + 1;
         task_report(task, SPATE__TASK_REPORT__KIND__WANTS_CHECKPOINT, 0);
     }
-    return pending < SPATE_MAX_PENDING;
+    return SPATE_MAX_PENDING - MIN_OF(pending, SPATE_MAX_PENDING);
 }

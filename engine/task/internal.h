@@ -130,8 +130,8 @@ bool barrier_proceed(struct task *task);
 /* Saves a little state if it is time to, and returns how long until that is next so. */
 int64_t barrier_save_ahead(struct task *task);
 
-/* Whether an acking spout has room for more ids. It asks for a checkpoint well before it has not. */
-bool barrier_lets_spout_emit(struct task *task);
+/* How many more ids an acking spout may emit. It asks for a checkpoint well before that is none. */
+uint32_t barrier_spout_room(struct task *task);
 
 /* inlets.c */
 void inlets_open(struct task *task, uint32_t from_stage, uint32_t from_task);

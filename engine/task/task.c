@@ -256,11 +256,12 @@ static bool run_alarms(struct task *task)
 
 static bool pull_from_spout(struct task *task, struct task_wait *wait)
 {
-    if (!is_active(task) || task->spout_has_ended || !barrier_lets_spout_emit(task))
+    uint32_t room = is_active(task) && !task->spout_has_ended ? barrier_spout_room(task) : 0;
+    if (room == 0)
         return false;
     struct spout_turn turn;
     int64_t began_ns = task_begin_rows(task);
-    int status = chain_pull(task->chain, pace_rows_wanted(task), &turn);
+    int status = chain_pull(task->chain, MIN_OF(pace_rows_wanted(task), room), &turn);
     if (status == SPATE_FAILED)
         return true;
     if (turn.rows > 0)

@@ -10,9 +10,65 @@
     "  right: {use: filter, from: count, with: {where: n = 1000}}\n"                      \
     "  out: {use: discard, from: right}\n"
 
+#define THROUGH(use)                                               \
+    "operators:\n"                                                 \
+    "  rows: {use: generate, with: {count: 100000, rate: 1000}}\n" \
+    "  out: {use: " #use ", from: rows, parallelism: 1}\n"
+
+enum {
+    POISONED_ROW = 10
+};
+
+static struct {
+    int64_t at_ns;
+    spate_origin origin;
+} starts[32];
+static uint32_t start_count;
+
+static int note_start(spate_task *task)
+{
+    ASSERT_THAT(start_count < COUNT_OF(starts), "it was started without end");
+    starts[start_count].at_ns = spate_now(task);
+    starts[start_count++].origin = *spate_task_origin(task);
+    return SPATE_OK;
+}
+
+static int choke(spate_task *task, const spate_tuple *in)
+{
+    return spate_get_int(in, 0) == POISONED_ROW ? spate_fail(task, "it cannot stomach this row") : SPATE_OK;
+}
+
+static int swallow(spate_task *task, const spate_tuple *in)
+{
+    (void)task, (void)in;
+    return SPATE_OK;
+}
+
+static int plan_path(spate_plan *plan, void *options)
+{
+    (void)options;
+    spate_plan_path(plan, "/spool", SPATE_PATH_WRITE);
+    return SPATE_OK;
+}
+
+static int commit(spate_task *task, uint64_t number)
+{
+    (void)task, (void)number;
+    return SPATE_OK;
+}
+
+SPATE_BOLT(choker, .prepare = note_start, .execute = choke);
+SPATE_BOLT(plain, .prepare = note_start, .execute = swallow);
+SPATE_BOLT(pinned, .plan = plan_path, .prepare = note_start, .execute = swallow);
+SPATE_BOLT(committer, .prepare = note_start, .execute = swallow, .commit = commit);
+
+static const spate_operator *const operators[] = {&spate_operator_choker, &spate_operator_plain,
+                                                  &spate_operator_pinned, &spate_operator_committer, NULL};
+
 static struct simulation_config cluster(const char *topology)
 {
     return (struct simulation_config){.topology = topology,
+                                      .operators = operators,
                                       .workers = 3,
                                       .places_in_turn = true,
                                       .max_delay_ns = MILLISECOND_NS,
@@ -22,6 +78,7 @@ static struct simulation_config cluster(const char *topology)
 
 static struct simulation *begin(struct simulation_config config)
 {
+    start_count = 0;
     return harness_begin(&config);
 }
 
@@ -62,32 +119,12 @@ START_TEST(counts_survive_a_worker_lost_in_a_handoff_and_a_restore_at_4)
 }
 END_TEST
 
-static int take_row(spate_task *task, const spate_tuple *row)
-{
-    (void)task, (void)row;
-    return SPATE_OK;
-}
-
-static int commit(spate_task *task, uint64_t checkpoint)
-{
-    (void)task, (void)checkpoint;
-    return SPATE_OK;
-}
-
 START_TEST(a_checkpoint_is_stored_while_a_new_sink_task_waits_for_its_runner)
 {
-    static const spate_operator sink = {.struct_size = sizeof sink,
-                                        .abi_version = SPATE_ABI_VERSION,
-                                        .kind = SPATE_KIND_BOLT,
-                                        .name = "sink",
-                                        .summary = "Commits",
-                                        .execute = take_row,
-                                        .commit = commit};
     struct simulation_config config = cluster("checkpoint: 100ms\n"
                                               "operators:\n"
                                               "  rows: {use: generate, with: {count: 3000, rate: 100}}\n"
-                                              "  count: {use: sink, from: rows, parallelism: 1}\n");
-    config.operators = (const spate_operator *const[]){&sink, NULL};
+                                              "  count: {use: committer, from: rows, parallelism: 1}\n");
     config.workers = 20;
     config.max_delay_ns = 10 * MILLISECOND_NS;
     config.max_disk_ns = 50 * MILLISECOND_NS;
@@ -97,5 +134,158 @@ START_TEST(a_checkpoint_is_stored_while_a_new_sink_task_waits_for_its_runner)
 }
 END_TEST
 
-TEST_SUITE("recovery", a_checkpoint_is_stored_while_a_new_sink_task_waits_for_its_runner,
-           counts_survive_a_worker_lost_in_a_handoff_and_a_restore_at_4)
+static void expect_status(struct simulation *simulation, const char *name, const char *part)
+{
+    json_t *status = job_status(simulation_job(simulation), simulation_now(simulation));
+    const char *text = json_string_value(json_object_get(status, name));
+    ASSERT_THAT(text, "the status has no %s", name);
+    ASSERT_CONTAINS(text, part);
+    json_decref(status);
+}
+
+static void expect_every_row_once(struct simulation *simulation, int64_t restarts)
+{
+    const struct outcome *outcome = harness_finish(simulation);
+    ck_assert_str_eq(outcome->error.message, "");
+    ck_assert_int_eq(status_count(outcome->status, "out", "rows_in"), 100000);
+    ck_assert_int_eq(json_integer_value(json_object_get(outcome->status, "restarts")), restarts);
+}
+
+static struct simulation *run_for_a_while(const char *topology)
+{
+    struct simulation *simulation = begin(cluster(topology));
+    ck_assert(!simulation_run(simulation, 5500 * MILLISECOND_NS));
+    return simulation;
+}
+
+START_TEST(a_row_that_always_fails_is_retried_with_back_off_up_to_the_limit)
+{
+    const struct outcome *outcome = harness_finish(begin(cluster(THROUGH(choker))));
+    ck_assert_str_eq(outcome->error.message,
+                     "operator 'out': it cannot stomach this row (after 5 restarts in a row)");
+    const int64_t waits_ms[] = {0, 250, 500, 1000, 2000};
+    ck_assert_uint_eq(start_count, COUNT_OF(waits_ms) + 1);
+    for (uint32_t i = 0; i < COUNT_OF(waits_ms); i++) {
+        int64_t gap_ms = (starts[i + 1].at_ns - starts[i].at_ns) / MILLISECOND_NS;
+        ck_assert_int_ge(gap_ms, waits_ms[i]);
+        ck_assert_int_lt(gap_ms, waits_ms[i] + 250);
+        ck_assert_uint_eq(starts[i + 1].origin.attempt, i + 2);
+    }
+}
+END_TEST
+
+START_TEST(crashes_with_checkpoints_between_them_never_reach_the_limit)
+{
+    struct simulation *simulation = begin(cluster(THROUGH(plain)));
+    for (int i = 0; i < 20; i++) {
+        ck_assert(!simulation_run(simulation, 2 * SECOND_NS));
+        simulation_kill_runner(simulation, simulation_worker_of(simulation, "out"));
+    }
+    expect_every_row_once(simulation, 20);
+    ck_assert_int_eq(starts[20].origin.start, SPATE_START_RECOVERY);
+    ck_assert_uint_eq(starts[20].origin.checkpoint >> 32, 20);
+}
+END_TEST
+
+static struct simulation *lose_pinned_worker(int64_t duration_ns)
+{
+    struct simulation *simulation = run_for_a_while(THROUGH(pinned));
+    simulation_lose_worker(simulation, simulation_worker_of(simulation, "out"), OUTAGE_CRASH, duration_ns);
+    ck_assert(!simulation_run(simulation, 60 * SECOND_NS));
+    ck_assert_str_eq(simulation_events(simulation), "start\ncheckpoint\nrecover\nwait\n");
+    expect_status(simulation, "waiting_for", "'out' needs worker 'w1', which has /spool");
+    ck_assert_uint_eq(start_count, 1);
+    return simulation;
+}
+
+START_TEST(recovery_waits_for_the_worker_that_has_the_files)
+{
+    struct simulation *simulation = lose_pinned_worker(600 * SECOND_NS);
+    struct error error;
+    ck_assert_int_eq(simulation_resume(simulation, false, &error), ERROR_FAILED);
+    ASSERT_CONTAINS(error.message, "--accept-loss");
+    expect_every_row_once(simulation, 1);
+    ck_assert_int_ge(starts[1].at_ns - starts[0].at_ns, 600 * SECOND_NS);
+    ck_assert(!starts[1].origin.accepts_loss);
+}
+END_TEST
+
+START_TEST(accepting_the_loss_moves_it_once)
+{
+    struct simulation *simulation = lose_pinned_worker(86400 * SECOND_NS);
+    struct error error;
+    ASSERT_OK(simulation_resume(simulation, true, &error), &error);
+    ck_assert_uint_ne(simulation_worker_of(simulation, "out"), 1);
+    ck_assert(starts[1].origin.accepts_loss);
+    ck_assert_int_eq(simulation_resume(simulation, true, &error), ERROR_FAILED);
+    ASSERT_CONTAINS(error.message, "is not waiting for a lost worker");
+    simulation_kill_runner(simulation, simulation_worker_of(simulation, "out"));
+    expect_every_row_once(simulation, 2);
+    ck_assert(!starts[2].origin.accepts_loss);
+}
+END_TEST
+
+static struct simulation *crash_with_damaged_checkpoint(const char *topology)
+{
+    struct simulation *simulation = run_for_a_while(topology);
+    ck_assert(simulation_damage_checkpoint(simulation));
+    simulation_kill_runner(simulation, 0);
+    return simulation;
+}
+
+START_TEST(a_damaged_checkpoint_gives_way_to_the_one_before_for_good)
+{
+    struct simulation *simulation = crash_with_damaged_checkpoint(THROUGH(plain));
+    uint64_t damaged_rows = job_checkpoint(simulation_job(simulation))->operators[1]->rows_in;
+    ck_assert(!simulation_run(simulation, 500 * MILLISECOND_NS));
+    expect_status(simulation, "restart_cause", "going back to the checkpoint before the latest");
+    simulation_crash_coordinator(simulation, 0, false);
+    ck_assert_uint_lt(job_checkpoint(simulation_job(simulation))->operators[1]->rows_in, damaged_rows);
+    expect_every_row_once(simulation, 2);
+}
+END_TEST
+
+START_TEST(a_damaged_checkpoint_that_was_committed_fails_the_job)
+{
+    const struct outcome *outcome = harness_finish(crash_with_damaged_checkpoint(THROUGH(committer)));
+    ASSERT_CONTAINS(outcome->error.message, ".seg is damaged: its checksum is wrong");
+    ASSERT_CONTAINS(outcome->error.message, "'out' cannot take back what it has committed");
+    ck_assert_uint_eq(start_count, 1);
+}
+END_TEST
+
+START_TEST(a_full_disk_keeps_the_last_checkpoint_usable_and_says_so)
+{
+    struct simulation *simulation = run_for_a_while(THROUGH(plain));
+    uint64_t last_good = simulation_disk(simulation)->highest_checkpoint;
+    simulation_fill_disk(simulation, 20 * SECOND_NS);
+    ck_assert(!simulation_run(simulation, 10 * SECOND_NS));
+    expect_status(simulation, "checkpoint_error", "No space left on device; the last good one is kept");
+    simulation_kill_runner(simulation, 0);
+    ck_assert(!simulation_run(simulation, 40 * SECOND_NS));
+    ck_assert_uint_eq(starts[1].origin.checkpoint, last_good);
+    ck_assert_str_eq(simulation_events(simulation),
+                     "start\ncheckpoint\ncheckpoint-failed\nrecover\nrestart\ncheckpoint\n");
+    expect_every_row_once(simulation, 1);
+}
+END_TEST
+
+START_TEST(a_new_coordinator_goes_on_with_checkpoints_and_restarts_nothing)
+{
+    struct simulation *simulation = run_for_a_while(THROUGH(plain));
+    simulation_crash_coordinator(simulation, 30 * SECOND_NS, true);
+    ck_assert(!simulation_run(simulation, 100 * MILLISECOND_NS));
+    ck_assert_uint_ge(job_checkpoint(simulation_job(simulation))->operators[1]->rows_in, 35000);
+    expect_every_row_once(simulation, 0);
+}
+END_TEST
+
+TEST_SUITE("recovery", counts_survive_a_worker_lost_in_a_handoff_and_a_restore_at_4,
+           a_checkpoint_is_stored_while_a_new_sink_task_waits_for_its_runner,
+           a_row_that_always_fails_is_retried_with_back_off_up_to_the_limit,
+           crashes_with_checkpoints_between_them_never_reach_the_limit,
+           recovery_waits_for_the_worker_that_has_the_files, accepting_the_loss_moves_it_once,
+           a_damaged_checkpoint_gives_way_to_the_one_before_for_good,
+           a_damaged_checkpoint_that_was_committed_fails_the_job,
+           a_full_disk_keeps_the_last_checkpoint_usable_and_says_so,
+           a_new_coordinator_goes_on_with_checkpoints_and_restarts_nothing)

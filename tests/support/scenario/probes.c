@@ -172,12 +172,15 @@ struct tally {
     int64_t key, count;
     int64_t next_serial[PROBE_MAX_ORIGINS];
     int64_t window_counts[PROBE_WINDOWS];
+    int64_t echo;      /* 0, or just after its last row: a timer with no output, between those of windows */
     int64_t alarm;     /* 0 unless its processing-time timer is set */
     int64_t watermark; /* when its last row came */
 };
 
 struct tally_task {
-    int64_t latest_alarm; /* that has fired */
+    bool has_rested;
+    int64_t resting_watermark; /* at its last flush */
+    int64_t latest_alarm;      /* that has fired */
 };
 
 static const spate_string rules_name = {"rules", 5};
@@ -192,12 +195,15 @@ static int take_rule(spate_task *task, int64_t origin, int64_t serial)
     return SPATE_OK;
 }
 
-static void set_window_timer(spate_task *task, const struct tally *tally)
+static void set_event_timer(spate_task *task, const struct tally *tally)
 {
-    for (int64_t window = PROBE_WINDOWS; window-- > 0;) {
+    int64_t time = tally->echo ? tally->echo : INT64_MAX;
+    for (int64_t window = 0; window < PROBE_WINDOWS; window++) {
         if (tally->window_counts[window])
-            spate_timer_set(task, SPATE_EVENT_TIME, (window + 1) * PROBE_WINDOW_NS);
+            time = MIN_OF(time, (window + 1) * PROBE_WINDOW_NS);
     }
+    if (time != INT64_MAX)
+        spate_timer_set(task, SPATE_EVENT_TIME, time);
 }
 
 static int tally_execute(spate_task *task, const spate_tuple *in)
@@ -219,8 +225,9 @@ static int tally_execute(spate_task *task, const spate_tuple *in)
     tally->watermark = spate_watermark(task);
     tally->key = spate_get_int(in, KEY);
     tally->next_serial[origin] = serial + 1;
+    tally->echo = at + 1;
     tally->window_counts[at / PROBE_WINDOW_NS]++;
-    set_window_timer(task, tally);
+    set_event_timer(task, tally);
     if (!tally->alarm) {
         tally->alarm = spate_now(task) + (1 + serial % 50) * MILLISECOND_NS;
         spate_timer_set(task, SPATE_PROCESSING_TIME, tally->alarm);
@@ -239,10 +246,27 @@ static int tally_on_timer(spate_task *task, spate_clock clock, int64_t time)
         tally->alarm = 0;
         return emit_row(task, SPATE_DEFAULT_STREAM, tally->key, 1, tally->count, INT64_MAX);
     }
-    int64_t *count = &tally->window_counts[time / PROBE_WINDOW_NS - 1], rows = *count;
-    *count = 0;
-    set_window_timer(task, tally);
-    return emit_row(task, WINDOWS_STREAM, tally->key, 0, rows, time);
+    const struct tally_task *own = spate_context(task);
+    if (own->has_rested && time <= own->resting_watermark)
+        return probe_violate(task, "a timer of key %" PRId64 " fired after the watermark had passed it",
+                             tally->key);
+    int64_t rows = 0;
+    if (time == tally->echo)
+        tally->echo = 0;
+    if (time % PROBE_WINDOW_NS == 0) {
+        rows = tally->window_counts[time / PROBE_WINDOW_NS - 1];
+        tally->window_counts[time / PROBE_WINDOW_NS - 1] = 0;
+    }
+    set_event_timer(task, tally);
+    return rows ? emit_row(task, WINDOWS_STREAM, tally->key, 0, rows, time) : SPATE_OK;
+}
+
+static int tally_flush(spate_task *task)
+{
+    struct tally_task *own = spate_context(task);
+    own->has_rested = true;
+    own->resting_watermark = spate_watermark(task);
+    return SPATE_OK;
 }
 
 static int check_alarm(spate_task *task, void *state)
@@ -270,7 +294,7 @@ static const spate_stream tally_streams[] = {{"windows", ROW_FIELDS}, {0}};
 SPATE_BOLT(probe_tally, .inputs = ROW_FIELDS, .outputs = ROW_FIELDS, .streams = tally_streams,
            .options = option_table, .options_size = sizeof(struct options),
            .context_size = sizeof(struct tally_task), .execute = tally_execute, .on_timer = tally_on_timer,
-           .finish = tally_finish);
+           .flush = tally_flush, .finish = tally_finish);
 
 /* ---- probe_audit. Its inputs are a tally's two streams. It emits every count and every window. ---- */
 

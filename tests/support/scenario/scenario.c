@@ -116,6 +116,7 @@ static void begin(struct scenario *scenario, uint64_t seed, struct scenario_tota
     config->workers = pick(scenario, 1, 6);
     config->max_delay_ns = pick(scenario, 0, 3) * MILLISECOND_NS;
     config->max_delay_ns *= pick(scenario, 0, 3);
+    config->has_slow_links = pick(scenario, 0, 1);
     config->max_turn_ns = pick(scenario, 0, 3) * (10 * MILLISECOND_NS);
     config->max_disk_ns = pick(scenario, 0, 3) * (5 * MILLISECOND_NS);
     outside_reset(scenario->has_queue ? pick(scenario, 1, MAX_MESSAGES) : 0);

@@ -61,6 +61,9 @@ static void deliver(struct fake_runner *runner, const Spate__FromRunner *message
     struct simulation *simulation = runner->simulation;
     if (message->body_case == SPATE__FROM_RUNNER__BODY_CHUNK)
         disk_take_chunk(simulation, runner->attempt, message->chunk);
+    if (message->body_case == SPATE__FROM_RUNNER__BODY_REPORT &&
+        message->report->kind == SPATE__TASK_REPORT__KIND__MOVED)
+        simulation->unanswered_moves -= simulation->unanswered_moves > 0;
     job_receive(simulation->job, simulation->now_ns, runner->worker->name, runner->attempt, message);
 }
 
@@ -154,6 +157,15 @@ static void reach_runner(struct simulation *simulation, struct event *event)
         fake_runner_apply_layout(event->runner, simulation->layouts[event->number]);
 }
 
+static void note_order(struct simulation *simulation, Spate__Order__Kind kind)
+{
+    simulation->sent_orders |= 1U << kind;
+    simulation->unanswered_moves += kind == SPATE__ORDER__KIND__MOVE;
+    if (simulation->unanswered_moves &&
+        (kind == SPATE__ORDER__KIND__PREPARE || kind == SPATE__ORDER__KIND__BARRIER))
+        simulation_abort(simulation, "the job went on before every task had answered its MOVE");
+}
+
 void control_send(void *context, const char *worker, uint32_t attempt, const Spate__ToRunner *message)
 {
     struct simulation *simulation = context;
@@ -161,7 +173,7 @@ void control_send(void *context, const char *worker, uint32_t attempt, const Spa
     if (message->body_case == SPATE__TO_RUNNER__BODY_KEEP) /* fake workers keep no copies */
         return;
     if (message->body_case == SPATE__TO_RUNNER__BODY_ORDER)
-        simulation->sent_orders |= 1U << message->order->kind;
+        note_order(simulation, message->order->kind);
     if (message->body_case == SPATE__TO_RUNNER__BODY_LAYOUT)
         event.number = share_layout(simulation, message->layout);
     else
@@ -184,6 +196,8 @@ static void be_refused(struct simulation *simulation, struct event *event)
 void control_start_runner(void *context, const char *worker, uint32_t attempt)
 {
     struct simulation *simulation = context;
+    if (attempt >= simulation->attempt_count)
+        simulation->unanswered_moves = 0;
     struct fake_runner *runner = fake_runner_new(simulation, worker_named(simulation, worker), attempt);
     if (runner->worker->is_given_up)
         event_schedule(simulation, 0, (struct event){.happen = be_refused, .runner = runner});

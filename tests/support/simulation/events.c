@@ -4,6 +4,7 @@
 
 enum {
     SLOW_MESSAGE_ODDS = 20,
+    SLOW_LINK_ODDS = 8,
     SLOW_MESSAGE_FACTOR = 10
 };
 
@@ -61,7 +62,9 @@ void event_schedule(struct simulation *simulation, int64_t delay_ns, struct even
 void event_transmit(struct simulation *simulation, uint64_t link, int64_t max_delay_ns, struct event event)
 {
     int64_t delay_ns = random_duration(simulation, max_delay_ns);
-    if (random_below(&simulation->random, SLOW_MESSAGE_ODDS) == 0)
+    bool is_slow_link =
+        simulation->config.has_slow_links && random_mix(link ^ simulation->config.seed) % SLOW_LINK_ODDS == 0;
+    if (is_slow_link || random_below(&simulation->random, SLOW_MESSAGE_ODDS) == 0)
         delay_ns *= SLOW_MESSAGE_FACTOR;
     int64_t *free_at_ns = &simulation->link_free_at_ns[random_mix(link) % LINK_SLOTS];
     *free_at_ns = MAX_OF(*free_at_ns, simulation->now_ns + delay_ns);

@@ -187,6 +187,7 @@ void simulation_crash_coordinator(struct simulation *simulation, int64_t duratio
         runner->keeps_reports = random_below(&simulation->random, 2);
     }
     simulation->coordinator++;
+    simulation->unanswered_moves = 0;
     Spate__JobRecord *record = disk_crash(simulation, is_power_cut);
     simulation_run(simulation, duration_ns);
 

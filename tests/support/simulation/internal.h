@@ -136,8 +136,9 @@ struct simulation {
     uint32_t layout_count;
 
     struct buffer event_log;
-    uint32_t sent_orders;   /* a bit for each kind */
-    struct answer *answers; /* by ticket, less one */
+    uint32_t sent_orders;      /* a bit for each kind */
+    uint32_t unanswered_moves; /* of this coordinator and attempt */
+    struct answer *answers;    /* by ticket, less one */
     uint64_t ticket_count;
 };
 

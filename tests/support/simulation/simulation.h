@@ -24,6 +24,7 @@ struct simulation_config {
     uint32_t workers;     /* 1 if left out */
     bool places_in_turn;  /* rather than at random */
     int64_t max_delay_ns; /* of a message; a few take ten times as long */
+    bool has_slow_links;  /* on which all do */
     /* The most that a turn appears to take to the task itself. About 10 ms makes for the smallest windows. */
     int64_t max_turn_ns;
 
