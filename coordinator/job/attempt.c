@@ -159,12 +159,19 @@ static void go_back(struct job *job, const char *message)
     job->host.publish(job->host.context, checkpoints->draft);
 }
 
+/* The savepoint that a run began with is none, since a start from it would undo no output. */
+static bool has_fallback(const struct job *job)
+{
+    const struct checkpoints *checkpoints = &job->checkpoints;
+    return job->host.publish && checkpoints->earlier && checkpoints->earlier->run == job->run &&
+           checkpoints->latest->barrier != FALLBACK_BARRIER;
+}
+
 static void take_damage(struct job *job, const char *message)
 {
-    struct checkpoints *checkpoints = &job->checkpoints;
     if (job->state != JOB_STARTING)
         return;
-    if (!checkpoints->earlier || checkpoints->latest->barrier == FALLBACK_BARRIER || !job->host.publish) {
+    if (!has_fallback(job)) {
         job_fail(job, ERROR_FAILED, "cannot restore the checkpoint: %s", message);
     } else if (committing_operator(job)) {
         job_fail(

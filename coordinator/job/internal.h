@@ -265,7 +265,7 @@ void stages_init(struct job *job);
 void stages_fini(struct job *job);
 
 /* What all tasks of the stage have counted for one of its operators, those that are gone too. */
-struct operator_counts stage_counts(const struct job_stage *stage, uint32_t member);
+struct operator_counts stage_counts(const struct job *job, const struct job_stage *stage, uint32_t member);
 int tasks_place_all(struct job *job, struct error *error) MUST_CHECK;
 
 /* For a new attempt: forgets what the tasks had done; and finds each a worker, its old one if that can be. */

@@ -37,18 +37,6 @@ static Spate__JobRecord__Rescale *describe_rescale(struct rescale *rescale, stru
     return described;
 }
 
-/* The runners of a job that is ending may be gone before anyone can ask them again. */
-static struct operator_counts counts_to_record(const struct job *job, const struct job_stage *stage,
-                                               uint32_t member)
-{
-    if (job->has_ended_at_checkpoint && job->checkpoints.latest) {
-        const Spate__Checkpoint__Operator *saved =
-            job->checkpoints.latest->operators[stage->operators[member]];
-        return (struct operator_counts){saved->rows_in, saved->rows_out, saved->rejected, 0};
-    }
-    return job->state == JOB_STOPPING ? stage_counts(stage, member) : stage->retired[member];
-}
-
 static void describe_lists(struct job *job, Spate__JobRecord *record, struct arena *arena)
 {
     record->runners = arena_new(arena, job->runner_count, sizeof *record->runners);
@@ -61,7 +49,9 @@ static void describe_lists(struct job *job, Spate__JobRecord *record, struct are
     record->counts = arena_new(arena, record->n_counts, sizeof *record->counts);
     for (const struct job_stage *stage = job->stages; stage < job->stages + job->graph->n_stages; stage++) {
         for (uint32_t member = 0; member < stage->operator_count; member++) {
-            struct operator_counts known = counts_to_record(job, stage, member);
+            /* The runners of a job that is ending may be gone before anyone can ask them again. */
+            struct operator_counts known =
+                job->state == JOB_STOPPING ? stage_counts(job, stage, member) : stage->retired[member];
             Spate__JobRecord__Counts *counts = arena_new(arena, 1, sizeof *counts);
             *counts =
                 (Spate__JobRecord__Counts){PROTOBUF_C_MESSAGE_INIT(&spate__job_record__counts__descriptor),

@@ -61,7 +61,7 @@ static json_t *describe_task(const struct job *job, const struct job_task *task,
 
 static json_t *describe_operator(const struct job *job, const struct job_stage *stage, uint32_t member)
 {
-    struct operator_counts total = stage_counts(stage, member);
+    struct operator_counts total = stage_counts(job, stage, member);
     int64_t watermark = INT64_MAX;
     uint64_t backlog = 0;
     json_t *tasks = json_array();

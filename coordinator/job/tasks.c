@@ -38,8 +38,14 @@ void stages_fini(struct job *job)
     free(job->task_of_id);
 }
 
-struct operator_counts stage_counts(const struct job_stage *stage, uint32_t member)
+struct operator_counts stage_counts(const struct job *job, const struct job_stage *stage, uint32_t member)
 {
+    /* These hold even if a runner is lost before its last metrics. */
+    if (job->has_ended_at_checkpoint && job->checkpoints.latest) {
+        const Spate__Checkpoint__Operator *saved =
+            job->checkpoints.latest->operators[stage->operators[member]];
+        return (struct operator_counts){saved->rows_in, saved->rows_out, saved->rejected, 0};
+    }
     struct operator_counts total = stage->retired[member];
     for (uint32_t i = 0; i < stage->task_count; i++) {
         const struct operator_counts *counts = &stage->tasks[i]->load.operators[member];

@@ -150,6 +150,13 @@ static void rescale_randomly(struct scenario *scenario)
     mischief_rescale(scenario, name, pick(scenario, 1, MAX_TASKS));
 }
 
+/* Moving splits leaves the tasks after them with different watermarks for a while. */
+static void rescale_in_a_burst(struct scenario *scenario)
+{
+    for (uint32_t i = 0; i < 4; i++)
+        mischief_rescale(scenario, i < 2 ? "source" : "tally", pick(scenario, 1, MAX_TASKS));
+}
+
 /* Chance alone would seldom hit the few milliseconds after an order. Returns whether it is a handoff's. */
 static bool await_delicate_moment(struct scenario *scenario)
 {
@@ -170,7 +177,10 @@ void mischief_make(struct scenario *scenario)
         simulation_run(scenario->simulation, scenario->length_ns * pick(scenario, 0, 100) / 600))
         return;
     if (!scenario->fault_kinds || pick(scenario, 0, 2) == 0) {
-        rescale_randomly(scenario);
+        if (pick(scenario, 0, 5))
+            rescale_randomly(scenario);
+        else
+            rescale_in_a_burst(scenario);
         return;
     }
     bool is_in_handoff = pick(scenario, 0, 2) && await_delicate_moment(scenario);

@@ -299,15 +299,20 @@ SPATE_BOLT(probe_tally, .inputs = ROW_FIELDS, .outputs = ROW_FIELDS, .streams = 
 /* ---- probe_audit. Its inputs are a tally's two streams. It emits every count and every window. ---- */
 
 enum {
-    HELD_RESULTS = 4
+    HELD_RESULTS = 4,
+    FEW_KEYS = 40, /* so that each flush can visit them all */
 };
 
 struct audit_task {
     int64_t results[HELD_RESULTS][3];
-    uint32_t count;
+    uint32_t count, owned_count;
 };
 
-static int audit_flush(spate_task *task)
+struct audited {
+    int64_t key, count;
+};
+
+static int emit_held(spate_task *task)
 {
     struct audit_task *held = spate_context(task);
     int status = SPATE_OK;
@@ -321,10 +326,31 @@ static int audit_flush(spate_task *task)
     return status;
 }
 
+static int count_owned(spate_task *task, void *state)
+{
+    struct audit_task *held = spate_context(task);
+    for (uint32_t i = 0; i < held->count; i++)
+        held->owned_count += held->results[i][0] == ((const struct audited *)state)->key;
+    return SPATE_OK;
+}
+
+static int audit_flush(spate_task *task)
+{
+    const struct options *options = spate_options(task);
+    struct audit_task *held = spate_context(task);
+    held->owned_count = 0;
+    if (held->count > 0 && options->keys <= FEW_KEYS && spate_state_each(task, count_owned) == SPATE_OK &&
+        held->owned_count != held->count)
+        return probe_violate(task, "a key was handed off before its output was flushed");
+    return emit_held(task);
+}
+
 static int audit_execute(spate_task *task, const spate_tuple *in)
 {
-    int64_t *last_count = spate_state(task, sizeof *last_count);
+    struct audited *audited = spate_state(task, sizeof *audited);
+    int64_t *last_count = &audited->count;
     int64_t key = spate_get_int(in, KEY), count = spate_get_int(in, SERIAL), at = spate_get_time(in, AT);
+    audited->key = key;
     bool is_window = spate_input(task) == WINDOWS_STREAM, is_alarm = spate_get_int(in, ORIGIN);
     if (!is_alarm && (is_window ? at <= spate_watermark(task) : at < spate_watermark(task)))
         return probe_violate(task, "a result for key %" PRId64 " came after its watermark", key);
@@ -336,10 +362,11 @@ static int audit_execute(spate_task *task, const spate_tuple *in)
     struct audit_task *held = spate_context(task);
     memcpy(held->results[held->count++], (int64_t[]){key, is_window ? at / PROBE_WINDOW_NS : 0, count},
            sizeof *held->results);
-    return held->count == HELD_RESULTS ? audit_flush(task) : SPATE_OK;
+    return held->count == HELD_RESULTS ? emit_held(task) : SPATE_OK;
 }
 
 SPATE_BOLT(probe_audit, .inputs = ROW_FIELDS, .outputs = "key: int, window: int, count: int",
+           .options = option_table, .options_size = sizeof(struct options),
            .context_size = sizeof(struct audit_task), .execute = audit_execute, .flush = audit_flush);
 
 const spate_operator *const probe_operators[] = {&spate_operator_probe_source, &spate_operator_probe_relay,

@@ -102,6 +102,6 @@ void topology_write(struct scenario *scenario)
                   "from: [{op: rules, grouping: all}, %s], with: {splits: %u, rows: %u, ordered: %d}}\n",
                   inputs[relays], scenario->rule_splits, scenario->rule_rows, is_ordered);
     begin_operator(scenario, "audit", "probe_audit");
-    buffer_append_text(text, "from: [tally, tally.windows], key: [key]}\n");
+    buffer_printf(text, "from: [tally, tally.windows], key: [key], with: {keys: %u}}\n", scenario->keys);
     add_sinks(scenario);
 }
