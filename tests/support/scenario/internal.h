@@ -26,6 +26,7 @@ struct scenario {
 
     uint32_t splits, rows, keys, key_groups;
     uint32_t rule_splits, rule_rows;
+    uint32_t ballast_bytes; /* of each key, so that there is enough to save ahead of barriers */
     uint32_t relays, relay_groupings[2];
     uint32_t checkpoint_ms; /* 0 for `off` */
     uint32_t wide_tasks;    /* of the tally; 0 unless the scenario is a wide one */

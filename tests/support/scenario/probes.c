@@ -26,11 +26,13 @@ struct options {
         gap_ns;                 /* of a source; a tally's `splits` and `rows` are those of its rules */
     int64_t modulus, remainder; /* the origins that a relay passes on */
     int64_t ordered;            /* whether a tally's input keeps the order of each origin */
+    int64_t ballast;            /* the size of the tail of each of its keys */
 };
 
 static const spate_option option_table[] = {
-    INT_OPTION(splits, "1"),  INT_OPTION(rows, "0"),      INT_OPTION(keys, "1"),    INT_OPTION(gap_ns, "0"),
-    INT_OPTION(modulus, "1"), INT_OPTION(remainder, "0"), INT_OPTION(ordered, "1"), {0},
+    INT_OPTION(splits, "1"),  INT_OPTION(rows, "0"),    INT_OPTION(keys, "1"),
+    INT_OPTION(gap_ns, "0"),  INT_OPTION(modulus, "1"), INT_OPTION(remainder, "0"),
+    INT_OPTION(ordered, "1"), INT_OPTION(ballast, "0"), {0},
 };
 
 static struct error violation;
@@ -206,6 +208,16 @@ static void set_event_timer(spate_task *task, const struct tally *tally)
         spate_timer_set(task, SPATE_EVENT_TIME, time);
 }
 
+static bool carries_ballast(spate_task *task, const struct tally *tally)
+{
+    size_t size = (size_t)((const struct options *)spate_options(task))->ballast;
+    char mark = (char)(tally->key + 1);
+    if (size > 0 && tally->count == 0)
+        memset(spate_tail_resize(task, size), mark, size);
+    spate_string tail = spate_tail(task);
+    return tail.size == size && (size == 0 || tail.data[size / 2] == mark);
+}
+
 static int tally_execute(spate_task *task, const spate_tuple *in)
 {
     const struct options *options = spate_options(task);
@@ -224,6 +236,8 @@ static int tally_execute(spate_task *task, const spate_tuple *in)
         return probe_violate(task, "the watermark went back for key %" PRId64, tally->key);
     tally->watermark = spate_watermark(task);
     tally->key = spate_get_int(in, KEY);
+    if (!carries_ballast(task, tally))
+        return probe_violate(task, "the tail of key %" PRId64 " has changed", tally->key);
     tally->next_serial[origin] = serial + 1;
     tally->echo = at + 1;
     tally->window_counts[at / PROBE_WINDOW_NS]++;

@@ -156,6 +156,7 @@ void scenario_run_wide(uint64_t seed, uint32_t workers, struct scenario_totals *
     scenario.key_groups = scenario.keys = workers + 8;
     scenario.splits = PROBE_MAX_ORIGINS;
     scenario.rows = 12;
+    scenario.ballast_bytes = 0;
     scenario.rule_splits = 1;
     scenario.rule_rows = 3;
     scenario.relays = scenario.has_queue = 0;

@@ -12,6 +12,8 @@
 enum {
     ORDERED_GROUPINGS = 3, /* the first keep the order of each origin's rows of one key */
     MANY_KEYS_ODDS = 25,
+    BALLAST_ODDS = 12,
+    TOTAL_BALLAST_BYTES = 500 << 10,
 };
 
 static const char *const groupings[] = {
@@ -25,6 +27,7 @@ void topology_choose(struct scenario *scenario)
     scenario->splits = pick(scenario, 1, PROBE_MAX_ORIGINS);
     scenario->rows = pick(scenario, 1, (has_many_keys ? 1500 : 200) / scenario->splits);
     scenario->keys = pick(scenario, 1, has_many_keys ? 1000 : 40);
+    scenario->ballast_bytes = pick(scenario, 1, BALLAST_ODDS) == 1 ? TOTAL_BALLAST_BYTES / scenario->keys : 0;
     scenario->key_groups = pick(scenario, MAX_TASKS, 16);
     scenario->rule_splits = pick(scenario, 1, 2);
     scenario->rule_rows = pick(scenario, 0, 3) * 8;
@@ -98,9 +101,10 @@ void topology_write(struct scenario *scenario)
         is_ordered &= scenario->relay_groupings[i] < ORDERED_GROUPINGS;
     }
     begin_operator(scenario, "tally", "probe_tally");
-    buffer_printf(text,
-                  "from: [{op: rules, grouping: all}, %s], with: {splits: %u, rows: %u, ordered: %d}}\n",
-                  inputs[relays], scenario->rule_splits, scenario->rule_rows, is_ordered);
+    buffer_printf(
+        text,
+        "from: [{op: rules, grouping: all}, %s], with: {splits: %u, rows: %u, ordered: %d, ballast: %u}}\n",
+        inputs[relays], scenario->rule_splits, scenario->rule_rows, is_ordered, scenario->ballast_bytes);
     begin_operator(scenario, "audit", "probe_audit");
     buffer_printf(text, "from: [tally, tally.windows], key: [key], with: {keys: %u}}\n", scenario->keys);
     add_sinks(scenario);

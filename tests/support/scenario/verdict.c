@@ -67,8 +67,8 @@ void verdict_on_answers(struct scenario *scenario)
 void verdict_on_storage(struct scenario *scenario)
 {
     const struct disk_totals *disk = simulation_disk(scenario->simulation);
-    uint64_t state_bytes =
-        (uint64_t)scenario->keys * KEY_BYTES + (uint64_t)scenario->key_groups * GROUP_BYTES;
+    uint64_t state_bytes = (uint64_t)scenario->keys * (KEY_BYTES + scenario->ballast_bytes) +
+                           (uint64_t)scenario->key_groups * GROUP_BYTES;
     if (disk->peak_bytes > MAX_STORED_COPIES * state_bytes)
         scenario_blame(scenario, "a checkpoint took %" PRIu64 " bytes for at most %" PRIu64 " of state",
                        disk->peak_bytes, state_bytes);
