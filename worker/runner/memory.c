@@ -18,6 +18,8 @@ enum {
 /* Checks are fast while the limit is less than this far away, at the latest rate of growth. */
 #define HORIZON_NS (2 * SECOND_NS)
 
+#define EVIDENCE_PATIENCE_NS SECOND_NS
+
 /* For the coordinator to hear of the failure, before the process ends itself. */
 #define LAST_WORDS_NS (50 * MILLISECOND_NS)
 
@@ -26,7 +28,7 @@ struct memory_watch {
     struct memory_watch_config config;
     int descriptor; /* of /proc/self/statm */
     uint64_t limit_bytes, peak_bytes;
-    int64_t peak_ns, fast_until_ns;
+    int64_t peak_ns, fast_until_ns, over_since_ns;
     bool was_over;
 
     struct error failure;
@@ -66,7 +68,8 @@ static void blame_hungriest_chain(const struct plan *plan, struct error *error)
     error_append(error, " took the most");
 }
 
-static void blame(const struct memory_watch *watch, uint64_t used, struct error *error)
+/* Returns whether it found one operator. */
+static bool blame(const struct memory_watch *watch, uint64_t used, struct error *error)
 {
     const struct plan *plan = watch->config.plan;
     struct arena arena = {0};
@@ -81,7 +84,8 @@ static void blame(const struct memory_watch *watch, uint64_t used, struct error 
     bool is_state = all_state >= used / 2;
     uint32_t culprit = index_of_largest(is_state ? state : taken, plan->operator_count);
     const char *name = plan->operators[culprit].name;
-    if (!is_state && taken[culprit] < NOTABLE_BYTES)
+    bool is_found = is_state || taken[culprit] >= NOTABLE_BYTES;
+    if (!is_found)
         blame_hungriest_chain(plan, error);
     else if (is_state || state[culprit] >= used / 8)
         error_append(error, "; operator '%s' has %s of state", name,
@@ -89,9 +93,10 @@ static void blame(const struct memory_watch *watch, uint64_t used, struct error 
     else
         error_append(error, "; operator '%s' was taking the most, and not for keyed state", name);
     arena_fini(&arena);
+    return is_found;
 }
 
-static void fail(struct memory_watch *watch, uint64_t used, int64_t now_ns)
+static void fail_once_explained(struct memory_watch *watch, uint64_t used, int64_t now_ns)
 {
     struct error *error = &watch->failure;
     error_format(error, ERROR_FAILED, "the topology uses %s on one worker, over its memory limit of %s",
@@ -99,7 +104,11 @@ static void fail(struct memory_watch *watch, uint64_t used, int64_t now_ns)
                  format_size_rounded((int64_t)watch->limit_bytes).text);
     if (!watch->config.plan->memory_limit_bytes)
         error_append(error, " (%d%% of what the worker has, unless `memory` sets it)", DEFAULT_PERCENT);
-    blame(watch, used, error);
+    /* Any growth meanwhile shows whose it is, which ends the wait. */
+    if (!blame(watch, used, error) && now_ns - watch->over_since_ns < EVIDENCE_PATIENCE_NS) {
+        error->code = ERROR_NONE;
+        return;
+    }
     watch->failed_bytes = used;
     watch->failed_ns = now_ns;
     herald_tell_failure(watch->config.herald, SPATE__FROM_RUNNER__FAILURE__KIND__FINAL, error->message);
@@ -153,8 +162,10 @@ void memory_watch_check(struct memory_watch *watch)
         meter_charge_long_callbacks();
         /* Not the first time, so that the meter has had a look. */
         if (watch->was_over)
-            fail(watch, used, now_ns);
+            fail_once_explained(watch, used, now_ns);
     }
+    if (!watch->was_over)
+        watch->over_since_ns = now_ns;
     watch->was_over = is_over;
     if (now_ns < watch->fast_until_ns)
         uv_timer_start(&watch->timer, on_timer, FAST_CHECK_MS, 0);
