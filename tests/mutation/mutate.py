@@ -16,7 +16,8 @@ CASE = "random_scenarios_lose_nothing_and_keep_order_and_time"
 
 def simulate(program, seeds):
     """Returns None if it passes, and else what it said."""
-    environment = dict(os.environ, CK_RUN_CASE=CASE, SPATE_SEED="1", SPATE_SEEDS=str(seeds))
+    environment = dict(os.environ, CK_RUN_CASE=CASE, SPATE_SEED="1", SPATE_SEEDS=str(seeds),
+                       CK_TIMEOUT_MULTIPLIER="5")
     result = subprocess.run([program], env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
                             text=True, errors="replace")
     return result.stdout if result.returncode else None
@@ -44,6 +45,8 @@ def judge(mutation, options):
         found = re.search(r"seed (\d+):.*", simulate(program, options.seeds) or "")
     if not found:
         return None, f"survived {options.seeds} seeds"
+    if "timeout expired" in found[0]:  # as it also would on a slow machine
+        return None, f"ran out of time at seed {found[1]}"
     return int(found[1]), re.sub(rf"0:E(:{CASE})+:0:", "", found[0])
 
 

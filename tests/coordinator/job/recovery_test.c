@@ -254,6 +254,26 @@ START_TEST(a_damaged_checkpoint_that_was_committed_fails_the_job)
 }
 END_TEST
 
+START_TEST(a_run_never_falls_back_to_the_savepoint_that_it_began_with)
+{
+    struct simulation *simulation = run_for_a_while(THROUGH(plain));
+    struct simulation_config config = cluster(THROUGH(plain));
+    struct backup *savepoint = simulation_backup(simulation);
+    job_stop(simulation_job(simulation), simulation_now(simulation));
+    harness_finish(simulation);
+    config.backup = savepoint;
+    config.is_savepoint = true;
+    simulation = begin(config);
+    ck_assert(!simulation_run(simulation, 500 * MILLISECOND_NS));
+    ck_assert(simulation_damage_checkpoint(simulation));
+    simulation_kill_runner(simulation, 0);
+    ck_assert(simulation_run(simulation, 60 * SECOND_NS));
+    ck_assert_str_eq(simulation_events(simulation), "start\ncheckpoint\nrecover\nfail\n");
+    ASSERT_CONTAINS(harness_finish(simulation)->error.message, "cannot restore the checkpoint");
+    backup_free(savepoint);
+}
+END_TEST
+
 START_TEST(a_full_disk_keeps_the_last_checkpoint_usable_and_says_so)
 {
     struct simulation *simulation = run_for_a_while(THROUGH(plain));
@@ -280,7 +300,8 @@ START_TEST(a_new_coordinator_goes_on_with_checkpoints_and_restarts_nothing)
 }
 END_TEST
 
-TEST_SUITE("recovery", counts_survive_a_worker_lost_in_a_handoff_and_a_restore_at_4,
+TEST_SUITE("recovery", a_run_never_falls_back_to_the_savepoint_that_it_began_with,
+           counts_survive_a_worker_lost_in_a_handoff_and_a_restore_at_4,
            a_checkpoint_is_stored_while_a_new_sink_task_waits_for_its_runner,
            a_row_that_always_fails_is_retried_with_back_off_up_to_the_limit,
            crashes_with_checkpoints_between_them_never_reach_the_limit,
