@@ -79,10 +79,10 @@ static void append_input(struct buffer *text, const struct plan *plan, const str
 static void append_outputs(struct buffer *text, const struct plan_operator *planned)
 {
     fields_append(text, &planned->streams[SPATE_DEFAULT_STREAM].schema);
-    if (planned->time_field >= 0)
+    if (planned->time.field >= 0)
         buffer_printf(text, " (event time %s, lag %s)",
-                      planned->streams[SPATE_DEFAULT_STREAM].schema.fields[planned->time_field].name,
-                      format_duration(planned->lag_ns).text);
+                      planned->streams[SPATE_DEFAULT_STREAM].schema.fields[planned->time.field].name,
+                      format_duration(planned->time.lag_ns).text);
     for (uint32_t i = 1; i + 1 < planned->stream_count; i++) {
         buffer_printf(text, "%sstream %s: ", text->size ? "; " : "", planned->streams[i].name);
         fields_append(text, &planned->streams[i].schema);

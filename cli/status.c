@@ -7,13 +7,15 @@
 static void print_operators(json_t *operators, FILE *stream)
 {
     struct table table = {0};
-    table_heading(&table, "OPERATOR|CHAIN|>TASKS|>ROWS IN|>ROWS OUT|>REJECTED|>BACKLOG|>STATE|WATERMARK");
+    table_heading(&table,
+                  "OPERATOR|CHAIN|>TASKS|>ROWS IN|>ROWS OUT|>REJECTED|>LATE|>BACKLOG|>STATE|WATERMARK");
     const char *name;
     json_t *entry;
     json_object_foreach (operators, name, entry) {
         table_cell(&table, "%s", name);
         table_cell(&table, "%s", member_text(entry, "chain"));
-        static const char *const counts[] = {"parallelism", "rows_in", "rows_out", "rejected", "backlog"};
+        static const char *const counts[] = {"parallelism", "rows_in", "rows_out",
+                                             "rejected",    "late",    "backlog"};
         for (size_t i = 0; i < COUNT_OF(counts); i++)
             table_cell(&table, "%s", count_label(member_int(entry, counts[i])).text);
 

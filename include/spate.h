@@ -116,7 +116,9 @@ typedef struct spate_batch {
     uint32_t rows;
     uint32_t width;
     spate_column **columns; /* the batch owns one reference to each */
-    spate_column *times;    /* each row's event time, or NULL where the stream has none */
+    /* Each row's event time, or NULL where the stream has none. A null marks a late row, which keeps its
+     * time. */
+    spate_column *times;
 } spate_batch;
 
 spate_column *spate_column_new(spate_type type, uint32_t capacity);
@@ -173,6 +175,12 @@ bool spate_get_bool(const spate_tuple *tuple, uint32_t field);
 int64_t spate_get_time(const spate_tuple *tuple, uint32_t field);
 spate_string spate_get_string(const spate_tuple *tuple, uint32_t field); /* also bytes and json */
 
+/* The tuple's event time, or the processing time where its stream has none. */
+int64_t spate_event_time(const spate_tuple *tuple);
+
+/* Whether the row came after its split's watermark had passed its time. See also spate_plan_late_stream. */
+bool spate_is_late(const spate_task *task, const spate_batch *batch, uint32_t row);
+
 /* Which entry of the operator's `from` the current tuple or batch came by. */
 uint32_t spate_input(const spate_task *task);
 
@@ -189,6 +197,12 @@ void spate_put_bool(spate_row *row, uint32_t field, bool value);
 void spate_put_time(spate_row *row, uint32_t field, int64_t value);
 void spate_put_string(spate_row *row, uint32_t field, spate_string value); /* also bytes and json; copied */
 int spate_emit(spate_row *row);
+
+/* Gives the row another event time, if its stream has any. One below spate_watermark makes it late. */
+void spate_put_event_time(spate_row *row, int64_t time);
+
+/* For batches: whether the stream's rows carry event times. */
+bool spate_output_has_times(const spate_task *task, uint32_t stream);
 
 /* For a consumer with `grouping: direct`: the row goes to its task number `target`, modulo how many it has.
  */
@@ -260,7 +274,58 @@ void spate_select_row(spate_task *task, uint32_t row);
 spate_string spate_tail(spate_task *task);
 void *spate_tail_resize(spate_task *task, size_t size);
 
-/* Forgets the key: its state, tail and timers. */
+/* A key can also have any number of blocks, whose numbers it keeps in its state or in other blocks; 0 is
+ * none. Addresses last as the tail's do. Only what spate_block_write has returned may be changed, since a
+ * checkpoint saves nothing else. Resizing keeps the old bytes and zeroes new ones; it adds a block if the
+ * number is 0, and frees it and sets the number to 0 if the size is. The number must not itself lie in a
+ * block during that call. */
+typedef uint32_t spate_block;
+
+spate_string spate_block_read(spate_task *task, spate_block block);
+void *spate_block_write(spate_task *task, spate_block block, size_t offset,
+                        size_t size); /* NULL on failure */
+int spate_block_resize(spate_task *task, spate_block *block, size_t size);
+
+/* Lists and maps of bytes, each in a block of the current key. Make them members of the key's state; zero is
+ * empty. Items, keys and values are aligned to 8, and their addresses last until any list, map or block grows
+ * or shrinks. One key's list or map holds up to about 500 MB. */
+typedef struct spate_list {
+    spate_block block;
+} spate_list;
+
+typedef struct spate_map {
+    spate_block block;
+} spate_map;
+
+/* for (spate_cursor at = {0}; spate_list_next(task, &list, &at);) visits in the order of adding. Add and
+ * remove nothing meanwhile, except by spate_map_remove. */
+typedef struct spate_cursor {
+    spate_string key; /* in a map */
+    spate_string value;
+    uint32_t at, next;
+} spate_cursor;
+
+int spate_list_push(spate_task *task, spate_list *list, spate_string item);
+void *spate_list_add(spate_task *task, spate_list *list,
+                     size_t size); /* a zeroed item to fill; NULL on failure */
+uint32_t spate_list_count(spate_task *task, const spate_list *list);
+bool spate_list_next(spate_task *task, const spate_list *list, spate_cursor *cursor);
+void *spate_list_change(spate_task *task, const spate_list *list, const spate_cursor *cursor);
+void spate_list_pop(spate_task *task, spate_list *list, uint32_t count); /* the oldest */
+void spate_list_retain(spate_task *task, spate_list *list, bool (*keep)(void *context, spate_string item),
+                       void *context);
+void spate_list_clear(spate_task *task, spate_list *list);
+
+/* The value, to change. It is zeroed if the key is new or had a value of another size. NULL on failure. */
+void *spate_map_put(spate_task *task, spate_map *map, spate_string key, size_t size);
+spate_string spate_map_get(spate_task *task, const spate_map *map,
+                           spate_string key); /* NULL data if absent */
+bool spate_map_remove(spate_task *task, spate_map *map, spate_string key);
+uint32_t spate_map_count(spate_task *task, const spate_map *map);
+bool spate_map_next(spate_task *task, const spate_map *map, spate_cursor *cursor);
+void spate_map_clear(spate_task *task, spate_map *map);
+
+/* Forgets the key: its state, tail, blocks and timers. */
 void spate_state_delete(spate_task *task);
 
 /* Calls `visit` with each key of this task as the current one, until it returns other than SPATE_OK. */
@@ -304,6 +369,13 @@ void spate_split_select(spate_task *task, spate_split *split);
 
 /* Says that the split has no more rows, so it no longer holds the watermark back. */
 void spate_split_exhausted(spate_task *task, spate_split *split);
+
+/* SPATE_WAIT with no backlog says that every split has been read as far as it goes for now, and only then can
+ * one turn idle. A spout that other splits keep busy says so of one split with this. */
+void spate_split_caught_up(spate_task *task, spate_split *split);
+
+/* While it is not connected to its source, silence neither makes it idle nor lets time follow the clock. */
+void spate_set_connected(spate_task *task, bool is_connected);
 
 /* How many rows next_tuple should emit at most, 1 to SPATE_BATCH_ROWS. It keeps queues short. */
 uint32_t spate_rows_wanted(const spate_task *task);
@@ -436,6 +508,25 @@ void spate_plan_single_task(spate_plan *plan, const char *reason);
 /* Says that the operator keeps keyed state, so that a grouping that would scatter a key is refused. */
 void spate_plan_keyed_state(spate_plan *plan);
 
+/* Whether a spout has `time`, or a bolt's rows come with event times. Name a table first. */
+bool spate_plan_has_event_time(const spate_plan *plan);
+
+/* The most tasks that the topology file gives it, by `parallelism` or `scale`. */
+uint32_t spate_plan_most_tasks(const spate_plan *plan);
+
+/* Adds the stream `late`. If `diverts`, late rows go there, are counted, and never reach the operator. The
+ * stream has the input's fields or, with SPATE_SEPARATE_INPUTS, `input`, `time` and the `row` as JSON. */
+int spate_plan_late_stream(spate_plan *plan, bool diverts);
+
+/* Says that a spout's input ends. */
+void spate_plan_finite(spate_plan *plan);
+
+/* Says that an input is a table, whose rows are never late and which holds no watermark back. Returns whether
+ * it is finite. If so, the watermark waits for its end, and so do the other inputs as far as they can: rows
+ * of theirs that come earlier, as a few do at each checkpoint, are for the operator to keep until
+ * `on_input_end`. */
+bool spate_plan_table_input(spate_plan *plan, uint32_t input);
+
 /* Says that with these options it sets no timers, despite its on_timer, which saves 16 bytes a key. */
 void spate_plan_no_timers(spate_plan *plan);
 
@@ -544,7 +635,8 @@ typedef struct spate_operator {
     int (*next_tuple)(spate_task *task);
 
     /* Raise the version when the layout of state changes. `migrate` then gets each key's old state, with that
-     * key as the current one, and writes the new through spate_state. The key keeps its timers. */
+     * key as the current one, and writes the new through spate_state. The key keeps its timers and its
+     * blocks. */
     uint32_t state_version;
     int (*migrate)(spate_task *task, uint32_t old_version, spate_string old_state, spate_string old_tail);
 
@@ -560,6 +652,9 @@ typedef struct spate_operator {
      * once. */
     void (*ack)(spate_task *task, uint64_t id);
     void (*fail)(spate_task *task, uint64_t id);
+
+    /* One input has no more rows. A task that starts later, by recovery or scaling, is told again. */
+    int (*on_input_end)(spate_task *task, uint32_t input);
 } spate_operator;
 
 #define SPATE_OPERATOR_(kind_, name_, ...)                                                \

@@ -17,13 +17,15 @@ static void print_summary(json_t *status, int64_t elapsed_ns)
         return;
     const char *name;
     struct table table = {.indent = 2};
-    table_heading(&table, "OPERATOR|>ROWS IN|>ROWS OUT|");
+    table_heading(&table, "OPERATOR|>ROWS IN|>ROWS OUT||");
     json_object_foreach (operators, name, counts) {
         table_cell(&table, "%s", name);
         table_cell(&table, "%s", count_label(member_int(counts, "rows_in")).text);
         table_cell(&table, "%s", count_label(member_int(counts, "rows_out")).text);
         int64_t rejected = member_int(counts, "rejected");
         table_cell(&table, "%s%s", rejected ? count_label(rejected).text : "", rejected ? " rejected" : "");
+        int64_t late = member_int(counts, "late");
+        table_cell(&table, "%s%s", late ? count_label(late).text : "", late ? " late" : "");
     }
     table_print(&table, stderr);
 }

@@ -30,7 +30,7 @@ struct job_runner {
 };
 
 struct operator_counts {
-    uint64_t rows_in, rows_out, rejected, state_bytes;
+    uint64_t rows_in, rows_out, rejected, late, state_bytes;
 };
 
 /* From a task's metrics. The rates are smoothed over about half a second. */

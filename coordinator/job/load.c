@@ -51,8 +51,8 @@ void load_update(struct job *job, struct job_task *task, const Spate__TaskMetric
     task->load.watermark = metrics->has_watermark ? metrics->watermark : INT64_MIN;
     for (size_t i = 0; i < metrics->n_operators; i++) {
         const Spate__TaskMetrics__Operator *counts = metrics->operators[i];
-        task->load.operators[i] = (struct operator_counts){counts->rows_in, counts->rows_out,
-                                                           counts->rejected, counts->state_bytes};
+        task->load.operators[i] = (struct operator_counts){
+            counts->rows_in, counts->rows_out, counts->rejected, counts->late, counts->state_bytes};
     }
 }
 

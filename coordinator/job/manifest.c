@@ -33,6 +33,7 @@ static void add_task(Spate__Checkpoint__Operator *described, const Spate__Saved 
     described->rows_in += saved->operators[member]->rows_in;
     described->rows_out += saved->operators[member]->rows_out;
     described->rejected += saved->operators[member]->rejected;
+    described->late += saved->operators[member]->late;
     /* Any task's watermark is a promise about all that comes to its stage. */
     if (saved->has_watermark && (!described->has_watermark || saved->watermark > described->watermark)) {
         described->has_watermark = true;
@@ -58,6 +59,8 @@ static Spate__Checkpoint__Operator *describe_operator(const struct job *job, con
     described->rows_in = stage->retired[member].rows_in;
     described->rows_out = stage->retired[member].rows_out;
     described->rejected = stage->retired[member].rejected;
+    described->has_late = true;
+    described->late = stage->retired[member].late;
     described->notes = arena_new(arena, stage->task_count, sizeof *described->notes);
     for (uint32_t i = 0; i < stage->task_count; i++) {
         if (stage->tasks[i]->saved) /* or else it was added after the barrier */

@@ -55,7 +55,11 @@ static void describe_lists(struct job *job, Spate__JobRecord *record, struct are
             Spate__JobRecord__Counts *counts = arena_new(arena, 1, sizeof *counts);
             *counts =
                 (Spate__JobRecord__Counts){PROTOBUF_C_MESSAGE_INIT(&spate__job_record__counts__descriptor),
-                                           known.rows_in, known.rows_out, known.rejected};
+                                           known.rows_in,
+                                           known.rows_out,
+                                           known.rejected,
+                                           true,
+                                           known.late};
             record->counts[stage->operators[member]] = counts;
         }
     }
@@ -138,7 +142,7 @@ static bool read_stage(struct job *job, const Spate__JobRecord *record, uint32_t
     for (uint32_t member = 0; member < stage->operator_count; member++) {
         const Spate__JobRecord__Counts *counts = record->counts[stage->operators[member]];
         stage->retired[member] =
-            (struct operator_counts){counts->rows_in, counts->rows_out, counts->rejected, 0};
+            (struct operator_counts){counts->rows_in, counts->rows_out, counts->rejected, counts->late, 0};
     }
     return true;
 }

@@ -79,7 +79,7 @@ static json_t *describe_operator(const struct job *job, const struct job_stage *
     json_object_set_new(json, "rows_in", json_count(total.rows_in));
     json_object_set_new(json, "rows_out", json_count(total.rows_out));
     json_object_set_new(json, "rejected", json_count(total.rejected));
-    json_object_set_new(json, "late", json_count(0)); /* only windows make a row late */
+    json_object_set_new(json, "late", json_count(total.late));
     json_object_set_new(json, "watermark", json_time(watermark));
     json_object_set_new(json, "backlog", json_count(backlog));
     json_object_set_new(json, "tasks", tasks);

@@ -44,7 +44,7 @@ struct operator_counts stage_counts(const struct job *job, const struct job_stag
     if (job->has_ended_at_checkpoint && job->checkpoints.latest) {
         const Spate__Checkpoint__Operator *saved =
             job->checkpoints.latest->operators[stage->operators[member]];
-        return (struct operator_counts){saved->rows_in, saved->rows_out, saved->rejected, 0};
+        return (struct operator_counts){saved->rows_in, saved->rows_out, saved->rejected, saved->late, 0};
     }
     struct operator_counts total = stage->retired[member];
     for (uint32_t i = 0; i < stage->task_count; i++) {
@@ -52,6 +52,7 @@ struct operator_counts stage_counts(const struct job *job, const struct job_stag
         total.rows_in += counts->rows_in;
         total.rows_out += counts->rows_out;
         total.rejected += counts->rejected;
+        total.late += counts->late;
     }
     return total;
 }
@@ -76,6 +77,7 @@ void task_remove(struct job *job, struct job_task *task)
         stage->retired[i].rows_in += task->load.operators[i].rows_in;
         stage->retired[i].rows_out += task->load.operators[i].rows_out;
         stage->retired[i].rejected += task->load.operators[i].rejected;
+        stage->retired[i].late += task->load.operators[i].late;
     }
     uint32_t index = 0;
     while (stage->tasks[index] != task)
@@ -173,7 +175,7 @@ static void reset_stage(struct job *job, struct job_stage *stage)
                                                        ? checkpoint->operators[stage->operators[member]]
                                                        : NULL;
         stage->retired[member] =
-            saved ? (struct operator_counts){saved->rows_in, saved->rows_out, saved->rejected, 0}
+            saved ? (struct operator_counts){saved->rows_in, saved->rows_out, saved->rejected, saved->late, 0}
                   : (struct operator_counts){0};
     }
 }

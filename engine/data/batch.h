@@ -33,6 +33,12 @@ static inline void column_set_valid(spate_column *column, uint32_t row)
         column->validity[row / 8] |= (uint8_t)(1U << (row % 8));
 }
 
+/* In a column of event times. Unlike a null, it keeps the value. */
+static inline void column_mark_late(spate_column *times, uint32_t row)
+{
+    column_make_validity(times)[row / 8] &= (uint8_t) ~(1U << (row % 8));
+}
+
 spate_column *column_slice(const spate_column *column, uint32_t first, uint32_t count);
 
 /* The memory that the column holds on to, used or not. */

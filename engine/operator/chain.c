@@ -216,12 +216,11 @@ static int execute_each(spate_task *task, const spate_batch *batch)
     return SPATE_OK;
 }
 
-int member_process(spate_task *task, uint32_t input_index, const spate_batch *batch)
+static int execute_rows(spate_task *task, uint32_t input_index, const spate_batch *batch)
 {
     const struct plan_input *input = &task->plan->inputs[input_index];
     spate_batch *projected =
         input->projection ? batch_project(batch, input->projection, input->schema.count) : NULL;
-    counter_add(&task->rows_in, batch->rows);
     task->input_batch = batch;
     task->input = input_index;
     task->row = batch->rows - 1;
@@ -235,6 +234,27 @@ int member_process(spate_task *task, uint32_t input_index, const spate_batch *ba
     int status = descriptor->execute_batch ? descriptor->execute_batch(task, seen) : execute_each(task, seen);
     spate_batch_unref(projected);
     return member_leave(task, outer, descriptor->execute_batch ? "execute_batch" : "execute", status);
+}
+
+int member_process(spate_task *task, uint32_t input, const spate_batch *batch)
+{
+    counter_add(&task->rows_in, batch->rows);
+    if (!task->plan->diverts_late_rows)
+        return execute_rows(task, input, batch);
+    spate_batch *on_time = late_rows_divert(task, input, batch);
+    int status = on_time->rows && !chain_status(task->chain) ? execute_rows(task, input, on_time)
+                                                             : streams_flush(task);
+    spate_batch_unref(on_time);
+    return status;
+}
+
+int chain_end_input(struct chain *chain, uint32_t input)
+{
+    spate_task *task = &chain->members[0];
+    if (!task->plan->descriptor.on_input_end)
+        return chain_status(chain);
+    spate_task *outer = member_enter(task);
+    return member_leave(task, outer, "on_input_end", task->plan->descriptor.on_input_end(task, input));
 }
 
 int chain_push(struct chain *chain, uint32_t input, const spate_batch *batch)
@@ -269,8 +289,7 @@ int chain_advance(struct chain *chain, int64_t watermark)
         task->watermark = MAX_OF(task->watermark, watermark);
         if (fire_timers(task, SPATE_EVENT_TIME, task->watermark, UINT64_MAX))
             return SPATE_FAILED;
-        if (watermark != INT64_MAX)
-            task->event_time = MAX_OF(task->event_time, watermark);
+        task->event_time = MAX_OF(task->event_time, watermark);
     }
     return SPATE_OK;
 }
@@ -318,11 +337,12 @@ int chain_flush(struct chain *chain)
     return SPATE_OK;
 }
 
-int chain_finish(struct chain *chain)
+int chain_finish(struct chain *chain, bool has_input_ended)
 {
     for (uint32_t i = 0; i < chain->member_count; i++) {
         spate_task *task = &chain->members[i];
-        /* What earlier members emitted as they finished may have set timers. */
+        /* One at a time, so that what earlier members emit as they finish is not late. */
+        task->watermark = has_input_ended ? INT64_MAX : task->watermark;
         if (fire_timers(task, SPATE_EVENT_TIME, task->watermark, UINT64_MAX) ||
             member_call(task, "flush", task->plan->descriptor.flush) ||
             member_call(task, "finish", task->plan->descriptor.finish))
@@ -342,6 +362,7 @@ Spate__TaskMetrics__Operator **chain_describe_members(const struct chain *chain,
         counts->rows_in = task->rows_in;
         counts->rows_out = task->rows_out;
         counts->rejected = task->rejected;
+        counts->late = task->late;
         counts->state_bytes = task->state_bytes;
     }
     return members;

@@ -61,12 +61,14 @@ int chain_fail(struct chain *chain, const char *format, ...) PRINTF_LIKE(2);
 /* `checkpoint`, which has the operators' notes, may be NULL. */
 int chain_prepare(struct chain *chain, const Spate__Checkpoint *checkpoint);
 int chain_push(struct chain *chain, uint32_t input, const spate_batch *batch);
+int chain_end_input(struct chain *chain, uint32_t input);
 
 struct spout_turn {
     uint32_t rows;
     int64_t wake_at_ns; /* after SPATE_WAIT; NEVER_NS if only the descriptor matters */
     int descriptor;     /* or -1 */
     int64_t watermark;
+    bool is_idle; /* later stages should not wait for its watermark */
 };
 
 /* Asks the spout for about `rows_wanted` rows. Also returns SPATE_WAIT or SPATE_END. */
@@ -80,7 +82,9 @@ int64_t chain_next_alarm(struct chain *chain);
 int chain_run_alarms(struct chain *chain, int64_t now_ns);
 
 int chain_flush(struct chain *chain);
-int chain_finish(struct chain *chain);
+
+/* At the end of all input, or else because the task retires. */
+int chain_finish(struct chain *chain, bool has_input_ended);
 
 /* ---- Key groups ---- */
 

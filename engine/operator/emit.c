@@ -58,11 +58,12 @@ static void hand_over(spate_row *row, const struct outlet *outlet, const spate_b
 static int deliver(spate_row *row, spate_batch *batch, spate_column *targets)
 {
     spate_task *task = row->task;
-    bool is_rejected_stream = row == &task->streams[task->plan->stream_count - 1];
-    if (task->plan->time_field >= 0 && row == task->streams)
+    uint32_t stream = (uint32_t)(row - task->streams);
+    bool is_aside = stream == task->plan->stream_count - 1 || (stream && stream == task->plan->late_stream);
+    if (task->plan->time.field >= 0 && row == task->streams)
         batch = spout_stamp(task, batch, &targets);
     batch = match_times(row, batch);
-    if (!is_rejected_stream)
+    if (!is_aside)
         counter_add(&task->rows_out, batch->rows);
     for (uint32_t i = 0; i < row->outlet_count && batch->rows && chain_status(task->chain) == SPATE_OK; i++)
         hand_over(row, &row->outlets[i], batch, targets);
@@ -127,7 +128,7 @@ int spate_emit_batch(spate_task *task, uint32_t stream, spate_batch *batch)
 static void begin_batch(spate_row *row)
 {
     row->batch = spate_batch_new_for(&row->stream->schema, SPATE_BATCH_ROWS);
-    if (row->stream->has_times && row->task->plan->time_field < 0)
+    if (row->stream->has_times && row->task->plan->time.field < 0)
         row->batch->times = spate_column_new(SPATE_TIME, SPATE_BATCH_ROWS);
 }
 
@@ -139,6 +140,7 @@ spate_row *spate_row_begin(spate_task *task, uint32_t stream)
     if (UNLIKELY(!row->batch))
         begin_batch(row);
     row->is_open = true;
+    row->has_own_time = false;
     row->open_width = row->batch->width;
     row->set_count = 0;
     row->serial++;
@@ -233,6 +235,21 @@ void spate_put_string(spate_row *row, uint32_t field, spate_string value)
     row->text_bytes += value.size;
 }
 
+void spate_put_event_time(spate_row *row, int64_t time)
+{
+    if (!row->is_open) {
+        blame_setter(row, 0, __func__);
+    } else if (row->batch->times) {
+        row->batch->times->ints[row->batch->rows] = time;
+        row->has_own_time = true;
+    }
+}
+
+bool spate_output_has_times(const spate_task *task, uint32_t stream)
+{
+    return stream < task->plan->stream_count && task->plan->streams[stream].has_times;
+}
+
 static __attribute__((cold)) int blame_emit(spate_row *row)
 {
     if (!row->is_open)
@@ -250,9 +267,11 @@ static inline int add_row(spate_row *row)
         return blame_emit(row);
     spate_task *task = row->task;
     spate_batch *batch = row->batch;
-    if (batch->times) {
+    if (batch->times && !row->has_own_time) {
         const spate_column *inherited = task->input_batch ? task->input_batch->times : NULL;
         batch->times->ints[batch->rows] = inherited ? inherited->ints[task->row] : task->event_time;
+        if (UNLIKELY(inherited && spate_column_is_null(inherited, task->row)))
+            column_mark_late(batch->times, batch->rows);
     }
     close_row(row);
     if (UNLIKELY(++batch->rows == SPATE_BATCH_ROWS || row->text_bytes >= SPATE_BATCH_BYTES))

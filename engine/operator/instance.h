@@ -27,6 +27,7 @@ struct spate_row {
     size_t text_bytes;
 
     bool is_open;
+    bool has_own_time;   /* from spate_put_event_time */
     uint32_t open_width; /* 0 unless a row is open, so that one comparison guards each put */
     uint32_t set_count;
     uint64_t serial;
@@ -58,6 +59,7 @@ struct state_access {
     void **values;
     struct key_batch *name_key;
     bool is_visiting;
+    struct buffer steady;
     struct arena scraps;
 };
 
@@ -67,7 +69,8 @@ struct spout {
     uint32_t open_count;
     spate_split *selected;
     int64_t latest_time; /* of a spout that selects no splits */
-    bool selects_splits;
+    int64_t heard_ns;    /* when it last had a row */
+    bool selects_splits, is_idle, is_disconnected;
     uint32_t rows_wanted;
     struct spout_turn turn;
 };
@@ -126,7 +129,7 @@ struct spate_task {
     int64_t next_tick_ns;
 
     /* Written by the task's thread alone. */
-    _Atomic uint64_t rows_in, rows_out, rejected, state_bytes;
+    _Atomic uint64_t rows_in, rows_out, rejected, late, state_bytes;
 };
 
 struct chain {
@@ -195,6 +198,12 @@ void state_access_publish_size(spate_task *task);
 const struct key_batch *state_access_name(spate_task *task, const struct key_space *space, spate_string name);
 void state_access_fill_keys(spate_task *task, uint32_t input, const spate_batch *batch);
 
+/* The bytes, or a copy of them if they lie in the current key's group, which may be about to move. */
+spate_string state_access_steady(spate_task *task, spate_string bytes);
+
+/* late.c. Returns a reference to the rows that are on time. */
+spate_batch *late_rows_divert(spate_task *task, uint32_t input, const spate_batch *batch);
+
 /* saver.c */
 void saver_init(struct chain *chain);
 void saver_fini(struct saver *saver);
@@ -213,7 +222,7 @@ int spout_open_owned_splits(spate_task *task);
 void spout_close_unowned_splits(spate_task *task);
 void spout_close_all_splits(spate_task *task);
 
-/* Takes the spout's batch and returns it with event times, less the rows that have none. */
+/* event_time.c. Takes the spout's batch and returns it with event times, less the rows that have none. */
 spate_batch *spout_stamp(spate_task *task, spate_batch *batch, spate_column **targets);
 
 #endif

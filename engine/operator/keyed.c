@@ -30,6 +30,7 @@ void state_access_fini(spate_task *task)
     free_keys(task->state.name_key);
     free(task->state.entries);
     free(task->state.values);
+    buffer_fini(&task->state.steady);
     arena_fini(&task->state.scraps);
 }
 
@@ -192,6 +193,56 @@ void *spate_tail_resize(spate_task *task, size_t size)
         state_tail_resize(task->state.keyed, task->state.current.entry, size, &tail, &error))
         fail_with(task, &error);
     return tail;
+}
+
+spate_string spate_block_read(spate_task *task, spate_block block)
+{
+    if (block == 0 || resolve_current(task, __func__))
+        return (spate_string){"", 0};
+    spate_string bytes = state_block_view(task->state.keyed, task->state.current.entry, block);
+    if (UNLIKELY(bytes.size == 0))
+        spate_give_up(task, "the current key has no block %u; it may be another key's, or freed", block);
+    return bytes;
+}
+
+void *spate_block_write(spate_task *task, spate_block block, size_t offset, size_t size)
+{
+    if (resolve_current(task, __func__))
+        return NULL;
+    void *bytes = state_block_write(task->state.keyed, task->state.current.entry, block, offset, size);
+    if (UNLIKELY(!bytes))
+        spate_give_up(task,
+                      "spate_block_write was given %zu bytes at %zu, which block %u of the current key lacks",
+                      size, offset, block);
+    return bytes;
+}
+
+int spate_block_resize(spate_task *task, spate_block *block, size_t size)
+{
+    if (*block == 0 && size == 0)
+        return SPATE_OK;
+    if (resolve_current(task, __func__))
+        return SPATE_FAILED;
+    struct state_access *access = &task->state;
+    if (state_holds_address(access->keyed, access->current.entry.group, block))
+        return spate_give_up(
+            task, "the number of a block, list or map lies in a block or the tail, which can move; "
+                  "change a copy, and store that");
+    struct error error;
+    return state_block_resize(access->keyed, access->current.entry, block, size, &error)
+               ? fail_with(task, &error)
+               : SPATE_OK;
+}
+
+spate_string state_access_steady(spate_task *task, spate_string bytes)
+{
+    struct state_access *access = &task->state;
+    if (access->current.kind != KEY_RESOLVED ||
+        !state_holds_address(access->keyed, access->current.entry.group, bytes.data))
+        return bytes;
+    access->steady.size = 0;
+    buffer_append(&access->steady, bytes.data, bytes.size);
+    return (spate_string){access->steady.data, bytes.size};
 }
 
 void spate_state_delete(spate_task *task)

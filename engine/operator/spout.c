@@ -1,27 +1,15 @@
-/* Spouts: their splits, their turns and their watermark.
+/* Spouts: their splits and their turns.
  *
  * A split is a key in the spout's state, and its position is that key's value. So splits are handed off with
  * their key groups, as any state is. */
 #include "engine/base/clock.h"
-#include "engine/data/batch.h"
-#include "engine/operator/instance.h"
+#include "engine/operator/split.h"
 
 enum {
     MAX_SPLITS = 1 << 20
 };
 
 #define DEFAULT_WAIT_NS (10 * MILLISECOND_NS)
-
-struct spate_split {
-    char *name;
-    uint64_t number;
-    uint32_t group;
-    bool is_open;
-    bool is_exhausted;
-    /* The rest is what is stored. */
-    int64_t latest_time;
-    int64_t position[];
-};
 
 static size_t stored_size(const spate_task *task)
 {
@@ -33,7 +21,7 @@ static void *stored_part(spate_split *split)
     return (char *)split + offsetof(spate_split, latest_time);
 }
 
-static struct spout *spout_of(spate_task *task, const char *caller)
+struct spout *spout_of(spate_task *task, const char *caller)
 {
     if (task->plan->descriptor.kind == SPATE_KIND_SPOUT)
         return &task->chain->spout;
@@ -111,6 +99,9 @@ static void save_position(spate_task *task, spate_split *split)
     struct state_entry entry;
     struct error error;
     const struct key_batch *key = key_of(task, split);
+    const struct spout *spout = &task->chain->spout;
+    if (!spout->selects_splits)
+        split->latest_time = MAX_OF(split->latest_time, spout->latest_time);
     /* So that an idle spout gives a checkpoint nothing to write. */
     if (state_find(task->state.keyed, key, 0, &entry) &&
         memcmp(state_value_view(task->state.keyed, entry), stored_part(split), stored_size(task)) == 0)
@@ -166,7 +157,10 @@ int spout_open_owned_splits(spate_task *task)
         if (split->is_open || !task->chain->owns_group[split->group])
             continue;
         load_position(task, split);
-        split->is_exhausted = false;
+        split->is_exhausted = split->is_idle = spout->is_idle = false;
+        split->heard_ns = spout->heard_ns = spate_now(task);
+        spout->latest_time =
+            spout->open_count ? MIN_OF(spout->latest_time, split->latest_time) : split->latest_time;
         if (task->plan->descriptor.open_split)
             status = task->plan->descriptor.open_split(task, split);
         split->is_open = status == SPATE_OK;
@@ -224,24 +218,6 @@ void *spate_split_position(spate_split *split)
     return split->position;
 }
 
-void spate_split_select(spate_task *task, spate_split *split)
-{
-    struct spout *spout = spout_of(task, __func__);
-    if (!spout || spout->selected == split)
-        return;
-    /* The rows collected so far count towards the earlier split's watermark. */
-    if (task->plan->time_field >= 0)
-        streams_flush(task);
-    spout->selected = split;
-    spout->selects_splits = true;
-}
-
-void spate_split_exhausted(spate_task *task, spate_split *split)
-{
-    if (spout_of(task, __func__))
-        split->is_exhausted = true;
-}
-
 uint32_t spate_rows_wanted(const spate_task *task)
 {
     return MAX_OF(task->chain->spout.rows_wanted, 1);
@@ -264,63 +240,6 @@ void spate_wake_on_readable(spate_task *task, int descriptor)
 void spate_set_backlog(spate_task *task, uint64_t rows)
 {
     atomic_store_explicit(&task->chain->backlog, rows, memory_order_relaxed);
-}
-
-static spate_batch *reject_rows_without_time(spate_task *task, spate_batch *batch, spate_column **targets)
-{
-    const spate_column *times = batch->columns[task->plan->time_field];
-    uint16_t kept[SPATE_BATCH_ROWS];
-    uint32_t kept_count = 0;
-    for (uint32_t row = 0; row < batch->rows; row++) {
-        if (spate_column_is_null(times, row))
-            spate_reject(
-                &(spate_tuple){batch, row, task}, "its event time, '%s', is null",
-                task->plan->streams[SPATE_DEFAULT_STREAM].schema.fields[task->plan->time_field].name);
-        else
-            kept[kept_count++] = (uint16_t)row;
-    }
-    spate_batch *timed = spate_batch_take(batch, kept, kept_count);
-    spate_column *timed_targets = spate_column_take(*targets, kept, kept_count);
-    spate_batch_unref(batch);
-    spate_column_unref(*targets);
-    *targets = timed_targets;
-    return timed;
-}
-
-spate_batch *spout_stamp(spate_task *task, spate_batch *batch, spate_column **targets)
-{
-    if (batch->columns[task->plan->time_field]->validity)
-        batch = reject_rows_without_time(task, batch, targets);
-    spate_batch *stamped = batch_project(batch, NULL, batch->width);
-    spate_batch_unref(batch);
-    spate_column_unref(stamped->times);
-    stamped->times = spate_column_ref(stamped->columns[task->plan->time_field]);
-
-    struct spout *spout = &task->chain->spout;
-    int64_t *latest = spout->selected ? &spout->selected->latest_time : &spout->latest_time;
-    int64_t highest = *latest;
-    for (uint32_t row = 0; row < stamped->rows; row++)
-        highest = MAX_OF(highest, stamped->times->ints[row]);
-    *latest = highest;
-    return stamped;
-}
-
-static int64_t spout_watermark(const spate_task *task)
-{
-    const struct spout *spout = &task->chain->spout;
-    if (task->plan->time_field < 0)
-        return INT64_MIN;
-    int64_t slowest = spout->selects_splits ? INT64_MAX : spout->latest_time;
-    for (uint32_t i = 0; spout->selects_splits && i < spout->split_count; i++) {
-        const spate_split *split = spout->splits[i];
-        if (split->is_open && !split->is_exhausted)
-            slowest = MIN_OF(slowest, split->latest_time);
-    }
-    /* With every split exhausted it is the end of the input that raises the watermark. */
-    int64_t watermark;
-    if (slowest == INT64_MAX || __builtin_sub_overflow(slowest, task->plan->lag_ns, &watermark))
-        return INT64_MIN;
-    return watermark;
 }
 
 static uint64_t rows_produced(const spate_task *task)
@@ -363,6 +282,6 @@ int chain_pull(struct chain *chain, uint32_t rows_wanted, struct spout_turn *tur
     if (status == SPATE_WAIT && spout->turn.wake_at_ns == NEVER_NS && spout->turn.descriptor < 0)
         spout->turn.wake_at_ns = spate_now(task) + DEFAULT_WAIT_NS;
     *turn = spout->turn;
-    turn->watermark = spout_watermark(task);
+    spout_tell_time(task, status == SPATE_WAIT, turn);
     return status;
 }

@@ -63,3 +63,8 @@ spate_string spate_get_string(const spate_tuple *tuple, uint32_t field)
     const spate_column *column = column_to_read(tuple, field, SPATE_STRING, __func__);
     return column ? spate_column_string(column, tuple->row) : (spate_string){"", 0};
 }
+
+int64_t spate_event_time(const spate_tuple *tuple)
+{
+    return tuple->batch->times ? tuple->batch->times->ints[tuple->row] : spate_now(tuple->task);
+}

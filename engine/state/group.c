@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "engine/state/blocks.h"
+
 enum {
     FEWEST_SLOTS = 8
 };
@@ -179,32 +181,9 @@ void group_remove(struct group *group, const struct group_layout *layout, uint32
     index_remove(group, layout, index);
     if (key_is_long(entry->key))
         heap_release(&group->heap, key_long_offset(entry->key), key_long_size(entry->key));
-    heap_release(&group->heap, entry->tail_offset, entry->tail_size);
+    blocks_release_all(group, entry);
     reset_entry(group, layout, index, (struct key){group->first_free, key_tag_word(KEY_TAG_FREE)});
     group->first_free = index + 1;
-}
-
-int group_resize_tail(struct group *group, const struct group_layout *layout, uint32_t index, size_t size,
-                      struct error *error)
-{
-    struct entry *entry = group_entry(group, layout->stride, index);
-    struct region *heap = &group->heap;
-    size_t kept = MIN_OF(size, entry->tail_size);
-    if (size > HEAP_MAX_BLOCK_BYTES || heap_block_bytes(size) != heap_block_bytes(entry->tail_size)) {
-        uint32_t offset = 0;
-        int code = size ? heap_allocate(heap, size, layout->tracks_changes, &offset, error) : 0;
-        if (code)
-            return code;
-        memcpy(heap->bytes + offset, heap->bytes + entry->tail_offset, kept);
-        heap_release(heap, entry->tail_offset, entry->tail_size);
-        entry->tail_offset = offset;
-    }
-    if (size > kept)
-        memset(heap->bytes + entry->tail_offset + kept, 0, size - kept);
-    entry->tail_size = (uint32_t)size;
-    heap_mark(heap, entry->tail_offset, size);
-    region_mark(&group->entries, index);
-    return 0;
 }
 
 /* ---- Loading ---- */
@@ -250,8 +229,8 @@ static const char *index_entries(struct group *group, const struct group_layout 
         }
         if (!key_is_sound(entry->key, layout->seed, audit))
             return "a key is malformed";
-        if (!heap_audit_claim(audit, entry->tail_offset, entry->tail_size))
-            return "a tail is out of place";
+        if (!blocks_claim_all(entry, audit))
+            return "a tail or a block is out of place";
         uint64_t hash = key_hash(layout->salt, entry->key);
         if (group_find(group, layout->stride, entry->key, hash, group->heap.bytes) != NO_ENTRY)
             return "a key appears twice";

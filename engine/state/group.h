@@ -76,8 +76,6 @@ uint32_t group_find(const struct group *group, size_t stride, struct key key, ui
 int group_add(struct group *group, const struct group_layout *layout, struct key key, uint64_t hash,
               const char *long_keys, uint32_t *index, struct error *error) MUST_CHECK;
 void group_remove(struct group *group, const struct group_layout *layout, uint32_t index);
-int group_resize_tail(struct group *group, const struct group_layout *layout, uint32_t index, size_t size,
-                      struct error *error) MUST_CHECK;
 
 /* Checks every offset, size and list of a group whose regions were just loaded, and builds its index. */
 int group_adopt(struct group *group, const struct group_layout *layout, struct error *error) MUST_CHECK;

@@ -1,6 +1,7 @@
 #include "engine/state/state.h"
 
 #include "engine/base/memory.h"
+#include "engine/state/blocks.h"
 #include "engine/state/internal.h"
 
 struct state *state_new(const struct state_config *config)
@@ -77,23 +78,66 @@ const void *state_value_view(const struct state *state, struct state_entry entry
     return (const char *)state_entry_at(state, entry) + state->layout.value_offset;
 }
 
+static spate_string view_place(const struct state *state, struct state_entry entry, uint32_t place)
+{
+    const struct group *group = &state->groups[entry.group];
+    const struct entry *stored = state_entry_at(state, entry);
+    struct span span = blocks_find(group, stored, place);
+    /* An empty one has an address too, which is aligned and not NULL. */
+    return (spate_string){span.size ? group->heap.bytes + span.offset : (const char *)stored, span.size};
+}
+
+static void *write_place(struct state *state, struct state_entry entry, uint32_t place, size_t offset,
+                         size_t size)
+{
+    struct group *group = &state->groups[entry.group];
+    spate_string bytes = view_place(state, entry, place);
+    if (offset > bytes.size || size > bytes.size - offset)
+        return NULL;
+    if (size > 0)
+        heap_mark(&group->heap, (size_t)(bytes.data - group->heap.bytes) + offset, size);
+    region_mark(&group->entries, entry.index);
+    return (char *)bytes.data + offset;
+}
+
 spate_string state_tail_view(const struct state *state, struct state_entry entry)
 {
-    const struct entry *stored = state_entry_at(state, entry);
-    /* An empty tail has an address too, which is aligned and not NULL. */
-    if (stored->tail_size == 0)
-        return (spate_string){(const char *)stored, 0};
-    return (spate_string){state->groups[entry.group].heap.bytes + stored->tail_offset, stored->tail_size};
+    return view_place(state, entry, SPAN_OF_TAIL);
 }
 
 int state_tail_resize(struct state *state, struct state_entry entry, size_t size, void **tail,
                       struct error *error)
 {
-    int code = group_resize_tail(&state->groups[entry.group], &state->layout, entry.index, size, error);
-    if (code)
-        return code;
-    *tail = (void *)state_tail_view(state, entry).data;
+    uint32_t place = SPAN_OF_TAIL;
+    if (blocks_resize(&state->groups[entry.group], &state->layout, entry.index, &place, size, error))
+        return ERROR_FAILED;
+    *tail = write_place(state, entry, SPAN_OF_TAIL, 0, size);
     return 0;
+}
+
+spate_string state_block_view(const struct state *state, struct state_entry entry, uint32_t block)
+{
+    return view_place(state, entry, block >= FIRST_BLOCK ? block : UINT32_MAX);
+}
+
+void *state_block_write(struct state *state, struct state_entry entry, uint32_t block, size_t offset,
+                        size_t size)
+{
+    return block >= FIRST_BLOCK ? write_place(state, entry, block, offset, size) : NULL;
+}
+
+int state_block_resize(struct state *state, struct state_entry entry, uint32_t *block, size_t size,
+                       struct error *error)
+{
+    if (*block && state_block_view(state, entry, *block).size == 0)
+        return error_set(error, ERROR_FAILED, "the current key has no block %u", *block);
+    return blocks_resize(&state->groups[entry.group], &state->layout, entry.index, block, size, error);
+}
+
+bool state_holds_address(const struct state *state, uint32_t group, const void *address)
+{
+    const struct region *heap = &state->groups[group].heap;
+    return (uintptr_t)address - (uintptr_t)heap->bytes < heap->size;
 }
 
 size_t state_bytes(const struct state *state)
@@ -136,5 +180,5 @@ int state_copy_key(struct state *state, const struct state *from, struct state_e
     state->entry_count += group->entry_count - earlier_count;
     for (int clock = 0; state->layout.has_timers && from->layout.has_timers && clock < CLOCK_COUNT; clock++)
         state_timer_set(state, *entry, (spate_clock)clock, old->timers[clock]);
-    return 0;
+    return blocks_copy(group, &state->layout, entry->index, &from->groups[old_entry.group], old, error);
 }

@@ -66,6 +66,17 @@ spate_string state_tail_view(const struct state *state, struct state_entry entry
 int state_tail_resize(struct state *state, struct state_entry entry, size_t size, void **tail,
                       struct error *error) MUST_CHECK;
 
+/* ---- Blocks, as spate.h describes them. One that is not there is empty, and cannot be written. ---- */
+
+spate_string state_block_view(const struct state *state, struct state_entry entry, uint32_t block);
+void *state_block_write(struct state *state, struct state_entry entry, uint32_t block, size_t offset,
+                        size_t size);
+int state_block_resize(struct state *state, struct state_entry entry, uint32_t *block, size_t size,
+                       struct error *error) MUST_CHECK;
+
+/* Whether the address is within a long key, a tail or a block of the group. */
+bool state_holds_address(const struct state *state, uint32_t group, const void *address);
+
 /* ---- Timers: one per key and clock. ---- */
 
 /* STATE_NO_TIMER cancels it. */
@@ -119,7 +130,8 @@ void loaded_group_free(struct loaded_group *loaded);
 bool state_image_has_timers(spate_string image);
 size_t state_value_size(const struct state *state);
 
-/* Adds a key of another state with the same key space, and its timers if both have them. The key is absent.
+/* Adds a key of another state with the same key space, its blocks, and its timers if both have them. The key
+ * is absent.
  */
 int state_copy_key(struct state *state, const struct state *from, struct state_entry old_entry,
                    struct state_entry *entry, struct error *error) MUST_CHECK;

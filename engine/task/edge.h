@@ -42,7 +42,7 @@ struct edge {
 
     /* What a channel that opens now must be told first. */
     int64_t sent_watermark;
-    bool sent_end;
+    bool sent_idle, sent_end;
 
     double recent_bytes, new_bytes;
 };

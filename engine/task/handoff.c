@@ -219,7 +219,7 @@ static void retire(struct task *task, uint32_t step_id)
 {
     task->life = LIFE_RETIRING;
     /* It has no keys left, but an operator may hold results of its own. */
-    if (chain_finish(task->chain))
+    if (chain_finish(task->chain, false))
         return;
     /* The next checkpoint covers what it wrote, and will not find it there. */
     chain_skip_saving(task->chain);
@@ -258,6 +258,7 @@ static void say_ready(struct task *task)
 static void hold_watermark(struct task *task)
 {
     task->watermark = INT64_MIN;
+    task->is_idle = false;
     router_punctuate(task->router, MESSAGE_HOLD, 0, INT64_MIN);
     router_punctuate(task->router, MESSAGE_DRAIN, task->handoff.step.id, 0);
     task->handoff.phase = HANDOFF_RECEIVER_HOLDING;

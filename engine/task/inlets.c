@@ -14,6 +14,7 @@ void inlets_open(struct task *task, uint32_t from_stage, uint32_t from_task)
                                 .granted_bytes = 1,
                                 .granted_batches = MAX_BATCHES_IN_FLIGHT};
         *ARRAY_PUSH(task->inlets, task->inlet_count) = inlet;
+        task->loading_inlets += task->head->inputs[input].is_finite_table;
     }
 }
 
@@ -63,6 +64,7 @@ void inlets_enqueue(struct task *task, struct message *message)
     struct message *last = inlet->queue.last;
     if (message->kind == MESSAGE_WATERMARK && last && last->kind == MESSAGE_WATERMARK) {
         last->value = message->value;
+        last->id = message->id;
         message_free(message);
         return;
     }
@@ -72,16 +74,47 @@ void inlets_enqueue(struct task *task, struct message *message)
     queue_push(&inlet->queue, message);
 }
 
+static const struct plan_input *input_of(const struct task *task, const struct inlet *inlet)
+{
+    return &task->head->inputs[inlet->input];
+}
+
 static void follow_watermarks(struct task *task)
 {
-    int64_t lowest = INT64_MAX;
+    int64_t lowest = INT64_MAX, highest = INT64_MIN;
+    bool has_idle_inlet = false, has_other_input = false, has_timed_input = false;
     for (uint32_t i = 0; i < task->inlet_count; i++) {
-        if (!task->inlets[i]->has_ended)
-            lowest = MIN_OF(lowest, task->inlets[i]->watermark);
+        const struct inlet *inlet = task->inlets[i];
+        if (!input_of(task, inlet)->holds_time) {
+            has_other_input |= !inlet->has_ended;
+            continue;
+        }
+        has_timed_input = true;
+        highest = MAX_OF(highest, inlet->watermark);
+        has_idle_inlet |= inlet->is_idle && !inlet->has_ended;
+        if (!inlet->has_ended && !inlet->is_idle)
+            lowest = MIN_OF(lowest, inlet->watermark);
     }
-    /* The last rise comes with finishing, which a handoff can hold back. */
+    if (task->loading_inlets > 0 || !has_timed_input)
+        return;
+    /* Once all input has ended, the last rise comes with finishing, which a handoff can hold back. */
     if (lowest != INT64_MAX)
-        task_advance(task, lowest);
+        task_advance_or_idle(task, lowest, false);
+    else if (has_idle_inlet)
+        task_advance_or_idle(task, highest, true);
+    else if (has_other_input)
+        task_advance_or_idle(task, INT64_MAX - 1, false);
+}
+
+/* After one of its inlets has ended or gone. */
+static void note_ending(struct task *task, uint32_t input)
+{
+    task->loading_inlets -= task->head->inputs[input].is_finite_table;
+    bool has_ended = true;
+    for (uint32_t i = 0; i < task->inlet_count; i++)
+        has_ended &= task->inlets[i]->input != input || task->inlets[i]->has_ended;
+    if (!has_ended || task->life == LIFE_FINISHED || chain_end_input(task->chain, input) == SPATE_OK)
+        follow_watermarks(task);
 }
 
 static void consume_rows(struct task *task, struct inlet *inlet, const struct message *message)
@@ -95,7 +128,7 @@ static void consume_rows(struct task *task, struct inlet *inlet, const struct me
 
 static void close_inlet(struct task *task, struct inlet *inlet, uint32_t step_id)
 {
-    uint32_t from_task = inlet->task;
+    uint32_t from_task = inlet->task, input = inlet->input;
     bool has_others = false;
     for (uint32_t i = task->inlet_count; i-- > 0;) {
         if (task->inlets[i] == inlet)
@@ -106,7 +139,7 @@ static void close_inlet(struct task *task, struct inlet *inlet, uint32_t step_id
     inlet_free(inlet);
     if (!has_others)
         task_report(task, SPATE__TASK_REPORT__KIND__REMOVED, step_id);
-    follow_watermarks(task);
+    note_ending(task, input);
 }
 
 static void consume(struct task *task, struct inlet *inlet, const struct message *message)
@@ -117,14 +150,16 @@ static void consume(struct task *task, struct inlet *inlet, const struct message
         break;
     case MESSAGE_WATERMARK:
         inlet->watermark = MAX_OF(inlet->watermark, message->value);
+        inlet->is_idle = message->id;
         follow_watermarks(task);
         break;
     case MESSAGE_HOLD:
         inlet->watermark = task->watermark;
+        inlet->is_idle = false;
         break;
     case MESSAGE_END:
         inlet->has_ended = true;
-        follow_watermarks(task);
+        note_ending(task, inlet->input);
         break;
     case MESSAGE_BARRIER:
         inlet->is_at_barrier = true;
@@ -143,12 +178,27 @@ static void consume(struct task *task, struct inlet *inlet, const struct message
     }
 }
 
+/* A barrier or a handoff needs every input to move, so it lets through what is in flight. */
+static bool is_loading_first(const struct task *task)
+{
+    if (task->loading_inlets == 0 || task->handoff.phase != HANDOFF_NONE)
+        return false;
+    for (uint32_t i = 0; i < task->inlet_count; i++) {
+        if (task->inlets[i]->is_at_barrier)
+            return false;
+    }
+    return true;
+}
+
 bool inlets_consume(struct task *task)
 {
+    bool is_loading = is_loading_first(task);
     for (uint32_t tried = 0; tried < task->inlet_count; tried++) {
         task->next_inlet = task->next_inlet + 1 < task->inlet_count ? task->next_inlet + 1 : 0;
         struct inlet *inlet = task->inlets[task->next_inlet];
-        if (!inlet->queue.first || inlet->is_at_barrier)
+        if (!inlet->queue.first || inlet->is_at_barrier ||
+            (is_loading && input_of(task, inlet)->waits_for_tables &&
+             inlet->queue.first->kind == MESSAGE_ROWS))
             continue;
         struct message *message = handoff_filter(task, inlet, queue_pop(&inlet->queue));
         if (message)

@@ -12,7 +12,7 @@ struct inlet {
     uint32_t input;
     struct message_queue queue;
     int64_t watermark;
-    bool has_ended;
+    bool is_idle, has_ended;
     bool is_at_barrier;
 
     uint64_t consumed_bytes, granted_bytes;
@@ -84,6 +84,8 @@ struct task {
     uint32_t inlet_count;
     uint32_t next_inlet;
     _Atomic int64_t watermark;
+    bool is_idle;
+    uint32_t loading_inlets; /* those of finite tables that have not ended */
 
     bool spout_has_ended;
 
@@ -113,6 +115,7 @@ static inline void task_report(struct task *task, Spate__TaskReport__Kind kind, 
 /* task.c */
 void task_send(struct task *task, uint32_t to_task, struct message content);
 int task_advance(struct task *task, int64_t watermark);
+int task_advance_or_idle(struct task *task, int64_t watermark, bool is_idle);
 
 /* Around the processing of rows, to measure the pace. */
 int64_t task_begin_rows(struct task *task);

@@ -11,7 +11,7 @@
 enum message_kind {
     /* Along a channel: rows, and the punctuations that keep their place among them. */
     MESSAGE_ROWS = 0,      /* `value` is their cost in credit */
-    MESSAGE_WATERMARK = 1, /* `value` */
+    MESSAGE_WATERMARK = 1, /* `value`; `id` is 1 if the sender is idle, and is not to be waited for */
     MESSAGE_BARRIER = 2,   /* `id`; `value` holds its barrier_flags */
     MESSAGE_COMMAND = 3,   /* the command tuple of step `id`: later rows follow the new routing table */
     MESSAGE_DRAIN = 4,     /* asks for DRAINED once everything before it has been consumed */

@@ -203,8 +203,10 @@ static void send_first_punctuation(struct router *router, struct edge *edge)
     for (uint32_t i = 0; i < edge->channel_count; i++)
         send_on(router, edge, &edge->channels[i],
                 (struct message){.kind = first->kind, .id = first->id, .value = first->value});
-    if (first->kind == MESSAGE_WATERMARK || first->kind == MESSAGE_HOLD)
+    if (first->kind == MESSAGE_WATERMARK || first->kind == MESSAGE_HOLD) {
         edge->sent_watermark = first->value;
+        edge->sent_idle = first->id;
+    }
     edge->sent_end |= first->kind == MESSAGE_END;
 }
 
@@ -269,9 +271,10 @@ void router_take_credit(struct router *router, const struct message *credit)
 static void open_to_new_task(struct router *router, struct edge *edge, const struct step *step)
 {
     struct channel *opened = open_channel(edge, step->to_task, step->to_is_local);
-    if (edge->sent_watermark != INT64_MIN)
+    if (edge->sent_watermark != INT64_MIN || edge->sent_idle)
         send_on(router, edge, opened,
-                (struct message){.kind = MESSAGE_WATERMARK, .value = edge->sent_watermark});
+                (struct message){
+                    .kind = MESSAGE_WATERMARK, .id = edge->sent_idle, .value = edge->sent_watermark});
     if (edge->sent_end)
         send_on(router, edge, opened, (struct message){.kind = MESSAGE_END});
     /* It inherits the giver's broadcast state, so it goes on from the very row that the giver has reached. */

@@ -150,15 +150,23 @@ void task_deliver(struct task *task, struct message *message)
     message_free(message);
 }
 
+int task_advance_or_idle(struct task *task, int64_t watermark, bool is_idle)
+{
+    if (watermark <= task->watermark && is_idle == task->is_idle)
+        return SPATE_OK;
+    task->is_idle = is_idle;
+    if (watermark > task->watermark) {
+        atomic_store_explicit(&task->watermark, watermark, memory_order_relaxed);
+        if (chain_advance(task->chain, watermark))
+            return SPATE_FAILED;
+    }
+    router_punctuate(task->router, MESSAGE_WATERMARK, is_idle, task->watermark);
+    return SPATE_OK;
+}
+
 int task_advance(struct task *task, int64_t watermark)
 {
-    if (watermark <= task->watermark)
-        return SPATE_OK;
-    atomic_store_explicit(&task->watermark, watermark, memory_order_relaxed);
-    if (chain_advance(task->chain, watermark))
-        return SPATE_FAILED;
-    router_punctuate(task->router, MESSAGE_WATERMARK, 0, watermark);
-    return SPATE_OK;
+    return task_advance_or_idle(task, watermark, task->is_idle);
 }
 
 int64_t task_begin_rows(struct task *task)
@@ -267,7 +275,7 @@ static bool pull_from_spout(struct task *task, struct task_wait *wait)
     if (turn.rows > 0)
         task_end_rows(task, began_ns, turn.rows, 0);
     if (!handoff_is_receiving(&task->handoff))
-        task_advance(task, turn.watermark);
+        task_advance_or_idle(task, turn.watermark, turn.is_idle);
     task->spout_has_ended = status == SPATE_END;
     if (status != SPATE_WAIT)
         return true;
@@ -289,7 +297,7 @@ static bool finish(struct task *task)
         return false;
     /* Set first: a handoff must be refused from the first final row on. */
     task->life = LIFE_FINISHED;
-    if (chain_advance(task->chain, INT64_MAX) == SPATE_OK && chain_finish(task->chain) == SPATE_OK)
+    if (chain_finish(task->chain, true) == SPATE_OK)
         announce_end(task);
     return true;
 }

@@ -1,21 +1,9 @@
 /* Turns one declaration into a checked operator. Those that it reads from are complete. */
 #include <inttypes.h>
+#include <string.h>
 
-#include "engine/config/fields.h"
 #include "engine/topology/catalog.h"
 #include "engine/topology/planning.h"
-
-struct event_time {
-    const char *field;
-    int64_t lag_ns;
-};
-
-static const spate_option time_keys[] = {
-    {"field", SPATE_OPTION_STRING, .offset = offsetof(struct event_time, field),
-     .flags = SPATE_OPTION_REQUIRED, .help = "It names the field that holds each row's event time."},
-    {"lag", SPATE_OPTION_DURATION, .offset = offsetof(struct event_time, lag_ns)},
-    {0},
-};
 
 static void note_library(struct planner *planner, const char *path)
 {
@@ -74,50 +62,6 @@ static int check_keys_suit_kind(const struct declaration *declaration, spate_kin
     return 0;
 }
 
-static int bind_event_time(struct spate_plan *plan)
-{
-    const spate_node *node = plan->declaration->time;
-    struct error *error = plan->planner->error;
-    struct event_time time = {.field = ""};
-    if (node->kind != SPATE_NODE_MAP)
-        return node_error(node, error, "'time' takes a map such as {field: at, lag: 2s}");
-    if (options_read(&plan->planner->reader, node, node, time_keys, &time, error) != 0)
-        return ERROR_INVALID;
-    struct plan_stream *stream = &plan->kept_streams[SPATE_DEFAULT_STREAM];
-    const spate_node *name = spate_node_find(node, "field");
-    int field = spate_schema_find(&stream->schema, time.field);
-    if (field < 0) {
-        node_format_error(name, error, "it emits no field '%s' to take the time from", time.field);
-        fields_suggest(&stream->schema, time.field, error);
-        return ERROR_INVALID;
-    }
-    if (stream->schema.fields[field].type != SPATE_TIME)
-        return node_error(name, error, "event time needs a field of type time, but '%s' is %s", time.field,
-                          spate_type_name(stream->schema.fields[field].type));
-    plan->planned->time_field = field;
-    plan->planned->lag_ns = time.lag_ns;
-    stream->has_times = true;
-    return 0;
-}
-
-/* Broadcast inputs, such as a table of rules, count only if there are no others. */
-static void inherit_event_time(struct spate_plan *plan)
-{
-    const struct plan_operator *planned = plan->planned;
-    bool only_broadcast = true, all_have_times = true, others_have_times = true;
-    for (uint32_t i = 0; i < planned->input_count; i++) {
-        const struct plan_input *input = &planned->inputs[i];
-        bool has_times = plan->planner->operators[input->from].streams[input->stream].has_times;
-        all_have_times &= has_times;
-        if (input->grouping != GROUPING_ALL) {
-            only_broadcast = false;
-            others_have_times &= has_times;
-        }
-    }
-    for (uint32_t i = 0; i < plan->stream_count; i++)
-        plan->kept_streams[i].has_times = only_broadcast ? all_have_times : others_have_times;
-}
-
 static int check_keyed_state(const struct spate_plan *plan)
 {
     const struct plan_operator *planned = plan->planned;
@@ -171,7 +115,7 @@ int operator_plan(struct planner *planner, struct declaration *declaration)
     struct spate_plan plan = {.planner = planner, .declaration = declaration, .planned = planned};
     planned->name = declaration->name->text;
     planned->fails_on_reject = declaration->on_reject != 0;
-    planned->time_field = -1;
+    planned->time.field = -1;
 
     const spate_node *use = spate_node_find(declaration->body, "use");
     if (find_descriptor(planner, use, &planned->descriptor) != 0)
@@ -183,10 +127,7 @@ int operator_plan(struct planner *planner, struct declaration *declaration)
     planned->path_count = declaration->path_count;
     if (!planned->guarantee)
         assume_guarantee(&plan);
-    if (planned->descriptor.kind == SPATE_KIND_BOLT)
-        inherit_event_time(&plan);
-    if ((declaration->time && bind_event_time(&plan) != 0) ||
-        (plan.has_keyed_state && check_keyed_state(&plan) != 0))
+    if (time_settle(&plan) != 0 || (plan.has_keyed_state && check_keyed_state(&plan) != 0))
         return ERROR_INVALID;
     const char *reason = planned->single_task_reason;
     return reason ? check_single_task(declaration, reason, planner->error) : 0;

@@ -202,6 +202,7 @@ static int build(struct planner *planner)
         if (operator_plan(planner, planner->sorted[i]) != 0)
             return blame_operator(planner, planner->sorted[i]);
     }
+    tables_settle(planner);
     stages_build(planner);
     return 0;
 }

@@ -48,6 +48,22 @@ struct plan_input {
      * all of them in order. */
     spate_schema schema;
     const uint32_t *projection;
+    bool is_table, is_finite_table;
+    bool waits_for_tables;
+    bool holds_time; /* whether its watermark counts */
+};
+
+/* A spout's `time`. Durations that are not set are 0. */
+struct event_time {
+    int field; /* of the default stream, or -1 */
+    int64_t lag_ns, idle_ns, advance_after_ns, max_ahead_ns;
+};
+
+/* The fields of a `late` stream whose operator tells its inputs apart. */
+enum {
+    LATE_INPUT,
+    LATE_TIME,
+    LATE_ROW
 };
 
 /* The fields of every `rejected` stream: string, string and bytes. */
@@ -74,8 +90,10 @@ struct plan_operator {
     size_t path_count;
     Spate__LocalPath *const *paths;
     bool fails_on_reject;
-    int time_field; /* of a spout's default stream, or -1 */
-    int64_t lag_ns;
+    struct event_time time;
+    uint32_t late_stream; /* or 0 */
+    bool diverts_late_rows;
+    bool is_finite;
 };
 
 /* A chain: operators that run on one thread. Each but the first has one input, from an earlier member. */

@@ -93,6 +93,7 @@ int declarations_link(struct planner *planner, struct declaration *declaration) 
 int declarations_sort(struct planner *planner) MUST_CHECK;
 int inputs_bind(struct planner *planner, const struct declaration *declaration) MUST_CHECK;
 int operator_plan(struct planner *planner, struct declaration *declaration) MUST_CHECK;
+void tables_settle(struct planner *planner);
 void stages_build(struct planner *planner);
 
 #endif

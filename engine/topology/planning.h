@@ -24,4 +24,7 @@ struct spate_plan {
 /* Runs the descriptor's `plan`, and gives the operator its streams. */
 int planning_run(struct spate_plan *plan) MUST_CHECK;
 
+/* time.c. Afterwards: a spout's `time`, or what a bolt inherits. */
+int time_settle(struct spate_plan *plan) MUST_CHECK;
+
 #endif

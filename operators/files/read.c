@@ -57,6 +57,7 @@ static int plan(spate_plan *plan, void *untyped)
                                 "unknown encoding '%s'; `iconv -l` lists them", options->encoding);
     if (!path_is_pattern(options->path))
         spate_plan_single_task(plan, "it reads one file");
+    spate_plan_finite(plan);
     spate_plan_path(plan, options->path, SPATE_PATH_READ);
     if (options->shared)
         spate_plan_shared_paths(plan);

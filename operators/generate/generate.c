@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "engine/base/clock.h"
+#include "engine/base/memory.h"
 #include "engine/data/batch.h"
 #include "operators/common/expressions.h"
 #include "operators/generate/lanes.h"
@@ -27,7 +28,7 @@ enum {
 #define MAX_RATE "1000000000000"
 
 struct generate_options {
-    int64_t count, seed;
+    int64_t count, seed, splits;
     double rate;
     const spate_node *phases, *fields;
 
@@ -37,10 +38,12 @@ struct generate_options {
     struct expr **values;
     uint32_t value_count;
     bool reads_due;
+    bool has_event_time;
 };
 
 struct generator {
     struct lanes lanes;
+    spate_split **splits; /* by lane */
     uint32_t batch_rows;
     int64_t rest_until;
 };
@@ -57,6 +60,11 @@ static const spate_option option_table[] = {
      .help = "Picks the values of uniform, normal, zipf and choice."},
     {"fields", SPATE_OPTION_NODE, offsetof(struct generate_options, fields), .choices = "{name: expression}",
      .help = "Expressions over `n` (0, 1, ...), `due` and earlier fields; just `n` if left out."},
+    {"splits", SPATE_OPTION_INT, offsetof(struct generate_options, splits), .minimum = "1",
+     .maximum = "32768",
+     .help = "How many splits the rows are dealt to in turn; one for each key group or, with `time`, for "
+             "each task "
+             "that it may have."},
     {0},
 };
 
@@ -135,11 +143,26 @@ static int plan_fields(spate_plan *plan, struct generate_options *options)
     return SPATE_OK;
 }
 
+/* Each split has a watermark of its own, so with event time there are no more of them than can be used. */
+static void plan_splits(spate_plan *plan, struct generate_options *options)
+{
+    options->has_event_time = spate_plan_has_event_time(plan);
+    if (options->has_event_time && !options->splits)
+        options->splits = spate_plan_most_tasks(plan);
+    char layout[64];
+    snprintf(layout, sizeof layout, "positions for `splits: %" PRId64 "`", options->splits);
+    if (options->splits)
+        spate_plan_state_layout(plan, layout);
+}
+
 static int plan(spate_plan *plan, void *target)
 {
     struct generate_options *options = target;
     if (plan_schedule(plan, options))
         return SPATE_FAILED;
+    plan_splits(plan, options);
+    if (options->phases || spate_plan_option(plan, "count"))
+        spate_plan_finite(plan);
     if (options->fields)
         return plan_fields(plan, options);
     return spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, "n", SPATE_INT, NULL) < 0 ? SPATE_FAILED
@@ -157,7 +180,9 @@ static int prepare(spate_task *task)
 {
     struct generator *generator = spate_context(task);
     generator->batch_rows = FIRST_BATCH_ROWS;
-    lanes_init(&generator->lanes, spate_key_groups(task));
+    const struct generate_options *options = spate_options(task);
+    lanes_init(&generator->lanes, options->splits ? (uint32_t)options->splits : spate_key_groups(task));
+    generator->splits = memory_new(generator->lanes.total, sizeof(spate_split *));
     for (uint32_t lane = 0; lane < generator->lanes.total; lane++) {
         char name[16];
         snprintf(name, sizeof name, "%" PRIu32, lane);
@@ -168,12 +193,15 @@ static int prepare(spate_task *task)
 
 static void cleanup(spate_task *task)
 {
-    lanes_fini(&((struct generator *)spate_context(task))->lanes);
+    struct generator *generator = spate_context(task);
+    lanes_fini(&generator->lanes);
+    free(generator->splits);
 }
 
 static int open_split(spate_task *task, spate_split *split)
 {
     struct generator *generator = spate_context(task);
+    generator->splits[spate_split_number(split)] = split;
     lanes_open(&generator->lanes, (uint32_t)spate_split_number(split), spate_split_position(split));
     return SPATE_OK;
 }
@@ -245,6 +273,28 @@ static int emit_rows(spate_task *task, const spate_batch *numbers)
     return status;
 }
 
+static int emit_by_split(spate_task *task, const spate_batch *numbers)
+{
+    const struct generator *generator = spate_context(task);
+    const struct lanes *lanes = &generator->lanes;
+    int status = SPATE_OK;
+    for (uint32_t i = 0; i < lanes->open_count && status == SPATE_OK; i++) {
+        spate_split_select(task, generator->splits[lanes->numbers[i]]);
+        if (lanes->open_count == 1)
+            return emit_rows(task, numbers);
+        uint16_t rows[SPATE_BATCH_ROWS];
+        uint32_t count = 0;
+        for (uint32_t row = 0; row < numbers->rows; row++) {
+            rows[count] = (uint16_t)row;
+            count += numbers->columns[FIELD_N]->ints[row] % lanes->total == lanes->numbers[i];
+        }
+        spate_batch *own = spate_batch_take(numbers, rows, count);
+        status = count ? emit_rows(task, own) : SPATE_OK;
+        spate_batch_unref(own);
+    }
+    return status;
+}
+
 static int wait_or_end(spate_task *task, int64_t now)
 {
     const struct generate_options *options = spate_options(task);
@@ -278,7 +328,9 @@ static int next_tuple(spate_task *task)
     spate_set_backlog(task, (uint64_t)backlog);
     if (numbers->rows && !backlog && options->schedule.count)
         generator->rest_until = now + REST_NS;
-    int status = numbers->rows ? emit_rows(task, numbers) : wait_or_end(task, now);
+    int status = !numbers->rows            ? wait_or_end(task, now)
+                 : options->has_event_time ? emit_by_split(task, numbers)
+                                           : emit_rows(task, numbers);
     spate_batch_unref(numbers);
     return status;
 }

@@ -9,7 +9,7 @@ START_TEST(the_top_level_has_defaults)
     struct plan *plan = PLAN(WITH_SOURCE);
     ck_assert_str_eq(plan->name, "job");
     ck_assert(plan->key_groups == 256 && plan->checkpoint_interval_ns == SECOND_NS);
-    ck_assert(!plan->operators[0].fails_on_reject && plan->operators[0].time_field == -1);
+    ck_assert(!plan->operators[0].fails_on_reject && plan->operators[0].time.field == -1);
     plan_free(plan);
 
     plan = PLAN("version: 1\nname: Taxi-2.b\ncheckpoint: off\nkey_groups: 7\n"
@@ -72,7 +72,7 @@ START_TEST(event_time_is_set_on_spouts_and_inherited)
                              "  ruled: {use: pass, from: [{op: s, grouping: all}, t]}\n"
                              "  rules: {use: pass, from: s, grouping: all}\n"
                              "  bad: {use: pass, from: t.rejected}\n");
-    ck_assert(plan->operators[1].time_field == 2 && plan->operators[1].lag_ns == 2 * SECOND_NS);
+    ck_assert(plan->operators[1].time.field == 2 && plan->operators[1].time.lag_ns == 2 * SECOND_NS);
     static const bool expected[] = {false, true, true, false, true, false, false};
     for (uint32_t i = 0; i < COUNT_OF(expected); i++)
         ASSERT_THAT(plan->operators[i].streams[0].has_times == expected[i], "%s", plan->operators[i].name);
@@ -81,7 +81,7 @@ START_TEST(event_time_is_set_on_spouts_and_inherited)
 
     REFUSED(3, "did you mean 'at'?", WITH_SOURCE "  t: {use: source, time: {field: ta}}");
     REFUSED(3, "but 'n' is int", WITH_SOURCE "  t: {use: source, time: {field: n}}");
-    REFUSED(3, "unknown key 'idle'", WITH_SOURCE "  t: {use: source, time: {field: at, idle: 1s}}");
+    REFUSED(3, "unknown key 'idel'", WITH_SOURCE "  t: {use: source, time: {field: at, idel: 1s}}");
     REFUSED(3, "a map such as", WITH_SOURCE "  t: {use: source, time: at}");
     REFUSED(3, "belongs on a spout", WITH_SOURCE "  t: {use: pass, from: s, time: {field: at}}");
 }

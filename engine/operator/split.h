@@ -1,0 +1,26 @@
+/* A spout's splits, for spout.c and event_time.c. */
+#ifndef ENGINE_OPERATOR_SPLIT_H
+#define ENGINE_OPERATOR_SPLIT_H
+
+#include "engine/operator/instance.h"
+
+struct spate_split {
+    char *name;
+    uint64_t number;
+    uint32_t group;
+    bool is_open, is_exhausted;
+    bool is_caught_up; /* the spout has said so in this turn */
+    bool is_idle;
+    int64_t heard_ns; /* when it last had a row, or was opened */
+    /* The rest is what is stored. */
+    int64_t latest_time;
+    int64_t position[];
+};
+
+/* NULL, after failing the task, if it is a bolt. */
+struct spout *spout_of(spate_task *task, const char *caller);
+
+/* Fills in the watermark and idleness at the end of a turn, and may bring its next one forward. */
+void spout_tell_time(spate_task *task, bool is_waiting, struct spout_turn *turn);
+
+#endif
