@@ -279,8 +279,10 @@ void job_runner_exited(struct job *job, int64_t now_ns, const char *worker, uint
     if (!runner)
         return;
     job->now_ns = now_ns;
-    /* One whose tasks have all retired has nothing left to lose. */
-    bool is_harmless = runner->has_retired || runner->state == RUNNER_EXITING;
+    /* One whose tasks have all retired has nothing left to lose. One that the last coordinator was only
+     * starting had nothing yet, and its step starts it again. */
+    bool is_harmless = runner->has_retired || runner->state == RUNNER_EXITING ||
+                       (runner->is_away && runner->state == RUNNER_STARTING);
     bool is_worker_lost = cause && strncmp(cause, "its worker", strlen("its worker")) == 0;
     runner_remove(job, runner);
     if (!is_harmless)

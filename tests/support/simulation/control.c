@@ -12,16 +12,16 @@ const char *control_place(void *context, uint32_t stage, const char *preferred, 
 {
     (void)stage;
     struct simulation *simulation = context;
-    const struct fake_worker *worker = preferred ? worker_named(simulation, preferred) : NULL;
-    if (worker && !worker->is_given_up)
-        return worker->name;
     uint32_t count = simulation->config.workers;
+    unsigned long home = preferred ? strtoul(preferred + 1, NULL, 10) : count;
+    if (home < count && !simulation->workers[home].is_given_up)
+        return preferred;
     uint32_t first = simulation->config.places_in_turn ? simulation->next_worker++
                                                        : random_below(&simulation->random, count);
     for (uint32_t i = 0; i < count; i++) {
-        worker = &simulation->workers[(first + i) % count];
-        if (!worker->is_given_up)
-            return worker->name;
+        uint32_t number = (first + i) % count;
+        if (!simulation->workers[number].is_given_up)
+            return simulation->workers[number].name;
     }
     error_format(error, ERROR_NO_PLACEMENT, "there is no worker");
     return NULL;

@@ -178,7 +178,7 @@ void control_fini(struct simulation *simulation);
 struct fake_runner *fake_runner_new(struct simulation *simulation, struct fake_worker *worker,
                                     uint32_t attempt);
 void fake_runner_boot(struct fake_runner *runner);
-void fake_runner_apply_layout(struct fake_runner *runner, const struct shared_layout *layout);
+void fake_runner_apply_layout(struct fake_runner *runner, const struct shared_layout *shared);
 void fake_runner_obey(struct fake_runner *runner, const Spate__ToRunner *message);
 void fake_runner_exit(struct fake_runner *runner, bool is_killed);
 void fake_runner_free(struct fake_runner *runner);

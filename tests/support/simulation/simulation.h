@@ -60,7 +60,7 @@ int simulation_checkpoint(struct simulation *simulation, struct error *error) MU
 /* For a request made straight to the job. simulation_await gives its answer, or an error if the coordinator
  * crashes first. */
 uint64_t simulation_ticket(struct simulation *simulation);
-void simulation_answer(void *simulation, uint64_t ticket, const struct error *error);
+void simulation_answer(void *context, uint64_t ticket, const struct error *error);
 int simulation_await(struct simulation *simulation, uint64_t ticket, struct error *error) MUST_CHECK;
 
 /* ---- Faults. Each strikes now, and does nothing if it finds nothing to strike. ---- */
@@ -84,7 +84,7 @@ enum outage {
 
 /* After SIMULATION_WORKER_TIMEOUT_NS the worker is given up. Its old runners are killed soon after its
  * return. */
-void simulation_lose_worker(struct simulation *simulation, uint32_t worker, enum outage outage,
+void simulation_lose_worker(struct simulation *simulation, uint32_t number, enum outage outage,
                             int64_t duration_ns);
 
 /* Runs until another has taken the job up. A power cut also undoes some of the records that were not vital.
