@@ -22,7 +22,10 @@ MUTATIONS = [Mutation(*row) for row in (
      "if (step->id > handoff->moved_id) {",
      "if (task->life == LIFE_FINISHED) return; if (step->id > handoff->moved_id) {"),
     ("0 watermarks only rise", TASK,
-     "if (watermark <= task->watermark)", "if (watermark == task->watermark)"),
+     "if (watermark <= task->watermark && is_idle == task->is_idle) return SPATE_OK;"
+     " task->is_idle = is_idle; if (watermark > task->watermark) {",
+     "if (watermark == task->watermark && is_idle == task->is_idle) return SPATE_OK;"
+     " task->is_idle = is_idle; if (watermark != task->watermark) {"),
 
     ("1 one step at a time", RESCALE, "if (result == STEP_PENDING || !runners_settle(job)",
      "if (!runners_settle(job)"),
@@ -35,7 +38,8 @@ MUTATIONS = [Mutation(*row) for row in (
      "order(job, job->step.receiver, SPATE__ORDER__KIND__PREPARE, 0);"),
     ("1 the downstream answers are awaited", STEP, "KIND__PREPARE, REPORT_BIT(PREPARED));",
      "KIND__PREPARE, task->stage == job->step.message.stage ? REPORT_BIT(PREPARED) : 0);"),
-    ("1 a new channel gets the watermark", ROUTER, "if (edge->sent_watermark != INT64_MIN)", "if (false)"),
+    ("1 a new channel gets the watermark", ROUTER,
+     "if (edge->sent_watermark != INT64_MIN || edge->sent_idle)", "if (false)"),
     ("1 a new channel gets the end", ROUTER, "if (edge->sent_end)", "if (false)"),
     ("1 downstream adds the new task", HANDOFF, "inlets_open(task, step->stage, step->to_task);", ""),
     ("1 the new task holds the watermark downstream", INLETS, ".watermark = task->watermark,",
