@@ -28,6 +28,7 @@ LDLIBS += -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -l
 sources_in = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
 objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
+HEADERS := $(call sources_in,include,*.h)
 PROTOS := $(wildcard proto/*.proto)
 GENERATED := $(PROTOS:%.proto=$(BUILD)/generated/%.pb-c.c)
 OBJECTS := $(call objects_of,$(call sources_in,engine operators worker coordinator,*.c)) $(GENERATED:.c=.o)
@@ -72,7 +73,7 @@ $(BUILD)/objects/%.o: %.c | needs-build $(GENERATED)
 	@$(COMPILE) -c -o $@ $<
 
 # Operator libraries see spate.h alone, as a user's do.
-$(BUILD)/%.so: %.c include/spate.h | needs-build
+$(BUILD)/%.so: %.c $(HEADERS) | needs-build
 	@mkdir -p $(@D)
 	@$(CC) -std=c11 -Iinclude $(WARNINGS) $(SANITIZER) $(CFLAGS) -shared -fPIC -o $@ $<
 

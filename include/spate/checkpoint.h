@@ -1,0 +1,45 @@
+/* Taking part in checkpoints. Part of spate.h. */
+#ifndef SPATE_CHECKPOINT_H
+#define SPATE_CHECKPOINT_H
+
+#include "data.h"
+
+SPATE_BEGIN_DECLARATIONS
+
+/* ---- Checkpoints ----
+ * State and positions are saved and restored with no code in the operator. The rest of this section is for
+ * operators that change the world outside. A checkpoint's number has its attempt in the upper 32 bits, and
+ * rises. */
+
+typedef enum spate_start {
+    SPATE_START_FRESH,     /* from the beginning, perhaps after an attempt that took no checkpoint */
+    SPATE_START_RECOVERY,  /* from this run's latest checkpoint: undo what was done after it */
+    SPATE_START_SAVEPOINT, /* from another run's state, which may be old: undo nothing */
+    SPATE_START_SCALING,   /* added while the topology runs */
+} spate_start;
+
+typedef struct spate_origin {
+    spate_start start;
+    uint32_t attempt;     /* rises with each restart; a task of an earlier attempt may still be alive */
+    uint64_t run;         /* random, and the same in every attempt */
+    uint64_t checkpoint;  /* the number of the one that was restored, or 0 */
+    bool has_checkpoints; /* whether they are taken regularly; if not, `commit` comes only at the end */
+    bool accepts_loss;    /* a person has agreed to go on without the files of a lost worker */
+    uint32_t note_count;  /* from all tasks of this operator; the notes last until `prepare` returns */
+    const spate_string *notes;
+} spate_origin;
+
+const spate_origin *spate_task_origin(const spate_task *task);
+
+/* What the task does now is covered by every checkpoint of this attempt with a higher number than this. */
+uint64_t spate_last_checkpoint(const spate_task *task);
+
+/* In `checkpoint`: stores up to SPATE_MAX_STATE_BYTES with it, in place of this task's earlier note. */
+void spate_save_note(spate_task *task, spate_string note);
+
+/* Makes the next checkpoint, or in `checkpoint` that one, wait until this file or folder is on disk, while
+ * the task goes on. A task that retires first waits for it then. The descriptor is duplicated. */
+void spate_sync_with_checkpoint(spate_task *task, int descriptor);
+
+SPATE_END_DECLARATIONS
+#endif

@@ -1,0 +1,46 @@
+/* What a running operator can ask of its task. Part of spate.h. */
+#ifndef SPATE_TASK_H
+#define SPATE_TASK_H
+
+#include "data.h"
+
+SPATE_BEGIN_DECLARATIONS
+
+/* ---- The task ---- */
+
+/* `context_size` bytes of this task's own, zero at first. They are not handed off. */
+void *spate_context(spate_task *task);
+
+/* The struct that the option table and `plan` filled. All tasks share it. */
+const void *spate_options(const spate_task *task);
+const spate_schema *spate_output_schema(const spate_task *task, uint32_t stream);
+
+/* Fails the task with a message, and the topology starts again from its last checkpoint. Returns
+ * SPATE_FAILED. */
+int spate_fail(spate_task *task, const char *format, ...) SPATE_PRINTF(2);
+
+/* The same where trying again cannot help: the topology fails at once. */
+int spate_give_up(spate_task *task, const char *format, ...) SPATE_PRINTF(2);
+
+/* Writes a line to the topology's log. */
+void spate_log(spate_task *task, const char *format, ...) SPATE_PRINTF(2);
+
+/* The processing time, and the time at which the topology started; the latter is the same for every task. */
+int64_t spate_now(const spate_task *task);
+int64_t spate_start_time(const spate_task *task);
+
+/* No row with an earlier event time is still to come, late ones aside. INT64_MIN at first. */
+int64_t spate_watermark(const spate_task *task);
+
+/* Unique among the tasks of the topology. */
+uint32_t spate_task_id(const spate_task *task);
+uint32_t spate_key_groups(const spate_task *task);
+
+/* Blocks, which counts as busy. Returns SPATE_FAILED early when the task is being stopped. */
+int spate_sleep(spate_task *task, int64_t duration_ns);
+
+/* Calls on_tick this often; 0 turns it off. */
+void spate_tick_every(spate_task *task, int64_t interval_ns);
+
+SPATE_END_DECLARATIONS
+#endif
