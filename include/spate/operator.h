@@ -3,6 +3,7 @@
 #define SPATE_OPERATOR_H
 
 #include "plan.h"
+#include "rows.h"
 #include "state.h"
 
 SPATE_BEGIN_DECLARATIONS
