@@ -55,7 +55,7 @@ static int fold_from(spate_task *task, const struct rows *rows, uint32_t first, 
                      uint32_t *end)
 {
     const struct aggregate_options *options = spate_options(task);
-    if (!options->last_text) {
+    if (!options->owns_blocks) {
         *end = rows->batch->rows;
         return fold_range(task, rows, first, *end, running, first);
     }

@@ -4,51 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-
-typedef int add_step(const struct fold *fold, void *accumulator, uint32_t row);
-typedef int result_step(spate_task *task, const struct aggregate *aggregate, const void *accumulator,
-                        struct aggregate_value *value);
-
-static ALWAYS_INLINE void store(spate_column *column, uint32_t row, struct aggregate_value value)
-{
-    if (UNLIKELY(value.is_null))
-        spate_column_set_null(column, row);
-    else if (LIKELY(column->type == SPATE_INT || column->type == SPATE_TIME))
-        column->ints[row] = value.integer;
-    else if (column->type == SPATE_FLOAT)
-        column->floats[row] = value.real;
-    else if (column->type == SPATE_BOOL)
-        column->bools[row] = (uint8_t)value.integer;
-    else
-        spate_column_set_string(column, row, value.text);
-}
-
-static ALWAYS_INLINE int fold_rows(const struct fold *shared, add_step *add, result_step *result)
-{
-    const struct fold fold = *shared; /* in registers, whatever the loop stores */
-    const size_t offset = fold.aggregate->offset;
-    for (uint32_t row = fold.first; row < fold.end; row++) {
-        void *accumulator = (char *)fold.blocks[row] + offset;
-        if (!(fold.has_nulls && spate_column_is_null(fold.argument, row)) &&
-            add(&fold, accumulator, row) != SPATE_OK)
-            return SPATE_FAILED;
-        if (fold.running) {
-            struct aggregate_value value;
-            if (result(fold.task, fold.aggregate, accumulator, &value) != SPATE_OK)
-                return SPATE_FAILED;
-            store(fold.running, row - fold.running_base, value);
-        }
-    }
-    return SPATE_OK;
-}
-
-/* Gives each function a loop of its own, with its steps inlined. */
-#define DEFINE_UPDATE(name, add, result)     \
-    static int name(const struct fold *fold) \
-    {                                        \
-        return fold_rows(fold, add, result); \
-    }
+#include "operators/aggregate/fold.h"
 
 /* ---- count ---- */
 
@@ -67,6 +23,13 @@ static int count_result(spate_task *task, const struct aggregate *aggregate, con
     return SPATE_OK;
 }
 
+static int count_merge(spate_task *task, const struct aggregate *aggregate, void *into, const void *from)
+{
+    (void)task, (void)aggregate;
+    *(int64_t *)into += *(const int64_t *)from;
+    return SPATE_OK;
+}
+
 DEFINE_UPDATE(count_update, count_add, count_result)
 
 /* ---- sum and avg ---- */
@@ -79,10 +42,25 @@ struct int_total {
     int64_t count;
 };
 
+/* Carrying what rounding loses makes the order of rows matter only where nearly all of a sum cancels out. */
 struct float_total {
     double sum;
+    double lost;
     int64_t count;
 };
+
+/* Knuth's two-sum. */
+static ALWAYS_INLINE void add_float(struct float_total *total, double value)
+{
+    double sum = total->sum + value, taken = sum - total->sum;
+    total->lost += (total->sum - (sum - taken)) + (value - taken);
+    total->sum = sum;
+}
+
+static ALWAYS_INLINE double float_sum(const struct float_total *total)
+{
+    return isfinite(total->lost) ? total->sum + total->lost : total->sum;
+}
 
 static int int_total_add(const struct fold *fold, void *accumulator, uint32_t row)
 {
@@ -95,7 +73,7 @@ static int int_total_add(const struct fold *fold, void *accumulator, uint32_t ro
 static int float_total_add(const struct fold *fold, void *accumulator, uint32_t row)
 {
     struct float_total *total = accumulator;
-    total->sum += fold->argument->floats[row];
+    add_float(total, fold->argument->floats[row]);
     total->count++;
     return SPATE_OK;
 }
@@ -126,7 +104,7 @@ static inline int float_sum_result(spate_task *task, const struct aggregate *agg
 {
     (void)task, (void)aggregate;
     const struct float_total *total = accumulator;
-    *value = (struct aggregate_value){.is_null = total->count == 0, .real = total->sum};
+    *value = (struct aggregate_value){.is_null = total->count == 0, .real = float_sum(total)};
     return SPATE_OK;
 }
 
@@ -136,7 +114,29 @@ static inline int float_avg_result(spate_task *task, const struct aggregate *agg
     (void)task, (void)aggregate;
     const struct float_total *total = accumulator;
     *value = (struct aggregate_value){.is_null = total->count == 0,
-                                      .real = total->sum / (double)MAX_OF(total->count, 1)};
+                                      .real = float_sum(total) / (double)MAX_OF(total->count, 1)};
+    return SPATE_OK;
+}
+
+static int int_total_merge(spate_task *task, const struct aggregate *aggregate, void *into, const void *from)
+{
+    (void)task, (void)aggregate;
+    struct int_total *total = into;
+    const struct int_total *other = from;
+    total->sum += other->sum;
+    total->count += other->count;
+    return SPATE_OK;
+}
+
+static int float_total_merge(spate_task *task, const struct aggregate *aggregate, void *into,
+                             const void *from)
+{
+    (void)task, (void)aggregate;
+    struct float_total *total = into;
+    const struct float_total *other = from;
+    add_float(total, other->sum);
+    total->lost += other->lost;
+    total->count += other->count;
     return SPATE_OK;
 }
 
@@ -158,37 +158,70 @@ struct kept {
     union {
         int64_t integer;
         double real;
-        size_t text_size;
+        spate_block text;
     };
     bool is_set;
+    int64_t time; /* only first and last have this member */
 };
 
-/* `order` is below 0 if the new value is less than the kept one, and above if greater. */
-static ALWAYS_INLINE bool replaces(enum preference preference, const struct kept *kept, int order)
+enum {
+    EXTREME_BYTES = offsetof(struct kept, time)
+};
+
+static ALWAYS_INLINE bool goes_by_time(enum preference preference)
 {
-    return !kept->is_set || preference == KEEP_LAST || (preference == KEEP_MIN && order < 0) ||
-           (preference == KEEP_MAX && order > 0);
+    return preference == KEEP_FIRST || preference == KEEP_LAST;
 }
 
-/* NaN is greater than any number, so that the result does not depend on the order of rows. */
-static int compare_floats(double a, double b)
+/* Returns whether a new value replaces the kept one, and if so does all but store it. `order` is below 0 if
+ * it is less than the kept one, and above if greater. */
+static ALWAYS_INLINE bool admit(enum preference preference, struct kept *kept, int order, int64_t time)
 {
-    return isnan(a) || isnan(b) ? !isnan(b) - !isnan(a) : (a > b) - (a < b);
+    bool wins = !kept->is_set || (preference == KEEP_MIN && order < 0) ||
+                (preference == KEEP_MAX && order > 0) || (preference == KEEP_FIRST && time < kept->time) ||
+                (preference == KEEP_LAST && time >= kept->time);
+    if (wins && goes_by_time(preference))
+        kept->time = time;
+    kept->is_set = true;
+    return wins;
+}
+
+/* NaN is greater than any number, and 0 than -0, so that the result does not depend on the order of rows. */
+static ALWAYS_INLINE int compare_floats(double a, double b)
+{
+    if (isnan(a) || isnan(b))
+        return !isnan(b) - !isnan(a);
+    return a == b ? !signbit(a) - !signbit(b) : (a > b) - (a < b);
+}
+
+static ALWAYS_INLINE void offer_number(struct kept *kept, spate_type type, struct aggregate_value value,
+                                       int64_t time, enum preference preference)
+{
+    int order = type == SPATE_FLOAT ? compare_floats(value.real, kept->real)
+                                    : (value.integer > kept->integer) - (value.integer < kept->integer);
+    if (admit(preference, kept, order, time))
+        kept->integer = value.integer; /* or its `real` */
 }
 
 static ALWAYS_INLINE int keep_number(const struct fold *fold, struct kept *kept, uint32_t row,
                                      enum preference preference)
 {
     const spate_column *column = fold->argument;
-    if (column->type == SPATE_FLOAT) {
-        if (replaces(preference, kept, compare_floats(column->floats[row], kept->real)))
-            kept->real = column->floats[row];
-    } else {
-        int64_t value = column->type == SPATE_BOOL ? column->bools[row] : column->ints[row];
-        if (replaces(preference, kept, (value > kept->integer) - (value < kept->integer)))
-            kept->integer = value;
-    }
-    kept->is_set = true;
+    struct aggregate_value value = {0};
+    if (column->type == SPATE_FLOAT)
+        value.real = column->floats[row];
+    else
+        value.integer = column->type == SPATE_BOOL ? column->bools[row] : column->ints[row];
+    offer_number(kept, column->type, value, fold->times ? fold->times[row] : 0, preference);
+    return SPATE_OK;
+}
+
+static ALWAYS_INLINE int merge_number(spate_type type, struct kept *kept, const struct kept *other,
+                                      enum preference preference)
+{
+    if (other->is_set)
+        offer_number(kept, type, (struct aggregate_value){.integer = other->integer},
+                     goes_by_time(preference) ? other->time : 0, preference);
     return SPATE_OK;
 }
 
@@ -201,16 +234,6 @@ static inline int number_result(spate_task *task, const struct aggregate *aggreg
     return SPATE_OK;
 }
 
-static size_t text_start(const struct aggregate *aggregate, const struct kept *kept)
-{
-    const char *block = (const char *)kept - aggregate->offset;
-    size_t start = 0;
-    for (const struct aggregate *earlier = aggregate->previous_text; earlier;
-         earlier = earlier->previous_text)
-        start += ((const struct kept *)(block + earlier->offset))->text_size;
-    return start;
-}
-
 static int compare_texts(spate_string a, spate_string b)
 {
     int order = a.size && b.size ? memcmp(a.data, b.data, MIN_OF(a.size, b.size)) : 0;
@@ -220,54 +243,73 @@ static int compare_texts(spate_string a, spate_string b)
 static int text_result(spate_task *task, const struct aggregate *aggregate, const void *accumulator,
                        struct aggregate_value *value)
 {
+    (void)aggregate;
     const struct kept *kept = accumulator;
-    *value = (struct aggregate_value){.is_null = !kept->is_set, .text = {"", 0}};
-    if (kept->text_size == 0)
-        return SPATE_OK;
-    spate_string tail = spate_tail(task);
-    size_t start = text_start(aggregate, kept);
-    if (start > tail.size || kept->text_size > tail.size - start)
-        return spate_give_up(task, "the state of '%s' is damaged", aggregate->name);
-    value->text = (spate_string){tail.data + start, kept->text_size};
+    *value = (struct aggregate_value){.is_null = !kept->is_set, .text = spate_block_read(task, kept->text)};
     return SPATE_OK;
 }
 
-static int replace_in_tail(spate_task *task, size_t start, size_t old_size, spate_string text)
+/* `home` is the block that the text lies in, which can move, or 0. */
+static int offer_text(spate_task *task, struct kept *kept, spate_string text, spate_block home, int64_t time,
+                      enum preference preference)
 {
-    size_t old_total = spate_tail(task).size, total = old_total - old_size + text.size;
-    if (old_size == 0 && text.size == 0)
+    int order = goes_by_time(preference) ? 0 : compare_texts(text, spate_block_read(task, kept->text));
+    if (!admit(preference, kept, order, time))
         return SPATE_OK;
-    char *tail = spate_tail_resize(task, MAX_OF(old_total, total));
-    if (!tail)
+    if (spate_block_resize(task, &kept->text, text.size) != SPATE_OK)
         return SPATE_FAILED;
-    memmove(tail + start + text.size, tail + start + old_size, old_total - start - old_size);
-    memcpy(tail + start, text.data, text.size);
-    return total >= old_total || spate_tail_resize(task, total) ? SPATE_OK : SPATE_FAILED;
+    if (text.size == 0)
+        return SPATE_OK;
+    void *stored = spate_block_write(task, kept->text, 0, text.size);
+    if (!stored)
+        return SPATE_FAILED;
+    memcpy(stored, home ? spate_block_read(task, home).data : text.data, text.size);
+    return SPATE_OK;
 }
 
 static int keep_text(const struct fold *fold, struct kept *kept, uint32_t row, enum preference preference)
 {
-    struct aggregate_value old;
-    if (text_result(fold->task, fold->aggregate, kept, &old) != SPATE_OK)
-        return SPATE_FAILED;
-    spate_string text = spate_column_string(fold->argument, row);
-    if (!replaces(preference, kept, compare_texts(text, old.text)))
-        return SPATE_OK;
-    kept->text_size = text.size;
-    kept->is_set = true;
-    return replace_in_tail(fold->task, text_start(fold->aggregate, kept), old.text.size, text);
+    return offer_text(fold->task, kept, spate_column_string(fold->argument, row), 0,
+                      fold->times ? fold->times[row] : 0, preference);
 }
 
-#define DEFINE_KEEPER(name, preference)                                                       \
-    static inline int name##_number(const struct fold *fold, void *accumulator, uint32_t row) \
-    {                                                                                         \
-        return keep_number(fold, accumulator, row, preference);                               \
-    }                                                                                         \
-    static int name##_text(const struct fold *fold, void *accumulator, uint32_t row)          \
-    {                                                                                         \
-        return keep_text(fold, accumulator, row, preference);                                 \
-    }                                                                                         \
-    DEFINE_UPDATE(name##_number_update, name##_number, number_result)                         \
+static int merge_text(spate_task *task, struct kept *kept, const struct kept *other,
+                      enum preference preference)
+{
+    if (!other->is_set)
+        return SPATE_OK;
+    return offer_text(task, kept, spate_block_read(task, other->text), other->text,
+                      goes_by_time(preference) ? other->time : 0, preference);
+}
+
+static void text_release(spate_task *task, void *accumulator)
+{
+    struct kept *kept = accumulator;
+    spate_block_resize(task, &kept->text, 0);
+}
+
+#define DEFINE_KEEPER(name, preference)                                                             \
+    static inline int name##_number(const struct fold *fold, void *accumulator, uint32_t row)       \
+    {                                                                                               \
+        return keep_number(fold, accumulator, row, preference);                                     \
+    }                                                                                               \
+    static int name##_text(const struct fold *fold, void *accumulator, uint32_t row)                \
+    {                                                                                               \
+        return keep_text(fold, accumulator, row, preference);                                       \
+    }                                                                                               \
+    static int name##_number_merge(spate_task *task, const struct aggregate *aggregate, void *into, \
+                                   const void *from)                                                \
+    {                                                                                               \
+        (void)task;                                                                                 \
+        return merge_number(aggregate->type, into, from, preference);                               \
+    }                                                                                               \
+    static int name##_text_merge(spate_task *task, const struct aggregate *aggregate, void *into,   \
+                                 const void *from)                                                  \
+    {                                                                                               \
+        (void)aggregate;                                                                            \
+        return merge_text(task, into, from, preference);                                            \
+    }                                                                                               \
+    DEFINE_UPDATE(name##_number_update, name##_number, number_result)                               \
     DEFINE_UPDATE(name##_text_update, name##_text, text_result)
 
 DEFINE_KEEPER(min, KEEP_MIN)
@@ -286,18 +328,31 @@ enum {
 };
 
 const struct aggregate_function aggregate_functions[] = {
-    {"count", TAKES_NOTHING | NUMBERS | TEXTS, SPATE_INT, sizeof(int64_t), count_update, count_result},
-    {"sum", INTS, SPATE_INT, sizeof(struct int_total), int_sum_update, int_sum_result},
-    {"sum", FLOATS, SPATE_FLOAT, sizeof(struct float_total), float_sum_update, float_sum_result},
-    {"avg", INTS, SPATE_FLOAT, sizeof(struct int_total), int_avg_update, int_avg_result},
-    {"avg", FLOATS, SPATE_FLOAT, sizeof(struct float_total), float_avg_update, float_avg_result},
-    {"min", NUMBERS, TYPE_OF_ARGUMENT, sizeof(struct kept), min_number_update, number_result},
-    {"min", ORDERED_TEXTS, TYPE_OF_ARGUMENT, sizeof(struct kept), min_text_update, text_result},
-    {"max", NUMBERS, TYPE_OF_ARGUMENT, sizeof(struct kept), max_number_update, number_result},
-    {"max", ORDERED_TEXTS, TYPE_OF_ARGUMENT, sizeof(struct kept), max_text_update, text_result},
-    {"first", NUMBERS, TYPE_OF_ARGUMENT, sizeof(struct kept), first_number_update, number_result},
-    {"first", TEXTS, TYPE_OF_ARGUMENT, sizeof(struct kept), first_text_update, text_result},
-    {"last", NUMBERS, TYPE_OF_ARGUMENT, sizeof(struct kept), last_number_update, number_result},
-    {"last", TEXTS, TYPE_OF_ARGUMENT, sizeof(struct kept), last_text_update, text_result},
+    {"count", TAKES_NOTHING | NUMBERS | TEXTS, SPATE_INT, sizeof(int64_t), 0, count_update, count_result,
+     count_merge, NULL},
+    {"sum", INTS, SPATE_INT, sizeof(struct int_total), 0, int_sum_update, int_sum_result, int_total_merge,
+     NULL},
+    {"sum", FLOATS, SPATE_FLOAT, sizeof(struct float_total), 0, float_sum_update, float_sum_result,
+     float_total_merge, NULL},
+    {"avg", INTS, SPATE_FLOAT, sizeof(struct int_total), 0, int_avg_update, int_avg_result, int_total_merge,
+     NULL},
+    {"avg", FLOATS, SPATE_FLOAT, sizeof(struct float_total), 0, float_avg_update, float_avg_result,
+     float_total_merge, NULL},
+    {"min", NUMBERS, TYPE_OF_ARGUMENT, EXTREME_BYTES, 0, min_number_update, number_result, min_number_merge,
+     NULL},
+    {"min", ORDERED_TEXTS, TYPE_OF_ARGUMENT, EXTREME_BYTES, OWNS_BLOCKS, min_text_update, text_result,
+     min_text_merge, text_release},
+    {"max", NUMBERS, TYPE_OF_ARGUMENT, EXTREME_BYTES, 0, max_number_update, number_result, max_number_merge,
+     NULL},
+    {"max", ORDERED_TEXTS, TYPE_OF_ARGUMENT, EXTREME_BYTES, OWNS_BLOCKS, max_text_update, text_result,
+     max_text_merge, text_release},
+    {"first", NUMBERS, TYPE_OF_ARGUMENT, sizeof(struct kept), NEEDS_ORDER, first_number_update, number_result,
+     first_number_merge, NULL},
+    {"first", TEXTS, TYPE_OF_ARGUMENT, sizeof(struct kept), OWNS_BLOCKS | NEEDS_ORDER, first_text_update,
+     text_result, first_text_merge, text_release},
+    {"last", NUMBERS, TYPE_OF_ARGUMENT, sizeof(struct kept), NEEDS_ORDER, last_number_update, number_result,
+     last_number_merge, NULL},
+    {"last", TEXTS, TYPE_OF_ARGUMENT, sizeof(struct kept), OWNS_BLOCKS | NEEDS_ORDER, last_text_update,
+     text_result, last_text_merge, text_release},
     {0},
 };

@@ -13,9 +13,6 @@ struct aggregate {
     struct expr_call call;
     spate_type type; /* of the result */
     size_t offset;
-
-    /* Texts lie in the key's tail, end to end, in the order of their aggregates. */
-    const struct aggregate *previous_text;
 };
 
 struct aggregate_value {
@@ -27,13 +24,14 @@ struct aggregate_value {
     };
 };
 
-/* Rows to add to their accumulators. For a result with text it is one row, whose key is the current one. */
+/* Rows to add to their accumulators. */
 struct fold {
     spate_task *task;
     const struct aggregate *aggregate;
     const spate_column *argument; /* NULL for count() */
     bool has_nulls;
-    void *const *blocks; /* by row */
+    const int64_t *times; /* by row: what first and last go by; NULL for the order of arrival */
+    void *const *blocks;  /* by row */
     uint32_t first;
     uint32_t end;
     spate_column *running; /* if not NULL, it gets the result after each row, */
@@ -45,17 +43,33 @@ enum {
     TYPE_OF_ARGUMENT = -1,
 };
 
-/* Both steps return SPATE_OK or fail the task. */
+enum {
+    /* The accumulator refers to blocks of its key. Every step then needs that key to be the current one, and
+     * the accumulators to be in memory that does not move: the key's fixed state, or a copy of what lies in a
+     * block. `update` takes one row at a time. Copying such an accumulator moves it; `merge` duplicates. */
+    OWNS_BLOCKS = 1 << 0,
+    /* Its result can depend on the order in which rows arrive. */
+    NEEDS_ORDER = 1 << 1,
+};
+
+/* The steps take accumulators, not their blocks, and return SPATE_OK or fail the task. */
 struct aggregate_function {
     const char *name;
     uint32_t takes;
     int result_type;
-    size_t accumulator_bytes;
+    size_t accumulator_bytes; /* a multiple of 8 */
+    uint32_t flags;
     int (*update)(const struct fold *fold);
 
-    /* Text is that of the current key, and lasts as its tail does. */
+    /* Text is that of the current key, and lasts until one of its blocks is resized. */
     int (*result)(spate_task *task, const struct aggregate *aggregate, const void *accumulator,
                   struct aggregate_value *value);
+
+    /* Adds the rows of `from`, which count as having arrived later, and leaves `from` as it was. */
+    int (*merge)(spate_task *task, const struct aggregate *aggregate, void *into, const void *from);
+
+    /* Frees its blocks, after which it may only be zeroed or forgotten. NULL without OWNS_BLOCKS. */
+    void (*release)(spate_task *task, void *accumulator);
 };
 
 /* Ended by one without a name. A name has a row for each kind of argument that it treats differently. */

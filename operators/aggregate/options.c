@@ -113,10 +113,7 @@ static int plan_aggregate(spate_plan *plan, struct aggregate_options *options, u
                                                                 : (spate_type)function->result_type;
     aggregate->offset = options->state_bytes;
     options->state_bytes += function->accumulator_bytes;
-    if (spate_type_has_text(aggregate->type)) {
-        aggregate->previous_text = options->last_text;
-        options->last_text = aggregate;
-    }
+    options->owns_blocks |= (function->flags & OWNS_BLOCKS) != 0;
     return spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, aggregate->name, aggregate->type, name);
 }
 

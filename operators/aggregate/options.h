@@ -25,7 +25,7 @@ struct aggregate_options {
     const uint32_t **key_fields; /* by input */
     uint32_t count;
     struct aggregate *aggregates;
-    const struct aggregate *last_text; /* NULL if no result has text */
+    bool owns_blocks; /* some function has OWNS_BLOCKS */
     size_t state_bytes;
     void *empty_state; /* never written */
 };

@@ -1,0 +1,53 @@
+/* The loop over rows that every aggregate function shares. */
+#ifndef OPERATORS_AGGREGATE_FOLD_H
+#define OPERATORS_AGGREGATE_FOLD_H
+
+#include "operators/aggregate/functions.h"
+
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+typedef int add_step(const struct fold *fold, void *accumulator, uint32_t row);
+typedef int result_step(spate_task *task, const struct aggregate *aggregate, const void *accumulator,
+                        struct aggregate_value *value);
+
+static ALWAYS_INLINE void store(spate_column *column, uint32_t row, struct aggregate_value value)
+{
+    if (UNLIKELY(value.is_null))
+        spate_column_set_null(column, row);
+    else if (LIKELY(column->type == SPATE_INT || column->type == SPATE_TIME))
+        column->ints[row] = value.integer;
+    else if (column->type == SPATE_FLOAT)
+        column->floats[row] = value.real;
+    else if (column->type == SPATE_BOOL)
+        column->bools[row] = (uint8_t)value.integer;
+    else
+        spate_column_set_string(column, row, value.text);
+}
+
+static ALWAYS_INLINE int fold_rows(const struct fold *shared, add_step *add, result_step *result)
+{
+    const struct fold fold = *shared; /* in registers, whatever the loop stores */
+    const size_t offset = fold.aggregate->offset;
+    for (uint32_t row = fold.first; row < fold.end; row++) {
+        void *accumulator = (char *)fold.blocks[row] + offset;
+        if (!(fold.has_nulls && spate_column_is_null(fold.argument, row)) &&
+            add(&fold, accumulator, row) != SPATE_OK)
+            return SPATE_FAILED;
+        if (fold.running) {
+            struct aggregate_value value;
+            if (result(fold.task, fold.aggregate, accumulator, &value) != SPATE_OK)
+                return SPATE_FAILED;
+            store(fold.running, row - fold.running_base, value);
+        }
+    }
+    return SPATE_OK;
+}
+
+/* Gives each function a loop of its own, with its steps inlined. */
+#define DEFINE_UPDATE(name, add, result)     \
+    static int name(const struct fold *fold) \
+    {                                        \
+        return fold_rows(fold, add, result); \
+    }
+
+#endif
