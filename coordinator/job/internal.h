@@ -44,6 +44,13 @@ struct task_load {
     struct operator_counts *operators;
 };
 
+/* Whether a spout's task has rows left. It goes by steps, since repeated reports come in any order. */
+struct exhaustion {
+    uint32_t installed_step;
+    uint32_t exhausted_before_step; /* 0 until it has said so */
+    bool may_finish;
+};
+
 struct job_task {
     uint32_t id;
     uint32_t stage;
@@ -51,6 +58,7 @@ struct job_task {
     uint32_t group_count;
     uint32_t awaited; /* a bit for each kind of report that is due from it */
     bool has_finished;
+    struct exhaustion exhaustion;
     bool owes_snapshot;
     Spate__Saved *saved; /* its part of the checkpoint in progress */
     struct task_load load;
@@ -279,6 +287,7 @@ void task_remove(struct job *job, struct job_task *task);
 struct job_task *task_find(const struct job *job, uint32_t id, const char *worker);
 void task_await(struct job *job, struct job_task *task, uint32_t reports);
 void task_heard(struct job *job, struct job_task *task, uint32_t reports);
+void tasks_finish_exhausted_spouts(struct job *job);
 bool tasks_are_on(const struct job *job, const char *worker);
 
 /* runners.c */

@@ -139,6 +139,8 @@ static void advance_run(struct job *job)
     runners_settle(job);
     barriers_advance(job);
     rescales_advance(job);
+    if (job->state == JOB_RUNNING)
+        tasks_finish_exhausted_spouts(job);
     barriers_begin_next(job);
     wishes_answer_met(job);
 }
@@ -199,7 +201,11 @@ static void take_answer(struct job *job, struct job_task *task, const Spate__Tas
 
 static void take_report(struct job *job, struct job_task *task, const Spate__TaskReport *report)
 {
-    if (report->kind == SPATE__TASK_REPORT__KIND__FINISHED) {
+    if (report->kind == SPATE__TASK_REPORT__KIND__INSTALLED)
+        task->exhaustion.installed_step = report->id;
+    if (report->kind == SPATE__TASK_REPORT__KIND__EXHAUSTED) {
+        task->exhaustion.exhausted_before_step = report->id + 1;
+    } else if (report->kind == SPATE__TASK_REPORT__KIND__FINISHED) {
         job->unfinished_tasks -= !task->has_finished;
         task->has_finished = true;
     } else if (report->kind == SPATE__TASK_REPORT__KIND__STARTED) {

@@ -163,6 +163,7 @@ static void reset_stage(struct job *job, struct job_stage *stage)
         task_heard(job, task, task->awaited);
         job->unfinished_tasks += task->has_finished;
         task->has_finished = false;
+        task->exhaustion = (struct exhaustion){0};
         memset(task->load.operators, 0, stage->operator_count * sizeof *task->load.operators);
         task->load = (struct task_load){.watermark = INT64_MIN, .operators = task->load.operators};
         if (task->group_count == 0) /* it was being added */
@@ -211,6 +212,32 @@ int tasks_place_again(struct job *job, struct error *error)
         }
     }
     return 0;
+}
+
+static bool is_exhausted(const struct job_stage *stage)
+{
+    for (uint32_t i = 0; i < stage->task_count; i++) {
+        const struct job_task *task = stage->tasks[i];
+        if (!task->has_finished && task->exhaustion.exhausted_before_step <= task->exhaustion.installed_step)
+            return false;
+    }
+    return true;
+}
+
+void tasks_finish_exhausted_spouts(struct job *job)
+{
+    for (uint32_t index = 0; index < job->graph->n_stages; index++) {
+        const struct job_stage *stage = &job->stages[index];
+        bool is_stepping = job->step.phase != STEP_NONE && job->step.message.stage == index;
+        if (job->graph->stages[index]->n_inputs > 0 || is_stepping || !is_exhausted(stage))
+            continue;
+        for (uint32_t i = 0; i < stage->task_count; i++) {
+            struct job_task *task = stage->tasks[i];
+            if (!task->has_finished && !task->exhaustion.may_finish)
+                order_task(job, task, (Spate__Order){.kind = SPATE__ORDER__KIND__FINISH}, 0);
+            task->exhaustion.may_finish = true;
+        }
+    }
 }
 
 /* A worker speaks only for the tasks that were placed on it. */

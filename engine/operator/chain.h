@@ -96,6 +96,8 @@ void chain_release_groups(struct chain *chain, const uint32_t *groups, uint32_t 
 void chain_copy_broadcast_state(const struct chain *chain, struct buffer *parcel);
 int chain_load_parcel(struct chain *chain, spate_string parcel);
 
+bool chain_owns_every_group(const struct chain *chain);
+
 /* Marks the rows whose key group the chain owns, and returns how many those are. The input is grouped by key.
  */
 uint32_t chain_mark_owned_rows(struct chain *chain, uint32_t input, const spate_batch *batch, bool *is_owned);

@@ -77,6 +77,11 @@ int chain_load_parcel(struct chain *chain, spate_string parcel)
     return SPATE_OK;
 }
 
+bool chain_owns_every_group(const struct chain *chain)
+{
+    return !memchr(chain->owns_group, false, chain->space.group_count);
+}
+
 uint32_t chain_mark_owned_rows(struct chain *chain, uint32_t input, const spate_batch *batch, bool *is_owned)
 {
     spate_task *head = &chain->members[0];

@@ -273,7 +273,8 @@ static void install_state(struct task *task)
         return;
     chain_mark_unsaved(task->chain, handoff->step.groups, handoff->step.group_count);
     task->life = LIFE_RUNNING;
-    task->spout_has_ended = false;
+    task->spout_has_ended = task->has_said_exhausted = false;
+    handoff->installed_id = step_id;
     if (!task_is_spout(task) && task_advance(task, handoff->peer_watermark))
         return;
     handoff_fini(handoff);

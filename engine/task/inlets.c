@@ -82,7 +82,8 @@ static const struct plan_input *input_of(const struct task *task, const struct i
 static void follow_watermarks(struct task *task)
 {
     int64_t lowest = INT64_MAX, highest = INT64_MIN;
-    bool has_idle_inlet = false, has_other_input = false, has_timed_input = false;
+    bool has_idle_inlet = false, has_exhausted_inlet = false, has_other_input = false,
+         has_timed_input = false;
     for (uint32_t i = 0; i < task->inlet_count; i++) {
         const struct inlet *inlet = task->inlets[i];
         if (!input_of(task, inlet)->holds_time) {
@@ -90,6 +91,9 @@ static void follow_watermarks(struct task *task)
             continue;
         }
         has_timed_input = true;
+        has_exhausted_inlet |= inlet->watermark == WATERMARK_EXHAUSTED && !inlet->has_ended;
+        if (inlet->watermark == WATERMARK_EXHAUSTED)
+            continue;
         highest = MAX_OF(highest, inlet->watermark);
         has_idle_inlet |= inlet->is_idle && !inlet->has_ended;
         if (!inlet->has_ended && !inlet->is_idle)
@@ -102,7 +106,7 @@ static void follow_watermarks(struct task *task)
         task_advance_or_idle(task, lowest, false);
     else if (has_idle_inlet)
         task_advance_or_idle(task, highest, true);
-    else if (has_other_input)
+    else if (has_other_input && !has_exhausted_inlet)
         task_advance_or_idle(task, INT64_MAX - 1, false);
 }
 

@@ -49,7 +49,7 @@ struct handoff {
     int64_t peer_watermark;
     struct buffer parcel;
     /* The latest steps that it has done its part of, so that a repeated order is only answered. */
-    uint32_t prepared_id, moved_id;
+    uint32_t prepared_id, moved_id, installed_id;
 };
 
 /* Each pair is the number of the latest order of its kind, and of the latest that was carried out. */
@@ -87,7 +87,7 @@ struct task {
     bool is_idle;
     uint32_t loading_inlets; /* those of finite tables that have not ended */
 
-    bool spout_has_ended;
+    bool spout_has_ended, has_said_exhausted, may_finish;
 
     const struct snapshot *snapshot;
     bool has_started;

@@ -29,6 +29,9 @@ enum message_kind {
     MESSAGE_ORDER = 13,
 };
 
+/* The watermark of a spout's task that has no rows left, but may yet be given splits. */
+#define WATERMARK_EXHAUSTED INT64_MAX
+
 enum barrier_flags {
     BARRIER_SUSPENDS = 1 << 0,
     BARRIER_SAVES = 1 << 1,

@@ -140,6 +140,8 @@ void task_deliver(struct task *task, struct message *message)
     case MESSAGE_ORDER:
         if (message->order->kind < SPATE__ORDER__KIND__BARRIER)
             handoff_take_order(task, message->order);
+        else if (message->order->kind == SPATE__ORDER__KIND__FINISH)
+            task->may_finish = true;
         else
             barrier_take_order(task, message->order);
         break;
@@ -287,8 +289,25 @@ static bool pull_from_spout(struct task *task, struct task_wait *wait)
 
 bool task_is_about_to_finish(const struct task *task)
 {
-    bool has_ended = task_is_spout(task) ? task->spout_has_ended : inlets_have_ended(task);
-    return is_active(task) && task->handoff.phase == HANDOFF_NONE && has_ended;
+    if (!is_active(task) || task->handoff.phase != HANDOFF_NONE)
+        return false;
+    if (!task_is_spout(task))
+        return inlets_have_ended(task);
+    return task->spout_has_ended && (task->may_finish || chain_owns_every_group(task->chain));
+}
+
+/* A finished task can take no part in a handoff, so it waits while the spout's other tasks have rows. */
+static bool say_exhausted(struct task *task)
+{
+    if (!task->spout_has_ended || task->has_said_exhausted || !is_active(task) ||
+        task->handoff.phase != HANDOFF_NONE)
+        return false;
+    task->has_said_exhausted = true;
+    if (chain_flush(task->chain) == SPATE_OK) {
+        router_punctuate(task->router, MESSAGE_WATERMARK, 0, WATERMARK_EXHAUSTED);
+        task_report(task, SPATE__TASK_REPORT__KIND__EXHAUSTED, task->handoff.installed_id);
+    }
+    return true;
 }
 
 static bool finish(struct task *task)
@@ -325,7 +344,7 @@ static bool work(struct task *task, struct task_wait *wait)
     if (task_error(task))
         return true;
     bool had_input = task_is_spout(task) ? pull_from_spout(task, wait) : inlets_consume(task);
-    return had_input || ran_alarms || finish(task);
+    return had_input || ran_alarms || finish(task) || say_exhausted(task);
 }
 
 enum task_activity task_turn(struct task *task, struct task_wait *wait)

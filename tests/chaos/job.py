@@ -11,7 +11,7 @@ FOLDERS = ["history", "buckets"]
 
 GENERATED_PER_S = 1000
 READ_PER_TASK_S = 100
-FILES = 256  # one for each key group, so that every task has some
+FILES = 16  # so few that some tasks run out
 KEYS_PER_FILE = 4
 
 

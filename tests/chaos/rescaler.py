@@ -4,8 +4,8 @@ import threading
 
 from tests.chaos.job import MOST_TASKS, NAME, SCALABLE
 
-# A request outlasts the job's restarts. But a `read` task that has no file left ends, and cannot hand off.
-EXCUSES = re.compile(r"coordinator|'records' to \d+: its input has ended")
+# A request outlasts the job's restarts, but not the coordinator's.
+EXCUSES = re.compile(r"coordinator")
 
 
 def is_in_handoff(status):

@@ -116,7 +116,7 @@ int order_to_message(const Spate__Order *order, const Spate__Layout *layout, str
                      struct error *error)
 {
     bool has_step = order->kind < SPATE__ORDER__KIND__BARRIER;
-    if (!layout || (unsigned)order->kind > SPATE__ORDER__KIND__RESUME ||
+    if (!layout || (unsigned)order->kind > SPATE__ORDER__KIND__FINISH ||
         (has_step && !step_fits(order, layout)))
         return error_set(error, ERROR_FAILED, "an order for task %u does not fit the layout", order->task);
     struct order *copy = memory_new(1, sizeof *copy);

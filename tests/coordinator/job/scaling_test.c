@@ -117,6 +117,21 @@ START_TEST(nothing_scales_in_while_there_is_a_backlog)
 }
 END_TEST
 
+START_TEST(a_spout_scales_while_any_of_its_tasks_has_rows)
+{
+    struct simulation *simulation =
+        begin("operators:\n"
+              "  rows: {use: generate, parallelism: 3, with: {count: 6000, rate: 1000, splits: 1}}\n"
+              "  out: {use: discard, from: rows, parallelism: 1}\n");
+    struct error error;
+    for (const uint32_t *tasks = (const uint32_t[]){2, 5, 1, 4, 0}; *tasks; tasks++) {
+        ck_assert(!simulation_run(simulation, SECOND_NS));
+        ASSERT_OK(simulation_scale(simulation, "rows", *tasks, &error), &error);
+    }
+    ck_assert_int_eq(status_count(harness_finish(simulation)->status, "out", "rows_in"), 6000);
+}
+END_TEST
+
 START_TEST(stopping_lets_the_rows_in_flight_through)
 {
     struct simulation *simulation = begin("operators:\n  rows: {use: generate}\n" WORK_AND_SINK);
@@ -133,4 +148,4 @@ END_TEST
 TEST_SUITE("scaling", counts_stay_right_through_rescales, a_rescale_that_cannot_be_is_refused_with_its_cause,
            a_load_that_wavers_around_capacity_scales_once, thresholds_that_overlap_are_refused,
            a_surge_scales_out_to_the_limit_and_back_in, nothing_scales_in_while_there_is_a_backlog,
-           stopping_lets_the_rows_in_flight_through)
+           a_spout_scales_while_any_of_its_tasks_has_rows, stopping_lets_the_rows_in_flight_through)

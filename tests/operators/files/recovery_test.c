@@ -44,8 +44,8 @@ static const struct outcome *run_with_faults(struct simulation *simulation, uint
         if (simulation_run(simulation, (int64_t)(300 + dice % 1500) * MILLISECOND_NS))
             break;
         struct error error;
-        if (scales && simulation_scale(simulation, victim, 1 + (uint32_t)(dice >> 16) % 4, &error))
-            ASSERT_CONTAINS(error.message, "its input has ended"); /* one task has no file left */
+        if (scales)
+            ASSERT_OK(simulation_scale(simulation, victim, 1 + (uint32_t)(dice >> 16) % 4, &error), &error);
         simulation_run(simulation, (int64_t)((dice >> 24) % 1200) * MILLISECOND_NS);
         if (round == 3)
             simulation_lose_worker(simulation, simulation_worker_of(simulation, victim), OUTAGE_PARTITION,
