@@ -12,7 +12,7 @@ FOLDERS = ["history", "buckets"]
 GENERATED_PER_S = 1000
 READ_PER_TASK_S = 100
 FILES = 16  # so few that some tasks run out
-KEYS_PER_FILE = 4
+KEYS_PER_FILE = 64
 
 
 class Job:
