@@ -2,7 +2,7 @@
 
 /* In the order of the operator reference. */
 #define EACH_BUILTIN(X) \
-    X(read) X(generate) X(filter) X(map) X(split) X(aggregate) X(delay) X(write) X(discard)
+    X(read) X(generate) X(filter) X(map) X(split) X(aggregate) X(join) X(delay) X(write) X(discard)
 
 #define DECLARE(name) extern const spate_operator spate_operator_##name;
 #define ADDRESS(name) &spate_operator_##name,

@@ -143,6 +143,20 @@ void *spate_state(spate_task *task, size_t size)
     return state_value(task->state.keyed, task->state.current.entry);
 }
 
+const void *spate_state_find(spate_task *task, size_t size)
+{
+    struct state_access *access = &task->state;
+    if (check_value_size(task, size))
+        return NULL;
+    if (access->current.kind == KEY_OF_ROW) {
+        if ((!access->keys_are_filled && fill_input_keys(task)) ||
+            !state_find(access->keyed, access->keys, task->row, &access->current.entry))
+            return NULL;
+        access->current.kind = KEY_RESOLVED;
+    }
+    return resolve_current(task, __func__) ? NULL : state_value_view(access->keyed, access->current.entry);
+}
+
 void *const *spate_state_batch(spate_task *task, size_t size)
 {
     struct state_access *access = &task->state;

@@ -44,6 +44,16 @@ const spate_schema *spate_plan_input(const spate_plan *plan, uint32_t input)
     return input < plan->planned->input_count ? &plan->planned->inputs[input].schema : &none;
 }
 
+const char *spate_plan_input_name(const spate_plan *plan, uint32_t input)
+{
+    return input < plan->planned->input_count ? plan->declaration->inputs[input].reference : "";
+}
+
+const char *spate_plan_input_grouping(const spate_plan *plan, uint32_t input)
+{
+    return input < plan->planned->input_count ? grouping_name(plan->planned->inputs[input].grouping) : "";
+}
+
 const spate_schema *spate_plan_key(const spate_plan *plan)
 {
     return &plan->planned->key;

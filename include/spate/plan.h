@@ -62,6 +62,10 @@ uint32_t spate_plan_input_count(const spate_plan *plan);
 const spate_schema *spate_plan_input(const spate_plan *plan, uint32_t input);
 const spate_schema *spate_plan_key(const spate_plan *plan); /* no fields without a `key` */
 
+/* As the topology file spells them: "op" or "op.stream"; "key", "shuffle", "all" and so on. */
+const char *spate_plan_input_name(const spate_plan *plan, uint32_t input);
+const char *spate_plan_input_grouping(const spate_plan *plan, uint32_t input);
+
 /* Where each field of the key is in one input, or NULL if that has no key. It lasts as long as the options.
  */
 const uint32_t *spate_plan_key_fields(const spate_plan *plan, uint32_t input);

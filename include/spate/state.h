@@ -15,6 +15,9 @@ SPATE_BEGIN_DECLARATIONS
  * until the key changes. */
 void *spate_state(spate_task *task, size_t size);
 
+/* The same to read, or NULL if the key has none. It adds no key, and gives a checkpoint nothing to save. */
+const void *spate_state_find(spate_task *task, size_t size);
+
 /* In execute_batch: the state of every row's key. The array and its pointers last until the callback returns
  * or deletes a key. NULL on failure. */
 void *const *spate_state_batch(spate_task *task, size_t size);

@@ -1,0 +1,47 @@
+/* join: pairs the rows of two inputs. docs/joins.md describes what it promises. */
+#include "engine/data/batch.h"
+#include "operators/join/joiner.h"
+
+static int execute_batch(spate_task *task, const spate_batch *batch)
+{
+    const struct join_options *options = spate_options(task);
+    struct joiner *joiner = spate_context(task);
+    const struct side *side = &options->sides[spate_input(task)];
+    spate_batch *rows = batch_project(batch, side->fields, side->schema.count);
+    struct arrival arrival = {.side = spate_input(task), .rows = rows};
+    for (uint32_t i = 0; i < options->key_count; i++) {
+        const spate_column *key = batch->columns[side->key_fields[i]];
+        for (uint32_t row = 0; key->validity && row < batch->rows; row++)
+            arrival.has_null_key[row] |= spate_column_is_null(key, row);
+    }
+    pairs_begin(&joiner->pairs, task, rows, arrival.side);
+    int status = options->method == JOIN_TABLE ? table_join_execute(task, &arrival)
+                                               : timed_join_execute(task, &arrival);
+    spate_batch_unref(rows);
+    return status;
+}
+
+static int on_input_end(spate_task *task, uint32_t input)
+{
+    const struct join_options *options = spate_options(task);
+    struct joiner *joiner = spate_context(task);
+    joiner->has_ended[input] = true;
+    if (options->method != JOIN_TABLE)
+        return timed_join_on_input_end(task);
+    return input == options->table ? table_join_on_loaded(task) : SPATE_OK;
+}
+
+static void cleanup(spate_task *task)
+{
+    struct joiner *joiner = spate_context(task);
+    pairs_fini(&joiner->pairs);
+    buffer_fini(&joiner->packed);
+    spate_batch_unref(joiner->read_back);
+}
+
+SPATE_BOLT(join, .summary = "Pairs the rows of two inputs that have the same key",
+           .emits = "the fields of its first input, then those of the second without its key",
+           .flags = SPATE_SEPARATE_INPUTS, .options = join_option_table,
+           .options_size = sizeof(struct join_options), .context_size = sizeof(struct joiner),
+           .plan = join_plan, .release = join_release, .cleanup = cleanup, .execute_batch = execute_batch,
+           .on_timer = timed_join_on_timer, .on_input_end = on_input_end);
