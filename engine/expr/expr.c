@@ -92,7 +92,7 @@ int expr_compile_call(const char *text, const struct expr_scope *scope, struct e
     struct compiler head = compiler_for(text, scope, error);
     size_t offset = 0;
     bool more = false;
-    int status = parse_call_head(&head, call->name, sizeof call->name, &offset, &more) ? 0 : ERROR_INVALID;
+    int status = parse_call_head(&head, call, &offset, &more) ? 0 : ERROR_INVALID;
     expr_free(head.expr);
 
     while (!status && more) {

@@ -46,7 +46,8 @@ bool expr_reads_field(const struct expr *expr, uint32_t field);
 /* A call whose name the caller gives a meaning to, such as `sum(coalesce(fare, 0))`. `count(*)` has no
  * arguments. */
 struct expr_call {
-    char name[64]; /* in lower case */
+    char name[64];    /* in lower case */
+    bool is_distinct; /* as in `count(distinct x)` */
     uint32_t argument_count;
     struct expr *arguments[EXPR_MAX_CALL_ARGUMENTS];
 };

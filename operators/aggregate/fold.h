@@ -4,6 +4,15 @@
 
 #include "operators/aggregate/functions.h"
 
+/* What a function takes. */
+enum {
+    INTS = 1 << SPATE_INT,
+    FLOATS = 1 << SPATE_FLOAT,
+    NUMBERS = INTS | FLOATS | 1 << SPATE_BOOL | 1 << SPATE_TIME,
+    ORDERED_TEXTS = 1 << SPATE_STRING | 1 << SPATE_BYTES,
+    TEXTS = ORDERED_TEXTS | 1 << SPATE_JSON,
+};
+
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
 typedef int add_step(const struct fold *fold, void *accumulator, uint32_t row);

@@ -319,15 +319,7 @@ DEFINE_KEEPER(last, KEEP_LAST)
 
 /* ---- The table ---- */
 
-enum {
-    INTS = 1 << SPATE_INT,
-    FLOATS = 1 << SPATE_FLOAT,
-    NUMBERS = INTS | FLOATS | 1 << SPATE_BOOL | 1 << SPATE_TIME,
-    ORDERED_TEXTS = 1 << SPATE_STRING | 1 << SPATE_BYTES,
-    TEXTS = ORDERED_TEXTS | 1 << SPATE_JSON,
-};
-
-const struct aggregate_function aggregate_functions[] = {
+const struct aggregate_function basic_functions[] = {
     {"count", TAKES_NOTHING | NUMBERS | TEXTS, SPATE_INT, sizeof(int64_t), 0, count_update, count_result,
      count_merge, NULL},
     {"sum", INTS, SPATE_INT, sizeof(struct int_total), 0, int_sum_update, int_sum_result, int_total_merge,

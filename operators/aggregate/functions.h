@@ -12,6 +12,8 @@ struct aggregate {
     const struct aggregate_function *function;
     struct expr_call call;
     spate_type type; /* of the result */
+    spate_type argument_type;
+    double fraction; /* of a percentile */
     size_t offset;
 };
 
@@ -50,6 +52,8 @@ enum {
     OWNS_BLOCKS = 1 << 0,
     /* Its result can depend on the order in which rows arrive. */
     NEEDS_ORDER = 1 << 1,
+    /* It has a second argument, which is constant. */
+    TAKES_FRACTION = 1 << 2,
 };
 
 /* The steps take accumulators, not their blocks, and return SPATE_OK or fail the task. */
@@ -72,7 +76,9 @@ struct aggregate_function {
     void (*release)(spate_task *task, void *accumulator);
 };
 
-/* Ended by one without a name. A name has a row for each kind of argument that it treats differently. */
-extern const struct aggregate_function aggregate_functions[];
+/* Each is ended by one without a name. A name has a row for each kind of argument that it treats differently.
+ */
+extern const struct aggregate_function basic_functions[], variance_functions[], distinct_functions[],
+    percentile_functions[];
 
 #endif

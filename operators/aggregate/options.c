@@ -4,8 +4,8 @@
 
 #include "engine/base/buffer.h"
 #include "engine/base/clock.h"
-#include "engine/base/suggest.h"
 #include "engine/base/units.h"
+#include "operators/aggregate/calls.h"
 #include "operators/common/expressions.h"
 
 const spate_option aggregate_option_table[] = {
@@ -14,7 +14,8 @@ const spate_option aggregate_option_table[] = {
      .offset = offsetof(struct aggregate_options, compute),
      .choices = "{name: function(expression), ...}",
      .flags = SPATE_OPTION_REQUIRED,
-     .help = "The results, each a call of count, sum, avg, min, max, first or last."},
+     .help = "The results, each a call of a function in aggregates.md, such as count, sum, avg, max or "
+             "percentile."},
     {.name = "emit",
      .type = SPATE_OPTION_STRING,
      .offset = offsetof(struct aggregate_options, emit_text),
@@ -60,41 +61,6 @@ static int plan_keys(spate_plan *plan, struct aggregate_options *options)
     return SPATE_OK;
 }
 
-static int refuse_call(spate_plan *plan, const spate_node *node, const struct expr_call *call)
-{
-    struct suggestion suggestion = {.typed = call->name};
-    uint32_t takes = 0;
-    for (const struct aggregate_function *function = aggregate_functions; function->name; function++) {
-        if (function == aggregate_functions || strcmp(function->name, function[-1].name) != 0)
-            suggestion_offer(&suggestion, function->name);
-        if (strcmp(function->name, call->name) == 0)
-            takes |= function->takes;
-    }
-    if (!takes) {
-        struct error error;
-        error_format(&error, ERROR_INVALID, "'%s' is not an aggregate function", call->name);
-        suggestion_append(&suggestion, &error);
-        return spate_plan_error(plan, node, "%s", error.message);
-    }
-    if (call->argument_count != 1)
-        return spate_plan_error(plan, node, "%s takes %s argument, not %u", call->name,
-                                takes & TAKES_NOTHING ? "at most one" : "one", call->argument_count);
-    return spate_plan_error(plan, node, "%s does not take the type %s; use cast(... as %s)", call->name,
-                            spate_type_name(expr_type(call->arguments[0])),
-                            takes & 1U << SPATE_STRING ? "string" : "float");
-}
-
-static const struct aggregate_function *find_function(const struct expr_call *call)
-{
-    if (call->argument_count > 1)
-        return NULL;
-    uint32_t given = call->argument_count ? 1U << expr_type(call->arguments[0]) : TAKES_NOTHING;
-    for (const struct aggregate_function *function = aggregate_functions; function->name; function++)
-        if (function->takes & given && strcmp(function->name, call->name) == 0)
-            return function;
-    return NULL;
-}
-
 static int plan_aggregate(spate_plan *plan, struct aggregate_options *options, uint32_t index)
 {
     const spate_node *name = spate_node_key_at(options->compute, index);
@@ -103,14 +69,11 @@ static int plan_aggregate(spate_plan *plan, struct aggregate_options *options, u
     if (plan_call(plan, node, spate_plan_input(plan, 0), &aggregate->call) != SPATE_OK)
         return SPATE_FAILED;
     options->count++;
-    const struct aggregate_function *function = find_function(&aggregate->call);
-    if (!function)
-        return refuse_call(plan, node, &aggregate->call);
+    if (aggregate_bind_call(plan, node, aggregate) != SPATE_OK)
+        return SPATE_FAILED;
 
     aggregate->name = spate_node_text(name);
-    aggregate->function = function;
-    aggregate->type = function->result_type == TYPE_OF_ARGUMENT ? expr_type(aggregate->call.arguments[0])
-                                                                : (spate_type)function->result_type;
+    const struct aggregate_function *function = aggregate->function;
     aggregate->offset = options->state_bytes;
     options->state_bytes += function->accumulator_bytes;
     options->owns_blocks |= (function->flags & OWNS_BLOCKS) != 0;
@@ -126,6 +89,8 @@ static void plan_layout(spate_plan *plan, const struct aggregate_options *option
         const struct expr_call *call = &aggregate->call;
         buffer_printf(&layout, "%s: %s(%s), ", aggregate->name, aggregate->function->name,
                       call->argument_count ? spate_type_name(expr_type(call->arguments[0])) : "");
+        if (aggregate->function->flags & TAKES_FRACTION)
+            buffer_printf(&layout, "at %.15g, ", aggregate->fraction);
     }
     buffer_printf(&layout, "emit: %s", options->emit == EMIT_EVERY ? "a duration" : options->emit_text);
     spate_plan_state_layout(plan, buffer_text(&layout));

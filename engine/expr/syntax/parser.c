@@ -101,24 +101,21 @@ static bool expect_call_end(struct parser *parser)
            expect_end(parser, "nothing after the call (compute further in a map that follows)");
 }
 
-bool parse_call_head(struct compiler *compiler, char *name, size_t name_size, size_t *offset, bool *more)
+bool parse_call_head(struct compiler *compiler, struct expr_call *call, size_t *offset, bool *more)
 {
     struct parser parser = parser_at(compiler, 0);
-    if (parser.token.kind != TOKEN_WORD || parser.token.text.size >= name_size ||
+    if (parser.token.kind != TOKEN_WORD || parser.token.text.size >= sizeof call->name ||
         !token_is(token_read(token_end(parser.token)), "(")) {
         parser_refuse(&parser, "a call such as count() or sum(x)");
         return false;
     }
-    snprintf(name, name_size, "%s", parser_lower(&parser, parser_take(&parser)));
+    snprintf(call->name, sizeof call->name, "%s", parser_lower(&parser, parser_take(&parser)));
     parser_take(&parser);
-    *offset = (size_t)(parser.taken - compiler->expr->text);
+    /* Before an operator or the closing parenthesis, it is the name of a field. */
     struct token next = token_read(token_end(parser.token));
-    if (token_is(parser.token, "distinct") && (next.kind == TOKEN_WORD || next.kind == TOKEN_NAME)) {
-        compiler->blamed = parser.token.text.data;
-        compile_error_format(compiler,
-                             "'distinct' is not supported; aggregate with that value in the key first");
-        return false;
-    }
+    call->is_distinct =
+        (next.kind != TOKEN_SYMBOL || token_is(next, "(")) && parser_accept(&parser, "distinct");
+    *offset = (size_t)(parser.taken - compiler->expr->text);
     *more = !parser_accept(&parser, "*") && !token_is(parser.token, ")");
     return *more || expect_call_end(&parser);
 }

@@ -8,7 +8,7 @@ struct term *parse_whole(struct compiler *compiler);
 
 /* For a text that is one call: its start, then each argument. `offset` says where to go on, and `more`
  * whether an argument follows. */
-bool parse_call_head(struct compiler *compiler, char *name, size_t name_size, size_t *offset, bool *more);
+bool parse_call_head(struct compiler *compiler, struct expr_call *call, size_t *offset, bool *more);
 struct term *parse_call_argument(struct compiler *compiler, size_t *offset, bool *more);
 
 #endif

@@ -97,7 +97,7 @@ START_TEST(bad_options_are_refused)
         {"use: aggregate, with: {compute: {c: 'max(n, n, n, n, n)'}}", "more than 4 arguments"},
         {"use: aggregate, with: {compute: {c: sum(n > 1)}}", "sum does not take the type bool"},
         {"use: aggregate, with: {compute: {c: sum(n) / 2}}", "nothing after the call"},
-        {"use: aggregate, with: {compute: {c: count(distinct n)}}", "'distinct' is not supported"},
+        {"use: aggregate, with: {compute: {c: sum(distinct n)}}", "only count takes 'distinct'"},
         {"use: aggregate, with: {compute: {c: count()}, emit: 0s}", "'emit' is each, end, or a duration"},
         {"use: aggregate, key: n, with: {compute: {n: count()}}", "two fields named 'n'"},
         {"use: aggregate, parallelism: 2, with: {compute: {c: count()}}", "form one group"},
