@@ -1,5 +1,7 @@
+#include <string.h>
+
 #include "engine/data/batch.h"
-#include "operators/aggregate/options.h"
+#include "operators/aggregate/windows.h"
 #include "operators/common/expressions.h"
 
 struct aggregator {
@@ -7,66 +9,27 @@ struct aggregator {
     uint16_t good_rows[SPATE_BATCH_ROWS];
     void *good_states[SPATE_BATCH_ROWS];
     bool has_emitted;
+    struct windows windows;
 };
 
-/* Some rows of the callback's batch, with their arguments evaluated. */
-struct rows {
-    const spate_batch *batch;
-    void *const *states;
-    spate_column **arguments;
+/* ---- Results without a window ---- */
 
-    /* Where they are in the callback's batch: at `base` plus their number, or plus their entry in `picked`.
-     */
-    uint32_t base;
-    const uint16_t *picked;
-};
-
-static void select_key(spate_task *task, const struct rows *rows, uint32_t row)
-{
-    spate_select_row(task, rows->base + (rows->picked ? rows->picked[row] : row));
-}
-
-/* ---- Adding rows ---- */
-
-/* `running`, if not NULL, has a column for each aggregate, whose first row is `running_base`. */
-static int fold_range(spate_task *task, const struct rows *rows, uint32_t first, uint32_t end,
-                      spate_column *const *running, uint32_t running_base)
+/* Adds the rows from `first` to `*end`, and lowers `*end` if the running results fill a batch, as one long
+ * text that is repeated for many rows would. */
+static int fold_running(spate_task *task, const struct rows *rows, uint32_t first,
+                        spate_column *const *running, uint32_t *end)
 {
     const struct aggregate_options *options = spate_options(task);
-    for (uint32_t i = 0; i < options->count; i++) {
-        struct fold fold = {.task = task,
-                            .aggregate = &options->aggregates[i],
-                            .argument = rows->arguments[i],
-                            .has_nulls = rows->arguments[i] && rows->arguments[i]->validity,
-                            .blocks = rows->states,
-                            .first = first,
-                            .end = end,
-                            .running = running ? running[i] : NULL,
-                            .running_base = running_base};
-        if (fold.aggregate->function->update(&fold) != SPATE_OK)
+    if (!options->owns_blocks)
+        return accumulators_fold(task, rows, first, *end, running, first);
+    for (uint32_t row = first; row < *end; row++) {
+        if (accumulators_fold(task, rows, row, row + 1, running, first) != SPATE_OK)
             return SPATE_FAILED;
-    }
-    return SPATE_OK;
-}
-
-/* Adds the rows from `first` on, and sets `end` to where it stopped. That is early only when running results
- * have filled a batch, as one long text that is repeated for many rows would. */
-static int fold_from(spate_task *task, const struct rows *rows, uint32_t first, spate_column *const *running,
-                     uint32_t *end)
-{
-    const struct aggregate_options *options = spate_options(task);
-    if (!options->owns_blocks) {
-        *end = rows->batch->rows;
-        return fold_range(task, rows, first, *end, running, first);
-    }
-    size_t bytes = 0;
-    for (*end = first; *end < rows->batch->rows && bytes <= SPATE_BATCH_BYTES; ++*end) {
-        select_key(task, rows, *end);
-        if (fold_range(task, rows, *end, *end + 1, running, first) != SPATE_OK)
-            return SPATE_FAILED;
-        bytes = 0;
-        for (uint32_t i = 0; running && i < options->count; i++)
-            bytes += column_text_bytes(running[i], *end + 1 - first);
+        size_t bytes = 0;
+        for (uint32_t i = 0; i < options->count; i++)
+            bytes += column_text_bytes(running[i], row + 1 - first);
+        if (bytes > SPATE_BATCH_BYTES)
+            *end = row + 1;
     }
     return SPATE_OK;
 }
@@ -77,17 +40,17 @@ static spate_column *share_rows(const spate_batch *batch, const spate_column *co
     return count == batch->rows ? spate_column_ref(column) : column_slice(column, first, count);
 }
 
-static int add_and_emit(spate_task *task, const struct rows *rows)
+static int add_and_emit(spate_task *task, const struct rows *rows, uint32_t first, uint32_t limit)
 {
     const struct aggregate_options *options = spate_options(task);
     const uint32_t *key_fields = options->key_fields[spate_input(task)];
     const spate_batch *input = rows->batch;
-    for (uint32_t first = 0, end; first < input->rows; first = end) {
+    for (uint32_t end = limit; first < limit; first = end, end = limit) {
         spate_batch *output = spate_batch_new(options->key_count + options->count, 0);
         spate_column **running = output->columns + options->key_count;
         for (uint32_t i = 0; i < options->count; i++)
-            running[i] = spate_column_new(options->aggregates[i].type, input->rows - first);
-        if (fold_from(task, rows, first, running, &end) != SPATE_OK) {
+            running[i] = spate_column_new(options->aggregates[i].type, limit - first);
+        if (fold_running(task, rows, first, running, &end) != SPATE_OK) {
             spate_batch_unref(output);
             return SPATE_FAILED;
         }
@@ -103,12 +66,12 @@ static int add_and_emit(spate_task *task, const struct rows *rows)
 
 /* A timer per key with news, not a tick, so that quiet keys cost nothing and a due result moves with its key.
  */
-static int add_for_later(spate_task *task, const struct rows *rows)
+static int add_for_later(spate_task *task, const struct rows *rows, uint32_t first, uint32_t end)
 {
     const struct aggregate_options *options = spate_options(task);
     bool is_timed = options->emit == EMIT_EVERY;
     int64_t due = is_timed ? (spate_now(task) / options->interval_ns + 1) * options->interval_ns : 0;
-    for (uint32_t row = 0; row < rows->batch->rows; row++) {
+    for (uint32_t row = first; row < end; row++) {
         struct key_header *header = rows->states[row];
         if (is_timed && !header->has_news) {
             select_key(task, rows, row);
@@ -116,14 +79,85 @@ static int add_for_later(spate_task *task, const struct rows *rows)
         }
         header->has_news = true;
     }
-    uint32_t end;
-    return fold_from(task, rows, 0, NULL, &end);
+    return accumulators_fold(task, rows, first, end, NULL, 0);
 }
 
-static int add_rows(spate_task *task, const struct rows *rows)
+static int emit_news(spate_task *task, void *state, int64_t event_time)
+{
+    struct key_header *header = state;
+    if (!header->has_news)
+        return SPATE_OK;
+    header->has_news = false;
+    struct aggregator *aggregator = spate_context(task);
+    aggregator->has_emitted = true;
+    return accumulators_emit(task, state, NULL, event_time);
+}
+
+/* ---- With or without one ---- */
+
+static int add_range(spate_task *task, const struct rows *rows, uint32_t first, uint32_t end)
 {
     const struct aggregate_options *options = spate_options(task);
-    return options->emit == EMIT_EACH ? add_and_emit(task, rows) : add_for_later(task, rows);
+    struct aggregator *aggregator = spate_context(task);
+    if (options->window.kind != WINDOW_NONE)
+        return windows_add(&aggregator->windows, rows, first, end);
+    return options->emit == EMIT_EACH ? add_and_emit(task, rows, first, end)
+                                      : add_for_later(task, rows, first, end);
+}
+
+/* Emits what the current key still owes. */
+static int settle(spate_task *task, void *state, int64_t event_time)
+{
+    const struct aggregate_options *options = spate_options(task);
+    struct aggregator *aggregator = spate_context(task);
+    if (options->window.kind != WINDOW_NONE)
+        return windows_close_all(&aggregator->windows, state, event_time);
+    return options->emit == EMIT_EACH ? SPATE_OK : emit_news(task, state, event_time);
+}
+
+static struct key_expiry *expiry_of(const struct aggregate_options *options, void *state)
+{
+    return (struct key_expiry *)((char *)state + options->expiry_offset);
+}
+
+/* A row that comes after its key's time is up starts it afresh, whether or not the timer has fired yet, so
+ * that results do not depend on batches. The timer is not moved for each row, only when it proves early. */
+static int add_expiring_rows(spate_task *task, const struct rows *rows)
+{
+    const struct aggregate_options *options = spate_options(task);
+    const spate_column *times = options->window.clock == SPATE_EVENT_TIME ? rows->batch->times : NULL;
+    int64_t now = times ? spate_watermark(task) : spate_now(task);
+    uint32_t first = 0;
+    for (uint32_t row = 0; row < rows->batch->rows; row++) {
+        struct key_expiry *expiry = expiry_of(options, rows->states[row]);
+        int64_t time = times ? MAX_OF(times->ints[row], now) : now;
+        if (expiry->is_set && time >= expiry->time) {
+            if (add_range(task, rows, first, row) != SPATE_OK)
+                return SPATE_FAILED;
+            first = row;
+            select_key(task, rows, row);
+            if (settle(task, rows->states[row], expiry->time) != SPATE_OK)
+                return SPATE_FAILED;
+            accumulators_release(task, rows->states[row]);
+            memset(rows->states[row], 0, options->state_bytes);
+        }
+        time = window_add(time, options->ttl_ns);
+        if (!expiry->is_set) {
+            select_key(task, rows, row);
+            spate_timer_set(task, options->window.clock, time);
+        }
+        if (!expiry->is_set || time > expiry->time)
+            *expiry = (struct key_expiry){.time = time, .is_set = true};
+    }
+    return add_range(task, rows, first, rows->batch->rows);
+}
+
+static int add_rows(spate_task *task, struct rows *rows)
+{
+    const struct aggregate_options *options = spate_options(task);
+    if (window_is_timed(&options->window) && options->window.clock == SPATE_EVENT_TIME)
+        rows->times = rows->batch->times->ints;
+    return options->ttl_ns ? add_expiring_rows(task, rows) : add_range(task, rows, 0, rows->batch->rows);
 }
 
 /* A row for which any argument failed counts in no result. */
@@ -186,57 +220,34 @@ static int execute_batch(spate_task *task, const spate_batch *batch)
     return states ? evaluate_and_add(task, batch, states, 0) : SPATE_FAILED;
 }
 
-/* ---- Results that come later ---- */
-
-static void put_value(spate_row *row, uint32_t field, spate_type type, struct aggregate_value value)
-{
-    if (value.is_null)
-        spate_put_null(row, field);
-    else if (type == SPATE_INT)
-        spate_put_int(row, field, value.integer);
-    else if (type == SPATE_FLOAT)
-        spate_put_float(row, field, value.real);
-    else if (type == SPATE_BOOL)
-        spate_put_bool(row, field, value.integer);
-    else if (type == SPATE_TIME)
-        spate_put_time(row, field, value.integer);
-    else
-        spate_put_string(row, field, value.text);
-}
-
-static int emit_results(spate_task *task, const void *state)
-{
-    const struct aggregate_options *options = spate_options(task);
-    spate_row *row = spate_row_begin(task, SPATE_DEFAULT_STREAM);
-    if (options->key_count > 0)
-        spate_put_key(row, 0);
-    for (uint32_t i = 0; i < options->count; i++) {
-        const struct aggregate *aggregate = &options->aggregates[i];
-        struct aggregate_value value;
-        if (aggregate->function->result(task, aggregate, (const char *)state + aggregate->offset, &value) !=
-            SPATE_OK)
-            return SPATE_FAILED;
-        put_value(row, options->key_count + i, aggregate->type, value);
-    }
-    return spate_emit(row);
-}
-
-static int emit_news(spate_task *task, void *state)
-{
-    struct key_header *header = state;
-    if (!header->has_news)
-        return SPATE_OK;
-    header->has_news = false;
-    struct aggregator *aggregator = spate_context(task);
-    aggregator->has_emitted = true;
-    return emit_results(task, state);
-}
-
 static int on_timer(spate_task *task, spate_clock clock, int64_t time)
 {
-    (void)clock, (void)time;
     const struct aggregate_options *options = spate_options(task);
-    return emit_news(task, spate_state(task, options->state_bytes));
+    struct aggregator *aggregator = spate_context(task);
+    void *state = spate_state(task, options->state_bytes);
+    if (window_is_timed(&options->window))
+        return windows_on_timer(&aggregator->windows, state, time);
+    if (options->emit == EMIT_EVERY && clock == SPATE_PROCESSING_TIME &&
+        emit_news(task, state, INHERITED_TIME) != SPATE_OK)
+        return SPATE_FAILED;
+    if (!options->ttl_ns || clock != options->window.clock)
+        return SPATE_OK;
+    if (time < expiry_of(options, state)->time) {
+        spate_timer_set(task, clock, expiry_of(options, state)->time);
+        return SPATE_OK;
+    }
+    int status = settle(task, state, INHERITED_TIME);
+    spate_state_delete(task);
+    return status;
+}
+
+static int finish_key(spate_task *task, void *state)
+{
+    const struct aggregate_options *options = spate_options(task);
+    int status = settle(task, state, INHERITED_TIME);
+    if (options->window.kind != WINDOW_NONE)
+        spate_state_delete(task);
+    return status;
 }
 
 static int finish(spate_task *task)
@@ -245,16 +256,32 @@ static int finish(spate_task *task)
     const struct aggregator *aggregator = spate_context(task);
     if (options->emit == EMIT_EACH)
         return SPATE_OK;
-    if (spate_state_each(task, emit_news) != SPATE_OK)
+    if (spate_state_each(task, finish_key) != SPATE_OK)
         return SPATE_FAILED;
     /* As in SQL, the one group of an aggregate without keys exists even if it has no rows. */
-    if (options->emit == EMIT_END && options->key_count == 0 && !aggregator->has_emitted)
-        return emit_results(task, options->empty_state);
+    if (options->emit == EMIT_END && options->key_count == 0 && !options->ttl_ns && !aggregator->has_emitted)
+        return accumulators_emit(task, options->empty_state, NULL, INHERITED_TIME);
     return SPATE_OK;
 }
 
-SPATE_BOLT(aggregate, .summary = "Counts, sums and other running results per key",
-           .emits = "the key, then the fields of 'compute'", .options = aggregate_option_table,
-           .options_size = sizeof(struct aggregate_options), .context_size = sizeof(struct aggregator),
-           .plan = aggregate_plan, .release = aggregate_release, .execute_batch = execute_batch,
-           .on_timer = on_timer, .finish = finish);
+static int prepare(spate_task *task)
+{
+    const struct aggregate_options *options = spate_options(task);
+    struct aggregator *aggregator = spate_context(task);
+    if (options->window.kind != WINDOW_NONE)
+        windows_init(&aggregator->windows, task);
+    return SPATE_OK;
+}
+
+static void cleanup(spate_task *task)
+{
+    struct aggregator *aggregator = spate_context(task);
+    windows_fini(&aggregator->windows);
+}
+
+SPATE_BOLT(aggregate, .summary = "Counts, sums and other results per key, running or in windows",
+           .emits = "the key, window_start and window_end with a window, then the fields of 'compute'",
+           .options = aggregate_option_table, .options_size = sizeof(struct aggregate_options),
+           .context_size = sizeof(struct aggregator), .plan = aggregate_plan, .release = aggregate_release,
+           .prepare = prepare, .cleanup = cleanup, .execute_batch = execute_batch, .on_timer = on_timer,
+           .finish = finish);

@@ -6,6 +6,7 @@
 #include "engine/base/clock.h"
 #include "engine/base/units.h"
 #include "operators/aggregate/calls.h"
+#include "operators/aggregate/windows.h"
 #include "operators/common/expressions.h"
 
 const spate_option aggregate_option_table[] = {
@@ -16,21 +17,46 @@ const spate_option aggregate_option_table[] = {
      .flags = SPATE_OPTION_REQUIRED,
      .help = "The results, each a call of a function in aggregates.md, such as count, sum, avg, max or "
              "percentile."},
+    {.name = "window",
+     .type = SPATE_OPTION_NODE,
+     .offset = offsetof(struct aggregate_options, window_node),
+     .choices = WINDOW_SHAPES,
+     .help = "Gives one result for each key and window that has rows, when the window closes."},
     {.name = "emit",
      .type = SPATE_OPTION_STRING,
      .offset = offsetof(struct aggregate_options, emit_text),
      .fallback = "each",
-     .help = "When results go out: after each row, at the end, or, given a duration, that often for the keys "
-             "that had rows."},
+     .help = "When results go out without a window: after each row, at the end, or, given a duration, that "
+             "often for the keys that had rows."},
+    {.name = "ttl",
+     .type = SPATE_OPTION_DURATION,
+     .offset = offsetof(struct aggregate_options, ttl_ns),
+     .minimum = "1ms",
+     .help = "Forgets a key that has had no row for this long, after emitting what it owes. Not for time "
+             "windows, which forget by themselves."},
     {0},
 };
 
+static int plan_window(spate_plan *plan, struct aggregate_options *options)
+{
+    if (spate_plan_option(plan, "emit"))
+        return spate_plan_error(plan, spate_plan_option(plan, "emit"),
+                                "'emit' does not go with 'window': a window emits once, when it closes");
+    if (options->ttl_ns && window_is_timed(&options->window))
+        return spate_plan_error(
+            plan, spate_plan_option(plan, "ttl"),
+            "'ttl' does not go with a time window: a key is forgotten when its last window closes");
+    options->emit = EMIT_WINDOWS;
+    return window_plan_fields(plan, &options->window);
+}
+
 static int plan_emit(spate_plan *plan, struct aggregate_options *options)
 {
+    if (options->window.kind != WINDOW_NONE)
+        return plan_window(plan, options);
     const char *text = options->emit_text;
     if (strcmp(text, "each") == 0 || strcmp(text, "end") == 0) {
         options->emit = strcmp(text, "each") == 0 ? EMIT_EACH : EMIT_END;
-        spate_plan_no_timers(plan);
         return SPATE_OK;
     }
     options->emit = EMIT_EVERY;
@@ -77,6 +103,7 @@ static int plan_aggregate(spate_plan *plan, struct aggregate_options *options, u
     aggregate->offset = options->state_bytes;
     options->state_bytes += function->accumulator_bytes;
     options->owns_blocks |= (function->flags & OWNS_BLOCKS) != 0;
+    options->has_growing |= aggregate_grows(aggregate);
     return spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, aggregate->name, aggregate->type, name);
 }
 
@@ -92,7 +119,13 @@ static void plan_layout(spate_plan *plan, const struct aggregate_options *option
         if (aggregate->function->flags & TAKES_FRACTION)
             buffer_printf(&layout, "at %.15g, ", aggregate->fraction);
     }
-    buffer_printf(&layout, "emit: %s", options->emit == EMIT_EVERY ? "a duration" : options->emit_text);
+    if (options->emit == EMIT_WINDOWS)
+        window_describe(&options->window, &layout);
+    else
+        buffer_printf(&layout, "emit: %s", options->emit == EMIT_EVERY ? "a duration" : options->emit_text);
+    if (options->ttl_ns)
+        buffer_printf(&layout, ", a ttl in %s time",
+                      options->window.clock == SPATE_EVENT_TIME ? "event" : "processing");
     spate_plan_state_layout(plan, buffer_text(&layout));
     buffer_fini(&layout);
 }
@@ -100,16 +133,26 @@ static void plan_layout(spate_plan *plan, const struct aggregate_options *option
 int aggregate_plan(spate_plan *plan, void *untyped)
 {
     struct aggregate_options *options = untyped;
-    if (plan_emit(plan, options) != SPATE_OK || plan_keys(plan, options) != SPATE_OK ||
+    if (window_plan(plan, options->window_node, &options->window) != SPATE_OK ||
+        plan_keys(plan, options) != SPATE_OK || plan_emit(plan, options) != SPATE_OK ||
         plan_expression_map(plan, options->compute, "compute") != SPATE_OK)
         return SPATE_FAILED;
 
     uint32_t count = spate_node_count(options->compute);
     options->aggregates = spate_plan_alloc(plan, count * sizeof *options->aggregates);
-    options->state_bytes = options->emit == EMIT_EACH ? 0 : sizeof(struct key_header);
+    if (options->emit == EMIT_WINDOWS)
+        options->state_bytes = windows_pane_header_bytes(&options->window);
+    else if (options->emit != EMIT_EACH)
+        options->state_bytes = sizeof(struct key_header);
     for (uint32_t i = 0; i < count; i++)
         if (plan_aggregate(plan, options, i) != SPATE_OK)
             return SPATE_FAILED;
+    options->pane_bytes = options->state_bytes;
+    options->expiry_offset =
+        options->pane_bytes + windows_trailer_bytes(&options->window, options->pane_bytes);
+    options->state_bytes = options->expiry_offset + (options->ttl_ns ? sizeof(struct key_expiry) : 0);
+    if (options->emit != EMIT_EVERY && !options->ttl_ns && !window_is_timed(&options->window))
+        spate_plan_no_timers(plan);
     options->empty_state = spate_plan_alloc(plan, options->state_bytes);
     plan_layout(plan, options);
     return SPATE_OK;

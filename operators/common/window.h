@@ -29,6 +29,11 @@ struct window {
     spate_clock clock;
 };
 
+static inline bool window_is_timed(const struct window *window)
+{
+    return window->kind != WINDOW_NONE && window->kind != WINDOW_ROWS;
+}
+
 /* Reads the option, which may be NULL. A time window gets the operator its `late` stream. */
 int window_plan(spate_plan *plan, const spate_node *node, struct window *window) MUST_CHECK;
 
