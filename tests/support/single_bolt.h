@@ -13,4 +13,7 @@ const struct outcome *check_bolt(const char *rows, const char *bolt, const char 
 /* Fails the test unless planning refuses it, on the bolt's line, with a message that contains `reason`. */
 void check_bolt_refused(const char *rows, const char *bolt, const char *reason);
 
+/* Feeds the bolt endless rows of `k`, its key, and `at`, and fails the test if its state keeps growing. */
+void check_state_is_bounded(const char *key, bool has_event_time, const char *bolt);
+
 #endif

@@ -1,0 +1,35 @@
+/* The Nexmark auction site: one numbered sequence of events, each a pure function of its number and a seed.
+ * Of every 50, one is a new person, three are new auctions and 46 are bids. */
+#ifndef OPERATORS_NEXMARK_EVENTS_H
+#define OPERATORS_NEXMARK_EVENTS_H
+
+#include <spate.h>
+
+#define EVENT_KIND_NAMES "person|auction|bid"
+
+enum event_kind {
+    EVENT_PERSON,
+    EVENT_AUCTION,
+    EVENT_BID,
+};
+
+struct site {
+    int64_t seed;
+    int64_t spacing_ns; /* of event time, from one event to the next */
+    bool has_padding;
+};
+
+const spate_schema *event_schema(enum event_kind kind);
+
+/* The number in the sequence of a kind's event `index`, and the reverse: how many of a kind are below `end`.
+ */
+int64_t event_number(enum event_kind kind, int64_t index);
+int64_t events_before(enum event_kind kind, int64_t end);
+
+/* The end of the sequence, beyond which times would not fit. */
+int64_t events_limit(const struct site *site);
+
+/* Adds a kind's event `index` to a batch of its schema. */
+void event_append(const struct site *site, enum event_kind kind, int64_t index, spate_batch *batch);
+
+#endif

@@ -1,0 +1,86 @@
+#include "operators/top/contender.h"
+
+#include <endian.h>
+#include <math.h>
+
+#include "operators/common/stored_row.h"
+
+#define SIGN_BIT (UINT64_C(1) << 63)
+
+static void append_number(struct buffer *buffer, uint64_t number)
+{
+    buffer_append(buffer, &(uint64_t){htobe64(number)}, sizeof number);
+}
+
+/* NaN is the greatest, as for min and max, and the two zeros are equal. */
+static uint64_t float_in_order(double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &(double){value + 0.0}, sizeof bits);
+    return isnan(value) ? UINT64_MAX : bits & SIGN_BIT ? ~bits : bits | SIGN_BIT;
+}
+
+/* Two zeros end it, and a zero within it is followed by a one. */
+static void append_text(struct buffer *buffer, spate_string text)
+{
+    for (const char *zero; text.size && (zero = memchr(text.data, 0, text.size));) {
+        size_t size = (size_t)(zero - text.data) + 1;
+        buffer_append(buffer, text.data, size);
+        buffer_append_byte(buffer, 1);
+        text = (spate_string){text.data + size, text.size - size};
+    }
+    buffer_append(buffer, text.data, text.size);
+    buffer_append(buffer, &(uint16_t){0}, sizeof(uint16_t));
+}
+
+static void append_field(struct buffer *buffer, struct sort_field by, const spate_batch *batch, uint32_t row)
+{
+    const spate_column *column = batch->columns[by.field];
+    bool is_null = spate_column_is_null(column, row);
+    buffer_append_byte(buffer, (char)is_null);
+    if (is_null)
+        return;
+    size_t start = buffer->size;
+    if (spate_type_has_text(column->type))
+        append_text(buffer, spate_column_string(column, row));
+    else if (column->type == SPATE_BOOL)
+        buffer_append_byte(buffer, (char)column->bools[row]);
+    else if (column->type == SPATE_FLOAT)
+        append_number(buffer, float_in_order(column->floats[row]));
+    else
+        append_number(buffer, (uint64_t)column->ints[row] ^ SIGN_BIT);
+    for (size_t i = start; by.is_descending && i < buffer->size; i++)
+        buffer->data[i] = (char)~buffer->data[i];
+}
+
+static uint32_t size_so_far(const struct buffer *buffer)
+{
+    return (uint32_t)(buffer->size - sizeof(struct contender));
+}
+
+const struct contender *contender_begin(struct buffer *buffer, const struct top_options *options,
+                                        const spate_batch *batch, uint32_t row)
+{
+    buffer->size = 0;
+    buffer_append(buffer, &(struct contender){0}, sizeof(struct contender));
+    for (uint32_t i = 0; i < options->by_count; i++)
+        append_field(buffer, options->order[i], batch, row);
+    struct contender *contender = (void *)buffer->data;
+    contender->score_size = size_so_far(buffer);
+    return contender;
+}
+
+const struct contender *contender_complete(struct buffer *buffer, const struct top_options *options,
+                                           const spate_batch *batch, uint32_t row)
+{
+    for (uint32_t i = options->by_count; i < options->width; i++)
+        append_field(buffer, options->order[i], batch, row);
+    uint32_t row_at = size_so_far(buffer);
+    size_t row_size = stored_row_size(batch, row, NULL, options->width);
+    stored_row_write(buffer_reserve(buffer, row_size), batch, row, NULL, options->width);
+    buffer->size += row_size;
+    struct contender *contender = (void *)buffer->data;
+    contender->row_at = row_at;
+    contender->size = size_so_far(buffer);
+    return contender;
+}

@@ -1,0 +1,243 @@
+/* top: the first n rows in some order, per key and per window. */
+#include "operators/common/stored_row.h"
+#include "operators/top/panes.h"
+
+struct key_state {
+    struct panes panes;   /* without a window there is one */
+    int64_t row_count;    /* for windows of rows */
+    int64_t closed_start; /* that of the last window that went out, if `has_closed` */
+    bool has_closed;
+    bool has_news; /* without a window: the top has changed since it went out */
+};
+
+struct ranker {
+    struct buffer contender;
+    struct ranking ranking;
+    spate_batch *row; /* a stored one, on its way out */
+};
+
+struct span {
+    int64_t start, end;
+};
+
+static int prepare(spate_task *task)
+{
+    struct ranker *ranker = spate_context(task);
+    ranker->row = spate_batch_new_for(spate_output_schema(task, SPATE_DEFAULT_STREAM), 1);
+    return SPATE_OK;
+}
+
+static void cleanup(spate_task *task)
+{
+    struct ranker *ranker = spate_context(task);
+    buffer_fini(&ranker->contender);
+    ranking_fini(&ranker->ranking);
+    spate_batch_unref(ranker->row);
+}
+
+/* ---- Emitting ---- */
+
+static void put_value(spate_row *out, uint32_t field, spate_column *column)
+{
+    if (spate_column_is_null(column, 0))
+        spate_put_null(out, field);
+    else if (spate_type_has_text(column->type))
+        spate_put_string(out, field, spate_column_string(column, 0));
+    else if (column->type == SPATE_FLOAT)
+        spate_put_float(out, field, column->floats[0]);
+    else if (column->type == SPATE_BOOL)
+        spate_put_bool(out, field, column->bools[0]);
+    else if (column->type == SPATE_TIME)
+        spate_put_time(out, field, column->ints[0]);
+    else
+        spate_put_int(out, field, column->ints[0]);
+    if (column->validity)
+        column->validity[0] = 1;
+}
+
+static int emit_row(spate_task *task, const struct contender *contender, int64_t rank, struct span window)
+{
+    const struct top_options *options = spate_options(task);
+    const struct ranker *ranker = spate_context(task);
+    spate_row *out = spate_row_begin(task, SPATE_DEFAULT_STREAM);
+    stored_row_read(contender_row(contender), ranker->row->columns, options->width, 0);
+    for (uint32_t field = 0; field < options->width; field++)
+        put_value(out, field, ranker->row->columns[field]);
+    spate_put_int(out, options->width, rank);
+    bool is_timed = options->window.kind != WINDOW_NONE && options->window.kind != WINDOW_ROWS;
+    if (options->has_bounds) {
+        (is_timed ? spate_put_time : spate_put_int)(out, options->width + 1, window.start);
+        (is_timed ? spate_put_time : spate_put_int)(out, options->width + 2, window.end);
+    }
+    if (is_timed)
+        spate_put_event_time(out, window.end - 1);
+    return spate_emit(out);
+}
+
+/* Of the panes from the first up to the window's end. */
+static int emit_ranking(spate_task *task, const struct key_state *state, struct span window)
+{
+    const struct top_options *options = spate_options(task);
+    struct ranking *ranking = &((struct ranker *)spate_context(task))->ranking;
+    const struct pane *panes = panes_view(task, &state->panes);
+    for (uint32_t i = 0; i < state->panes.count && panes[i].start < window.end; i++)
+        ranking_gather(task, ranking, &panes[i].shortlist);
+    ranking_settle(ranking, options);
+    int status = SPATE_OK;
+    for (size_t i = 0, rank = 1; i < ranking->count && status == SPATE_OK; i++) {
+        if (i > 0 &&
+            !(options->keeps_ties && contender_compare_scores(ranking->items[i - 1], ranking->items[i]) == 0))
+            rank = i + 1;
+        status = emit_row(task, ranking->items[i], (int64_t)rank, window);
+    }
+    ranking->count = 0;
+    return status;
+}
+
+static int emit_news(spate_task *task, void *untyped)
+{
+    struct key_state *state = untyped;
+    bool has_news = state->has_news;
+    state->has_news = false;
+    return has_news ? emit_ranking(task, state, (struct span){0, 1}) : SPATE_OK;
+}
+
+/* ---- Windows ---- */
+
+/* The first that has rows and has not gone out. There must be a pane. */
+static struct span next_window(spate_task *task, const struct key_state *state)
+{
+    const struct window *window = &((const struct top_options *)spate_options(task))->window;
+    const struct pane *first = panes_view(task, &state->panes);
+    if (window->kind == WINDOW_SESSION)
+        return (struct span){first->start, first->end};
+    int64_t start = window_floor(window_add(first->start, window->every - window->length), window->every);
+    if (window->kind == WINDOW_ROWS)
+        start = MAX_OF(start, 0);
+    if (state->has_closed && start <= state->closed_start)
+        start = window_add(state->closed_start, window->every);
+    return (struct span){start, window_add(start, window->length)};
+}
+
+static int close_windows(spate_task *task, struct key_state *state, int64_t until)
+{
+    const struct top_options *options = spate_options(task);
+    for (struct span window; state->panes.count && (window = next_window(task, state)).end <= until;) {
+        state->has_closed = true;
+        state->closed_start = window.start;
+        if (emit_ranking(task, state, window) ||
+            panes_drop_before(task, &state->panes, window_add(window.start, options->window.every)))
+            return SPATE_FAILED;
+    }
+    return SPATE_OK;
+}
+
+/* Where the row belongs. It is empty if that is between two windows. */
+static struct span pane_of_row(spate_task *task, struct key_state *state, const spate_tuple *tuple)
+{
+    const struct window *window = &((const struct top_options *)spate_options(task))->window;
+    if (window->kind == WINDOW_NONE)
+        return (struct span){0, 1};
+    int64_t time = window->kind == WINDOW_ROWS ? state->row_count++ : spate_event_time(tuple);
+    time = MIN_OF(time, INT64_MAX - 2);
+    if (window->kind == WINDOW_SESSION)
+        return (struct span){time, window_add(time, window->length)};
+    /* A clock that was set back must not reopen a window. */
+    if (state->has_closed)
+        time = MAX_OF(time, window_add(state->closed_start, window->length));
+    if (time >= window_add(window_floor(time, window->every), window->length))
+        return (struct span){0};
+    int64_t start = window_floor(time, window->pane);
+    return (struct span){start, window_add(start, window->pane)};
+}
+
+/* ---- Adding rows ---- */
+
+/* Without a window. Returns the row's rank as it stands, or 1 where that is not needed. */
+static int64_t rank_if_needed(spate_task *task, const struct key_state *state, const struct pane *pane,
+                              const struct contender *contender)
+{
+    const struct top_options *options = spate_options(task);
+    bool is_needed = options->emit == TOP_EMIT_EACH || (options->emit == TOP_EMIT_EVERY && !state->has_news);
+    return is_needed ? shortlist_rank(task, &pane->shortlist, contender) : 1;
+}
+
+static int add_to_pane(spate_task *task, struct key_state *state, uint32_t index, const spate_tuple *tuple)
+{
+    const struct top_options *options = spate_options(task);
+    struct ranker *ranker = spate_context(task);
+    struct pane pane = panes_view(task, &state->panes)[index];
+    const struct contender *bar = shortlist_bar(task, &pane.shortlist);
+    const struct contender *contender =
+        contender_begin(&ranker->contender, options, tuple->batch, tuple->row);
+    if (bar && contender_compare_scores(contender, bar) > 0)
+        return SPATE_OK;
+    contender = contender_complete(&ranker->contender, options, tuple->batch, tuple->row);
+    int64_t rank = rank_if_needed(task, state, &pane, contender);
+    if (rank > options->n)
+        return SPATE_OK;
+    if (shortlist_add(task, &pane.shortlist, contender, &ranker->ranking) ||
+        panes_store(task, &state->panes, index, pane))
+        return SPATE_FAILED;
+    if (options->emit == TOP_EMIT_EACH)
+        return emit_row(task, contender, rank, (struct span){0});
+    if (options->emit == TOP_EMIT_EVERY && !state->has_news)
+        spate_timer_set(
+            task, SPATE_PROCESSING_TIME,
+            window_add(window_floor(spate_now(task), options->interval_ns), options->interval_ns));
+    state->has_news = true;
+    return SPATE_OK;
+}
+
+static int execute(spate_task *task, const spate_tuple *tuple)
+{
+    const struct top_options *options = spate_options(task);
+    struct ranker *ranker = spate_context(task);
+    struct key_state *state = spate_state(task, sizeof *state);
+    struct span span = pane_of_row(task, state, tuple);
+    uint32_t index = 0, earlier_count = state->panes.count;
+    if (span.start < span.end &&
+        (panes_cover(task, &state->panes, span.start, span.end, &ranker->ranking, &index) ||
+         add_to_pane(task, state, index, tuple)))
+        return SPATE_FAILED;
+    if (options->window.kind == WINDOW_ROWS)
+        return close_windows(task, state, state->row_count);
+    /* A session that grows keeps its timer, which then finds it open and is set again. */
+    if (state->panes.count == 0)
+        spate_state_delete(task);
+    else if (options->emit == TOP_EMIT_WINDOW && index == 0 && state->panes.count > earlier_count)
+        spate_timer_set(task, options->window.clock, next_window(task, state).end);
+    return SPATE_OK;
+}
+
+static int on_timer(spate_task *task, spate_clock clock, int64_t time)
+{
+    const struct top_options *options = spate_options(task);
+    struct key_state *state = spate_state(task, sizeof *state);
+    if (options->emit != TOP_EMIT_WINDOW)
+        return emit_news(task, state);
+    if (close_windows(task, state, time))
+        return SPATE_FAILED;
+    if (state->panes.count)
+        spate_timer_set(task, clock, next_window(task, state).end);
+    else
+        spate_state_delete(task);
+    return SPATE_OK;
+}
+
+static int close_all_windows(spate_task *task, void *state)
+{
+    return close_windows(task, state, INT64_MAX);
+}
+
+static int finish(spate_task *task)
+{
+    const struct top_options *options = spate_options(task);
+    return spate_state_each(task, options->emit == TOP_EMIT_WINDOW ? close_all_windows : emit_news);
+}
+
+SPATE_BOLT(top, .summary = "The first n rows in some order, per key and window",
+           .emits = "its input, then `rank`, from 1", .options = top_option_table,
+           .options_size = sizeof(struct top_options), .context_size = sizeof(struct ranker),
+           .plan = top_plan, .prepare = prepare, .cleanup = cleanup, .execute = execute, .on_timer = on_timer,
+           .finish = finish);
