@@ -1,6 +1,6 @@
 #include "operators/top/panes.h"
 
-int panes_store(spate_task *task, const struct panes *panes, uint32_t index, struct pane pane)
+int top_panes_store(spate_task *task, const struct panes *panes, uint32_t index, struct pane pane)
 {
     struct pane *stored = spate_block_write(task, panes->block, index * sizeof pane, sizeof pane);
     if (!stored)
@@ -41,16 +41,16 @@ static uint32_t first_ending_after(const struct pane *panes, uint32_t count, int
     return low;
 }
 
-int panes_cover(spate_task *task, struct panes *panes, int64_t start, int64_t end, struct ranking *scratch,
-                uint32_t *index)
+int top_panes_cover(spate_task *task, struct panes *panes, int64_t start, int64_t end,
+                    struct ranking *scratch, uint32_t *index)
 {
-    const struct pane *all = panes_view(task, panes);
+    const struct pane *all = top_panes_view(task, panes);
     uint32_t first = *index = first_ending_after(all, panes->count, start), next = first;
     if (first < panes->count && all[first].start <= start && end <= all[first].end)
         return SPATE_OK;
     struct pane joined = {.start = start, .end = end};
-    for (; next < panes->count && panes_view(task, panes)[next].start < end; next++) {
-        struct pane part = panes_view(task, panes)[next];
+    for (; next < panes->count && top_panes_view(task, panes)[next].start < end; next++) {
+        struct pane part = top_panes_view(task, panes)[next];
         joined.start = MIN_OF(joined.start, part.start);
         joined.end = MAX_OF(joined.end, part.end);
         if (next == first)
@@ -59,14 +59,14 @@ int panes_cover(spate_task *task, struct panes *panes, int64_t start, int64_t en
             return SPATE_FAILED;
     }
     return splice(task, panes, first, next - first, 1) ? SPATE_FAILED
-                                                       : panes_store(task, panes, first, joined);
+                                                       : top_panes_store(task, panes, first, joined);
 }
 
-int panes_drop_before(spate_task *task, struct panes *panes, int64_t start)
+int top_panes_drop_before(spate_task *task, struct panes *panes, int64_t start)
 {
     uint32_t count = 0;
-    for (; count < panes->count && panes_view(task, panes)[count].start < start; count++) {
-        struct pane dropped = panes_view(task, panes)[count];
+    for (; count < panes->count && top_panes_view(task, panes)[count].start < start; count++) {
+        struct pane dropped = top_panes_view(task, panes)[count];
         spate_list_clear(task, &dropped.shortlist.contenders);
     }
     return splice(task, panes, 0, count, 0);

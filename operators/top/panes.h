@@ -17,15 +17,15 @@ struct panes {
 };
 
 /* It lasts until the state changes. */
-static inline const struct pane *panes_view(spate_task *task, const struct panes *panes)
+static inline const struct pane *top_panes_view(spate_task *task, const struct panes *panes)
 {
     return (const void *)spate_block_read(task, panes->block).data;
 }
 
 /* Finds or makes the pane that holds [start, end), joining those that overlap it, and sets its index. */
-int panes_cover(spate_task *task, struct panes *panes, int64_t start, int64_t end, struct ranking *scratch,
-                uint32_t *index) MUST_CHECK;
-int panes_store(spate_task *task, const struct panes *panes, uint32_t index, struct pane pane) MUST_CHECK;
-int panes_drop_before(spate_task *task, struct panes *panes, int64_t start) MUST_CHECK;
+int top_panes_cover(spate_task *task, struct panes *panes, int64_t start, int64_t end,
+                    struct ranking *scratch, uint32_t *index) MUST_CHECK;
+int top_panes_store(spate_task *task, const struct panes *panes, uint32_t index, struct pane pane) MUST_CHECK;
+int top_panes_drop_before(spate_task *task, struct panes *panes, int64_t start) MUST_CHECK;
 
 #endif

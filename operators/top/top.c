@@ -79,7 +79,7 @@ static int emit_ranking(spate_task *task, const struct key_state *state, struct 
 {
     const struct top_options *options = spate_options(task);
     struct ranking *ranking = &((struct ranker *)spate_context(task))->ranking;
-    const struct pane *panes = panes_view(task, &state->panes);
+    const struct pane *panes = top_panes_view(task, &state->panes);
     for (uint32_t i = 0; i < state->panes.count && panes[i].start < window.end; i++)
         ranking_gather(task, ranking, &panes[i].shortlist);
     ranking_settle(ranking, options);
@@ -108,7 +108,7 @@ static int emit_news(spate_task *task, void *untyped)
 static struct span next_window(spate_task *task, const struct key_state *state)
 {
     const struct window *window = &((const struct top_options *)spate_options(task))->window;
-    const struct pane *first = panes_view(task, &state->panes);
+    const struct pane *first = top_panes_view(task, &state->panes);
     if (window->kind == WINDOW_SESSION)
         return (struct span){first->start, first->end};
     int64_t start = window_floor(window_add(first->start, window->every - window->length), window->every);
@@ -126,7 +126,7 @@ static int close_windows(spate_task *task, struct key_state *state, int64_t unti
         state->has_closed = true;
         state->closed_start = window.start;
         if (emit_ranking(task, state, window) ||
-            panes_drop_before(task, &state->panes, window_add(window.start, options->window.every)))
+            top_panes_drop_before(task, &state->panes, window_add(window.start, options->window.every)))
             return SPATE_FAILED;
     }
     return SPATE_OK;
@@ -166,7 +166,7 @@ static int add_to_pane(spate_task *task, struct key_state *state, uint32_t index
 {
     const struct top_options *options = spate_options(task);
     struct ranker *ranker = spate_context(task);
-    struct pane pane = panes_view(task, &state->panes)[index];
+    struct pane pane = top_panes_view(task, &state->panes)[index];
     const struct contender *bar = shortlist_bar(task, &pane.shortlist);
     const struct contender *contender =
         contender_begin(&ranker->contender, options, tuple->batch, tuple->row);
@@ -177,7 +177,7 @@ static int add_to_pane(spate_task *task, struct key_state *state, uint32_t index
     if (rank > options->n)
         return SPATE_OK;
     if (shortlist_add(task, &pane.shortlist, contender, &ranker->ranking) ||
-        panes_store(task, &state->panes, index, pane))
+        top_panes_store(task, &state->panes, index, pane))
         return SPATE_FAILED;
     if (options->emit == TOP_EMIT_EACH)
         return emit_row(task, contender, rank, (struct span){0});
@@ -197,7 +197,7 @@ static int execute(spate_task *task, const spate_tuple *tuple)
     struct span span = pane_of_row(task, state, tuple);
     uint32_t index = 0, earlier_count = state->panes.count;
     if (span.start < span.end &&
-        (panes_cover(task, &state->panes, span.start, span.end, &ranker->ranking, &index) ||
+        (top_panes_cover(task, &state->panes, span.start, span.end, &ranker->ranking, &index) ||
          add_to_pane(task, state, index, tuple)))
         return SPATE_FAILED;
     if (options->window.kind == WINDOW_ROWS)
