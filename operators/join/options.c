@@ -170,19 +170,22 @@ static int plan_fields(spate_plan *plan, struct join_options *options)
     return SPATE_OK;
 }
 
-/* `where` and the length of `within` or `ttl` are left out: rows that are kept stay valid when they change.
- */
+/* It leaves out what kept rows can outlive a change of, such as `where` and `ttl`. */
 static void describe_state(spate_plan *plan, const struct join_options *options)
 {
     struct buffer text = {0};
     if (options->method == JOIN_TABLE) {
-        buffer_printf(&text, "a join to a table, its %s input,", options->table == LEFT ? "first" : "second");
+        buffer_printf(&text, "a join whose %s input is %s table,",
+                      options->table == LEFT ? "first" : "second",
+                      options->is_table_finite ? "a finite" : "an endless");
     } else {
         buffer_printf(&text, "%s join in ", options->kind == JOIN_LEFT ? "a left" : "an inner");
         if (options->method == JOIN_WINDOW)
             window_describe(&options->window, &text);
+        else if (options->clock == SPATE_EVENT_TIME)
+            buffer_printf(&text, "event time, within %s,", format_duration(options->reach_ns).text);
         else
-            buffer_printf(&text, "%s time", options->clock == SPATE_EVENT_TIME ? "event" : "processing");
+            buffer_append_text(&text, "processing time");
     }
     buffer_append_text(&text, " of (");
     stored_row_describe(&options->sides[LEFT].schema, &text);
