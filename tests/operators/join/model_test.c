@@ -17,6 +17,7 @@ enum {
 };
 
 #define RUN_NS (6 * SECOND_NS)
+#define TABLE_LOAD_NS (3 * SECOND_NS)
 
 enum method {
     WITHIN,
@@ -114,7 +115,8 @@ static int feed_next(spate_task *task)
 {
     const struct feed *feed = spate_context(task);
     int64_t side = *(const int64_t *)spate_options(task), burst = trial.burst[side];
-    int64_t due_rows = (spate_now(task) - spate_start_time(task)) / (RUN_NS / ROWS) / burst * burst;
+    int64_t row_ns = (trial.method == TABLE && side == 1 ? TABLE_LOAD_NS : RUN_NS) / ROWS;
+    int64_t due_rows = (spate_now(task) - spate_start_time(task)) / row_ns / burst * burst;
     int status = SPATE_END;
     for (int i = 0; i < SPLITS; i++) {
         if (!feed->splits[i])
@@ -341,7 +343,9 @@ static bool disturb(struct simulation *simulation)
             simulation_kill_runner(simulation, simulation_worker_of(simulation, name));
             has_killed = true;
         } else if (simulation_scale(simulation, name, 1 + pick(*name == 'j' ? 5 : SPLITS), &error)) {
-            ASSERT_THAT(has_killed, "seed %" PRIu64 ": %s", trial.seed, error.message);
+            bool has_ended =
+                *name == 'b' && trial.method == TABLE && simulation_now(simulation) > TABLE_LOAD_NS;
+            ASSERT_THAT(has_killed || has_ended, "seed %" PRIu64 ": %s", trial.seed, error.message);
         }
     }
     return has_killed;
