@@ -26,6 +26,13 @@ def test_the_example_of_a_topology_runs(spate):
     assert sorted(result.stdout.splitlines()) == ["0,4", "1,3", "2,3", "remainder,rows"]
 
 
+def test_the_example_on_joins_runs(spate):
+    spate.write("orders.csv", "id,at,total\n1,2024-05-01T12:00:00Z,5\n2,2024-05-01T12:01:00Z,7.5\n")
+    spate.write("payments.csv", "order,at\n1,2024-05-01T12:10:00Z\n2,2024-05-01T12:11:01Z\n")
+    result = spate("run", spate.write("t.yaml", first_example("joins.md")))
+    assert result.stdout == "id,at,total,paid_at\n2,2024-05-01T12:01:00Z,7.5,\n"
+
+
 def test_the_example_on_files_runs(spate):
     spate.write("rides/may.csv", "zone,at,fare\nSoHo,2024-05-01,12x\nSoHo,2024-05-02,7.5\n")
     result = spate("run", spate.write("t.yaml", first_example("files.md")))
