@@ -160,11 +160,27 @@ static int add_rows(spate_task *task, struct rows *rows)
     return options->ttl_ns ? add_expiring_rows(task, rows) : add_range(task, rows, 0, rows->batch->rows);
 }
 
+/* A key that only rejected rows have had would stay for ever, so it gets a timer that finds it empty. */
+static void sweep_unused_keys(spate_task *task, const struct rows *rows)
+{
+    const struct aggregate_options *options = spate_options(task);
+    if (!options->ttl_ns && !window_is_timed(&options->window))
+        return;
+    for (uint32_t row = 0; row < rows->batch->rows; row++) {
+        if (memcmp(rows->states[row], options->empty_state, options->state_bytes) != 0)
+            continue;
+        select_key(task, rows, row);
+        spate_timer_set(task, options->window.clock,
+                        options->window.clock == SPATE_EVENT_TIME ? spate_watermark(task) : spate_now(task));
+    }
+}
+
 /* A row for which any argument failed counts in no result. */
 static int add_good_rows(spate_task *task, struct rows rows, const struct expr_run *run)
 {
     if (reject_failed_rows(task, rows.batch, run) != SPATE_OK)
         return SPATE_FAILED;
+    sweep_unused_keys(task, &rows);
     const struct aggregate_options *options = spate_options(task);
     struct aggregator *aggregator = spate_context(task);
     uint32_t count = expr_good_rows(run, rows.batch->rows, aggregator->good_rows);
@@ -232,8 +248,9 @@ static int on_timer(spate_task *task, spate_clock clock, int64_t time)
         return SPATE_FAILED;
     if (!options->ttl_ns || clock != options->window.clock)
         return SPATE_OK;
-    if (time < expiry_of(options, state)->time) {
-        spate_timer_set(task, clock, expiry_of(options, state)->time);
+    const struct key_expiry *expiry = expiry_of(options, state);
+    if (expiry->is_set && time < expiry->time) {
+        spate_timer_set(task, clock, expiry->time);
         return SPATE_OK;
     }
     int status = settle(task, state, INHERITED_TIME);

@@ -185,6 +185,8 @@ static int extend_session(struct windows *windows, struct pane *newest, int64_t 
     int64_t gap = windows->options->window.length;
     struct session_pane *session = trailer_of(windows, newest), *taken = (struct session_pane *)windows->pane;
     if (!session->pane.is_open) {
+        if (!newest->is_open)
+            return SPATE_OK;
         if (panes_take_oldest(task, newest, &session->pane))
             return SPATE_FAILED;
         session->pane.is_open = true;
