@@ -14,7 +14,7 @@ CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
 PYTHON ?= /usr/bin/python3
 # More than there are cores, because the end-to-end tests mostly wait.
 E2E_JOBS ?= 4
-LIBRARIES := libuv libzmq libprotobuf-c libcrypto yaml-0.1 jansson sqlite3 libxxhash
+LIBRARIES := libuv libzmq libprotobuf-c libcrypto yaml-0.1 jansson sqlite3 libxxhash libpcre2-8
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2 $(if $(WERROR),-Werror)
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -36,9 +36,10 @@ CLI_OBJECTS := $(call objects_of,$(call sources_in,cli,*.c))
 SUPPORT_OBJECTS := $(call objects_of,$(call sources_in,tests/support,*.c))
 SUITES := $(patsubst %.c,$(BUILD)/%,$(call sources_in,tests,*_test.c))
 TEST_LIBRARIES := $(patsubst %.c,$(BUILD)/%.so,$(call sources_in,tests/libraries,*.c))
+EXAMPLE_LIBRARIES := $(patsubst %.c,$(BUILD)/%.so,$(call sources_in,conf,*.c))
 
 SUITE_RUNS := $(foreach suite,$(SUITES),$(if $(findstring $(or $(ONLY),/),$(suite)),$(suite).run))
-LINTED := bench cli coordinator engine include operators scripts tests worker
+LINTED := bench cli conf coordinator engine include operators scripts tests worker
 LINTERS := formatting flake8 mypy shellcheck tidy
 TIDIED := $(call sources_in,$(LINTED),*.c)
 
@@ -51,7 +52,7 @@ TEST_ENVIRONMENT = SPATE_BUILD='$(abspath $(BUILD))' SPATE_SANITIZE='$(SANITIZE)
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/spate
+all: $(BUILD)/spate $(EXAMPLE_LIBRARIES)
 
 needs-%:
 	@$(PACKAGES) check $*
@@ -104,7 +105,7 @@ unit: $(SUITE_RUNS)
 $(SUITE_RUNS): %.run: %
 	@report=$$($(TEST_ENVIRONMENT) $< 2>&1); status=$$?; printf '%s\n' "$$report"; exit $$status
 
-e2e: $(BUILD)/spate $(TEST_LIBRARIES) | needs-e2e
+e2e: $(BUILD)/spate $(EXAMPLE_LIBRARIES) $(TEST_LIBRARIES) | needs-e2e
 	@$(TEST_ENVIRONMENT) $(PYTHON) -B -m pytest -n $(E2E_JOBS) tests/e2e $(if $(ONLY),-k '$(ONLY)')
 
 lint: | needs-lint
