@@ -5,13 +5,9 @@
 
 #include "engine/base/suggest.h"
 
-const struct function *const function_tables[] = {general_functions,
-                                                  text_functions,
-                                                  maths_functions,
-                                                  time_functions,
-                                                  json_functions,
-                                                  random_functions,
-                                                  NULL};
+const struct function *const function_tables[] = {
+    general_functions, text_functions, regexp_functions, maths_functions,
+    time_functions,    json_functions, random_functions, NULL};
 
 static spate_type parameter_type(char letter)
 {

@@ -19,8 +19,8 @@ struct function {
                           struct term_list arguments);
 };
 
-extern const struct function general_functions[], text_functions[], maths_functions[], time_functions[],
-    json_functions[], random_functions[];
+extern const struct function general_functions[], text_functions[], regexp_functions[], maths_functions[],
+    time_functions[], json_functions[], random_functions[];
 
 /* All of them, ended by NULL. */
 extern const struct function *const function_tables[];

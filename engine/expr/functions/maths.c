@@ -64,6 +64,16 @@ static void sign(struct call *call)
     give_int(call, (float_argument(call, 0) > 0) - (float_argument(call, 0) < 0));
 }
 
+#define OF_BITS(name, symbol)                                               \
+    static void name(struct call *call)                                     \
+    {                                                                       \
+        give_int(call, int_argument(call, 0) symbol int_argument(call, 1)); \
+    }
+
+OF_BITS(bit_and, &)
+OF_BITS(bit_or, |)
+OF_BITS(bit_xor, ^)
+
 static void is_nan(struct call *call)
 {
     give_bool(call, isnan(float_argument(call, 0)));
@@ -144,6 +154,9 @@ const struct function maths_functions[] = {
     {"round", "ii", SPATE_INT, .method.each_row = round_int},
     {"round", "f?i", SPATE_FLOAT, .method.each_row = round_float},
     {"mod", "aa", .build = build_mod},
+    {"bit_and", "ii", SPATE_INT, .method.each_row = bit_and},
+    {"bit_or", "ii", SPATE_INT, .method.each_row = bit_or},
+    {"bit_xor", "ii", SPATE_INT, .method.each_row = bit_xor},
     {"sqrt", "f", SPATE_FLOAT, .method.each_row = sqrt_of},
     {"power", "ff", SPATE_FLOAT, .method.each_row = power_of},
     {"pow", "ff", SPATE_FLOAT, .method.each_row = power_of},

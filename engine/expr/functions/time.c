@@ -14,6 +14,8 @@ enum {
     MAX_FORMAT_BYTES = 200,
     MAX_FORMATTED_BYTES = 4096,
     DAYS_FROM_MONDAY_TO_EPOCH = 3,
+    THURSDAY = 3,       /* from Monday; a week belongs to the year of that day */
+    MAX_MONTHS = 12000, /* more than times span */
 };
 
 /* These round down, also before 1970. */
@@ -27,12 +29,21 @@ static int64_t within_unit(int64_t time, int64_t unit)
     return time % unit + (time % unit < 0 ? unit : 0);
 }
 
-static struct tm calendar_of(int64_t time)
+static struct tm calendar_at(time_t seconds)
 {
-    time_t seconds = whole_units(time, SECOND_NS);
     struct tm calendar = {0};
     gmtime_r(&seconds, &calendar);
     return calendar;
+}
+
+static struct tm calendar_of(int64_t time)
+{
+    return calendar_at(whole_units(time, SECOND_NS));
+}
+
+static struct tm calendar_of_day(int64_t day)
+{
+    return calendar_at(day * (DAY_NS / SECOND_NS));
 }
 
 static int64_t days_since_monday(int64_t time)
@@ -49,6 +60,9 @@ static int64_t days_since_monday(int64_t time)
 
 PART_OF_TIME(year, calendar_of(time).tm_year + 1900)
 PART_OF_TIME(month, calendar_of(time).tm_mon + 1)
+PART_OF_TIME(quarter, calendar_of(time).tm_mon / 3 + 1)
+PART_OF_TIME(week,
+             calendar_of_day(whole_units(time, DAY_NS) - days_since_monday(time) + THURSDAY).tm_yday / 7 + 1)
 PART_OF_TIME(day, calendar_of(time).tm_mday)
 PART_OF_TIME(day_of_year, calendar_of(time).tm_yday + 1)
 PART_OF_TIME(day_of_week, days_since_monday(time) + 1)
@@ -100,6 +114,17 @@ static void time_bucket(struct call *call)
         give_time(call, (__int128)time - within_unit(time, width));
 }
 
+static void add_months(struct call *call)
+{
+    int64_t time = int_argument(call, 0);
+    struct tm from = calendar_of(time);
+    /* Day 0 of a month is the last of the one before. */
+    struct tm last = {.tm_year = from.tm_year,
+                      .tm_mon = from.tm_mon + (int)CLAMP(int_argument(call, 1), -MAX_MONTHS, MAX_MONTHS) + 1};
+    __int128 midnight = (__int128)timegm(&last) * SECOND_NS;
+    give_time(call, midnight - MAX_OF(last.tm_mday - from.tm_mday, 0) * DAY_NS + within_unit(time, DAY_NS));
+}
+
 /* A fixed length, or a number of months. */
 static const struct calendar_unit {
     const char *name;
@@ -147,18 +172,36 @@ static void format_time(struct call *call)
     char text[MAX_FORMATTED_BYTES];
     struct tm calendar = calendar_of(int_argument(call, 0));
     calendar.tm_zone = "UTC";
-    /* The format is the user's on purpose, and build_format_time has checked it. */
+    /* The format is the user's on purpose, and build_with_format has checked it. */
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
     give_text(call, (spate_string){text, strftime(text, sizeof text, call->term->prepared, &calendar)});
 #pragma GCC diagnostic pop
 }
 
-static struct term *build_format_time(struct compiler *compiler, const struct function *function,
+static void read_time(struct call *call)
+{
+    spate_string given = text_argument(call, 0);
+    char text[MAX_FORMATTED_BYTES];
+    size_t size = MIN_OF(given.size, sizeof text - 1);
+    *(char *)mempcpy(text, given.data, size) = '\0';
+    struct tm parsed = {.tm_year = 70, .tm_mday = 1};
+    const char *end = strptime(text, call->term->prepared, &parsed);
+    struct tm midnight = {.tm_year = parsed.tm_year, .tm_mon = parsed.tm_mon, .tm_mday = parsed.tm_mday};
+    int64_t seconds = timegm(&midnight) + (parsed.tm_hour * 60 + parsed.tm_min) * 60L + parsed.tm_sec;
+    if (!end || (size_t)(end - text) != given.size || midnight.tm_mday != parsed.tm_mday)
+        fail_row(call, "'%.*s' is not a time in that format", EXCERPT(given));
+    else
+        give_time(call, (__int128)(seconds - parsed.tm_gmtoff) * SECOND_NS);
+}
+
+static struct term *build_with_format(struct compiler *compiler, const struct function *function,
                                       struct term_list arguments)
 {
-    /* The conversions that depend on neither the machine's time zone nor its locale's date order. */
-    static const char conversions[] = "aAbBdDeFgGHIjmMpRSTuUVwWyYzZ%";
+    /* The conversions that depend on neither the machine's time zone nor its locale's date order, and for
+     * reading, that strptime does not ignore. */
+    const char *conversions =
+        function->result == SPATE_TIME ? "aAbBdDeFHImMpRSTyYz%" : "aAbBdDeFgGHIjmMpRSTuUVwWyYzZ%";
     spate_string given;
     struct term *instead;
     if (!constant_argument(compiler, function, arguments.items[1], &given, &instead))
@@ -187,6 +230,8 @@ const struct function time_functions[] = {
     {"now", "", SPATE_TIME, .method = {.evaluate = now, .varies = true}},
     {"year", "t", SPATE_INT, .method.each_row = year},
     {"month", "t", SPATE_INT, .method.each_row = month},
+    {"quarter", "t", SPATE_INT, .method.each_row = quarter},
+    {"week", "t", SPATE_INT, .method.each_row = week},
     {"day", "t", SPATE_INT, .method.each_row = day},
     {"hour", "t", SPATE_INT, .method.each_row = hour},
     {"minute", "t", SPATE_INT, .method.each_row = minute},
@@ -201,6 +246,8 @@ const struct function time_functions[] = {
     {"from_epoch_ms", "f", SPATE_TIME, .method.each_row = from_epoch_ms},
     {"time_bucket", "it", SPATE_TIME, .method.each_row = time_bucket},
     {"date_trunc", "st", SPATE_TIME, .method.each_row = date_trunc, .build = build_date_trunc},
-    {"format_time", "ts", SPATE_STRING, .method.each_row = format_time, .build = build_format_time},
+    {"format_time", "ts", SPATE_STRING, .method.each_row = format_time, .build = build_with_format},
+    {"parse_time", "ss", SPATE_TIME, .method.each_row = read_time, .build = build_with_format},
+    {"add_months", "ti", SPATE_TIME, .method.each_row = add_months},
     {0},
 };

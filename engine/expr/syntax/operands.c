@@ -83,8 +83,8 @@ static struct term *parse_cast(struct parser *parser, const char *start, bool le
 
 static struct term *parse_extract(struct parser *parser, const char *start)
 {
-    static const char *const parts[] = {"year",   "month",       "day",         "hour", "minute",
-                                        "second", "day_of_week", "day_of_year", "epoch"};
+    static const char *const parts[] = {"year",   "quarter", "month",       "week",        "day",  "hour",
+                                        "minute", "second",  "day_of_week", "day_of_year", "epoch"};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         if (!parser_accept(parser, parts[i]))
             continue;

@@ -228,5 +228,56 @@ START_TEST(looks_into_json)
 }
 END_TEST
 
-TEST_SUITE("expression functions", picks_an_argument, measures_and_searches_text, cuts_text, makes_text,
-           rounds_numbers, computes_with_floats, takes_times_apart, makes_times, looks_into_json)
+START_TEST(matches_patterns)
+{
+    static const struct example examples[] = {
+        {"regexp_like('Éa1', '(?i)^é\\w+$')", "bool true"},
+        {"regexp_like('', 'a')", "bool false"},
+        {"regexp_like(null, 'a')", "null bool"},
+        {"regexp_extract('GET /a 404', '\\d+')", "string 404"},
+        {"regexp_extract('GET /a 404', '(\\S+) (\\S+)', 2)", "string /a"},
+        {"regexp_extract('b', '(a)?b', 1)", "null string"},
+        {"regexp_extract('b', 'a')", "null string"},
+        {"regexp_extract('b', '(b)', 2)", "! the pattern has no group 2"},
+        {"regexp_replace('a1 b2', '(\\w)(\\d)(x)?', '\\2\\1\\3\\\\1\\n')", "string 1a\\1\\n 2b\\1\\n"},
+        {"regexp_replace('éxb', 'x*', '-')", "string -é--b-"},
+        {"regexp_replace('a', 'a', '\\1')", "! the pattern has no group 1"},
+        {"regexp_like('aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!', '(*LIMIT_MATCH=9999)^(a+)+$')",
+         "! match limit exceeded"},
+    };
+    check_examples(examples, COUNT_OF(examples));
+}
+END_TEST
+
+START_TEST(follows_the_calendar)
+{
+    static const struct example examples[] = {
+        {"extract(quarter from time '2020-10-01')", "int 4"},
+        {"week(time '2021-01-03')", "int 53"},
+        {"week(time '2024-12-30')", "int 1"},
+        {"add_months(time '2020-01-31T10:00:00Z', 1)", "time 2020-02-29T10:00:00Z"},
+        {"add_months(time '1970-03-15T01:00:00.5Z', -14)", "time 1969-01-15T01:00:00.5Z"},
+        {"add_months(time '2020-01-01', 9223372036854775807)", "! the time is out of range"},
+        {"parse_time('10/Oct/2000:13:55:36 -0700', '%d/%b/%Y:%T %z')", "time 2000-10-10T20:55:36Z"},
+        {"parse_time('20240229', '%Y%m%d')", "time 2024-02-29T00:00:00Z"},
+        {"parse_time('20230229', '%Y%m%d')", "! is not a time in that format"},
+        {"parse_time('2024 or so', '%Y')", "! is not a time in that format"},
+    };
+    check_examples(examples, COUNT_OF(examples));
+}
+END_TEST
+
+START_TEST(combines_bits)
+{
+    static const struct example examples[] = {
+        {"bit_and(12, 10)", "int 8"},
+        {"bit_or(12, 10)", "int 14"},
+        {"bit_xor(-1, 10)", "int -11"},
+    };
+    check_examples(examples, COUNT_OF(examples));
+}
+END_TEST
+
+TEST_SUITE("expression functions", matches_patterns, follows_the_calendar, combines_bits, picks_an_argument,
+           measures_and_searches_text, cuts_text, makes_text, rounds_numbers, computes_with_floats,
+           takes_times_apart, makes_times, looks_into_json)
