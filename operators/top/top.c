@@ -125,6 +125,8 @@ static int close_windows(spate_task *task, struct key_state *state, int64_t unti
     for (struct span window; state->panes.count && (window = next_window(task, state)).end <= until;) {
         state->has_closed = true;
         state->closed_start = window.start;
+        if (options->window.kind == WINDOW_ROWS) /* as in aggregate, one that is not full ends early */
+            window.end = MIN_OF(window.end, state->row_count);
         if (emit_ranking(task, state, window) ||
             top_panes_drop_before(task, &state->panes, window_add(window.start, options->window.every)))
             return SPATE_FAILED;
@@ -153,7 +155,7 @@ static struct span pane_of_row(spate_task *task, struct key_state *state, const 
 
 /* ---- Adding rows ---- */
 
-/* Without a window. Returns the row's rank as it stands, or 1 where that is not needed. */
+/* The row's rank as things stand, or 1 where nothing depends on that. */
 static int64_t rank_if_needed(spate_task *task, const struct key_state *state, const struct pane *pane,
                               const struct contender *contender)
 {

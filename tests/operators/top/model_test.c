@@ -112,7 +112,7 @@ static void model_rows(struct trial *trial, const struct shape *shape, struct sh
 {
     for (int start = 0; start < count; start += shape->every) {
         char bounds[32];
-        snprintf(bounds, sizeof bounds, ",%d,%d", start, start + shape->length);
+        snprintf(bounds, sizeof bounds, ",%d,%d", start, MIN_OF(start + shape->length, count));
         expect_top(trial, rows + start, MIN_OF(shape->length, count - start), bounds);
     }
 }
