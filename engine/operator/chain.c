@@ -81,6 +81,7 @@ struct chain *chain_new(const struct chain_config *config)
         for (uint32_t input = 0; input < plan->operators[i].input_count; input++)
             connect_input(chain, i, input);
     }
+    combiners_init(chain);
     return chain;
 }
 
@@ -111,6 +112,7 @@ void chain_free(struct chain *chain)
         buffer_fini(&chain->members[i].note);
         free(chain->members[i].context);
     }
+    combiners_fini(chain);
     spout_fini(&chain->spout);
     saver_fini(&chain->saver);
     buffer_fini(&chain->pending.ids);
@@ -188,6 +190,8 @@ static int prepare_member(spate_task *task, const Spate__Checkpoint__Operator *s
 
 int chain_prepare(struct chain *chain, const Spate__Checkpoint *checkpoint)
 {
+    if (checkpoint)
+        combiners_restore(chain, checkpoint);
     /* Spouts first, so that a missing input fails before a sink has emptied its file. */
     for (uint32_t i = 0; i < chain->member_count; i++) {
         spate_task *task = &chain->members[i];
@@ -231,7 +235,12 @@ static int execute_rows(spate_task *task, uint32_t input_index, const spate_batc
     spate_task *outer = member_enter(task);
     const spate_batch *seen = projected ? projected : batch;
     const spate_operator *descriptor = &task->plan->descriptor;
-    int status = descriptor->execute_batch ? descriptor->execute_batch(task, seen) : execute_each(task, seen);
+    int status;
+    if (input_has_partials(input, batch))
+        status = task->plan->combining.merge(
+            task, seen, batch->columns[batch->width - PARTIAL_EXTRA_FIELDS + PARTIAL_ACCUMULATORS]->text);
+    else
+        status = descriptor->execute_batch ? descriptor->execute_batch(task, seen) : execute_each(task, seen);
     spate_batch_unref(projected);
     return member_leave(task, outer, descriptor->execute_batch ? "execute_batch" : "execute", status);
 }
@@ -259,7 +268,10 @@ int chain_end_input(struct chain *chain, uint32_t input)
 
 int chain_push(struct chain *chain, uint32_t input, const spate_batch *batch)
 {
-    return member_process(&chain->members[0], input, batch);
+    spate_task *head = &chain->members[0];
+    if (input_has_partials(&head->plan->inputs[input], batch))
+        return partials_admit(head, batch) ? SPATE_FAILED : execute_rows(head, input, batch);
+    return member_process(head, input, batch);
 }
 
 static int fire_timers(spate_task *task, spate_clock clock, int64_t now, uint64_t limit)
@@ -290,6 +302,10 @@ int chain_advance(struct chain *chain, int64_t watermark)
         if (fire_timers(task, SPATE_EVENT_TIME, task->watermark, UINT64_MAX))
             return SPATE_FAILED;
         task->event_time = MAX_OF(task->event_time, watermark);
+    }
+    for (uint32_t exit = 0; exit < chain->exit_count; exit++) {
+        if (combiners_advance_one(chain, exit, watermark))
+            return SPATE_FAILED;
     }
     return SPATE_OK;
 }
@@ -334,7 +350,7 @@ int chain_flush(struct chain *chain)
         if (member_call(&chain->members[i], "flush", chain->members[i].plan->descriptor.flush))
             return SPATE_FAILED;
     }
-    return SPATE_OK;
+    return combiners_flush(chain);
 }
 
 int chain_finish(struct chain *chain, bool has_input_ended)
@@ -349,7 +365,7 @@ int chain_finish(struct chain *chain, bool has_input_ended)
             return SPATE_FAILED;
     }
     atomic_store_explicit(&chain->backlog, 0, memory_order_relaxed);
-    return SPATE_OK;
+    return combiners_flush(chain);
 }
 
 Spate__TaskMetrics__Operator **chain_describe_members(const struct chain *chain, struct arena *arena)

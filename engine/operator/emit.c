@@ -1,5 +1,6 @@
 /* Output streams: collects rows into batches, and hands batches to their consumers. */
 #include "engine/data/batch.h"
+#include "engine/operator/combiner.h"
 #include "engine/operator/instance.h"
 
 void streams_init(spate_task *task)
@@ -50,7 +51,8 @@ static void hand_over(spate_row *row, const struct outlet *outlet, const spate_b
     else if (outlet->is_direct && !targets)
         spate_give_up(row->task, "stream '%s' is read with `grouping: direct`, which needs spate_emit_direct",
                       row->stream->name);
-    else if (!host->output(host->context, outlet->exit, batch, targets))
+    else if (chain->combiners[outlet->exit] ? !combiner_push(chain->combiners[outlet->exit], batch)
+                                            : !host->output(host->context, outlet->exit, batch, targets))
         chain_stopped(chain);
 }
 

@@ -1,4 +1,5 @@
 /* The key groups that a chain owns, and the parcels in which their state travels. */
+#include "engine/operator/combiner.h"
 #include "engine/operator/instance.h"
 
 /* A parcel is a series of these, each followed by its image. */
@@ -7,6 +8,22 @@ struct parcel_item {
     uint32_t group;
     uint64_t size;
 };
+
+/* Stands for a member where the image is the watermark of a combiner, and `group` is its exit. The task that
+ * takes the groups may not know how far the receivers' time has come. */
+#define COMBINER_ITEM UINT32_MAX
+
+static void append_combiners(struct buffer *parcel, const struct chain *chain)
+{
+    for (uint32_t exit = 0; exit < chain->exit_count; exit++) {
+        if (!chain->combiners[exit])
+            continue;
+        int64_t watermark = combiner_watermark(chain->combiners[exit]);
+        struct parcel_item item = {COMBINER_ITEM, exit, sizeof watermark};
+        buffer_append(parcel, &item, sizeof item);
+        buffer_append(parcel, &watermark, sizeof watermark);
+    }
+}
 
 static void append_image(struct buffer *parcel, const spate_task *task, uint32_t group)
 {
@@ -36,6 +53,7 @@ void chain_release_groups(struct chain *chain, const uint32_t *groups, uint32_t 
         chain->owns_group[groups[i]] = false;
     saver_forget_groups(chain, groups, count);
     spout_close_unowned_splits(&chain->members[0]);
+    append_combiners(parcel, chain);
     for (uint32_t member = 0; member < chain->member_count; member++) {
         spate_task *task = &chain->members[member];
         for (uint32_t i = 0; i < count; i++) {
@@ -60,6 +78,18 @@ static int load_image(spate_task *task, uint32_t group, spate_string image)
     return status ? spate_fail(task, "cannot load its state: %s", error.message) : SPATE_OK;
 }
 
+static int load_item(struct chain *chain, struct parcel_item item, spate_string rest)
+{
+    int64_t watermark;
+    if (item.size <= rest.size && item.member < chain->member_count && item.group <= chain->space.group_count)
+        return load_image(&chain->members[item.member], item.group, (spate_string){rest.data, item.size});
+    if (item.size > rest.size || item.member != COMBINER_ITEM || item.group >= chain->exit_count ||
+        item.size != sizeof watermark)
+        return chain_fail(chain, "the state that it was handed is damaged");
+    memcpy(&watermark, rest.data, sizeof watermark);
+    return combiners_advance_one(chain, item.group, watermark);
+}
+
 int chain_load_parcel(struct chain *chain, spate_string parcel)
 {
     struct parcel_item item;
@@ -68,10 +98,7 @@ int chain_load_parcel(struct chain *chain, spate_string parcel)
             return chain_fail(chain, "the state that it was handed is cut short");
         memcpy(&item, parcel.data + at, sizeof item);
         at += sizeof item;
-        if (item.size > parcel.size - at || item.member >= chain->member_count ||
-            item.group > chain->space.group_count)
-            return chain_fail(chain, "the state that it was handed is damaged");
-        if (load_image(&chain->members[item.member], item.group, (spate_string){parcel.data + at, item.size}))
+        if (load_item(chain, item, (spate_string){parcel.data + at, parcel.size - at}))
             return SPATE_FAILED;
     }
     return SPATE_OK;

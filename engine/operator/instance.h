@@ -139,6 +139,7 @@ struct chain {
     uint32_t member_count;
     struct chain_exit *exits;
     uint32_t exit_count;
+    struct combiner **combiners; /* by exit; NULL for most */
     bool *owns_group;
     struct spout spout;
     struct pending pending;
@@ -203,6 +204,18 @@ spate_string state_access_steady(spate_task *task, spate_string bytes);
 
 /* late.c. Returns a reference to the rows that are on time. */
 spate_batch *late_rows_divert(spate_task *task, uint32_t input, const spate_batch *batch);
+
+/* partials.c */
+void combiners_init(struct chain *chain);
+void combiners_fini(struct chain *chain);
+int combiners_flush(struct chain *chain);
+int combiners_advance_one(struct chain *chain, uint32_t exit, int64_t watermark);
+
+/* The receivers begin at their saved watermarks, which may be ahead of this chain's. */
+void combiners_restore(struct chain *chain, const Spate__Checkpoint *checkpoint);
+
+/* Checks a batch of partials, and counts the rows that they stand for. */
+int partials_admit(spate_task *task, const spate_batch *batch);
 
 /* saver.c */
 void saver_init(struct chain *chain);

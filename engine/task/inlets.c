@@ -47,7 +47,8 @@ static bool rows_fit(const struct task *task, const struct message *message)
 {
     const struct plan_input *input = &task->head->inputs[message->input];
     const struct plan_stream *stream = &task->plan->operators[input->from].streams[input->stream];
-    return batch_matches(message->batch, &stream->schema) &&
+    return batch_matches(message->batch,
+                         input_has_partials(input, message->batch) ? &input->partials : &stream->schema) &&
            stream->has_times == (message->batch->times != NULL);
 }
 

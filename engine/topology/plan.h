@@ -7,6 +7,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/memory.h"
+#include "engine/topology/combining.h"
 #include "proto/topology.pb-c.h"
 
 enum {
@@ -50,8 +51,14 @@ struct plan_input {
     const uint32_t *projection;
     bool is_table, is_finite_table;
     bool waits_for_tables;
-    bool holds_time; /* whether its watermark counts */
+    bool holds_time;       /* whether its watermark counts */
+    spate_schema partials; /* no fields unless its rows are combined */
 };
+
+static inline bool input_has_partials(const struct plan_input *input, const spate_batch *batch)
+{
+    return input->partials.count > 0 && batch->width == input->partials.count;
+}
 
 /* A spout's `time`. Durations that are not set are 0. */
 struct event_time {
@@ -93,6 +100,7 @@ struct plan_operator {
     struct event_time time;
     uint32_t late_stream; /* or 0 */
     bool diverts_late_rows;
+    struct combining combining;
     bool is_finite;
 };
 

@@ -1,5 +1,7 @@
 #include "operators/aggregate/accumulators.h"
 
+#include "operators/aggregate/combine.h"
+
 static int fold_range(spate_task *task, const struct rows *rows, uint32_t first, uint32_t end,
                       spate_column *const *running, uint32_t running_base)
 {
@@ -25,6 +27,8 @@ int accumulators_fold(spate_task *task, const struct rows *rows, uint32_t first,
                       spate_column *const *running, uint32_t running_base)
 {
     const struct aggregate_options *options = spate_options(task);
+    if (rows->partials)
+        return combine_merge(task, rows->partials, rows->states, first, end);
     if (first < end && !options->owns_blocks)
         return fold_range(task, rows, first, end, running, running_base);
     for (uint32_t row = first; row < end; row++) {

@@ -12,6 +12,7 @@ struct rows {
     const spate_batch *batch;
     void *const *states;
     spate_column **arguments;
+    const char *partials; /* if not NULL, each row stands for one of these, and has no arguments */
     const int64_t *times; /* as in `struct fold` */
 
     /* Where they are in the callback's batch: at `base` plus their number, or plus their entry in `picked`.

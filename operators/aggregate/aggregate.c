@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "engine/data/batch.h"
+#include "operators/aggregate/combine.h"
 #include "operators/aggregate/windows.h"
 #include "operators/common/expressions.h"
 
@@ -234,6 +235,14 @@ static int execute_batch(spate_task *task, const spate_batch *batch)
     const struct aggregate_options *options = spate_options(task);
     void *const *states = spate_state_batch(task, options->state_bytes);
     return states ? evaluate_and_add(task, batch, states, 0) : SPATE_FAILED;
+}
+
+int aggregate_add_partials(spate_task *task, const spate_batch *batch, const char *partials)
+{
+    const struct aggregate_options *options = spate_options(task);
+    struct rows rows = {
+        .batch = batch, .states = spate_state_batch(task, options->state_bytes), .partials = partials};
+    return rows.states ? add_rows(task, &rows) : SPATE_FAILED;
 }
 
 static int on_timer(spate_task *task, spate_clock clock, int64_t time)

@@ -6,6 +6,7 @@
 #include "engine/base/clock.h"
 #include "engine/base/units.h"
 #include "operators/aggregate/calls.h"
+#include "operators/aggregate/combine.h"
 #include "operators/aggregate/windows.h"
 #include "operators/common/expressions.h"
 
@@ -34,6 +35,12 @@ const spate_option aggregate_option_table[] = {
      .minimum = "1ms",
      .help = "Forgets a key that has had no row for this long, after emitting what it owes. Not for time "
              "windows, which forget by themselves."},
+    {.name = "combine",
+     .type = SPATE_OPTION_BOOL,
+     .offset = offsetof(struct aggregate_options, combines),
+     .fallback = "true",
+     .help = "Lets the tasks before it add up each key's rows before they send them, where only totals are "
+             "emitted."},
     {0},
 };
 
@@ -155,6 +162,7 @@ int aggregate_plan(spate_plan *plan, void *untyped)
         spate_plan_no_timers(plan);
     options->empty_state = spate_plan_alloc(plan, options->state_bytes);
     plan_layout(plan, options);
+    combine_plan(plan, options);
     return SPATE_OK;
 }
 

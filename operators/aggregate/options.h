@@ -28,6 +28,7 @@ struct aggregate_options {
     const char *emit_text;
     const spate_node *window_node;
     int64_t ttl_ns;
+    bool combines;
 
     struct window window; /* its clock is also that of `ttl` */
     enum emit_mode emit;

@@ -112,6 +112,7 @@ struct answer {
 };
 
 struct simulation {
+    uint64_t sent_rows;
     struct simulation_config config;
     uint64_t random;
     const spate_operator **operators;

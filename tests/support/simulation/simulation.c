@@ -236,6 +236,11 @@ struct job *simulation_job(const struct simulation *simulation)
     return simulation->job;
 }
 
+uint64_t simulation_sent_rows(const struct simulation *simulation)
+{
+    return simulation->sent_rows;
+}
+
 int64_t simulation_now(const struct simulation *simulation)
 {
     return simulation->now_ns;

@@ -103,6 +103,9 @@ struct job *simulation_job(const struct simulation *simulation);
 /* Since the start. */
 int64_t simulation_now(const struct simulation *simulation);
 
+/* From task to task, where a partial result counts as one. */
+uint64_t simulation_sent_rows(const struct simulation *simulation);
+
 /* A line for each event of the job so far, such as "scale-out count 1 3". */
 const char *simulation_events(struct simulation *simulation);
 

@@ -125,6 +125,7 @@ static void send_message(void *context, struct message *message)
     struct simulation *simulation = task->simulation;
     uint32_t to = message->to_task;
     check_sending(task, message);
+    simulation->sent_rows += message->batch ? message->batch->rows : 0;
     if (task->runner->has_exited || !fake_runner_knows_task(task->runner, to)) {
         message_free(message);
         return;

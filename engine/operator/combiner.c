@@ -1,0 +1,293 @@
+#include "engine/operator/combiner.h"
+
+#include "engine/data/batch.h"
+#include "engine/state/key_layout.h"
+
+enum {
+    MAX_PARTIALS = 32768,
+    MAX_TABLE_BYTES = 4 << 20,
+    MAX_LONG_KEY_BYTES = 1 << 20, /* beside those of one batch */
+    SLOT_COUNT = 2 * MAX_PARTIALS,
+
+    /* It pays if a partial stands for this many rows on average, which is judged after every so many rows. */
+    MIN_ROWS_PER_PARTIAL = 3,
+    TRIAL_ROWS = 8192,
+    /* If not, it rests for this many trials' worth of rows, and twice as many each time in a row. */
+    FIRST_REST = 8,
+    LONGEST_REST = 256,
+};
+
+struct partial {
+    struct key key; /* a long one's offset is in `long_keys` */
+    int64_t pane;   /* its last event time, or 0 */
+    int64_t rows;
+    uint64_t slot;
+    char accumulators[];
+};
+
+struct combiner {
+    const struct chain_config *config;
+    const struct plan_operator *receiver;
+    const struct plan_input *input;
+    uint32_t exit;
+    bool has_times;
+
+    char *partials; /* in the order of their first rows */
+    size_t stride;
+    uint32_t count, capacity;
+    uint16_t slots[SLOT_COUNT]; /* with linear probing: a partial's number plus 1, or 0 */
+    struct buffer long_keys;
+    int64_t watermark, earliest_pane, latest_time;
+
+    uint64_t trial_rows, trial_partials;
+    uint64_t resting_rows, next_rest;
+
+    struct key_batch keys;
+    void *targets[SPATE_BATCH_ROWS];
+};
+
+_Static_assert(MAX_TABLE_BYTES / (sizeof(struct partial) + COMBINING_MAX_BYTES) >= SPATE_BATCH_ROWS,
+               "any batch fits in an empty table");
+
+struct combiner *combiner_new(const struct chain_config *config, struct chain_exit exit, uint32_t exit_index)
+{
+    const struct plan_operator *receiver = &config->plan->operators[exit.operator_index];
+    const struct plan_input *input = &receiver->inputs[exit.input];
+    if (input->partials.count == 0)
+        return NULL;
+    struct combiner *combiner = memory_new(1, sizeof *combiner);
+    combiner->config = config;
+    combiner->receiver = receiver;
+    combiner->input = input;
+    combiner->exit = exit_index;
+    combiner->has_times = config->plan->operators[input->from].streams[input->stream].has_times;
+    combiner->stride = sizeof(struct partial) + receiver->combining.bytes;
+    combiner->capacity = (uint32_t)MIN_OF(MAX_PARTIALS, MAX_TABLE_BYTES / combiner->stride);
+    combiner->partials = memory_new(combiner->capacity, combiner->stride);
+    combiner->watermark = combiner->latest_time = INT64_MIN;
+    combiner->earliest_pane = INT64_MAX;
+    combiner->next_rest = FIRST_REST;
+    return combiner;
+}
+
+void combiner_free(struct combiner *combiner)
+{
+    if (!combiner)
+        return;
+    key_batch_fini(&combiner->keys);
+    buffer_fini(&combiner->long_keys);
+    free(combiner->partials);
+    free(combiner);
+}
+
+static struct partial *partial_at(const struct combiner *combiner, uint32_t number)
+{
+    return (struct partial *)(combiner->partials + number * combiner->stride);
+}
+
+/* Takes the batch. */
+static bool send_on(const struct combiner *combiner, spate_batch *batch)
+{
+    const struct chain_host *host = &combiner->config->host;
+    bool goes_on = batch->rows == 0 || host->output(host->context, combiner->exit, batch, NULL);
+    spate_batch_unref(batch);
+    return goes_on;
+}
+
+/* ---- Sending partials ---- */
+
+static void set_value(spate_column *column, uint32_t row, const struct key_value *value)
+{
+    if (value->is_null)
+        spate_column_set_null(column, row);
+    else if (spate_type_has_text(column->type))
+        spate_column_set_string(column, row, value->text);
+    else if (column->type == SPATE_BOOL)
+        column->bools[row] = (uint8_t)value->integer;
+    else
+        column->ints[row] = value->integer; /* or its `real` */
+}
+
+/* Returns about how many bytes of text that adds. */
+static size_t append_partial(const struct combiner *combiner, spate_batch *batch,
+                             const struct partial *partial)
+{
+    uint32_t row = batch->rows++;
+    size_t bytes = combiner->receiver->combining.bytes;
+    struct key_value values[MAX_KEY_FIELDS];
+    if (combiner->input->key_count > 0)
+        key_decode(&partial->key, combiner->long_keys.data, &combiner->receiver->key, values);
+    for (uint32_t i = 0; i < combiner->input->key_count; i++)
+        set_value(batch->columns[combiner->input->key[i]], row, &values[i]);
+    spate_column **extra = batch->columns + batch->width - PARTIAL_EXTRA_FIELDS;
+    extra[PARTIAL_ROWS]->ints[row] = partial->rows;
+    spate_column_set_string(extra[PARTIAL_ACCUMULATORS], row, (spate_string){partial->accumulators, bytes});
+    if (batch->times)
+        batch->times->ints[row] =
+            combiner->receiver->combining.pane_ns ? partial->pane : combiner->latest_time;
+    return bytes + (key_is_long(partial->key) ? key_long_size(partial->key) : 0);
+}
+
+/* Takes partials out of the table, from `*next` on. */
+static spate_batch *take_batch(struct combiner *combiner, uint32_t *next)
+{
+    uint32_t capacity = MIN_OF(combiner->count - *next, SPATE_BATCH_ROWS);
+    spate_batch *batch = spate_batch_new_for(&combiner->input->partials, capacity);
+    for (uint32_t i = 0; i < batch->width; i++)
+        if (batch->columns[i]->type == SPATE_BOOL)
+            memset(batch->columns[i]->bools, 0, capacity);
+    batch->times = combiner->has_times ? spate_column_new(SPATE_TIME, capacity) : NULL;
+    for (size_t bytes = 0; *next < combiner->count && batch->rows < capacity && bytes < SPATE_BATCH_BYTES;
+         ++*next) {
+        struct partial *partial = partial_at(combiner, *next);
+        /* It has no rows if they all went on as they were. */
+        if (partial->rows > 0)
+            bytes += append_partial(combiner, batch, partial);
+        combiner->slots[partial->slot] = 0;
+    }
+    return batch;
+}
+
+static void judge_trial(struct combiner *combiner)
+{
+    if (combiner->trial_rows >= MIN_ROWS_PER_PARTIAL * combiner->trial_partials) {
+        combiner->next_rest = FIRST_REST;
+    } else {
+        combiner->resting_rows = combiner->next_rest * combiner->trial_rows;
+        combiner->next_rest = MIN_OF(2 * combiner->next_rest, LONGEST_REST);
+    }
+    combiner->trial_rows = combiner->trial_partials = 0;
+}
+
+bool combiner_flush(struct combiner *combiner)
+{
+    bool goes_on = true;
+    for (uint32_t next = 0; next < combiner->count;)
+        goes_on &= send_on(combiner, take_batch(combiner, &next));
+    combiner->trial_partials += combiner->count;
+    combiner->count = 0;
+    combiner->long_keys.size = 0;
+    combiner->earliest_pane = INT64_MAX;
+    if (combiner->trial_rows >= TRIAL_ROWS)
+        judge_trial(combiner);
+    return goes_on;
+}
+
+bool combiner_advance(struct combiner *combiner, int64_t watermark)
+{
+    combiner->watermark = MAX_OF(combiner->watermark, watermark);
+    return combiner->earliest_pane >= watermark || combiner_flush(combiner);
+}
+
+int64_t combiner_watermark(const struct combiner *combiner)
+{
+    return combiner->watermark;
+}
+
+/* ---- Taking rows ---- */
+
+static inline bool has_key(const struct combiner *combiner, const struct partial *partial, struct key key)
+{
+    if (partial->key.high != key.high)
+        return false;
+    if (!key_is_long(key))
+        return partial->key.low == key.low;
+    return key_long_size(partial->key) == key_long_size(key) &&
+           memcmp(combiner->long_keys.data + key_long_offset(partial->key),
+                  combiner->keys.long_keys.data + key_long_offset(key), key_long_size(key)) == 0;
+}
+
+static struct partial *add_partial(struct combiner *combiner, struct key key, int64_t pane, uint32_t slot)
+{
+    struct partial *partial = partial_at(combiner, combiner->count++);
+    memset(partial, 0, combiner->stride);
+    partial->key = key;
+    partial->pane = pane;
+    partial->slot = slot;
+    if (key_is_long(key)) {
+        partial->key = key_with_offset(key, (uint32_t)combiner->long_keys.size);
+        buffer_append(&combiner->long_keys, combiner->keys.long_keys.data + key_long_offset(key),
+                      key_long_size(key));
+    }
+    combiner->slots[slot] = (uint16_t)combiner->count;
+    if (combiner->receiver->combining.pane_ns)
+        combiner->earliest_pane = MIN_OF(combiner->earliest_pane, pane);
+    return partial;
+}
+
+static inline void *find_accumulators(struct combiner *combiner, uint32_t row, int64_t pane)
+{
+    struct key key = combiner->keys.keys[row];
+    uint64_t hash = (combiner->keys.hashes[row] ^ (uint64_t)pane) * UINT64_C(0x9e3779b97f4a7c15);
+    uint32_t slot = (uint32_t)(hash >> 48) % SLOT_COUNT;
+    for (; combiner->slots[slot]; slot = (slot + 1) % SLOT_COUNT) {
+        struct partial *partial = partial_at(combiner, combiner->slots[slot] - 1U);
+        if (partial->pane == pane && has_key(combiner, partial, key))
+            return partial->accumulators;
+    }
+    return add_partial(combiner, key, pane, slot)->accumulators;
+}
+
+/* Sets `last` to the last time of the pane, unless that reaches beyond the ends of time. */
+static bool find_pane(int64_t time, int64_t pane_ns, int64_t *last)
+{
+    int64_t rest = time % pane_ns, first;
+    return !__builtin_sub_overflow(time, rest < 0 ? rest + pane_ns : rest, &first) &&
+           !__builtin_add_overflow(first, pane_ns - 1, last);
+}
+
+static void find_targets_by_pane(struct combiner *combiner, const spate_batch *batch)
+{
+    int64_t pane_ns = combiner->receiver->combining.pane_ns, last = 0;
+    bool has_pane = false;
+    for (uint32_t row = 0; row < batch->rows; row++) {
+        int64_t time = batch->times->ints[row];
+        if (!has_pane || time > last || time < last - (pane_ns - 1))
+            has_pane = find_pane(time, pane_ns, &last);
+        bool may_be_late = time < combiner->watermark || spate_column_is_null(batch->times, row);
+        combiner->targets[row] = has_pane && !may_be_late ? find_accumulators(combiner, row, last) : NULL;
+    }
+}
+
+static void fold(struct combiner *combiner, const spate_batch *batch)
+{
+    const struct chain_config *config = combiner->config;
+    const struct plan_input *input = combiner->input;
+    const struct combining *combining = &combiner->receiver->combining;
+    key_batch_fill(&combiner->keys, &(struct key_space){config->seed, config->plan->key_groups}, batch,
+                   input->key, input->key_count);
+    if (combining->pane_ns)
+        find_targets_by_pane(combiner, batch);
+    for (uint32_t row = 0; !combining->pane_ns && row < batch->rows; row++)
+        combiner->targets[row] = find_accumulators(combiner, row, 0);
+    if (batch->times)
+        combiner->latest_time = MAX_OF(combiner->latest_time, batch->times->ints[batch->rows - 1]);
+    spate_batch *seen = batch_project(batch, input->projection, input->schema.count);
+    combining->fold(combiner->receiver->options, seen, config->host.wall_ns(config->host.context),
+                    combiner->targets);
+    spate_batch_unref(seen);
+}
+
+bool combiner_push(struct combiner *combiner, const spate_batch *batch)
+{
+    bool is_full =
+        combiner->count + batch->rows > combiner->capacity || combiner->long_keys.size > MAX_LONG_KEY_BYTES;
+    if (is_full && !combiner_flush(combiner))
+        return false;
+    if (combiner->resting_rows > 0) {
+        combiner->resting_rows -= MIN_OF(combiner->resting_rows, batch->rows);
+        return send_on(combiner, spate_batch_ref(batch));
+    }
+    fold(combiner, batch);
+    uint16_t left[SPATE_BATCH_ROWS];
+    uint32_t left_count = 0;
+    for (uint32_t row = 0; row < batch->rows; row++) {
+        if (combiner->targets[row])
+            CONTAINER_OF(combiner->targets[row], struct partial, accumulators)->rows++;
+        else
+            left[left_count++] = (uint16_t)row;
+    }
+    combiner->trial_rows += batch->rows;
+    combiner->trial_partials += left_count;
+    return left_count == 0 || send_on(combiner, spate_batch_take(batch, left, left_count));
+}

@@ -1,0 +1,228 @@
+/* Combining must change nothing but how many rows travel. */
+#include <inttypes.h>
+
+#include "engine/base/buffer.h"
+#include "engine/base/random.h"
+#include "tests/support/harness.h"
+#include "tests/support/suite.h"
+
+/* Some rows are late and some fail. `check` boils the results down, in state, so that it counts each once. */
+#define SHAKEN                                                                                            \
+    "checkpoint: 150ms\n"                                                                                 \
+    "restart: {limit: 100, backoff: 10ms, max_backoff: 10ms}\n"                                           \
+    "operators:\n"                                                                                        \
+    "  rows:\n"                                                                                           \
+    "    use: generate\n"                                                                                 \
+    "    time: {field: t, lag: 300ms}\n"                                                                  \
+    "    with:\n"                                                                                         \
+    "      count: 6000\n"                                                                                 \
+    "      rate: 2000\n"                                                                                  \
+    "      splits: 4\n"                                                                                   \
+    "      fields:\n"                                                                                     \
+    "        t: from_epoch_ms(n - n * n * 7 %% 353 - 1000)\n"                                             \
+    "        v: if(n %% 5 = 0, null, n * 31 %% 101)\n"                                                    \
+    "        name: if(n %% 11 = 0, null, repeat('k', n * n %% 7 * 5))\n"                                  \
+    "        k: n %% 2\n"                                                                                 \
+    "  relay: {use: filter, from: rows, %s with: {where: k >= 0}}\n"                                      \
+    "  bolt:\n"                                                                                           \
+    "    use: aggregate\n"                                                                                \
+    "    from: relay\n"                                                                                   \
+    "    key: [k, name]\n"                                                                                \
+    "    with:\n"                                                                                         \
+    "      %s\n"                                                                                          \
+    "      combine: %s\n"                                                                                 \
+    "      compute: {a: count(), b: sum(600 / v), c: min(v), d: max(v), e: avg(v * 0.1)}\n"               \
+    "  check:\n"                                                                                          \
+    "    use: aggregate\n"                                                                                \
+    "    from: bolt\n"                                                                                    \
+    "    with:\n"                                                                                         \
+    "      emit: end\n"                                                                                   \
+    "      combine: false\n"                                                                              \
+    "      compute:\n"                                                                                    \
+    "        results: count()\n"                                                                          \
+    "        rows: sum(a)\n"                                                                              \
+    "        mix: sum((a * a + b * 3 + c * 5 + d * 7) * (k + 2 * coalesce(length(name), 99) + 1) * %s)\n" \
+    "        floats: sum(e)\n"                                                                            \
+    "  out: {use: write, from: check, with: {path: '-', format: csv}}\n"
+
+static const char *const modes[][2] = {
+    {"emit: end", "1"},
+    {"window: {tumble: 400ms}", "(epoch_ms(window_start) + 7)"},
+    {"window: {slide: 900ms, every: 600ms}", "(epoch_ms(window_start) + 7)"},
+    {"window: {slide: 200ms, every: 100ms}", "(epoch_ms(window_start) + 7)"},
+};
+
+/* The last line of the output, as a recovery may repeat it, and the counts of `bolt`. */
+static void describe(struct buffer *text, const struct outcome *outcome)
+{
+    ck_assert_str_eq(outcome->error.message, "");
+    const char *line = memrchr(outcome->output, '\n', outcome->output_size - 1);
+    buffer_printf(text, "%s", line ? line + 1 : outcome->output);
+    static const char *const counts[] = {"rows_in", "rows_out", "late", "rejected"};
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        buffer_printf(text, " %s %" PRId64, counts[i], status_count(outcome->status, "bolt", counts[i]));
+}
+
+static void note_failure(void *context, const struct job_event *event)
+{
+    (void)context;
+    ASSERT_THAT(!event->reason || !strstr(event->reason, "partial"), "%s", event->reason);
+}
+
+static void shake(struct simulation *simulation, uint64_t seed)
+{
+    static const char *const names[] = {"rows", "relay", "bolt"};
+    for (int step = 0;
+         step < 6 && !simulation_run(simulation, (int64_t)(random_next(&seed) % 600) * MILLISECOND_NS);
+         step++) {
+        struct error error;
+        const char *name = names[random_next(&seed) % COUNT_OF(names)];
+        if (random_next(&seed) % 4 == 0)
+            simulation_kill_runner(simulation, simulation_worker_of(simulation, name));
+        else if (simulation_scale(simulation, name, 1 + random_next(&seed) % 4, &error))
+            simulation_trace(simulation, "not scaled: %s", error.message);
+    }
+}
+
+static struct simulation *begin(size_t mode, const char *combine, uint64_t seed)
+{
+    static char topology[2048];
+    snprintf(topology, sizeof topology, SHAKEN, seed % 2 ? "parallelism: 2," : "", modes[mode][0], combine,
+             modes[mode][1]);
+    return harness_begin(&(struct simulation_config){.topology = topology,
+                                                     .seed = seed,
+                                                     .workers = 3,
+                                                     .max_delay_ns = 2 * MILLISECOND_NS,
+                                                     .has_disk = true,
+                                                     .max_disk_ns = 5 * MILLISECOND_NS,
+                                                     .on_event = note_failure});
+}
+
+START_TEST(results_and_counts_are_as_without_it)
+{
+    for (size_t mode = 0; mode < COUNT_OF(modes); mode++) {
+        struct buffer expected = {0};
+        const struct outcome *plain = harness_finish(begin(mode, "false", 0));
+        ck_assert_int_gt(status_count(plain->status, "bolt", "rejected"), 0);
+        ck_assert_int_eq(status_count(plain->status, "bolt", "late") > 0, mode > 0);
+        describe(&expected, plain);
+        for (uint64_t seed = 10 * mode; seed < 10 * mode + 10; seed++) {
+            struct simulation *simulation = begin(mode, "true", seed);
+            shake(simulation, seed);
+            struct buffer found = {0};
+            describe(&found, harness_finish(simulation));
+            ASSERT_THAT(strcmp(buffer_text(&found), buffer_text(&expected)) == 0,
+                        "seed %" PRIu64 " gives %s, not %s", seed, found.data, expected.data);
+            buffer_fini(&found);
+        }
+        buffer_fini(&expected);
+    }
+}
+END_TEST
+
+/* In the silence time follows the clock, so the rows after it are late, though not by their own split. A
+ * sender that starts during the silence has not seen time move. */
+START_TEST(a_new_sender_combines_no_row_that_time_has_passed)
+{
+    for (int is_killed = 0; is_killed < 2; is_killed++) {
+        struct simulation *simulation = harness_begin(&(struct simulation_config){
+            .topology = "checkpoint: 100ms\n"
+                        "operators:\n"
+                        "  rows:\n"
+                        "    use: generate\n"
+                        "    time: {field: t, advance_after: 3s}\n"
+                        "    with:\n"
+                        "      phases: [{rate: 100, for: 1s}, {rate: 0, for: 5s}, {rate: 100, for: 1s}]\n"
+                        "      splits: 2\n"
+                        "      fields: {t: from_epoch_ms(n), k: 1}\n"
+                        "  bolt: {use: aggregate, from: rows, key: k, with: {window: {tumble: 1h}, compute: "
+                        "{c: count()}}}\n",
+            .has_disk = true,
+            .on_event = note_failure});
+        struct error error;
+        ck_assert(!simulation_run(simulation, 5 * SECOND_NS));
+        if (is_killed)
+            simulation_kill_runner(simulation, 0);
+        else
+            ASSERT_OK(simulation_scale(simulation, "rows", 2, &error), &error);
+        const struct outcome *outcome = harness_finish(simulation);
+        ck_assert_str_eq(outcome->error.message, "");
+        ck_assert_int_eq(status_count(outcome->status, "bolt", "late"), 100);
+    }
+}
+END_TEST
+
+/* Returns how many of 200,000 rows travel. `bolt` must emit `results` rows. */
+static uint64_t rows_sent(const char *key, const char *options, int64_t results)
+{
+    char topology[512];
+    snprintf(topology, sizeof topology,
+             "operators:\n"
+             "  rows: {use: generate, parallelism: 2, with: {count: 200000, fields: {v: n, k: \"%s\"}}}\n"
+             "  bolt: {use: aggregate, from: rows, key: k, parallelism: 4, with: {emit: end, %s}}\n",
+             key, options);
+    struct simulation *simulation = harness_begin(&(struct simulation_config){.topology = topology});
+    ck_assert(simulation_run(simulation, 3600 * SECOND_NS));
+    uint64_t sent = simulation_sent_rows(simulation);
+    const struct outcome *outcome = harness_finish(simulation);
+    ck_assert_int_eq(status_count(outcome->status, "bolt", "rows_in"), 200000);
+    ck_assert_int_eq(status_count(outcome->status, "bolt", "rows_out"), results);
+    return sent;
+}
+
+#define HOT_KEY "if(n % 10 > 0, 0, n % 1000)"
+
+START_TEST(a_hot_key_arrives_as_few_partials)
+{
+    ck_assert_uint_lt(rows_sent(HOT_KEY, "compute: {c: count()}", 100), 2000);
+    ck_assert_uint_eq(rows_sent(HOT_KEY, "compute: {c: count()}, combine: false", 100), 200000);
+    ck_assert_uint_eq(rows_sent(HOT_KEY, "compute: {c: last(v)}", 100), 200000);
+}
+END_TEST
+
+START_TEST(a_full_table_goes_out)
+{
+    ck_assert_uint_lt(rows_sent("repeat('long', 30) || if(n % 10 > 0, 0, n)", "compute: {c: count()}", 20000),
+                      21000);
+    ck_assert_uint_eq(rows_sent("n", "compute: {c: count()}", 200000), 200000);
+}
+END_TEST
+
+/* Two rows a key would halve the traffic if it went on. */
+START_TEST(it_rests_while_it_does_not_pay)
+{
+    ck_assert_uint_gt(rows_sent("n / 512 * 256 + n % 256", "compute: {c: count()}", 100096), 130000);
+}
+END_TEST
+
+START_TEST(a_sum_overflows_only_if_its_total_does)
+{
+    static const char topology[] =
+        "operators:\n"
+        "  rows: {use: generate, with: {count: %d, rate: 10, fields: {k: 1, v: 'if(n < 3, 1, -1) * "
+        "9000000000000000000'}}}\n"
+        "  bolt: {use: aggregate, from: rows, key: k, with: {emit: end, compute: {s: sum(v)}}}\n"
+        "  out: {use: write, from: bolt, with: {path: '-', format: csv}}\n";
+    ck_assert_str_eq(run_topology(topology, 5)->output, "k,s\n1,9000000000000000000\n");
+    ASSERT_CONTAINS(run_topology(topology, 4)->error.message, "the sum 's' overflows");
+}
+END_TEST
+
+START_TEST(inputs_may_order_their_fields_differently)
+{
+    ck_assert_str_eq(
+        run_topology(
+            "operators:\n"
+            "  a: {use: generate, with: {count: 4, fields: {k: 1, v: n}}}\n"
+            "  b: {use: generate, with: {count: 3, fields: {v: 10 * n, k: 1}}}\n"
+            "  bolt: {use: aggregate, from: [a, b], key: k, with: {emit: end, compute: {s: sum(v)}}}\n"
+            "  out: {use: write, from: bolt, with: {path: '-', format: csv}}\n")
+            ->output,
+        "k,s\n1,36\n");
+}
+END_TEST
+
+TEST_SUITE("combining", results_and_counts_are_as_without_it,
+           a_new_sender_combines_no_row_that_time_has_passed, a_hot_key_arrives_as_few_partials,
+           a_full_table_goes_out, it_rests_while_it_does_not_pay, a_sum_overflows_only_if_its_total_does,
+           inputs_may_order_their_fields_differently)
