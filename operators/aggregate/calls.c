@@ -4,14 +4,14 @@
 
 #include "engine/base/suggest.h"
 
-static const struct aggregate_function *const families[] = {basic_functions, variance_functions,
-                                                            distinct_functions, percentile_functions};
+const struct aggregate_function *const aggregate_families[] = {
+    basic_functions, variance_functions, distinct_functions, percentile_functions, NULL};
 
 /* The first row with this name that takes one of these kinds of argument, or NULL. */
 static const struct aggregate_function *find_function(const char *name, uint32_t given)
 {
-    for (size_t i = 0; i < COUNT_OF(families); i++)
-        for (const struct aggregate_function *function = families[i]; function->name; function++)
+    for (size_t i = 0; aggregate_families[i]; i++)
+        for (const struct aggregate_function *function = aggregate_families[i]; function->name; function++)
             if (function->takes & given && strcmp(function->name, name) == 0)
                 return function;
     return NULL;
@@ -20,9 +20,9 @@ static const struct aggregate_function *find_function(const char *name, uint32_t
 static int refuse_name(spate_plan *plan, const spate_node *node, const char *name)
 {
     struct suggestion suggestion = {.typed = name};
-    for (size_t i = 0; i < COUNT_OF(families); i++)
-        for (const struct aggregate_function *function = families[i]; function->name; function++)
-            if (function == families[i] || strcmp(function->name, function[-1].name) != 0)
+    for (size_t i = 0; aggregate_families[i]; i++)
+        for (const struct aggregate_function *function = aggregate_families[i]; function->name; function++)
+            if (function == aggregate_families[i] || strcmp(function->name, function[-1].name) != 0)
                 suggestion_offer(&suggestion, function->name);
     struct error error;
     error_format(&error, ERROR_INVALID, "'%s' is not an aggregate function", name);

@@ -81,4 +81,7 @@ struct aggregate_function {
 extern const struct aggregate_function basic_functions[], variance_functions[], distinct_functions[],
     percentile_functions[];
 
+/* Those tables, ended by NULL. */
+extern const struct aggregate_function *const aggregate_families[];
+
 #endif

@@ -23,8 +23,12 @@ START_TEST(every_function_is_listed)
         for (const struct function *function = *table; function->name; function++)
             check_listed(buffer_text(&manual), function->name);
     }
-    for (const struct aggregate_function *function = aggregate_functions; function->name; function++)
-        check_listed(buffer_text(&manual), function->name);
+    manual.size = 0;
+    ASSERT_OK(file_read("docs/aggregates.md", 1 << 20, &manual, &error), &error);
+    for (const struct aggregate_function *const *family = aggregate_families; *family; family++) {
+        for (const struct aggregate_function *function = *family; function->name; function++)
+            check_listed(buffer_text(&manual), function->name);
+    }
     buffer_fini(&manual);
 }
 END_TEST
