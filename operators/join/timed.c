@@ -125,18 +125,19 @@ int timed_join_execute(spate_task *task, const struct arrival *arrival)
     struct timed_key *const *keys = (struct timed_key *const *)spate_state_batch(task, sizeof **keys);
     if (!keys)
         return SPATE_FAILED;
-    const int64_t *times = options->clock == SPATE_EVENT_TIME ? arrival->rows->times->ints : NULL;
+    const spate_column *times = options->clock == SPATE_EVENT_TIME ? arrival->rows->times : NULL;
     int64_t now = spate_now(task);
     uint32_t count = arrival->rows->rows;
     for (uint32_t row = 0; row < count; row++) {
         const struct timeline *others = &keys[row]->sides[!arrival->side];
-        if (!timeline_is_empty(others) && pair_row(task, arrival, row, times ? times[row] : now, others))
+        if (!timeline_is_empty(others) &&
+            pair_row(task, arrival, row, times ? times->ints[row] : now, others))
             return SPATE_FAILED;
     }
     if (pairs_flush(&joiner->pairs))
         return SPATE_FAILED;
     for (uint32_t row = 0; row < count; row++) {
-        if (keep_row(task, arrival, row, times ? times[row] : now, keys[row]))
+        if (keep_row(task, arrival, row, times ? times->ints[row] : now, keys[row]))
             return SPATE_FAILED;
     }
     /* Last, since deleting a key ends the life of `keys`. */
