@@ -201,6 +201,8 @@ static void take_answer(struct job *job, struct job_task *task, const Spate__Tas
 
 static void take_report(struct job *job, struct job_task *task, const Spate__TaskReport *report)
 {
+    if (report->metrics && !job->has_final_counts)
+        load_update(job, task, report->metrics);
     if (report->kind == SPATE__TASK_REPORT__KIND__INSTALLED)
         task->exhaustion.installed_step = report->id;
     if (report->kind == SPATE__TASK_REPORT__KIND__EXHAUSTED) {

@@ -103,8 +103,8 @@ static void queue_exit(struct rig_peer *worker, const char *cause)
 
 static void queue_report(struct rig_peer *worker, uint32_t task, Spate__TaskReport__Kind kind, uint32_t id)
 {
-    Spate__TaskReport report = {PROTOBUF_C_MESSAGE_INIT(&spate__task_report__descriptor), kind, task, true,
-                                id};
+    Spate__TaskReport report = {
+        PROTOBUF_C_MESSAGE_INIT(&spate__task_report__descriptor), kind, task, true, id, NULL};
     Spate__FromRunner message = SPATE__FROM_RUNNER__INIT;
     message.body_case = SPATE__FROM_RUNNER__BODY_REPORT;
     message.report = &report;

@@ -51,7 +51,16 @@ static void send_report(struct herald *herald, const struct task_report *news)
     report.kind = news->kind;
     report.has_id = true;
     report.id = news->id;
+    /* The size of the next step follows from the first, and the others bring a task's last totals. They go in
+     * the report, since a coordinator's crash could part two messages. */
+    struct arena arena = {0};
+    Spate__FromRunner__Metrics metrics = SPATE__FROM_RUNNER__METRICS__INIT;
+    if (news->kind == SPATE__TASK_REPORT__KIND__INSTALLED ||
+        news->kind == SPATE__TASK_REPORT__KIND__SHIPPED || news->kind == SPATE__TASK_REPORT__KIND__FINISHED)
+        herald->host.describe(herald->host.context, news->task, &arena, &metrics);
+    report.metrics = metrics.n_tasks ? metrics.tasks[0] : NULL;
     tell(herald, (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_REPORT, .report = &report});
+    arena_fini(&arena);
 }
 
 void herald_tell_listening(struct herald *herald, const char *endpoint, const char *public_key)
@@ -106,10 +115,6 @@ void herald_repeat(struct herald *herald)
 
 static void tell_report(struct herald *herald, const struct task_report *news)
 {
-    /* The size of the next step follows from the first, and the others bring a task's last totals. */
-    if (news->kind == SPATE__TASK_REPORT__KIND__INSTALLED ||
-        news->kind == SPATE__TASK_REPORT__KIND__SHIPPED || news->kind == SPATE__TASK_REPORT__KIND__FINISHED)
-        herald_tell_metrics(herald, news->task);
     herald->started_count += news->kind == SPATE__TASK_REPORT__KIND__STARTED;
     send_report(herald, news);
     for (uint32_t i = 0; i < herald->told_count; i++) {
