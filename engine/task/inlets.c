@@ -1,6 +1,9 @@
 /* A task's input: a queue per channel, consumed in turns. */
+#include "engine/base/clock.h"
 #include "engine/data/batch.h"
 #include "engine/task/internal.h"
+
+#define LET_THROUGH_INTERVAL_NS SECOND_NS
 
 void inlets_open(struct task *task, uint32_t from_stage, uint32_t from_task)
 {
@@ -195,15 +198,42 @@ static bool is_loading_first(const struct task *task)
     return true;
 }
 
+/* A handoff of an earlier stage needs rows to move too, and cannot say so past the rows that wait for credit.
+ */
+static void let_some_through(struct task *task)
+{
+    if (!task->let_through_at_ns || task->host.wall_ns(task->host.context) < task->let_through_at_ns)
+        return;
+    task->let_through_at_ns = 0;
+    for (uint32_t i = 0; i < task->inlet_count; i++) {
+        struct inlet *inlet = task->inlets[i];
+        inlet->let_through = 0;
+        for (const struct message *message = inlet->queue.first; message; message = message->next)
+            inlet->let_through += message->kind == MESSAGE_ROWS;
+    }
+}
+
+static bool waits_for_table(struct task *task, struct inlet *inlet)
+{
+    if (!input_of(task, inlet)->waits_for_tables || inlet->queue.first->kind != MESSAGE_ROWS)
+        return false;
+    if (inlet->let_through > 0) {
+        inlet->let_through--;
+        return false;
+    }
+    if (!task->let_through_at_ns)
+        task->let_through_at_ns = task->host.wall_ns(task->host.context) + LET_THROUGH_INTERVAL_NS;
+    return true;
+}
+
 bool inlets_consume(struct task *task)
 {
     bool is_loading = is_loading_first(task);
+    let_some_through(task);
     for (uint32_t tried = 0; tried < task->inlet_count; tried++) {
         task->next_inlet = task->next_inlet + 1 < task->inlet_count ? task->next_inlet + 1 : 0;
         struct inlet *inlet = task->inlets[task->next_inlet];
-        if (!inlet->queue.first || inlet->is_at_barrier ||
-            (is_loading && input_of(task, inlet)->waits_for_tables &&
-             inlet->queue.first->kind == MESSAGE_ROWS))
+        if (!inlet->queue.first || inlet->is_at_barrier || (is_loading && waits_for_table(task, inlet)))
             continue;
         struct message *message = handoff_filter(task, inlet, queue_pop(&inlet->queue));
         if (message)

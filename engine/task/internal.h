@@ -14,6 +14,7 @@ struct inlet {
     int64_t watermark;
     bool is_idle, has_ended;
     bool is_at_barrier;
+    uint32_t let_through; /* how many of its batches need not wait for a table */
 
     uint64_t consumed_bytes, granted_bytes;
     uint32_t consumed_batches, granted_batches;
@@ -85,7 +86,8 @@ struct task {
     uint32_t next_inlet;
     _Atomic int64_t watermark;
     bool is_idle;
-    uint32_t loading_inlets; /* those of finite tables that have not ended */
+    uint32_t loading_inlets;   /* those of finite tables that have not ended */
+    int64_t let_through_at_ns; /* by the wall clock; 0 unless rows wait for one */
 
     bool spout_has_ended, has_said_exhausted, may_finish;
 

@@ -367,6 +367,8 @@ enum task_activity task_turn(struct task *task, struct task_wait *wait)
     if (router_waiting(task->router) > 0)
         return TASK_BLOCKED;
     int64_t alarm_ns = next_alarm(task);
+    if (task->let_through_at_ns)
+        alarm_ns = MIN_OF(alarm_ns, task->let_through_at_ns);
     wait->until_wall_ns = MIN_OF(wait->until_wall_ns, alarm_ns);
     return task->life == LIFE_RETIRING ? TASK_RETIRED : TASK_IDLE;
 }

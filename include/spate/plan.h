@@ -107,7 +107,7 @@ void spate_plan_finite(spate_plan *plan);
 
 /* Says that an input is a table, whose rows are never late and which holds no watermark back. Returns whether
  * it is finite. If so, the watermark waits for its end, and so do the other inputs as far as they can: rows
- * of theirs that come earlier, as a few do at each checkpoint, are for the operator to keep until
+ * of theirs that come earlier, as a few do each second, are for the operator to keep until
  * `on_input_end`. */
 bool spate_plan_table_input(spate_plan *plan, uint32_t input);
 

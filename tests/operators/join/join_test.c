@@ -210,6 +210,23 @@ START_TEST(no_early_row_misses_its_match_in_a_slow_table)
 }
 END_TEST
 
+START_TEST(the_waiting_input_can_be_rescaled_while_a_table_loads)
+{
+    struct simulation *simulation = harness_begin(&(struct simulation_config){
+        .topology = "operators:\n"
+                    "  a: {use: generate, with: {count: 1000000, fields: {k: n % 100}}}\n"
+                    "  b: {use: generate, with: {count: 100, rate: 1, fields: {k: n, y: n}}}\n"
+                    "  j: {use: join, " BY_KEY "with: {table: b}}\n"
+                    "  out: {use: discard, from: j}\n",
+        .max_turn_ns = MILLISECOND_NS});
+    struct error error;
+    simulation_run(simulation, 2 * SECOND_NS);
+    ASSERT_OK(simulation_scale(simulation, "a", 2, &error), &error);
+    ck_assert_int_lt(simulation_now(simulation), 20 * SECOND_NS);
+    ck_assert_int_eq(status_count(harness_finish(simulation)->status, "out", "rows_in"), 1000000);
+}
+END_TEST
+
 START_TEST(one_spout_can_feed_the_table_and_the_stream)
 {
     const struct outcome *outcome = run_topology(
@@ -267,5 +284,6 @@ TEST_SUITE("join", keys_pair_by_position_and_appear_once, an_input_may_be_nothin
            a_table_may_come_first_and_its_last_row_counts, an_endless_table_is_read_as_it_is_at_the_moment,
            a_pair_for_which_where_fails_is_rejected_and_does_not_match,
            late_rows_of_both_inputs_share_a_stream, a_long_row_that_matches_many_goes_out_in_small_batches,
-           no_early_row_misses_its_match_in_a_slow_table, one_spout_can_feed_the_table_and_the_stream,
+           no_early_row_misses_its_match_in_a_slow_table,
+           the_waiting_input_can_be_rescaled_while_a_table_loads, one_spout_can_feed_the_table_and_the_stream,
            mistakes_are_explained)
