@@ -52,6 +52,10 @@ static int cut(spate_task *task, struct shortlist *shortlist, struct shortlist *
     if (count > TOP_MAX_TIED_ROWS)
         return spate_give_up(task, "more than %d rows tie; add a field to 'by', or turn 'ties' off",
                              TOP_MAX_TIED_ROWS);
+    if (count > 0) {
+        const struct contender *worst = ranking->items[count - 1];
+        memcpy(shortlist->bar, worst->bytes, MIN_OF(worst->score_size, sizeof shortlist->bar));
+    }
     for (size_t i = count; i-- > 0;) {
         spate_string whole = contender_whole(ranking->items[i]);
         size_t padded = ROUND_UP(whole.size, _Alignof(struct contender));
@@ -71,11 +75,18 @@ static int cut(spate_task *task, struct shortlist *shortlist, struct shortlist *
     return SPATE_OK;
 }
 
-const struct contender *shortlist_bar(spate_task *task, const struct shortlist *shortlist)
+bool shortlist_excludes(spate_task *task, const struct shortlist *shortlist,
+                        const struct contender *contender)
 {
+    if (!shortlist->kept)
+        return false;
+    int order =
+        memcmp(contender->bytes, shortlist->bar, MIN_OF(contender->score_size, sizeof shortlist->bar));
+    if (order != 0 || contender->score_size <= sizeof shortlist->bar)
+        return order > 0;
     spate_cursor first = {0};
-    return shortlist->kept && spate_list_next(task, &shortlist->contenders, &first) ? contender_at(&first)
-                                                                                    : NULL;
+    return spate_list_next(task, &shortlist->contenders, &first) &&
+           contender_compare_scores(contender, contender_at(&first)) > 0;
 }
 
 int shortlist_add(spate_task *task, struct shortlist *shortlist, const struct contender *contender,

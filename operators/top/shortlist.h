@@ -13,6 +13,7 @@ enum {
 struct shortlist {
     spate_list contenders;
     uint32_t kept; /* how many the last cut left, the worst of them first; 0 before the first cut */
+    char bar[16];  /* the start of that one's score, which turns most rows away without a look at the list */
 };
 
 /* Contenders of any number of shortlists. They last until the state changes. */
@@ -22,8 +23,9 @@ struct ranking {
     struct buffer copies;
 };
 
-/* The row that a new one has to beat, or NULL while any would do. */
-const struct contender *shortlist_bar(spate_task *task, const struct shortlist *shortlist);
+/* Whether n rows are known to have a better score. */
+bool shortlist_excludes(spate_task *task, const struct shortlist *shortlist,
+                        const struct contender *contender);
 
 /* These use `scratch` and leave it empty. Merging empties `from`. */
 int shortlist_add(spate_task *task, struct shortlist *shortlist, const struct contender *contender,

@@ -169,10 +169,9 @@ static int add_to_pane(spate_task *task, struct key_state *state, uint32_t index
     const struct top_options *options = spate_options(task);
     struct ranker *ranker = spate_context(task);
     struct pane pane = top_panes_view(task, &state->panes)[index];
-    const struct contender *bar = shortlist_bar(task, &pane.shortlist);
     const struct contender *contender =
         contender_begin(&ranker->contender, options, tuple->batch, tuple->row);
-    if (bar && contender_compare_scores(contender, bar) > 0)
+    if (shortlist_excludes(task, &pane.shortlist, contender))
         return SPATE_OK;
     contender = contender_complete(&ranker->contender, options, tuple->batch, tuple->row);
     int64_t rank = rank_if_needed(task, state, &pane, contender);

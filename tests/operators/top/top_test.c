@@ -16,6 +16,14 @@ START_TEST(every_type_sorts_both_ways_with_nulls_last)
 }
 END_TEST
 
+START_TEST(long_scores_are_compared_to_their_end)
+{
+    check_bolt("count: 50, fields: {s: \"'the same for a long while ' || (n * 7 % 50)\"}",
+               "use: top, with: {n: 2, by: s desc, emit: end}",
+               "s,rank\nthe same for a long while 9,1\nthe same for a long while 8,2\n");
+}
+END_TEST
+
 START_TEST(ties_share_a_rank)
 {
     check_bolt("count: 6, fields: {n: n, v: n / 2}",
@@ -66,6 +74,7 @@ START_TEST(bad_options_are_refused)
 }
 END_TEST
 
-TEST_SUITE("top", every_type_sorts_both_ways_with_nulls_last, ties_share_a_rank,
-           an_interval_repeats_the_ranking_only_if_it_changed, windows_follow_the_clock_without_event_time,
-           state_does_not_grow_with_the_stream, bad_options_are_refused)
+TEST_SUITE("top", every_type_sorts_both_ways_with_nulls_last, long_scores_are_compared_to_their_end,
+           ties_share_a_rank, an_interval_repeats_the_ranking_only_if_it_changed,
+           windows_follow_the_clock_without_event_time, state_does_not_grow_with_the_stream,
+           bad_options_are_refused)
