@@ -3,7 +3,8 @@
 #include "engine/data/batch.h"
 #include "engine/task/internal.h"
 
-#define LET_THROUGH_INTERVAL_NS SECOND_NS
+/* Longer than the usual time between barriers, which let rows through anyway. */
+#define LET_THROUGH_INTERVAL_NS (2 * SECOND_NS)
 
 void inlets_open(struct task *task, uint32_t from_stage, uint32_t from_task)
 {
@@ -229,7 +230,10 @@ static bool waits_for_table(struct task *task, struct inlet *inlet)
 bool inlets_consume(struct task *task)
 {
     bool is_loading = is_loading_first(task);
-    let_some_through(task);
+    if (is_loading)
+        let_some_through(task);
+    else
+        task->let_through_at_ns = 0;
     for (uint32_t tried = 0; tried < task->inlet_count; tried++) {
         task->next_inlet = task->next_inlet + 1 < task->inlet_count ? task->next_inlet + 1 : 0;
         struct inlet *inlet = task->inlets[task->next_inlet];
