@@ -194,7 +194,8 @@ static void measure_rows(const struct row *const *rows, int row_count, double me
     measures[VARIANCE] = squares / count;
     measures[FIRST] = first->value;
     measures[LAST] = last->value;
-    measures[MEDIAN] = (values[(count - 1) / 2] + values[count / 2]) * 0.5;
+    int middle_pair = values[(count - 1) / 2] + values[count / 2];
+    measures[MEDIAN] = middle_pair * 0.5;
 }
 
 /* The lines of one key, as they are checked off in order. */

@@ -60,6 +60,33 @@ START_TEST(without_event_time_windows_follow_the_clock)
 }
 END_TEST
 
+START_TEST(windows_by_the_clock_move_with_their_keys)
+{
+    const char *const windows[] = {"{tumble: 1s}", "{slide: 2s, every: 1s}", "{session: 1s}"};
+    for (size_t i = 0; i < COUNT_OF(windows); i++) {
+        char topology[1024];
+        snprintf(topology, sizeof topology,
+                 "operators:\n"
+                 "  rows: {use: generate, with: {count: 3000, rate: 1000, fields: {k: n %% 30}}}\n"
+                 "  bolt: {from: rows, key: k, " AGGREGATE "window: %s, " COUNTS "}\n"
+                 "  again: {from: bolt, key: [k, window_start], " AGGREGATE "emit: end,\n"
+                 "    compute: {times: count(), c: sum(c)}}}\n"
+                 "  all: {from: again, " AGGREGATE "emit: end, compute: {a: max(times), b: sum(c)}}}\n"
+                 "  out: {use: write, from: all, with: {path: '-', header: false}}\n",
+                 windows[i]);
+        struct simulation *simulation = harness_begin(&(struct simulation_config){
+            .topology = topology, .seed = i, .workers = 3, .max_delay_ns = MILLISECOND_NS});
+        const uint32_t steps[] = {4, 2, 3, 1};
+        for (size_t step = 0; step < COUNT_OF(steps); step++) {
+            struct error error;
+            ck_assert(!simulation_run(simulation, 450 * MILLISECOND_NS));
+            ASSERT_OK(simulation_scale(simulation, "bolt", steps[step], &error), &error);
+        }
+        ck_assert_str_eq(harness_finish(simulation)->output, i == 1 ? "1,6000\n" : "1,3000\n");
+    }
+}
+END_TEST
+
 START_TEST(windows_stop_at_the_ends_of_time)
 {
     const char *rows = "time: {field: at, max_ahead: 100000d}, with: {count: 2, fields: "
@@ -115,7 +142,7 @@ static int64_t state_bytes_after(int rows, const char *key, const char *options)
     const struct outcome *outcome = run_topology(
         "key_groups: 1\n"
         "operators:\n"
-        "  rows: {use: generate, time: {field: at, lag: 5s}, with: {count: %d, rate: 10, fields:\n"
+        "  rows: {use: generate, time: {field: at, lag: 40s}, with: {count: %d, rate: 10, fields:\n"
         "    {k: '%s', v: n %% 7, s: \"'a' || v\", at: from_epoch(n + n / 20 * 10 - n %% 3 * 2)}}}\n"
         "  bolt: {use: aggregate, from: rows, key: k, with: {%s}}\n"
         "  out: {use: discard, from: bolt}\n",
@@ -172,7 +199,8 @@ START_TEST(options_that_do_not_fit_are_refused)
 END_TEST
 
 TEST_SUITE("windows", a_late_row_goes_aside_however_the_rows_are_batched,
-           without_event_time_windows_follow_the_clock, windows_stop_at_the_ends_of_time,
-           a_partial_row_count_window_ends_at_its_last_row, no_rows_give_no_windows,
-           a_rejected_row_opens_no_window, a_ttl_follows_the_clock_without_event_time,
-           state_does_not_grow_with_the_stream, options_that_do_not_fit_are_refused)
+           without_event_time_windows_follow_the_clock, windows_by_the_clock_move_with_their_keys,
+           windows_stop_at_the_ends_of_time, a_partial_row_count_window_ends_at_its_last_row,
+           no_rows_give_no_windows, a_rejected_row_opens_no_window,
+           a_ttl_follows_the_clock_without_event_time, state_does_not_grow_with_the_stream,
+           options_that_do_not_fit_are_refused)
