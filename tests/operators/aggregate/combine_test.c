@@ -8,7 +8,7 @@
 
 /* Some rows are late and some fail. `check` boils the results down, in state, so that it counts each once. */
 #define SHAKEN                                                                                            \
-    "checkpoint: 150ms\n"                                                                                 \
+    "checkpoint: 20ms\n"                                                                                  \
     "restart: {limit: 100, backoff: 10ms, max_backoff: 10ms}\n"                                           \
     "operators:\n"                                                                                        \
     "  rows:\n"                                                                                           \
@@ -16,7 +16,7 @@
     "    time: {field: t, lag: 300ms}\n"                                                                  \
     "    with:\n"                                                                                         \
     "      count: 6000\n"                                                                                 \
-    "      rate: 2000\n"                                                                                  \
+    "      rate: 30000\n"                                                                                 \
     "      splits: 4\n"                                                                                   \
     "      fields:\n"                                                                                     \
     "        t: from_epoch_ms(n - n * n * 7 %% 353 - 1000)\n"                                             \
@@ -69,11 +69,13 @@ static void note_failure(void *context, const struct job_event *event)
     ASSERT_THAT(!event->reason || !strstr(event->reason, "partial"), "%s", event->reason);
 }
 
-static void shake(struct simulation *simulation, uint64_t seed)
+/* Returns how many rescales took place. */
+static int shake(struct simulation *simulation, uint64_t seed)
 {
+    int rescales = 0;
     static const char *const names[] = {"rows", "relay", "bolt"};
     for (int step = 0;
-         step < 6 && !simulation_run(simulation, (int64_t)(random_next(&seed) % 600) * MILLISECOND_NS);
+         step < 6 && !simulation_run(simulation, (int64_t)(random_next(&seed) % 40) * MILLISECOND_NS);
          step++) {
         struct error error;
         const char *name = names[random_next(&seed) % COUNT_OF(names)];
@@ -81,7 +83,10 @@ static void shake(struct simulation *simulation, uint64_t seed)
             simulation_kill_runner(simulation, simulation_worker_of(simulation, name));
         else if (simulation_scale(simulation, name, 1 + random_next(&seed) % 4, &error))
             simulation_trace(simulation, "not scaled: %s", error.message);
+        else
+            rescales++;
     }
+    return rescales;
 }
 
 static struct simulation *begin(size_t mode, const char *combine, uint64_t seed)
@@ -92,9 +97,9 @@ static struct simulation *begin(size_t mode, const char *combine, uint64_t seed)
     return harness_begin(&(struct simulation_config){.topology = topology,
                                                      .seed = seed,
                                                      .workers = 3,
-                                                     .max_delay_ns = 2 * MILLISECOND_NS,
+                                                     .max_delay_ns = MILLISECOND_NS / 2,
                                                      .has_disk = true,
-                                                     .max_disk_ns = 5 * MILLISECOND_NS,
+                                                     .max_disk_ns = MILLISECOND_NS,
                                                      .on_event = note_failure});
 }
 
@@ -106,15 +111,17 @@ START_TEST(results_and_counts_are_as_without_it)
         ck_assert_int_gt(status_count(plain->status, "bolt", "rejected"), 0);
         ck_assert_int_eq(status_count(plain->status, "bolt", "late") > 0, mode > 0);
         describe(&expected, plain);
-        for (uint64_t seed = 10 * mode; seed < 10 * mode + 10; seed++) {
+        int rescales = 0;
+        for (uint64_t seed = 6 * mode; seed < 6 * mode + 6; seed++) {
             struct simulation *simulation = begin(mode, "true", seed);
-            shake(simulation, seed);
+            rescales += shake(simulation, seed);
             struct buffer found = {0};
             describe(&found, harness_finish(simulation));
             ASSERT_THAT(strcmp(buffer_text(&found), buffer_text(&expected)) == 0,
                         "seed %" PRIu64 " gives %s, not %s", seed, found.data, expected.data);
             buffer_fini(&found);
         }
+        ck_assert_int_gt(rescales, 6);
         buffer_fini(&expected);
     }
 }
