@@ -4,6 +4,7 @@
 # make unit       runs the Check suites; ONLY=text picks those whose path contains the text
 # make e2e        runs the end-to-end tests; ONLY=text picks those whose name contains the text
 # make simulate   runs the simulator on SEEDS=n seeds; make mutate checks that it notices broken handoffs
+# make install    installs under PREFIX (/usr/local), within DESTDIR; make uninstall undoes it
 # make lint       checks formatting and runs the static analysers
 # demo and test first install the Debian packages that they lack.
 # SANITIZE=address,undefined or SANITIZE=thread builds in a folder of its own; WERROR=1 makes warnings errors.
@@ -33,13 +34,14 @@ PROTOS := $(wildcard proto/*.proto)
 GENERATED := $(PROTOS:%.proto=$(BUILD)/generated/%.pb-c.c)
 OBJECTS := $(call objects_of,$(call sources_in,engine operators worker coordinator,*.c)) $(GENERATED:.c=.o)
 CLI_OBJECTS := $(call objects_of,$(call sources_in,cli,*.c))
+TESTING_OBJECTS := $(call objects_of,$(call sources_in,testing,*.c))
 SUPPORT_OBJECTS := $(call objects_of,$(call sources_in,tests/support,*.c))
 SUITES := $(patsubst %.c,$(BUILD)/%,$(call sources_in,tests,*_test.c))
 TEST_LIBRARIES := $(patsubst %.c,$(BUILD)/%.so,$(call sources_in,tests/libraries,*.c))
 EXAMPLE_LIBRARIES := $(patsubst %.c,$(BUILD)/%.so,$(call sources_in,conf,*.c))
 
 SUITE_RUNS := $(foreach suite,$(SUITES),$(if $(findstring $(or $(ONLY),/),$(suite)),$(suite).run))
-LINTED := bench cli conf coordinator engine include operators scripts tests worker
+LINTED := bench cli conf coordinator engine include operators scripts testing tests worker
 LINTERS := formatting flake8 mypy shellcheck tidy
 TIDIED := $(call sources_in,$(LINTED),*.c)
 
@@ -80,7 +82,7 @@ $(BUILD)/%.so: %.c $(HEADERS) | needs-build
 
 $(SUPPORT_OBJECTS) $(SUITES:$(BUILD)/%=$(BUILD)/objects/%.o): | needs-unit
 
-$(BUILD)/libtest.a: $(OBJECTS) $(SUPPORT_OBJECTS)
+$(BUILD)/libtest.a: $(OBJECTS) $(TESTING_OBJECTS) $(SUPPORT_OBJECTS)
 	@rm -f $@ && $(AR) rcsT $@ $^
 
 $(BUILD)/tests/%_test: $(BUILD)/objects/tests/%_test.o $(BUILD)/libtest.a | $(TEST_LIBRARIES)
@@ -134,6 +136,7 @@ $(BUILD)/tidy/%.c.passed: $(BUILD)/objects/%.o .clang-tidy
 clean:
 	rm -rf build
 
+include testing/kit.mk
 include tests/simulate.mk
 -include bench/bench.mk
 -include tests/chaos/chaos.mk

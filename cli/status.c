@@ -31,6 +31,31 @@ static void print_operators(json_t *operators, FILE *stream)
     table_print(&table, stream);
 }
 
+static void print_metrics(json_t *operators, FILE *stream)
+{
+    struct table table = {0};
+    bool has_any = false;
+    const char *name, *metric;
+    json_t *entry, *value;
+    json_object_foreach (operators, name, entry) {
+        json_object_foreach (json_object_get(entry, "metrics"), metric, value) {
+            if (!has_any)
+                table_heading(&table, "OPERATOR|METRIC|>VALUE");
+            has_any = true;
+            table_cell(&table, "%s", name);
+            table_cell(&table, "%s", metric);
+            if (json_is_integer(value))
+                table_cell(&table, "%s", count_label(json_integer_value(value)).text);
+            else
+                table_cell(&table, "%.10g", json_number_value(value));
+        }
+    }
+    if (has_any) {
+        fputc('\n', stream);
+        table_print(&table, stream);
+    }
+}
+
 static double member_percent(const json_t *object, const char *name)
 {
     return 100 * json_number_value(json_object_get(object, name));
@@ -100,6 +125,7 @@ static void print_status(json_t *status, FILE *stream)
         return;
     fputc('\n', stream);
     print_operators(operators, stream);
+    print_metrics(operators, stream);
     const char *state = member_text(status, "state");
     if (!strcmp(state, "running") || !strcmp(state, "paused")) {
         fputc('\n', stream);

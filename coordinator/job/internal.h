@@ -3,6 +3,7 @@
 #define COORDINATOR_JOB_INTERNAL_H
 
 #include "coordinator/job/job.h"
+#include "coordinator/job/metrics.h"
 #include "coordinator/scaler/scaler.h"
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
@@ -31,6 +32,7 @@ struct job_runner {
 
 struct operator_counts {
     uint64_t rows_in, rows_out, rejected, late, state_bytes;
+    struct metric_sums metrics;
 };
 
 /* From a task's metrics. The rates are smoothed over about half a second. */

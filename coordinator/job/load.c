@@ -52,7 +52,8 @@ void load_update(struct job *job, struct job_task *task, const Spate__TaskMetric
     for (size_t i = 0; i < metrics->n_operators; i++) {
         const Spate__TaskMetrics__Operator *counts = metrics->operators[i];
         task->load.operators[i] = (struct operator_counts){
-            counts->rows_in, counts->rows_out, counts->rejected, counts->late, counts->state_bytes};
+            counts->rows_in, counts->rows_out, counts->rejected, counts->late, counts->state_bytes, {0}};
+        metric_sums_read(&task->load.operators[i].metrics, counts->metrics, counts->n_metrics);
     }
 }
 

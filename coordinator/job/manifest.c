@@ -62,10 +62,15 @@ static Spate__Checkpoint__Operator *describe_operator(const struct job *job, con
     described->has_late = true;
     described->late = stage->retired[member].late;
     described->notes = arena_new(arena, stage->task_count, sizeof *described->notes);
+    struct metric_sums metrics = stage->retired[member].metrics;
     for (uint32_t i = 0; i < stage->task_count; i++) {
-        if (stage->tasks[i]->saved) /* or else it was added after the barrier */
-            add_task(described, stage->tasks[i]->saved, member);
+        const Spate__Saved *saved = stage->tasks[i]->saved;
+        if (!saved) /* it was added after the barrier */
+            continue;
+        add_task(described, saved, member);
+        metric_sums_read(&metrics, saved->operators[member]->metrics, saved->operators[member]->n_metrics);
     }
+    described->metrics = metric_sums_describe(&metrics, arena, &described->n_metrics);
     /* A task that had finished can have neither given nor taken a group since. */
     described->finished_groups = arena_new(arena, job->graph->key_groups, sizeof *described->finished_groups);
     for (uint32_t group = 0; group < job->graph->key_groups; group++) {

@@ -59,7 +59,10 @@ static void describe_lists(struct job *job, Spate__JobRecord *record, struct are
                                            known.rows_out,
                                            known.rejected,
                                            true,
-                                           known.late};
+                                           known.late,
+                                           0,
+                                           NULL};
+            counts->metrics = metric_sums_describe(&known.metrics, arena, &counts->n_metrics);
             record->counts[stage->operators[member]] = counts;
         }
     }
@@ -141,8 +144,9 @@ static bool read_stage(struct job *job, const Spate__JobRecord *record, uint32_t
     }
     for (uint32_t member = 0; member < stage->operator_count; member++) {
         const Spate__JobRecord__Counts *counts = record->counts[stage->operators[member]];
-        stage->retired[member] =
-            (struct operator_counts){counts->rows_in, counts->rows_out, counts->rejected, counts->late, 0};
+        stage->retired[member] = (struct operator_counts){
+            counts->rows_in, counts->rows_out, counts->rejected, counts->late, 0, {0}};
+        metric_sums_read(&stage->retired[member].metrics, counts->metrics, counts->n_metrics);
     }
     return true;
 }

@@ -82,6 +82,7 @@ static json_t *describe_operator(const struct job *job, const struct job_stage *
     json_object_set_new(json, "late", json_count(total.late));
     json_object_set_new(json, "watermark", json_time(watermark));
     json_object_set_new(json, "backlog", json_count(backlog));
+    json_object_set_new(json, "metrics", metric_sums_json(&total.metrics));
     json_object_set_new(json, "tasks", tasks);
     return json;
 }

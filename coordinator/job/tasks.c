@@ -38,13 +38,20 @@ void stages_fini(struct job *job)
     free(job->task_of_id);
 }
 
+static struct operator_counts saved_counts(const Spate__Checkpoint__Operator *saved)
+{
+    struct operator_counts counts = {saved->rows_in, saved->rows_out, saved->rejected, saved->late, 0, {0}};
+    metric_sums_read(&counts.metrics, saved->metrics, saved->n_metrics);
+    return counts;
+}
+
 struct operator_counts stage_counts(const struct job *job, const struct job_stage *stage, uint32_t member)
 {
     /* These hold even if a runner is lost before its last metrics. */
     if (job->has_ended_at_checkpoint && job->checkpoints.latest) {
         const Spate__Checkpoint__Operator *saved =
             job->checkpoints.latest->operators[stage->operators[member]];
-        return (struct operator_counts){saved->rows_in, saved->rows_out, saved->rejected, saved->late, 0};
+        return saved_counts(saved);
     }
     struct operator_counts total = stage->retired[member];
     for (uint32_t i = 0; i < stage->task_count; i++) {
@@ -53,6 +60,7 @@ struct operator_counts stage_counts(const struct job *job, const struct job_stag
         total.rows_out += counts->rows_out;
         total.rejected += counts->rejected;
         total.late += counts->late;
+        metric_sums_add(&total.metrics, &counts->metrics);
     }
     return total;
 }
@@ -78,6 +86,8 @@ void task_remove(struct job *job, struct job_task *task)
         stage->retired[i].rows_out += task->load.operators[i].rows_out;
         stage->retired[i].rejected += task->load.operators[i].rejected;
         stage->retired[i].late += task->load.operators[i].late;
+        metric_sums_add(&stage->retired[i].metrics, &task->load.operators[i].metrics);
+        metric_sums_drop_gauges(&stage->retired[i].metrics);
     }
     uint32_t index = 0;
     while (stage->tasks[index] != task)
@@ -175,9 +185,8 @@ static void reset_stage(struct job *job, struct job_stage *stage)
         const Spate__Checkpoint__Operator *saved = checkpoint && checkpoint->run == job->run
                                                        ? checkpoint->operators[stage->operators[member]]
                                                        : NULL;
-        stage->retired[member] =
-            saved ? (struct operator_counts){saved->rows_in, saved->rows_out, saved->rejected, saved->late, 0}
-                  : (struct operator_counts){0};
+        stage->retired[member] = saved ? saved_counts(saved) : (struct operator_counts){0};
+        metric_sums_drop_gauges(&stage->retired[member].metrics);
     }
 }
 

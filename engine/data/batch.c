@@ -40,6 +40,11 @@ spate_batch *spate_batch_ref(const spate_batch *batch)
     return &counted(batch)->batch;
 }
 
+unsigned batch_references(const spate_batch *batch)
+{
+    return atomic_load_explicit(&counted(batch)->references, memory_order_relaxed);
+}
+
 void spate_batch_unref(spate_batch *batch)
 {
     if (!batch || atomic_fetch_sub_explicit(&counted(batch)->references, 1, memory_order_acq_rel) != 1)
@@ -52,6 +57,12 @@ void spate_batch_unref(spate_batch *batch)
 
 spate_batch *spate_batch_take(const spate_batch *batch, const uint16_t *rows, uint32_t count)
 {
+    for (uint32_t i = 0; batch_guarded_task && i < count; i++) {
+        if (!rows || rows[i] >= batch->rows) {
+            batch_blame(__func__, "was given rows that the batch does not have");
+            count = 0;
+        }
+    }
     spate_batch *taken = spate_batch_new(batch->width, count);
     for (uint32_t i = 0; i < batch->width; i++)
         taken->columns[i] = spate_column_take(batch->columns[i], rows, count);
@@ -61,7 +72,10 @@ spate_batch *spate_batch_take(const spate_batch *batch, const uint16_t *rows, ui
 
 spate_batch *spate_batch_slice(const spate_batch *batch, uint32_t first, uint32_t count)
 {
-    assert(first + count <= batch->rows);
+    if (first > batch->rows || count > batch->rows - first) {
+        batch_blame(__func__, "was given rows that the batch does not have");
+        first = count = 0;
+    }
     spate_batch *slice = spate_batch_new(batch->width, count);
     for (uint32_t i = 0; i < batch->width; i++)
         slice->columns[i] = column_slice(batch->columns[i], first, count);

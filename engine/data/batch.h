@@ -55,6 +55,20 @@ spate_batch *batch_project(const spate_batch *batch, const uint32_t *fields, uin
  */
 bool batch_matches(const spate_batch *batch, const spate_schema *schema);
 
+unsigned batch_references(const spate_batch *batch);
+
+/* ---- Guarding against the mistakes of operators from libraries ---- */
+
+/* The task of such an operator, while this thread runs it. */
+extern _Thread_local spate_task *batch_guarded_task;
+
+/* Fails that task. Without one the mistake is the engine's own, and ends the process. */
+void batch_blame(const char *function, const char *problem) __attribute__((cold));
+
+/* NULL, or what is wrong with the first rows, or with one. It completes "the field ...". */
+const char *column_problem(const spate_column *column, uint32_t rows);
+const char *column_offsets_problem(const spate_column *column, uint32_t row);
+
 /* The type with this name, or false. */
 bool type_from_name(const char *name, spate_type *type);
 

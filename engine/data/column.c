@@ -36,6 +36,8 @@ static spate_column *column_new_with_text(spate_type type, uint32_t capacity, si
 
 spate_column *spate_column_new(spate_type type, uint32_t capacity)
 {
+    if (UNLIKELY((unsigned)type >= TYPE_COUNT))
+        batch_blame(__func__, "was given an unknown type");
     return column_new_with_text(type, capacity, 0);
 }
 
@@ -60,6 +62,10 @@ void spate_column_reserve_text(spate_column *column, size_t size)
 {
     if (size <= column->text_capacity)
         return;
+    if (!column->text) {
+        batch_blame(__func__, "was given a column whose type has no text");
+        return;
+    }
     if (size > UINT32_MAX)
         memory_exhausted(size);
     char *text = pool_take(MAX_OF(size, column->text_capacity * 2) + SPATE_PADDING);
@@ -71,6 +77,12 @@ void spate_column_reserve_text(spate_column *column, size_t size)
 
 void spate_column_set_string(spate_column *column, uint32_t row, spate_string value)
 {
+    if (UNLIKELY(row >= column->capacity || !column->text || column->offsets[row] > column->text_capacity ||
+                 (!value.data && value.size))) {
+        batch_blame(__func__,
+                    "needs a column with text, its rows in order and within its capacity, and data");
+        return;
+    }
     size_t start = column->offsets[row];
     if (UNLIKELY(start + value.size > column->text_capacity))
         spate_column_reserve_text(column, start + value.size);
@@ -90,6 +102,10 @@ uint8_t *column_make_validity(spate_column *column)
 
 void spate_column_set_null(spate_column *column, uint32_t row)
 {
+    if (UNLIKELY(row >= column->capacity)) {
+        batch_blame(__func__, "was given a row past the column's capacity");
+        return;
+    }
     column_make_validity(column)[row / 8] &= (uint8_t) ~(1U << (row % 8));
     if (spate_type_has_text(column->type))
         column->offsets[row + 1] = column->offsets[row];
@@ -145,10 +161,26 @@ static spate_column *take_fixed(const spate_column *column, const uint16_t *rows
     return taken;
 }
 
+static bool has_rows(const spate_column *column, const uint16_t *rows, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        if (!rows || rows[i] >= column->capacity || (column->text && column_offsets_problem(column, rows[i])))
+            return false;
+    }
+    return true;
+}
+
 spate_column *spate_column_take(const spate_column *column, const uint16_t *rows, uint32_t count)
 {
     if (!column)
         return NULL;
+    if (UNLIKELY(batch_guarded_task) && !has_rows(column, rows, count)) {
+        batch_blame(__func__, "was given rows that the column does not have");
+        spate_column *nulls = spate_column_new(column->type, count);
+        for (uint32_t row = 0; row < count; row++)
+            spate_column_set_null(nulls, row);
+        return nulls;
+    }
     spate_column *taken =
         spate_type_has_text(column->type) ? take_text(column, rows, count) : take_fixed(column, rows, count);
     for (uint32_t i = 0; column->validity && i < count; i++)

@@ -16,6 +16,7 @@ static _Thread_local spate_task *volatile running_member;
 static void set_running_member(spate_task *task)
 {
     running_member = task;
+    batch_guarded_task = task && task->plan->is_from_library ? task : NULL;
     meter_switch(task ? member_operator_index(task) : METER_NOBODY);
 }
 
@@ -111,6 +112,7 @@ void chain_free(struct chain *chain)
         state_access_fini(&chain->members[i]);
         buffer_fini(&chain->members[i].note);
         free(chain->members[i].context);
+        free(chain->members[i].metrics);
     }
     combiners_fini(chain);
     spout_fini(&chain->spout);
@@ -220,11 +222,22 @@ static int execute_each(spate_task *task, const spate_batch *batch)
     return SPATE_OK;
 }
 
+static void take_back_batch(spate_task *task, spate_batch *lent)
+{
+    task->lent_batch = NULL;
+    if (batch_references(lent) < LENT_REFERENCES)
+        spate_give_up(task, "it called spate_batch_unref on its input, which is borrowed");
+    else
+        spate_batch_unref(lent);
+}
+
 static int execute_rows(spate_task *task, uint32_t input_index, const spate_batch *batch)
 {
     const struct plan_input *input = &task->plan->inputs[input_index];
+    bool is_lent = task->plan->is_from_library;
     spate_batch *projected =
-        input->projection ? batch_project(batch, input->projection, input->schema.count) : NULL;
+        input->projection || is_lent ? batch_project(batch, input->projection, input->schema.count) : NULL;
+    task->lent_batch = is_lent ? spate_batch_ref(projected) : NULL;
     task->input_batch = batch;
     task->input = input_index;
     task->row = batch->rows - 1;
@@ -241,8 +254,12 @@ static int execute_rows(spate_task *task, uint32_t input_index, const spate_batc
             task, seen, batch->columns[batch->width - PARTIAL_EXTRA_FIELDS + PARTIAL_ACCUMULATORS]->text);
     else
         status = descriptor->execute_batch ? descriptor->execute_batch(task, seen) : execute_each(task, seen);
+    if (is_lent)
+        take_back_batch(task, projected);
     spate_batch_unref(projected);
-    return member_leave(task, outer, descriptor->execute_batch ? "execute_batch" : "execute", status);
+    member_leave(task, outer, descriptor->execute_batch ? "execute_batch" : "execute", status);
+    expiry_sweep(task, batch->rows);
+    return chain_status(task->chain);
 }
 
 int member_process(spate_task *task, uint32_t input, const spate_batch *batch)
@@ -287,6 +304,8 @@ static int fire_timers(spate_task *task, spate_clock clock, int64_t now, uint64_
         task->state.current = (struct current_key){KEY_RESOLVED, entry};
         if (clock == SPATE_EVENT_TIME)
             task->event_time = time;
+        if (UNLIKELY(task->state.expiry.trailer_bytes))
+            expiry_meet_timer(task, clock, time);
         status = task->plan->descriptor.on_timer(task, clock, time);
     }
     task->event_time = MAX_OF(task->event_time, earlier_event_time);
@@ -302,6 +321,7 @@ int chain_advance(struct chain *chain, int64_t watermark)
         if (fire_timers(task, SPATE_EVENT_TIME, task->watermark, UINT64_MAX))
             return SPATE_FAILED;
         task->event_time = MAX_OF(task->event_time, watermark);
+        expiry_advance(task);
     }
     for (uint32_t exit = 0; exit < chain->exit_count; exit++) {
         if (combiners_advance_one(chain, exit, watermark))
@@ -359,8 +379,10 @@ int chain_finish(struct chain *chain, bool has_input_ended)
         spate_task *task = &chain->members[i];
         /* One at a time, so that what earlier members emit as they finish is not late. */
         task->watermark = has_input_ended ? INT64_MAX : task->watermark;
-        if (fire_timers(task, SPATE_EVENT_TIME, task->watermark, UINT64_MAX) ||
-            member_call(task, "flush", task->plan->descriptor.flush) ||
+        if (fire_timers(task, SPATE_EVENT_TIME, task->watermark, UINT64_MAX))
+            return SPATE_FAILED;
+        expiry_advance(task);
+        if (member_call(task, "flush", task->plan->descriptor.flush) ||
             member_call(task, "finish", task->plan->descriptor.finish))
             return SPATE_FAILED;
     }
@@ -380,6 +402,7 @@ Spate__TaskMetrics__Operator **chain_describe_members(const struct chain *chain,
         counts->rejected = task->rejected;
         counts->late = task->late;
         counts->state_bytes = task->state_bytes;
+        counts->metrics = member_describe_metrics(task, arena, &counts->n_metrics);
     }
     return members;
 }

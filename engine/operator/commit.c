@@ -24,6 +24,8 @@ void spate_save_note(spate_task *task, spate_string note)
         spate_give_up(task, "its note has %zu bytes; the limit is %d", note.size, SPATE_MAX_STATE_BYTES);
         return;
     }
+    if (!member_has_bytes(task, note))
+        return;
     task->has_note = true;
     task->note.size = 0;
     buffer_append(&task->note, note.data, note.size);
@@ -114,6 +116,7 @@ int chain_reach_barrier(struct chain *chain, uint32_t barrier)
     for (uint32_t i = 0; i < chain->member_count; i++) {
         if (call(&chain->members[i], "checkpoint", chain->members[i].plan->descriptor.checkpoint, barrier))
             return SPATE_FAILED;
+        expiry_sweep(&chain->members[i], SPATE_BATCH_ROWS); /* so that an idle task frees its keys too */
     }
     spout_save_positions(&chain->members[0]);
     chain->pending.covered_bytes = chain->pending.ids.size;

@@ -56,12 +56,30 @@ static void hand_over(spate_row *row, const struct outlet *outlet, const spate_b
         chain_stopped(chain);
 }
 
+static bool is_sound(spate_row *row, const spate_batch *batch)
+{
+    for (uint32_t i = 0; i < batch->width; i++) {
+        const char *problem = column_problem(batch->columns[i], batch->rows);
+        if (problem) {
+            spate_give_up(row->task, "the field '%s' that it emitted %s", row->stream->schema.fields[i].name,
+                          problem);
+            return false;
+        }
+    }
+    return true;
+}
+
 /* Takes both references. */
 static int deliver(spate_row *row, spate_batch *batch, spate_column *targets)
 {
     spate_task *task = row->task;
     uint32_t stream = (uint32_t)(row - task->streams);
     bool is_aside = stream == task->plan->stream_count - 1 || (stream && stream == task->plan->late_stream);
+    if (task->plan->is_from_library && !is_sound(row, batch)) {
+        spate_batch_unref(batch);
+        spate_column_unref(targets);
+        return SPATE_FAILED;
+    }
     if (task->plan->time.field >= 0 && row == task->streams)
         batch = spout_stamp(task, batch, &targets);
     batch = match_times(row, batch);
@@ -115,6 +133,8 @@ static inline spate_row *find_stream(spate_task *task, uint32_t stream)
 
 int spate_emit_batch(spate_task *task, uint32_t stream, spate_batch *batch)
 {
+    if (batch && batch == task->lent_batch && batch_references(batch) <= LENT_REFERENCES)
+        return spate_give_up(task, "it emitted its input, which is borrowed; emit spate_batch_ref(batch)");
     spate_row *row = find_stream(task, stream);
     if (row && !batch_matches(batch, &row->stream->schema))
         spate_give_up(
@@ -233,6 +253,8 @@ void spate_put_string(spate_row *row, uint32_t field, spate_string value)
                       row->stream->schema.fields[field].name, value.size, SPATE_MAX_VALUE_BYTES);
         value.size = 0;
     }
+    if (!member_has_bytes(row->task, value))
+        value.size = 0;
     spate_column_set_string(column, row->batch->rows, value);
     row->text_bytes += value.size;
 }

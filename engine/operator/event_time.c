@@ -37,13 +37,13 @@ void spate_split_select(spate_task *task, spate_split *split)
 
 void spate_split_exhausted(spate_task *task, spate_split *split)
 {
-    if (spout_of(task, __func__))
+    if (spout_of(task, __func__) && member_has_argument(task, split, "a split"))
         split->is_exhausted = true;
 }
 
 void spate_split_caught_up(spate_task *task, spate_split *split)
 {
-    if (spout_of(task, __func__))
+    if (spout_of(task, __func__) && member_has_argument(task, split, "a split"))
         split->is_caught_up = true;
 }
 

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "engine/operator/chain.h"
+#include "engine/operator/expiry.h"
 #include "engine/state/state.h"
 
 /* One consumer of a stream: the next member, or else an exit. */
@@ -61,6 +62,7 @@ struct state_access {
     bool is_visiting;
     struct buffer steady;
     struct arena scraps;
+    struct expiry expiry;
 };
 
 struct spout {
@@ -98,6 +100,13 @@ struct saver {
     struct snapshot_piece *piece;
 };
 
+struct member_metric {
+    char name[SPATE_MAX_METRIC_NAME_BYTES + 1];
+    bool is_gauge;
+    _Atomic uint64_t count;
+    _Atomic double level;
+};
+
 struct spate_task {
     struct chain *chain;
     const struct plan_operator *plan;
@@ -112,6 +121,7 @@ struct spate_task {
 
     /* What is being processed. `input_batch` has all the stream's fields. */
     const spate_batch *input_batch;
+    const spate_batch *lent_batch; /* what a library's callback sees, with LENT_REFERENCES of the chain's */
     uint32_t input;
     uint32_t row;
     int64_t event_time; /* of rows that are emitted with no tuple at hand */
@@ -130,6 +140,13 @@ struct spate_task {
 
     /* Written by the task's thread alone. */
     _Atomic uint64_t rows_in, rows_out, rejected, late, state_bytes;
+    _Atomic uint32_t metric_count;
+    struct member_metric *metrics;
+};
+
+/* One more than is needed, so that a callback that drops one has not freed the batch. */
+enum {
+    LENT_REFERENCES = 2
 };
 
 struct chain {
@@ -201,6 +218,22 @@ void state_access_fill_keys(spate_task *task, uint32_t input, const spate_batch 
 
 /* The bytes, or a copy of them if they lie in the current key's group, which may be about to move. */
 spate_string state_access_steady(spate_task *task, spate_string bytes);
+
+/* Fails the task if a list, map or the like that it passed is NULL, and says whether it is there. */
+static inline bool member_has_argument(spate_task *task, const void *argument, const char *what)
+{
+    if (UNLIKELY(!argument))
+        spate_give_up(task, "it passed NULL for %s", what);
+    return argument != NULL;
+}
+
+static inline bool member_has_bytes(spate_task *task, spate_string bytes)
+{
+    return bytes.size == 0 || member_has_argument(task, bytes.data, "the data of a spate_string");
+}
+
+/* metrics.c. Safe from any thread. */
+Spate__Metric **member_describe_metrics(const spate_task *task, struct arena *arena, size_t *count);
 
 /* late.c. Returns a reference to the rows that are on time. */
 spate_batch *late_rows_divert(spate_task *task, uint32_t input, const spate_batch *batch);

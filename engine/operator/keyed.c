@@ -13,6 +13,7 @@ void state_access_init(spate_task *task)
     });
     task->state.broadcast =
         state_new(&(struct state_config){.space = broadcast_space, .tracks_changes = tracks_changes});
+    expiry_init(task);
 }
 
 static void free_keys(struct key_batch *keys)
@@ -44,7 +45,7 @@ const struct key_batch *state_access_name(spate_task *task, const struct key_spa
 {
     if (!task->state.name_key)
         task->state.name_key = memory_new(1, sizeof *task->state.name_key);
-    key_batch_fill_name(task->state.name_key, space, name);
+    key_batch_fill_name(task->state.name_key, space, member_has_bytes(task, name) ? name : spate_text(""));
     return task->state.name_key;
 }
 
@@ -80,15 +81,16 @@ static __attribute__((noinline)) int fill_input_keys(spate_task *task)
 
 static __attribute__((noinline)) int use_value_size(spate_task *task, size_t size)
 {
-    struct error error;
     if (task->plan->descriptor.kind == SPATE_KIND_SPOUT)
         return spate_give_up(task, "a spout has no keyed state; it keeps a position in each split");
-    if (size == 0 || size > SPATE_MAX_STATE_BYTES)
-        return spate_give_up(task, "it asked for %zu bytes of state; the range is 1 to %d", size,
-                             SPATE_MAX_STATE_BYTES);
-    if (state_use_value_size(task->state.keyed, size, &error))
+    size_t extra = task->state.expiry.trailer_bytes;
+    if (size == 0 || size > SPATE_MAX_STATE_BYTES - extra)
+        return spate_give_up(task, "it asked for %zu bytes of state; the range is 1 to %zu", size,
+                             SPATE_MAX_STATE_BYTES - extra);
+    if (state_use_value_size(task->state.keyed, size + extra, NULL))
         return spate_give_up(
-            task, "%s%s", error.message,
+            task, "a key's state has %zu bytes, and cannot change to %zu%s",
+            state_value_size(task->state.keyed) - extra, size,
             task->state.value_size ? "" : "; to change saved state, raise `state_version` and add `migrate`");
     task->state.value_size = size;
     return SPATE_OK;
@@ -103,8 +105,11 @@ static __attribute__((noinline)) int carry_over_key(spate_task *task)
 {
     struct state_access *access = &task->state;
     struct error error;
-    if (state_copy_key(access->keyed, access->old, access->current.entry, &access->current.entry, &error))
+    struct state_entry old_entry = access->current.entry;
+    if (state_copy_key(access->keyed, access->old, old_entry, &access->current.entry, &error))
         return fail_with(task, &error);
+    if (access->expiry.trailer_bytes)
+        expiry_meet_migrated(task, old_entry);
     access->current.kind = KEY_RESOLVED;
     return SPATE_OK;
 }
@@ -126,6 +131,8 @@ static inline int resolve_current(spate_task *task, const char *caller)
     struct error error;
     if (UNLIKELY(state_resolve(access->keyed, access->keys, task->row, &access->current.entry, &error)))
         return fail_with(task, &error);
+    if (UNLIKELY(access->expiry.trailer_bytes))
+        expiry_meet_row(task);
     access->current.kind = KEY_RESOLVED;
     return SPATE_OK;
 }
@@ -133,7 +140,7 @@ static inline int resolve_current(spate_task *task, const char *caller)
 /* What a failed call returns, so that the operator can go on to its `return`. */
 static void *scrap_value(spate_task *task, size_t size)
 {
-    return arena_new(&task->state.scraps, 1, size);
+    return arena_new(&task->state.scraps, 1, MIN_OF(size, SPATE_MAX_VALUE_BYTES));
 }
 
 void *spate_state(spate_task *task, size_t size)
@@ -152,6 +159,9 @@ const void *spate_state_find(spate_task *task, size_t size)
         if ((!access->keys_are_filled && fill_input_keys(task)) ||
             !state_find(access->keyed, access->keys, task->row, &access->current.entry))
             return NULL;
+        /* Looking does not renew a key, so that is left to whatever uses it next. */
+        if (UNLIKELY(access->expiry.trailer_bytes))
+            return expiry_meet_visit(task) ? state_value_view(access->keyed, access->current.entry) : NULL;
         access->current.kind = KEY_RESOLVED;
     }
     return resolve_current(task, __func__) ? NULL : state_value_view(access->keyed, access->current.entry);
@@ -162,6 +172,12 @@ void *const *spate_state_batch(spate_task *task, size_t size)
     struct state_access *access = &task->state;
     if (!task->input_batch) {
         spate_give_up(task, "spate_state_batch was called outside execute_batch");
+        return NULL;
+    }
+    if (access->expiry.trailer_bytes) {
+        spate_give_up(task,
+                      "with a time to live a key can expire within a batch, so use spate_select_row and "
+                      "spate_state in place of spate_state_batch");
         return NULL;
     }
     if (check_value_size(task, size) || (!access->keys_are_filled && fill_input_keys(task)))
@@ -233,6 +249,8 @@ void *spate_block_write(spate_task *task, spate_block block, size_t offset, size
 
 int spate_block_resize(spate_task *task, spate_block *block, size_t size)
 {
+    if (!member_has_argument(task, block, "a block"))
+        return SPATE_FAILED;
     if (*block == 0 && size == 0)
         return SPATE_OK;
     if (resolve_current(task, __func__))
@@ -282,12 +300,16 @@ int spate_state_each(spate_task *task, int (*visit)(spate_task *task, void *stat
     struct state_access *access = &task->state;
     if (access->is_visiting || task->plan->descriptor.kind == SPATE_KIND_SPOUT)
         return spate_give_up(task, "spate_state_each cannot be called from its own `visit`, nor by a spout");
+    if (!visit)
+        return spate_give_up(task, "it passed NULL for `visit`");
     access->is_visiting = true;
     int status = SPATE_OK;
     struct state_entry entry = {0};
     for (; status == SPATE_OK && chain_status(task->chain) == SPATE_OK && state_seek(access->keyed, &entry);
          entry.index++) {
         access->current = (struct current_key){KEY_RESOLVED, entry};
+        if (access->expiry.trailer_bytes && !expiry_meet_visit(task))
+            continue;
         status = visit(task, state_value(access->keyed, entry));
     }
     access->is_visiting = false;

@@ -55,6 +55,8 @@ static int reject(spate_task *task, const char *position, spate_string raw, cons
 static int reject(spate_task *task, const char *position, spate_string raw, const char *format,
                   va_list arguments)
 {
+    if (!member_has_argument(task, format, "a reason") || !member_has_bytes(task, raw))
+        return SPATE_FAILED;
     char reason[ERROR_MESSAGE_BYTES];
     vsnprintf(reason, sizeof reason, format, arguments);
     counter_add(&task->rejected, 1);

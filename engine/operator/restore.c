@@ -107,7 +107,9 @@ static int migrate_keys(spate_task *task, const struct state *old, uint32_t old_
          entry.index++) {
         task->state.current = (struct current_key){KEY_OF_OLD_STATE, entry};
         task->state.old = old;
-        spate_string value = {state_value_view(old, entry), state_value_size(old)};
+        size_t size = state_value_size(old);
+        spate_string value = {state_value_view(old, entry),
+                              size - MIN_OF(size, task->state.expiry.old_trailer_bytes)};
         status = task->plan->descriptor.migrate(task, old_version, value, state_tail_view(old, entry));
     }
     task->state.old = NULL;
@@ -244,6 +246,9 @@ static int restore_member(struct loader *loader)
     }
     sort_into_groups(loader);
     bool migrates = old_version != task->plan->descriptor.state_version;
+    if (status == 0 && migrates)
+        status =
+            expiry_begin_migration(task, checkpoint->operators[member_operator_index(task)], &loader->error);
     if (status || (migrates ? migrate_groups(loader, old_version) : load_groups(loader)))
         return spate_give_up(task, "cannot restore its state: %s", loader->error.message);
     return SPATE_OK;

@@ -42,7 +42,7 @@ static void add_split(spate_task *task, spate_string name, uint64_t number)
 void spate_split_offer(spate_task *task, const char *name, uint64_t number)
 {
     struct spout *spout = spout_of(task, __func__);
-    if (!spout)
+    if (!spout || !member_has_argument(task, name, "the name of a split"))
         return;
     if (task->phase != MEMBER_PREPARING || spout->split_count == MAX_SPLITS) {
         spate_give_up(task, "a spout offers its splits in `prepare`, and at most %d of them", MAX_SPLITS);

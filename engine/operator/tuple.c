@@ -4,6 +4,10 @@
 static __attribute__((cold)) void blame_getter(const spate_tuple *tuple, uint32_t field, const char *getter)
 {
     spate_task *task = tuple->task;
+    if (tuple->row >= tuple->batch->rows) {
+        spate_give_up(task, "%s was given row %u of a batch of %u", getter, tuple->row, tuple->batch->rows);
+        return;
+    }
     if (field >= tuple->batch->width) {
         spate_give_up(task, "%s asked for field %u, but the tuple has %u", getter, field,
                       tuple->batch->width);
@@ -18,7 +22,7 @@ static inline const spate_column *column_to_read(const spate_tuple *tuple, uint3
                                                  const char *getter)
 {
     const spate_column *column = field < tuple->batch->width ? tuple->batch->columns[field] : NULL;
-    if (UNLIKELY(!column ||
+    if (UNLIKELY(!column || tuple->row >= tuple->batch->rows ||
                  (type == SPATE_STRING ? !spate_type_has_text(column->type) : column->type != type))) {
         blame_getter(tuple, field, getter);
         return NULL;
@@ -28,7 +32,7 @@ static inline const spate_column *column_to_read(const spate_tuple *tuple, uint3
 
 bool spate_is_null(const spate_tuple *tuple, uint32_t field)
 {
-    if (field < tuple->batch->width)
+    if (field < tuple->batch->width && tuple->row < tuple->batch->rows)
         return spate_column_is_null(tuple->batch->columns[field], tuple->row);
     blame_getter(tuple, field, __func__);
     return true;

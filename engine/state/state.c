@@ -61,6 +61,28 @@ bool state_seek(const struct state *state, struct state_entry *entry)
     return false;
 }
 
+bool state_seek_within(const struct state *state, struct state_entry *entry, size_t *budget)
+{
+    for (; entry->group < state->group_count; entry->group++, entry->index = 0) {
+        for (; entry->index < state->groups[entry->group].entry_count; entry->index++) {
+            if (*budget == 0)
+                return false;
+            --*budget;
+            if (!entry_is_free(state_entry_at(state, *entry)))
+                return true;
+        }
+    }
+    return false;
+}
+
+void state_clear(struct state *state, struct state_entry entry)
+{
+    struct entry *stored = state_entry_at(state, entry);
+    blocks_release_all(&state->groups[entry.group], stored);
+    stored->tail_offset = stored->tail_size = 0;
+    memset(state_value(state, entry), 0, state->value_size);
+}
+
 void state_key(const struct state *state, struct state_entry entry, const spate_schema *schema,
                struct key_value *values)
 {

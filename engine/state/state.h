@@ -52,6 +52,12 @@ void state_delete(struct state *state, struct state_entry entry);
  * from {0, 0} and add one to `index` each time. Keys may be deleted on the way. */
 bool state_seek(const struct state *state, struct state_entry *entry);
 
+/* The same, but it also gives up after looking at `budget` places, which it counts down. */
+bool state_seek_within(const struct state *state, struct state_entry *entry, size_t *budget);
+
+/* Leaves the key as if it were new, except for its timers. */
+void state_clear(struct state *state, struct state_entry entry);
+
 /* Decodes the key into one value per field of `schema`. Text is borrowed until the group changes. */
 void state_key(const struct state *state, struct state_entry entry, const spate_schema *schema,
                struct key_value *values);
@@ -81,6 +87,8 @@ bool state_holds_address(const struct state *state, uint32_t group, const void *
 
 /* STATE_NO_TIMER cancels it. */
 void state_timer_set(struct state *state, struct state_entry entry, spate_clock clock, int64_t time);
+
+bool state_has_timer(const struct state *state, struct state_entry entry);
 
 /* The earliest timer's time, or STATE_NO_TIMER. */
 int64_t state_timer_next(struct state *state, spate_clock clock);

@@ -105,6 +105,12 @@ void state_timer_set(struct state *state, struct state_entry entry, spate_clock 
         push(&state->queues[clock], (struct timer){time, entry});
 }
 
+bool state_has_timer(const struct state *state, struct state_entry entry)
+{
+    return state->layout.has_timers && (time_of(state, entry, SPATE_EVENT_TIME) != STATE_NO_TIMER ||
+                                        time_of(state, entry, SPATE_PROCESSING_TIME) != STATE_NO_TIMER);
+}
+
 int64_t state_timer_next(struct state *state, spate_clock clock)
 {
     for (struct timer_queue *queue = &state->queues[clock]; queue->count > 0; drop_earliest(queue))

@@ -109,6 +109,19 @@ static void assume_guarantee(struct spate_plan *plan)
     }
 }
 
+/* State that expires is stored with times, which must be of the same clock when it is read. */
+static void describe_expiry(struct spate_plan *plan)
+{
+    struct plan_operator *planned = plan->planned;
+    if (planned->descriptor.state_ttl_ns || planned->descriptor.item_ttl_ns)
+        planned->state_layout = arena_format(
+            &plan->planner->arena, "%s%s%s%s", planned->state_layout ? planned->state_layout : "",
+            planned->state_layout ? "; " : "",
+            planned->descriptor.item_ttl_ns ? LAYOUT_OF_EXPIRING_ITEMS : LAYOUT_OF_EXPIRING_KEYS,
+            planned->streams[SPATE_DEFAULT_STREAM].has_times ? LAYOUT_OF_EVENT_TIME
+                                                             : LAYOUT_OF_PROCESSING_TIME);
+}
+
 int operator_plan(struct planner *planner, struct declaration *declaration)
 {
     struct plan_operator *planned = &planner->operators[declaration->index];
@@ -120,6 +133,7 @@ int operator_plan(struct planner *planner, struct declaration *declaration)
     const spate_node *use = spate_node_find(declaration->body, "use");
     if (find_descriptor(planner, use, &planned->descriptor) != 0)
         return node_blame(use, planner->error);
+    planned->is_from_library = catalog_library_path_size(use->text) > 0;
     if (check_keys_suit_kind(declaration, planned->descriptor.kind, planner->error) != 0 ||
         inputs_bind(planner, declaration) != 0 || planning_run(&plan) != 0)
         return ERROR_INVALID;
@@ -129,6 +143,7 @@ int operator_plan(struct planner *planner, struct declaration *declaration)
         assume_guarantee(&plan);
     if (time_settle(&plan) != 0 || (plan.has_keyed_state && check_keyed_state(&plan) != 0))
         return ERROR_INVALID;
+    describe_expiry(&plan);
     const char *reason = planned->single_task_reason;
     return reason ? check_single_task(declaration, reason, planner->error) : 0;
 }

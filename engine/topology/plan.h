@@ -80,6 +80,13 @@ enum {
     REJECTED_RAW
 };
 
+/* How the `state_layout` of an operator with a time to live ends: one of the first two, then one of the rest.
+ */
+#define LAYOUT_OF_EXPIRING_KEYS "keys with a time to live"
+#define LAYOUT_OF_EXPIRING_ITEMS "items with a time to live"
+#define LAYOUT_OF_EVENT_TIME " that follows event time"
+#define LAYOUT_OF_PROCESSING_TIME " that follows processing time"
+
 struct plan_operator {
     const char *name;
     spate_operator descriptor;
@@ -96,6 +103,7 @@ struct plan_operator {
     const char *guarantee_reason;
     size_t path_count;
     Spate__LocalPath *const *paths;
+    bool is_from_library; /* so what it emits is checked */
     bool fails_on_reject;
     struct event_time time;
     uint32_t late_stream; /* or 0 */

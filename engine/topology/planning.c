@@ -117,6 +117,26 @@ int spate_plan_add_field(spate_plan *plan, uint32_t stream, const char *name, sp
     return SPATE_OK;
 }
 
+int spate_plan_add_fields(spate_plan *plan, uint32_t stream, const spate_schema *fields)
+{
+    if (!fields)
+        return spate_plan_error(plan, NULL, "spate_plan_add_fields was given NULL");
+    for (uint32_t i = 0; i < fields->count && !plan->failed; i++)
+        spate_plan_add_field(plan, stream, fields->fields[i].name, fields->fields[i].type, NULL);
+    return plan->failed ? SPATE_FAILED : SPATE_OK;
+}
+
+void spate_plan_ttl(spate_plan *plan, int64_t state_ttl_ns, int64_t item_ttl_ns)
+{
+    spate_operator *descriptor = &plan->planned->descriptor;
+    if (state_ttl_ns < 0 || item_ttl_ns < 0)
+        spate_plan_error(plan, NULL, "a time to live cannot be negative");
+    if ((state_ttl_ns || item_ttl_ns) && descriptor->kind == SPATE_KIND_SPOUT)
+        spate_plan_error(plan, NULL, "a spout has no keyed state, so it takes no time to live");
+    descriptor->state_ttl_ns = state_ttl_ns;
+    descriptor->item_ttl_ns = item_ttl_ns;
+}
+
 void *spate_plan_alloc(spate_plan *plan, size_t size)
 {
     return arena_new(&plan->planner->arena, 1, size);
@@ -146,8 +166,7 @@ void spate_plan_no_commits(spate_plan *plan)
 
 void spate_plan_state_layout(spate_plan *plan, const char *description)
 {
-    size_t size = strlen(description) + 1;
-    plan->planned->state_layout = memcpy(spate_plan_alloc(plan, size), description, size);
+    plan->planned->state_layout = description ? arena_text(&plan->planner->arena, description) : NULL;
 }
 
 /* The value under `node` that has a ${env:NAME} and gave this path, or NULL. */
@@ -319,6 +338,7 @@ int planning_run(struct spate_plan *plan)
         return ERROR_INVALID;
     if (descriptor->flags & SPATE_SINGLE_TASK)
         spate_plan_single_task(plan, NULL);
+    spate_plan_ttl(plan, descriptor->state_ttl_ns, descriptor->item_ttl_ns);
     add_declared_stream(plan, "default", descriptor->outputs);
     for (const spate_stream *stream = descriptor->streams; stream && stream->name; stream++)
         add_declared_stream(plan, stream->name, stream->fields);

@@ -22,6 +22,13 @@
 
 #define SPATE_ABI_VERSION 1
 
+/* Times and durations are in nanoseconds. */
+#define SPATE_MILLISECOND INT64_C(1000000)
+#define SPATE_SECOND (1000 * SPATE_MILLISECOND)
+#define SPATE_MINUTE (60 * SPATE_SECOND)
+#define SPATE_HOUR (60 * SPATE_MINUTE)
+#define SPATE_DAY (24 * SPATE_HOUR)
+
 enum {
     SPATE_BATCH_ROWS = 2048,          /* no batch has more rows */
     SPATE_BATCH_BYTES = 256 << 10,    /* emit a batch once its text passes this */
@@ -30,6 +37,8 @@ enum {
     SPATE_MAX_STATE_BYTES = 64 << 10, /* the fixed part of one key's state */
     SPATE_MAX_PENDING = 1 << 18,      /* ids of one task that wait for `ack` */
     SPATE_PADDING = 64,               /* bytes that may be read and written past a column's capacity */
+    SPATE_MAX_METRICS = 32,           /* of one operator */
+    SPATE_MAX_METRIC_NAME_BYTES = 48,
     SPATE_DEFAULT_STREAM = 0,
 };
 

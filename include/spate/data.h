@@ -2,6 +2,8 @@
 #ifndef SPATE_DATA_H
 #define SPATE_DATA_H
 
+#include <string.h>
+
 #include "base.h"
 
 SPATE_BEGIN_DECLARATIONS
@@ -23,6 +25,26 @@ typedef struct spate_string {
     const char *data;
     size_t size;
 } spate_string;
+
+static inline spate_string spate_bytes(const void *data, size_t size)
+{
+    spate_string bytes = {(const char *)data, size};
+    return bytes;
+}
+
+/* A C string, without its zero. NULL is empty. */
+static inline spate_string spate_text(const char *text)
+{
+    return text ? spate_bytes(text, strlen(text)) : spate_bytes("", 0);
+}
+
+static inline bool spate_string_equals(spate_string one, spate_string other)
+{
+    return one.size == other.size && (one.size == 0 || memcmp(one.data, other.data, one.size) == 0);
+}
+
+/* The arguments for "%.*s". */
+#define SPATE_STRING_ARGS(string) (int)(string).size, (string).data
 
 typedef struct spate_field {
     const char *name;
@@ -93,8 +115,7 @@ static inline bool spate_column_is_null(const spate_column *column, uint32_t row
 
 static inline spate_string spate_column_string(const spate_column *column, uint32_t row)
 {
-    return (spate_string){column->text + column->offsets[row],
-                          column->offsets[row + 1] - column->offsets[row]};
+    return spate_bytes(column->text + column->offsets[row], column->offsets[row + 1] - column->offsets[row]);
 }
 
 /* A batch whose columns are NULL, for the caller to set. */

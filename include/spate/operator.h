@@ -97,17 +97,28 @@ typedef struct spate_operator {
 
     /* One input has no more rows. A task that starts later, by recovery or scaling, is told again. */
     int (*on_input_end)(spate_task *task, uint32_t input);
+
+    /* How long keyed state lives, and the items of its lists and maps; 0 is for ever. See state.h. */
+    int64_t state_ttl_ns;
+    int64_t item_ttl_ns;
 } spate_operator;
 
+#ifdef __cplusplus
+#define SPATE_LINKAGE_ extern "C"
+#else
+#define SPATE_LINKAGE_
+#endif
+
 #define SPATE_OPERATOR_(kind_, name_, ...)                                                \
-    __attribute__((visibility("default")))                                                \
+    SPATE_LINKAGE_ __attribute__((visibility("default")))                                 \
     const spate_operator spate_operator_##name_ = {.struct_size = sizeof(spate_operator), \
                                                    .abi_version = SPATE_ABI_VERSION,      \
                                                    .kind = (kind_),                       \
                                                    .name = #name_,                        \
                                                    __VA_ARGS__}
 
-/* Declares the operator that a topology names as `use: ./library.so:name`. */
+/* Declares the operator that a topology names as `use: ./library.so:name`. In C++, give the members in
+ * the order above. */
 #define SPATE_SPOUT(name, ...) SPATE_OPERATOR_(SPATE_KIND_SPOUT, name, __VA_ARGS__)
 #define SPATE_BOLT(name, ...) SPATE_OPERATOR_(SPATE_KIND_BOLT, name, __VA_ARGS__)
 

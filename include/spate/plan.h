@@ -83,6 +83,9 @@ int spate_plan_add_stream(spate_plan *plan, const char *name);
 int spate_plan_add_field(spate_plan *plan, uint32_t stream, const char *name, spate_type type,
                          const spate_node *where);
 
+/* Adds each of these fields, such as those of spate_plan_input for spate_put_tuple. */
+int spate_plan_add_fields(spate_plan *plan, uint32_t stream, const spate_schema *fields);
+
 /* Zeroed memory that lasts as long as the options. */
 void *spate_plan_alloc(spate_plan *plan, size_t size);
 

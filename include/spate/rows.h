@@ -46,6 +46,13 @@ void spate_put_time(spate_row *row, uint32_t field, int64_t value);
 void spate_put_string(spate_row *row, uint32_t field, spate_string value); /* also bytes and json; copied */
 int spate_emit(spate_row *row);
 
+/* Puts what printf would print. */
+void spate_put_format(spate_row *row, uint32_t field, const char *format, ...) SPATE_PRINTF(3);
+
+/* Copy one field of a tuple, or all of them in order, nulls included. The second returns the next field. */
+void spate_put_copy(spate_row *row, uint32_t field, const spate_tuple *tuple, uint32_t from);
+uint32_t spate_put_tuple(spate_row *row, uint32_t first_field, const spate_tuple *tuple);
+
 /* Gives the row another event time, if its stream has any. One below spate_watermark makes it late. */
 void spate_put_event_time(spate_row *row, int64_t time);
 

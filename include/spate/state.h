@@ -100,6 +100,19 @@ typedef enum spate_clock {
 void spate_timer_set(spate_task *task, spate_clock clock, int64_t time);
 void spate_timer_cancel(spate_task *task, spate_clock clock);
 
+/* ---- Time to live ----
+ * With the descriptor's `state_ttl_ns`, a key's state, tail, blocks, lists and maps are forgotten that long
+ * after the last row that used them. Its timers still fire, and find zeroes; neither they, spate_state_find
+ * nor spate_state_each renew it. With `item_ttl_ns`, each item of a list and each entry of a map goes that
+ * long after it was added or put; spate_map_count then visits every entry. Use spate_select_row in place of
+ * spate_state_batch.
+ *
+ * Time is event time where the input has it, and else processing time. A key's event time is the latest of
+ * its rows' times and the watermark, so it never goes back, and at the end of the input all has expired. */
+
+/* For `plan`, where the options decide them. 0 is for ever. */
+void spate_plan_ttl(spate_plan *plan, int64_t state_ttl_ns, int64_t item_ttl_ns);
+
 /* ---- Broadcast state ----
  * A table that every task holds a copy of, and that new tasks inherit. Write to it only for rows that came by
  * `grouping: all`. `size` is the same in every call, and a pointer lasts until the next write. */

@@ -42,5 +42,13 @@ int spate_sleep(spate_task *task, int64_t duration_ns);
 /* Calls on_tick this often; 0 turns it off. */
 void spate_tick_every(spate_task *task, int64_t interval_ns);
 
+/* ---- Metrics ----
+ * `spate status` shows each one summed over the operator's tasks. A name has a-z, 0-9 and '_', and starts
+ * with a letter. Counters roll back with a checkpoint, as row counts do; a gauge lasts as long as its task.
+ */
+
+void spate_counter_add(spate_task *task, const char *name, int64_t amount);
+void spate_gauge_set(spate_task *task, const char *name, double value); /* ignores NaN and the infinities */
+
 SPATE_END_DECLARATIONS
 #endif
