@@ -1,5 +1,5 @@
 /* A bolt that uses nothing newer than the header beside it. It is also valid C++. */
-#include <signal.h>
+#include <spate.h>
 
 static int count(spate_task *task, const spate_tuple *in)
 {
