@@ -1,4 +1,4 @@
-/* The two words of a key, for the files of engine/state. They are stored and sent, so they never change.
+/* The two words of a key, for engine/state and the combiner. They are stored and sent, so they never change.
  *
  *            low                          high, less its top byte     top byte: the tag
  *   inline   bytes 0-7                    bytes 8-14, zero if unused  the size
