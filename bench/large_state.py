@@ -35,11 +35,15 @@ class Job:
         cluster.run("submit", TOPOLOGIES / "large_state.yaml", "-D", f"log={self.log}",
                     "-D", f"library={build / 'bench' / 'operators.so'}")
         deadline = time.monotonic() + PATIENCE_S
-        while cluster.status(NAME)["operators"]["hold"]["rows_in"] < KEYS or self.samples()[-1].delay_ms > 100:
+        while not self.is_filled():
             if time.monotonic() > deadline:
                 raise BenchFailed("the state was not filled in time")
             time.sleep(0.5)
         time.sleep(SETTLING_S)
+
+    def is_filled(self) -> bool:
+        rows = self.cluster.status(NAME)["operators"]["hold"]["rows_in"]
+        return bool(rows >= KEYS and self.samples()[-1].delay_ms <= 100)
 
     def samples(self, since_s: float = 0) -> list[Sample]:
         lines = [line.split() for line in self.log.read_text().split("\n")[:-1]]
@@ -49,8 +53,9 @@ class Job:
     def kill_runner(self) -> None:
         status = json.loads(self.cluster.run("status", NAME, "--json"))
         name = status["operators"]["hold"]["tasks"][0]["worker"]
-        worker = next(each for each in json.loads(self.cluster.run("workers", "--json")) if each["name"] == name)
-        os.kill(int(Path(f"/proc/{worker['pid']}/task/{worker['pid']}/children").read_text()), signal.SIGKILL)
+        workers = json.loads(self.cluster.run("workers", "--json"))
+        [pid] = [each["pid"] for each in workers if each["name"] == name]
+        os.kill(int(Path(f"/proc/{pid}/task/{pid}/children").read_text()), signal.SIGKILL)
 
 
 def measure_steady(job: Job) -> bool:
@@ -65,7 +70,8 @@ def measure_steady(job: Job) -> bool:
     delays = sorted(sample.delay_ms for sample in job.samples(began_s))
     size = status["operators"]["hold"]["tasks"][0]["state_bytes"]
     print(f"  {size / 1e6:.0f} MB of state; of the longest delays in each 10 ms, the median is"
-          f" {statistics.median(delays):.1f} ms and the 99th percentile {delays[len(delays) * 99 // 100]:.1f} ms")
+          f" {statistics.median(delays):.1f} ms"
+          f" and the 99th percentile {delays[len(delays) * 99 // 100]:.1f} ms")
     return verdict(f"a checkpoint each second for {STEADY_S} s: {delays[-1]:.1f} ms at most",
                    f"{MOST_CHECKPOINT_DELAY_MS} ms", delays[-1] <= MOST_CHECKPOINT_DELAY_MS)
 

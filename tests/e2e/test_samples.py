@@ -7,11 +7,21 @@ import pytest
 from support import ROOT, Cluster
 
 SAMPLES = ROOT / "tests/samples"
-QUICK = {"SAMPLE_DELAY": "0s"}
-EXPECTED = {f"a key that is too long to be inline, {key}": [30, sum(range(key, 3000, 100)), f"{2900 + key:05}"]
+KEY = "a key that is too long to be inline"
+EXPECTED = {f"{KEY}, {key}": [30, sum(range(key, 3000, 100)), f"{2900 + key:05}"]
             for key in range(100)}
 
 each_sample = pytest.mark.parametrize("sample", sorted(SAMPLES.glob("[0-9]*")), ids=lambda path: path.name)
+
+
+def quick(spate):
+    return {"SAMPLE_DELAY": "0s", "SAMPLE_COPY": str(spate.folder / "copy.txt")}
+
+
+def check_side_branches(spate, status):
+    assert status["operators"]["right"]["rows_out"] == 200
+    labels = spate.read("copy.txt").split()
+    assert int(labels[0]) > 0 and labels == [f"{n:05}" for n in range(int(labels[0]), 3000)]
 
 
 def totals(text):
@@ -23,24 +33,27 @@ def start_on_copy(spate, sample):
     cluster = Cluster(spate)
     key = {**json.loads((sample / "w1.key").read_text()), "address": cluster.address}
     spate.write("cluster/w1.key", json.dumps(key)).chmod(0o600)
-    return cluster.add_workers(1, env=QUICK)
+    return cluster.add_workers(1, env=quick(spate))
 
 
 @each_sample
 def test_a_coordinator_takes_up_its_topology(spate, sample):
     cluster = start_on_copy(spate, sample)
     assert cluster.json("wait", "sample")["operators"]["totals"]["rows_in"] == 3000
+    check_side_branches(spate, cluster.status("sample"))
     assert totals(cluster("logs", "sample", "--rows").stdout) == EXPECTED
     assert any("from its checkpoint" in event["reason"] for event in cluster.events("sample"))
 
 
 @each_sample
-def test_a_savepoint_starts_a_topology(spate, cluster, sample):
+def test_a_savepoint_starts_a_topology(spate, coordinator, sample):
+    cluster = coordinator.add_workers(2, env=quick(spate))
     [savepoint] = (sample / "coordinator/savepoints").iterdir()
     copy = shutil.copytree(savepoint, spate.folder / "savepoint")
-    topology = (SAMPLES / "topology.yaml").read_text().replace("${env:SAMPLE_DELAY}", "0s")
+    topology = (SAMPLES / "topology.yaml").read_text()
     assert totals(cluster.submit(topology, "--from", copy, "--wait").stdout) == EXPECTED
     assert cluster.status("sample")["operators"]["totals"]["rows_in"] <= 2700
+    check_side_branches(spate, cluster.status("sample"))
 
 
 @each_sample
@@ -48,5 +61,9 @@ def test_a_run_goes_on(spate, sample):
     shutil.copytree(sample / "run", spate.folder / "run")
     words = ("run", SAMPLES / "topology.yaml", "--dir", "run")
     renamed = spate.write("renamed.yaml", (SAMPLES / "topology.yaml").read_text().replace("totals", "other"))
-    assert "the saved state of 'totals'" in spate("run", renamed, "--dir", "run", env=QUICK, status=2).stderr
-    assert totals(spate(*words, env=QUICK).stdout) == EXPECTED
+    refusal = spate("run", renamed, "--dir", "run", env=quick(spate), status=2).stderr
+    assert "the saved state of 'totals'" in refusal
+    result = spate(*words, "--status-file", "status.json", env=quick(spate))
+    assert totals(result.stdout) == EXPECTED
+    assert "lacks the rows from before" in result.stderr  # which only the sink's note can tell
+    check_side_branches(spate, json.loads(spate.read("status.json")))

@@ -10,9 +10,9 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "e2e"))
 
-from support import Cluster, Spate, wait_until  # noqa: E402 (it needs the path above)
+from support import Cluster, Spate  # noqa: E402 (it needs the path above)
 
-SLOW = {"SAMPLE_DELAY": "5ms"}
+SLOW = {"SAMPLE_DELAY": "5ms", "SAMPLE_COPY": "copy.txt"}
 
 
 def store_cluster(spate, target):
@@ -22,6 +22,7 @@ def store_cluster(spate, target):
     cluster("savepoint", "sample")
     cluster.wait_for_checkpoint("sample")
     cluster.coordinator.crash()
+    cluster.workers["w1"].end()
     folder = cluster.admin_key.parent
     database = sqlite3.connect(folder / "spate.db")
     database.execute("VACUUM")
@@ -32,8 +33,9 @@ def store_cluster(spate, target):
 
 def store_run(spate, target):
     process = spate.start("run", "topology.yaml", "--dir", "run", env=SLOW)
-    wait_until(lambda: any(path.name > "0000000100000010" for path in spate.folder.glob("run/*/1/*.checkpoint")),
-               "several checkpoints")
+    shelf = spate.folder / "run/checkpoints/1"
+    process.wait_for(lambda: any(path.name > "0000000100000010" for path in shelf.glob("*.checkpoint")),
+                     "several checkpoints")
     process.terminate()
     process.finish()
     shutil.copytree(spate.folder / "run", target / "run", ignore=shutil.ignore_patterns("*.lock"))

@@ -1,4 +1,4 @@
-# The job whose stored forms are kept here. Its state has long keys, tails and patches.
+# The job whose stored forms are kept here. Its state has long keys, blocks, patches and a sink's note.
 name: sample
 key_groups: 4
 checkpoint: 100ms
@@ -31,3 +31,25 @@ operators:
     use: write
     from: totals
     with: {path: "-", format: jsonl}
+  labels:
+    use: map
+    from: slow
+    with: {keep: [label]}
+  copy:
+    use: write
+    from: labels
+    with: {path: "${env:SAMPLE_COPY}", format: text}
+  windows:
+    use: aggregate
+    from: slow
+    key: [name]
+    with:
+      window: {rows: 20, every: 10}
+      compute:
+        labels: count_distinct(label)
+        middle: median(id)
+  right:
+    use: filter
+    from: windows
+    with:
+      where: labels = 20 and middle = 100 * window_start + 950 + cast(split_part(name, ', ', 2) as int)
