@@ -81,9 +81,6 @@ static int start(spate_test *test)
                  .wall_ns = tell_time,
                  .save = test_take_piece},
     });
-    spate_task *task = tested_task(test);
-    for (uint32_t i = 0; i < task->plan->stream_count; i++)
-        *ARRAY_PUSH(task->streams[i].outlets, task->streams[i].outlet_count) = (struct outlet){.exit = i};
     test->watermark = INT64_MIN;
     return test_prepare(test);
 }

@@ -61,10 +61,12 @@ static void write_topology(struct buffer *text, const spate_test_setup *setup, c
     buffer_append_text(text, "}}}");
 }
 
+/* Gives the operator a stage of its own, and each of its streams a reader, so that exits are numbered as
+ * streams. */
 static void isolate(spate_test *test, const char *name)
 {
     uint32_t count = test->plan->operator_count;
-    struct plan_operator *operators = arena_new(&test->arena, count, sizeof *operators);
+    struct plan_operator *operators = arena_new(&test->arena, count + PLAN_MAX_STREAMS, sizeof *operators);
     struct plan_stage *stage = arena_new(&test->arena, 1, sizeof *stage);
     uint32_t *index = arena_new(&test->arena, 1, sizeof *index);
     for (uint32_t i = 0; i < count; i++) {
@@ -73,9 +75,16 @@ static void isolate(spate_test *test, const char *name)
         operators[i].is_from_library = true;
         *index = operators[i].stage == 0 ? i : *index;
     }
+    for (uint32_t stream = 0; stream < operators[*index].stream_count; stream++) {
+        struct plan_input *input = arena_new(&test->arena, 1, sizeof *input);
+        *input = (struct plan_input){.from = *index, .stream = stream};
+        operators[count++] =
+            (struct plan_operator){.name = "reader", .stage = 1, .input_count = 1, .inputs = input};
+    }
     *stage = (struct plan_stage){1, index};
     test->alone = *test->plan;
     test->alone.operators = operators;
+    test->alone.operator_count = count;
     test->alone.stages = stage;
     test->alone.stage_count = 1;
 }

@@ -152,7 +152,8 @@ int expiry_note_collection(spate_task *task, spate_block block, enum collection 
     struct trailer trailer = current_trailer(task);
     spate_block kinds = trailer.kinds;
     spate_string known = spate_block_read(task, kinds);
-    if (block < known.size && known.data[block] == (char)kind && trailer.has_items)
+    int noted = block < known.size ? known.data[block] : COLLECTION_NONE;
+    if (noted == (int)kind && (kind == COLLECTION_NONE || trailer.has_items))
         return SPATE_OK;
     if (block >= known.size && spate_block_resize(task, &kinds, 2 * (size_t)block))
         return SPATE_FAILED;

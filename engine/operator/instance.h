@@ -219,6 +219,10 @@ void state_access_fill_keys(spate_task *task, uint32_t input, const spate_batch 
 /* The bytes, or a copy of them if they lie in the current key's group, which may be about to move. */
 spate_string state_access_steady(spate_task *task, spate_string bytes);
 
+/* What adding to a list or a map returns after a failure. A library's operator gets bytes to write to, since
+ * a crash would hide the message. */
+void *state_access_no_item(spate_task *task, size_t size);
+
 /* Fails the task if a list, map or the like that it passed is NULL, and says whether it is there. */
 static inline bool member_has_argument(spate_task *task, const void *argument, const char *what)
 {

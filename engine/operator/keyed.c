@@ -143,6 +143,11 @@ static void *scrap_value(spate_task *task, size_t size)
     return arena_new(&task->state.scraps, 1, MIN_OF(size, SPATE_MAX_VALUE_BYTES));
 }
 
+void *state_access_no_item(spate_task *task, size_t size)
+{
+    return task->plan->is_from_library && size <= SPATE_MAX_STATE_BYTES ? scrap_value(task, size) : NULL;
+}
+
 void *spate_state(spate_task *task, size_t size)
 {
     if (UNLIKELY(check_value_size(task, size) || resolve_current(task, __func__)))
@@ -260,6 +265,9 @@ int spate_block_resize(spate_task *task, spate_block *block, size_t size)
         return spate_give_up(
             task, "the number of a block, list or map lies in a block or the tail, which can move; "
                   "change a copy, and store that");
+    if (UNLIKELY(access->expiry.stamp_bytes) && size == 0 &&
+        expiry_note_collection(task, *block, COLLECTION_NONE))
+        return SPATE_FAILED;
     struct error error;
     return state_block_resize(access->keyed, access->current.entry, block, size, &error)
                ? fail_with(task, &error)

@@ -89,7 +89,7 @@ static int make_room(spate_task *task, spate_list *list, struct list_header *hea
     return spate_block_resize(task, &list->block, sizeof *header + used + used / 2 + extra);
 }
 
-void *spate_list_add(spate_task *task, spate_list *list, size_t size)
+static void *add(spate_task *task, spate_list *list, size_t size)
 {
     spate_string block = block_of(task, list);
     struct list_header header = header_of(task, list, block);
@@ -111,12 +111,18 @@ void *spate_list_add(spate_task *task, spate_list *list, size_t size)
     return stored + ITEM_HEADER_BYTES;
 }
 
+void *spate_list_add(spate_task *task, spate_list *list, size_t size)
+{
+    void *item = add(task, list, size);
+    return LIKELY(item) ? item : state_access_no_item(task, size);
+}
+
 int spate_list_push(spate_task *task, spate_list *list, spate_string item)
 {
     if (!member_has_bytes(task, item))
         return SPATE_FAILED;
     item = state_access_steady(task, item);
-    void *stored = spate_list_add(task, list, item.size);
+    void *stored = add(task, list, item.size);
     if (stored && item.size)
         memcpy(stored, item.data, item.size);
     return stored ? SPATE_OK : SPATE_FAILED;
@@ -204,11 +210,8 @@ void spate_list_retain(spate_task *task, spate_list *list, bool (*keep)(void *co
 
 void spate_list_clear(spate_task *task, spate_list *list)
 {
-    if (block_of(task, list).size == 0)
-        return;
-    if (task->state.expiry.stamp_bytes)
-        expiry_note_collection(task, list->block, COLLECTION_NONE);
-    spate_block_resize(task, &list->block, 0);
+    if (block_of(task, list).size > 0)
+        spate_block_resize(task, &list->block, 0);
 }
 
 bool list_trim(spate_task *task, spate_block number)

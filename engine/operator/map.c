@@ -207,7 +207,7 @@ static void mark_removed(spate_task *task, const spate_map *map, struct map_head
         store(task, map, found->at, &(uint32_t){(uint32_t)found->key.size | REMOVED}, sizeof(uint32_t));
 }
 
-void *spate_map_put(spate_task *task, spate_map *map, spate_string key, size_t size)
+static void *put(spate_task *task, spate_map *map, spate_string key, size_t size)
 {
     if (key.size > SPATE_MAX_VALUE_BYTES || size > 4 * (size_t)SPATE_MAX_VALUE_BYTES) {
         spate_give_up(task, "a map takes keys of up to %d MiB and values of up to %d MiB",
@@ -228,6 +228,12 @@ void *spate_map_put(spate_task *task, spate_map *map, spate_string key, size_t s
     if (is_there)
         mark_removed(task, map, view.header, &found);
     return add(task, map, key, size);
+}
+
+void *spate_map_put(spate_task *task, spate_map *map, spate_string key, size_t size)
+{
+    void *value = put(task, map, key, size);
+    return LIKELY(value) ? value : state_access_no_item(task, size);
 }
 
 spate_string spate_map_get(spate_task *task, const spate_map *map, spate_string key)
@@ -266,11 +272,8 @@ bool spate_map_next(spate_task *task, const spate_map *map, spate_cursor *cursor
 
 void spate_map_clear(spate_task *task, spate_map *map)
 {
-    if (view_of(task, map).block.size == 0)
-        return;
-    if (task->state.expiry.stamp_bytes)
-        expiry_note_collection(task, map->block, COLLECTION_NONE);
-    spate_block_resize(task, &map->block, 0);
+    if (view_of(task, map).block.size > 0)
+        spate_block_resize(task, &map->block, 0);
 }
 
 bool map_trim(spate_task *task, spate_block block)

@@ -45,7 +45,9 @@ int spate_block_resize(spate_task *task, spate_block *block, size_t size);
 
 /* Lists and maps of bytes, each in a block of the current key. Make them members of the key's state; zero is
  * empty. Items, keys and values are aligned to 8, and their addresses last until any list, map or block grows
- * or shrinks. One key's list or map holds up to about 500 MB. */
+ * or shrinks. One key's list or map holds up to about 500 MB. Where adding fails, an operator in a library
+ * gets scrap bytes in place of NULL if it asked for at most SPATE_MAX_STATE_BYTES, and its task fails all the
+ * same. */
 typedef struct spate_list {
     spate_block block;
 } spate_list;

@@ -284,6 +284,13 @@ static int use_state_of_no_row(spate_task *task, const spate_batch *batch)
     return SPATE_OK;
 }
 
+static int fill_items_unchecked(spate_task *task)
+{
+    ++*(int64_t *)spate_list_add(task, &(spate_list){0}, 8);
+    ++*(int64_t *)spate_map_put(task, &(spate_map){0}, spate_text("a"), 8);
+    return SPATE_OK;
+}
+
 #define BOLT(...)                                                               \
     &(spate_operator)                                                           \
     {                                                                           \
@@ -299,6 +306,7 @@ START_TEST(a_call_from_the_wrong_callback_is_named)
     assert_fails(BOLT(.execute = ignore, .prepare = ask_for_ticks, .on_tick = use_list), "no current key");
     assert_fails(BOLT(.execute_batch = use_state_of_no_row), "spate_state was called with no current key");
     assert_fails(BOLT(.execute_batch = use_state_batch, .state_ttl_ns = 1), "use spate_select_row");
+    assert_fails(BOLT(.execute = ignore, .prepare = fill_items_unchecked), "no current key");
     assert_fails(BOLT(.execute = say_end), "its execute callback returned 2");
     assert_fails(BOLT(.execute = ignore, .execute_batch = use_state_batch),
                  "either execute or execute_batch");
