@@ -11,7 +11,7 @@
 /* Puts a file of cli/templates/ in the program, as a C string. */
 #define TEMPLATE(name, path)                                                                               \
     __asm__(".pushsection .rodata\n" #name ":\n.incbin \"cli/templates/" path "\"\n.byte 0\n.popsection"); \
-    extern const char name[] __attribute__((visibility("hidden")))
+    extern const char(name)[] __attribute__((visibility("hidden")))
 
 TEMPLATE(makefile_template, "Makefile.in");
 TEMPLATE(bolt_template, "bolt/operator.c.in");

@@ -15,12 +15,12 @@ static int find_stream(spate_test *test, const char *name)
     return test_fail(test, "the operator has no stream '%s'", name ? name : "default");
 }
 
-const spate_tuple *spate_test_next(spate_test *test, const char *name)
+const spate_tuple *spate_test_next(spate_test *test, const char *stream)
 {
-    int stream = test->chain ? find_stream(test, name) : SPATE_FAILED;
-    for (uint32_t i = 0; stream >= 0 && i < test->emitted_count; i++) {
+    int number = test->chain ? find_stream(test, stream) : SPATE_FAILED;
+    for (uint32_t i = 0; number >= 0 && i < test->emitted_count; i++) {
         struct emitted *emitted = &test->emitted[i];
-        if (emitted->stream != (uint32_t)stream)
+        if (emitted->stream != (uint32_t)number)
             continue;
         spate_batch_unref((spate_batch *)test->taken.batch);
         test->taken = (spate_tuple){spate_batch_ref(emitted->batch), emitted->next_row++, tested_task(test)};
