@@ -1,5 +1,7 @@
 #include "operators/common/stored_row.h"
 
+#include "engine/data/batch.h"
+
 static size_t null_bytes(uint32_t count)
 {
     return (count + 7) / 8;
@@ -73,6 +75,31 @@ void stored_row_read(spate_string bytes, spate_column *const *columns, uint32_t 
         if (size == 0)
             spate_column_set_null(columns[i], row);
         at += size;
+    }
+}
+
+static void put_value(spate_row *out, uint32_t field, const spate_column *column)
+{
+    if (spate_column_is_null(column, 0))
+        spate_put_null(out, field);
+    else if (spate_type_has_text(column->type))
+        spate_put_string(out, field, spate_column_string(column, 0));
+    else if (column->type == SPATE_FLOAT)
+        spate_put_float(out, field, column->floats[0]);
+    else if (column->type == SPATE_BOOL)
+        spate_put_bool(out, field, column->bools[0]);
+    else if (column->type == SPATE_TIME)
+        spate_put_time(out, field, column->ints[0]);
+    else
+        spate_put_int(out, field, column->ints[0]);
+}
+
+void stored_row_put(spate_row *out, spate_string bytes, spate_column *const *scratch, uint32_t count)
+{
+    stored_row_read(bytes, scratch, count, 0);
+    for (uint32_t field = 0; field < count; field++) {
+        put_value(out, field, scratch[field]);
+        column_set_valid(scratch[field], 0);
     }
 }
 

@@ -16,6 +16,9 @@ void stored_row_write(char *bytes, const spate_batch *batch, uint32_t row, const
  * that are cut short give nulls. */
 void stored_row_read(spate_string bytes, spate_column *const *columns, uint32_t count, uint32_t row);
 
+/* Sets the first `count` fields of `out`, by way of row 0 of `scratch`, whose columns have their types. */
+void stored_row_put(spate_row *out, spate_string bytes, spate_column *const *scratch, uint32_t count);
+
 /* The names and types, for spate_plan_state_layout. */
 void stored_row_describe(const spate_schema *schema, struct buffer *text);
 

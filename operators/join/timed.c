@@ -36,22 +36,6 @@ static bool is_empty(const struct timed_key *key)
 
 /* ---- Left rows without a match ---- */
 
-static void put_value(spate_row *out, uint32_t field, const spate_column *column)
-{
-    if (spate_column_is_null(column, 0))
-        spate_put_null(out, field);
-    else if (spate_type_has_text(column->type))
-        spate_put_string(out, field, spate_column_string(column, 0));
-    else if (column->type == SPATE_FLOAT)
-        spate_put_float(out, field, column->floats[0]);
-    else if (column->type == SPATE_BOOL)
-        spate_put_bool(out, field, column->bools[0]);
-    else if (column->type == SPATE_TIME)
-        spate_put_time(out, field, column->ints[0]);
-    else
-        spate_put_int(out, field, column->ints[0]);
-}
-
 /* Row by row, since the engine then makes batches of what many keys' timers emit. */
 static int emit_unmatched(spate_task *task, const struct kept_row *row)
 {
@@ -60,13 +44,8 @@ static int emit_unmatched(spate_task *task, const struct kept_row *row)
     struct joiner *joiner = spate_context(task);
     if (!joiner->read_back)
         joiner->read_back = spate_batch_new_for(left, 1);
-    spate_column *const *columns = joiner->read_back->columns;
-    stored_row_read(kept_row_fields(row), columns, left->count, 0);
     spate_row *out = spate_row_begin(task, SPATE_DEFAULT_STREAM);
-    for (uint32_t i = 0; i < left->count; i++) {
-        put_value(out, i, columns[i]);
-        column_set_valid(columns[i], 0);
-    }
+    stored_row_put(out, kept_row_fields(row), joiner->read_back->columns, left->count);
     for (uint32_t i = 0; i < options->sides[RIGHT].schema.count; i++)
         spate_put_null(out, left->count + i);
     /* Its own time may be behind the watermark by now, which would make it late. */

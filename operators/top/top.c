@@ -37,32 +37,12 @@ static void cleanup(spate_task *task)
 
 /* ---- Emitting ---- */
 
-static void put_value(spate_row *out, uint32_t field, spate_column *column)
-{
-    if (spate_column_is_null(column, 0))
-        spate_put_null(out, field);
-    else if (spate_type_has_text(column->type))
-        spate_put_string(out, field, spate_column_string(column, 0));
-    else if (column->type == SPATE_FLOAT)
-        spate_put_float(out, field, column->floats[0]);
-    else if (column->type == SPATE_BOOL)
-        spate_put_bool(out, field, column->bools[0]);
-    else if (column->type == SPATE_TIME)
-        spate_put_time(out, field, column->ints[0]);
-    else
-        spate_put_int(out, field, column->ints[0]);
-    if (column->validity)
-        column->validity[0] = 1;
-}
-
 static int emit_row(spate_task *task, const struct contender *contender, int64_t rank, struct span window)
 {
     const struct top_options *options = spate_options(task);
     const struct ranker *ranker = spate_context(task);
     spate_row *out = spate_row_begin(task, SPATE_DEFAULT_STREAM);
-    stored_row_read(contender_row(contender), ranker->row->columns, options->width, 0);
-    for (uint32_t field = 0; field < options->width; field++)
-        put_value(out, field, ranker->row->columns[field]);
+    stored_row_put(out, contender_row(contender), ranker->row->columns, options->width);
     spate_put_int(out, options->width, rank);
     bool is_timed = options->window.kind != WINDOW_NONE && options->window.kind != WINDOW_ROWS;
     if (options->has_bounds) {
