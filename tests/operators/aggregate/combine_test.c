@@ -127,6 +127,65 @@ START_TEST(results_and_counts_are_as_without_it)
 }
 END_TEST
 
+/* Where the clock decides which result a row is in, it is each key's totals over its results that must agree.
+ */
+static const struct {
+    const char *mode, *total;
+    int windows_per_row;
+} clock_modes[] = {
+    {"emit: 1s", "last", 1},
+    {"window: {tumble: 1s}", "sum", 1},
+    {"window: {slide: 2s, every: 1s}", "sum", 2},
+};
+
+/* Returns how many rows travel. */
+static uint64_t check_clock_totals(size_t mode, const char *combine, uint64_t seed)
+{
+    char topology[1024], expected[128];
+    const char *total = clock_modes[mode].total;
+    snprintf(topology, sizeof topology,
+             "operators:\n"
+             "  rows: {use: generate, with: {count: 420, rate: 120, fields: {k: n %% 3, v: n, text: "
+             "\"repeat('x ', 50)\"}}}\n"
+             "  bursts: {use: split, from: rows, with: {field: text, as: piece}}\n"
+             "  bolt: {use: aggregate, from: bursts, key: k, with: {%s, combine: %s, compute: {c: count(), "
+             "s: sum(v), low: min(v), high: max(v)}}}\n"
+             "  check: {use: aggregate, from: bolt, key: k, with: {emit: end, compute: {c: %s(c), s: %s(s), "
+             "low: min(low), high: max(high)}}}\n"
+             "  sorted: {use: top, from: check, with: {n: 9, by: k, emit: end}}\n"
+             "  out: {use: write, from: sorted, with: {path: '-', format: csv, header: false}}\n",
+             clock_modes[mode].mode, combine, total, total);
+    struct simulation *simulation = harness_begin(&(struct simulation_config){
+        .topology = topology, .seed = seed, .workers = 3, .max_delay_ns = MILLISECOND_NS});
+    for (uint32_t step = 0; seed > 0 && step < 2; step++) {
+        struct error error;
+        ck_assert(!simulation_run(simulation, (int64_t)(900 + 40 * seed) * MILLISECOND_NS));
+        ASSERT_OK(simulation_scale(simulation, "bolt", step ? 2 : 3, &error), &error);
+    }
+    ck_assert(simulation_run(simulation, 3600 * SECOND_NS));
+    uint64_t sent = simulation_sent_rows(simulation);
+    const struct outcome *outcome = harness_finish(simulation);
+    ck_assert_str_eq(outcome->error.message, "");
+    int times = clock_modes[mode].windows_per_row, size = 0;
+    for (int k = 0; k < 3; k++)
+        size += snprintf(expected + size, sizeof expected - (size_t)size, "%d,%d,%d,%d,%d,%d\n", k,
+                         times * 7000, times * 3500 * (417 + 2 * k), k, 417 + k, k + 1);
+    ck_assert_str_eq(outcome->output, expected);
+    ck_assert_int_eq(status_count(outcome->status, "bolt", "rows_in"), 21000);
+    ck_assert_int_ge(status_count(outcome->status, "bolt", "rows_out"), 12);
+    return sent;
+}
+
+START_TEST(results_by_the_clock_add_up_as_without_it)
+{
+    for (size_t mode = 0; mode < COUNT_OF(clock_modes); mode++) {
+        ck_assert_uint_ge(check_clock_totals(mode, "false", 0), 21000);
+        for (uint64_t seed = 0; seed < 4; seed++)
+            ck_assert_uint_lt(check_clock_totals(mode, "true", seed), 10000);
+    }
+}
+END_TEST
+
 /* In the silence time follows the clock, so the rows after it are late, though not by their own split. A
  * sender that starts during the silence has not seen time move. */
 START_TEST(a_new_sender_combines_no_row_that_time_has_passed)
@@ -229,7 +288,7 @@ START_TEST(inputs_may_order_their_fields_differently)
 }
 END_TEST
 
-TEST_SUITE("combining", results_and_counts_are_as_without_it,
+TEST_SUITE("combining", results_and_counts_are_as_without_it, results_by_the_clock_add_up_as_without_it,
            a_new_sender_combines_no_row_that_time_has_passed, a_hot_key_arrives_as_few_partials,
            a_full_table_goes_out, it_rests_while_it_does_not_pay, a_sum_overflows_only_if_its_total_does,
            inputs_may_order_their_fields_differently)

@@ -117,6 +117,9 @@ enum measure {
     LEAST,
     GREATEST,
     VARIANCE,
+    SAMPLE_VARIANCE,
+    DEVIATION,
+    SAMPLE_DEVIATION,
     FIRST,
     LAST,
     DISTINCT,
@@ -124,7 +127,7 @@ enum measure {
     MEASURE_COUNT,
 };
 
-/* A trial takes the first few, since order and blocks each make for another path. */
+/* A trial takes the first few, since combining, order and blocks each make for another path. */
 static const struct {
     const char *call;
     enum measure measure;
@@ -138,6 +141,9 @@ static const struct {
     {"min(v)", LEAST, 0},
     {"max(v)", GREATEST, 0},
     {"var_pop(v)", VARIANCE, 1e-9},
+    {"var_samp(v)", SAMPLE_VARIANCE, 1e-9},
+    {"stddev_pop(v * 1.0)", DEVIATION, 1e-9},
+    {"stddev(v)", SAMPLE_DEVIATION, 1e-9},
     {"first(v)", FIRST, 0},
     {"last(v)", LAST, 0},
     {"min(s)", LEAST, 0},
@@ -150,7 +156,7 @@ static const struct {
     {"percentile(v, 1)", GREATEST, 0},
     {"approx_percentile(v, 0)", LEAST, 0.02},
 };
-static const size_t result_counts[] = {8, 10, COUNT_OF(results)};
+static const size_t result_counts[] = {7, 11, 13, COUNT_OF(results)};
 
 static bool is_timed(void)
 {
@@ -192,6 +198,9 @@ static void measure_rows(const struct row *const *rows, int row_count, double me
     measures[LEAST] = values[0];
     measures[GREATEST] = values[count - 1];
     measures[VARIANCE] = squares / count;
+    measures[SAMPLE_VARIANCE] = count > 1 ? squares / (count - 1) : NAN;
+    measures[DEVIATION] = sqrt(measures[VARIANCE]);
+    measures[SAMPLE_DEVIATION] = sqrt(measures[SAMPLE_VARIANCE]);
     measures[FIRST] = first->value;
     measures[LAST] = last->value;
     int middle_pair = values[(count - 1) / 2] + values[count / 2];
@@ -411,7 +420,7 @@ static void run_trials(enum window_kind kind)
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         trial = (struct trial){.seed = seed, .dice = seed * 8 + kind, .kind = kind, .has_faults = seed % 2};
-        trial.result_count = result_counts[seed % COUNT_OF(result_counts)];
+        trial.result_count = result_counts[seed / 2 % COUNT_OF(result_counts)];
         trial.keys = roll(1, MOST_KEYS);
         trial.largest_batch = (int[]){3, 20, 150}[roll(0, 2)];
         trial.length = trial.every = roll(1, kind == WINDOW_SESSION ? 12 : 40);
