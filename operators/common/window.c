@@ -74,6 +74,13 @@ int window_plan(spate_plan *plan, const spate_node *node, struct window *window)
 
 int window_plan_fields(spate_plan *plan, const struct window *window)
 {
+    const spate_schema *key = spate_plan_key(plan);
+    if (spate_schema_find(key, "window_start") >= 0 || spate_schema_find(key, "window_end") >= 0)
+        return spate_plan_error(
+            plan, NULL,
+            "its window adds 'window_start' and 'window_end', so its 'key' cannot have those "
+            "names; leave them out, since an earlier window's results fall in the window that "
+            "holds their end, or rename them with a map");
     spate_type type = window->kind == WINDOW_ROWS ? SPATE_INT : SPATE_TIME;
     if (spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, "window_start", type, NULL))
         return SPATE_FAILED;

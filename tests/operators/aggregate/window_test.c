@@ -193,6 +193,9 @@ START_TEST(options_that_do_not_fit_are_refused)
         snprintf(bolt, sizeof bolt, AGGREGATE "%s, " COUNTS, cases[i][0]);
         check_bolt_refused("count: 1", bolt, cases[i][1]);
     }
+    check_bolt_refused("count: 1, fields: {window_end: n}",
+                       "use: aggregate, key: window_end, with: {window: {tumble: 1s}, " COUNTS,
+                       "rename them with a map");
     check_bolt_refused("count: 1", AGGREGATE "window: {rows: 1}, compute: {window_end: count()}}",
                        "window_end");
 }
