@@ -35,9 +35,11 @@ static void add_task(Spate__Checkpoint__Operator *described, const Spate__Saved 
     described->rejected += saved->operators[member]->rejected;
     described->late += saved->operators[member]->late;
     /* Any task's watermark is a promise about all that comes to its stage. */
-    if (saved->has_watermark && (!described->has_watermark || saved->watermark > described->watermark)) {
+    int64_t watermark =
+        member > 0 && saved->has_onward_watermark ? saved->onward_watermark : saved->watermark;
+    if (saved->has_watermark && (!described->has_watermark || watermark > described->watermark)) {
         described->has_watermark = true;
-        described->watermark = saved->watermark;
+        described->watermark = watermark;
     }
     for (size_t i = 0; i < saved->n_notes; i++) {
         if (saved->notes[i]->member == member && described->n_notes < described->parallelism)

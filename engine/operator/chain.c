@@ -312,19 +312,28 @@ static int fire_timers(spate_task *task, spate_clock clock, int64_t now, uint64_
     return member_leave(task, outer, "on_timer", status);
 }
 
+int64_t chain_onward_watermark(const struct chain *chain, int64_t watermark)
+{
+    int64_t onward;
+    return __builtin_sub_overflow(watermark, chain->members[0].plan->time_delay_ns, &onward) ? INT64_MIN
+                                                                                             : onward;
+}
+
 int chain_advance(struct chain *chain, int64_t watermark)
 {
+    int64_t onward = chain_onward_watermark(chain, watermark);
     /* In chain order, so that what one member's timers emit reaches the next before the watermark does. */
     for (uint32_t i = 0; i < chain->member_count; i++) {
         spate_task *task = &chain->members[i];
-        task->watermark = MAX_OF(task->watermark, watermark);
+        int64_t own = i == 0 ? watermark : onward;
+        task->watermark = MAX_OF(task->watermark, own);
         if (fire_timers(task, SPATE_EVENT_TIME, task->watermark, UINT64_MAX))
             return SPATE_FAILED;
-        task->event_time = MAX_OF(task->event_time, watermark);
+        task->event_time = MAX_OF(task->event_time, own);
         expiry_advance(task);
     }
     for (uint32_t exit = 0; exit < chain->exit_count; exit++) {
-        if (combiners_advance_one(chain, exit, watermark))
+        if (combiners_advance_one(chain, exit, onward))
             return SPATE_FAILED;
     }
     return SPATE_OK;

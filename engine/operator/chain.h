@@ -74,6 +74,9 @@ struct spout_turn {
 /* Asks the spout for about `rows_wanted` rows. Also returns SPATE_WAIT or SPATE_END. */
 int chain_pull(struct chain *chain, uint32_t rows_wanted, struct spout_turn *turn);
 
+/* The watermark of what comes after the chain's first member, given that member's. */
+int64_t chain_onward_watermark(const struct chain *chain, int64_t watermark);
+
 /* Raises the watermark, and fires the event-time timers that it passes. */
 int chain_advance(struct chain *chain, int64_t watermark);
 

@@ -60,6 +60,8 @@ static void save(struct task *task)
     summary.has_finished = task->life == LIFE_FINISHED;
     summary.watermark = task->watermark;
     summary.has_watermark = summary.watermark != INT64_MIN;
+    summary.onward_watermark = chain_onward_watermark(task->chain, summary.watermark);
+    summary.has_onward_watermark = summary.onward_watermark != summary.watermark;
     chain_save(task->chain, summary);
     task->barriers.saved_at_ns = task->host.steady_ns(task->host.context);
 }

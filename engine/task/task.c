@@ -162,7 +162,8 @@ int task_advance_or_idle(struct task *task, int64_t watermark, bool is_idle)
         if (chain_advance(task->chain, watermark))
             return SPATE_FAILED;
     }
-    router_punctuate(task->router, MESSAGE_WATERMARK, is_idle, task->watermark);
+    router_punctuate(task->router, MESSAGE_WATERMARK, is_idle,
+                     chain_onward_watermark(task->chain, task->watermark));
     return SPATE_OK;
 }
 

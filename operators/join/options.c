@@ -1,6 +1,7 @@
 #include "operators/join/options.h"
 
 #include "engine/base/units.h"
+#include "engine/topology/time_delay.h"
 #include "operators/common/expressions.h"
 #include "operators/common/stored_row.h"
 
@@ -41,6 +42,9 @@ static int plan_within(spate_plan *plan, struct join_options *options)
                                 options->written.within);
     options->method = JOIN_WITHIN;
     options->clock = spate_plan_has_event_time(plan) ? SPATE_EVENT_TIME : SPATE_PROCESSING_TIME;
+    /* A row is known to have no match only once the watermark is that far past its time. */
+    if (options->kind == JOIN_LEFT && options->clock == SPATE_EVENT_TIME)
+        plan_delay_time(plan, options->reach_ns);
     return spate_plan_late_stream(plan, true);
 }
 

@@ -36,6 +36,15 @@ static bool is_empty(const struct timed_key *key)
 
 /* ---- Left rows without a match ---- */
 
+/* Its own time may be behind the watermark by now. Only `within` holds back the watermark of what follows. */
+static int64_t unmatched_time(spate_task *task, const struct kept_row *row)
+{
+    const struct join_options *options = spate_options(task);
+    if (options->clock != SPATE_EVENT_TIME)
+        return MAX_OF(row->event_time, spate_watermark(task));
+    return options->method == JOIN_WINDOW ? last_partner(options, row->at) : row->at;
+}
+
 /* Row by row, since the engine then makes batches of what many keys' timers emit. */
 static int emit_unmatched(spate_task *task, const struct kept_row *row)
 {
@@ -48,10 +57,7 @@ static int emit_unmatched(spate_task *task, const struct kept_row *row)
     stored_row_put(out, kept_row_fields(row), joiner->read_back->columns, left->count);
     for (uint32_t i = 0; i < options->sides[RIGHT].schema.count; i++)
         spate_put_null(out, left->count + i);
-    /* Its own time may be behind the watermark by now, which would make it late. */
-    spate_put_event_time(out, options->clock == SPATE_EVENT_TIME
-                                  ? last_partner(options, row->at)
-                                  : MAX_OF(row->event_time, spate_watermark(task)));
+    spate_put_event_time(out, unmatched_time(task, row));
     return spate_emit(out);
 }
 

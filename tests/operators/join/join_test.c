@@ -120,6 +120,27 @@ START_TEST(a_pair_for_which_where_fails_is_rejected_and_does_not_match)
 }
 END_TEST
 
+/* Once with the window in the join's chain, and once behind a shuffle, where rows are combined. */
+START_TEST(a_window_counts_an_unmatched_row_at_its_own_time)
+{
+    for (int is_apart = 0; is_apart < 2; is_apart++) {
+        const struct outcome *outcome = run_topology(
+            "operators:\n"
+            "  a: {use: generate, with: {count: 30, rate: 10, fields: {k: n, at: from_epoch(n)}}" TIMED "}\n"
+            "  b: {use: generate, with: {count: 30, rate: 10, fields: {k: n * n, at: from_epoch(n)}}" TIMED
+            "}\n"
+            "  j: {use: join, from: [a, {op: b, prefix: b_}], key: k, with: {within: 7s, kind: left}}\n"
+            "  w: {use: aggregate, from: j, %s with: {window: {tumble: 10s}, compute: {all: count(), "
+            "matched: count(b_at)}}}\n"
+            "  m: {use: map, from: w, with: {keep: [all, matched]}}\n"
+            "  out: {use: write, from: m, with: {path: '-', format: csv}}\n",
+            is_apart ? "parallelism: 1," : "");
+        ck_assert_str_eq(outcome->error.message, "");
+        ck_assert_str_eq(outcome->output, "all,matched\n10,4\n10,0\n10,0\n");
+    }
+}
+END_TEST
+
 START_TEST(late_rows_of_both_inputs_share_a_stream)
 {
     const struct outcome *outcome = run_topology(
@@ -283,7 +304,8 @@ TEST_SUITE("join", keys_pair_by_position_and_appear_once, an_input_may_be_nothin
            without_event_time_the_clock_decides, an_unmatched_row_comes_once_time_has_passed_its_partners,
            a_table_may_come_first_and_its_last_row_counts, an_endless_table_is_read_as_it_is_at_the_moment,
            a_pair_for_which_where_fails_is_rejected_and_does_not_match,
-           late_rows_of_both_inputs_share_a_stream, a_long_row_that_matches_many_goes_out_in_small_batches,
+           a_window_counts_an_unmatched_row_at_its_own_time, late_rows_of_both_inputs_share_a_stream,
+           a_long_row_that_matches_many_goes_out_in_small_batches,
            no_early_row_misses_its_match_in_a_slow_table,
            the_waiting_input_can_be_rescaled_while_a_table_loads, one_spout_can_feed_the_table_and_the_stream,
            mistakes_are_explained)

@@ -259,10 +259,7 @@ static void expect_for(int left_id)
         if (matches(left, right))
             buffer_append(&trial.expected, &result, sizeof result);
     }
-    struct result alone = {left_id, NONE,
-                           trial.method == WITHIN   ? left->time + trial.span_ns
-                           : trial.method == WINDOW ? window_end(left->time) - 1
-                                                    : left->time,
+    struct result alone = {left_id, NONE, trial.method == WINDOW ? window_end(left->time) - 1 : left->time,
                            left->is_late && trial.method == TABLE};
     if (trial.is_left && trial.expected.size == before)
         buffer_append(&trial.expected, &alone, sizeof alone);
