@@ -62,6 +62,7 @@ void core_free(struct core *core)
     calls_forget(core, NULL);
     workers_free(core);
     topologies_free(core);
+    endings_free(core);
     members_free(core);
     free(core);
 }
@@ -119,6 +120,7 @@ void core_tick(struct core *core, struct core_time now)
     core->now = now;
     workers_tick(core);
     topologies_tick(core);
+    endings_store(core, NULL);
     calls_tick(core);
     core->ticked_ns = now.steady_ns;
 }

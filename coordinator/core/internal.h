@@ -154,6 +154,8 @@ struct core {
     struct index members;    /* by public key */
     struct index workers;    /* by name */
     struct index topologies; /* by name */
+    struct ending *endings;  /* that are not stored yet */
+    size_t ending_count;
     struct call_list waiting;
     struct call_list answered;
     size_t answered_count;
@@ -255,6 +257,13 @@ void topologies_settle(struct core *core);
 void topology_append_log(struct topology *topology, const Spate__LogChunk *chunk);
 void topologies_tick(struct core *core);
 void topologies_free(struct core *core);
+
+/* ---- endings.c. An ending that cannot be stored is kept for the next call. ---- */
+
+int endings_add(struct core *core, const struct store_topology *record, bool drops_checkpoints,
+                struct error *error) MUST_CHECK;
+int endings_store(struct core *core, struct error *error);
+void endings_free(struct core *core);
 
 /* ---- submit.c and steering.c ---- */
 

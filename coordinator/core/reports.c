@@ -202,8 +202,9 @@ static int answer_ended(struct core *core, struct call *call, const char *name, 
     int status = core->store->read_topologies(core->store, name, answer_stored, &asker, error);
     if (!asker.call)
         return 0;
-    return status ? status
-                  : error_set(error, ERROR_FAILED, "'%s' has ended, but its status was not saved", name);
+    return status
+               ? status
+               : error_set(error, ERROR_FAILED, "'%s' has ended, but its status cannot be saved yet", name);
 }
 
 int handle_status(struct core *core, struct call *call, Spate__Request *request, struct error *error)

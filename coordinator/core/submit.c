@@ -25,7 +25,7 @@ static int admit(struct core *core, const Spate__Request__Submit *submit, const 
                          CORE_MAX_TOPOLOGIES);
     if (!core->vault && (submit->from || submit->replace))
         return error_set(error, ERROR_INVALID, "this coordinator keeps no checkpoints");
-    return 0;
+    return endings_store(core, error);
 }
 
 int handle_submit(struct core *core, struct call *call, Spate__Request *request, struct error *error)

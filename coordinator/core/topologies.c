@@ -90,7 +90,10 @@ static char *save(struct topology *topology, struct store_topology *record)
     record->id = topology->id;
     record->status = status;
     struct error error;
-    if (core->store->update_topology(core->store, record, &error) != 0)
+    /* `spate run` must remember that it has finished. */
+    bool drops_checkpoints = core->vault && !core->config.is_local && strcmp(record->state, "finished") == 0;
+    if (record->ended_ns ? endings_add(core, record, drops_checkpoints, &error)
+                         : core->store->update_topology(core->store, record, &error))
         core_note(core, "cannot save the status of %s: %s", topology->graph->name, error.message);
     topology->save_due_ns = core->now.steady_ns + SAVE_INTERVAL_NS;
     json_decref(current);
@@ -105,15 +108,12 @@ json_t *topology_status(const struct topology *topology)
     return status;
 }
 
-static void release_storage(struct topology *topology, bool has_finished)
+static void release_storage(struct topology *topology)
 {
     struct core *core = topology->core;
     if (!core->vault)
         return;
     vault_abandon_uploads(core->vault, topology->id);
-    /* `spate run` must remember that it has finished. */
-    if (has_finished && !core->config.is_local)
-        vault_remove(core->vault, topology->id);
     Spate__ToWorker message = SPATE__TO_WORKER__INIT;
     message.body_case = SPATE__TO_WORKER__BODY_FORGET;
     message.forget = topology->id;
@@ -159,7 +159,7 @@ void topology_finish(struct topology *topology)
         reports_record_event(core, topology->id, topology->graph->name,
                              &(struct job_event){.kind = "fail", .reason = topology->failure.message});
     char *status = save(topology, &record);
-    release_storage(topology, !failure && state == JOB_FINISHED);
+    release_storage(topology);
     answer_all_calls(topology, &record, failure);
     free(status);
     topology_remove(topology);

@@ -387,3 +387,19 @@ def test_an_acking_spout_hears_ack_after_a_checkpoint_and_fail_after_a_rollback(
     assert told("ack") == list(range(rows))
     assert set(cluster("logs", "queue", "--rows").stdout.split()) == {"id", *map(str, range(rows))}
     assert [descendants(worker.pid) for worker in cluster.workers.values()] == [[], [], []]
+
+
+def test_a_topology_that_ends_on_a_full_disk_goes_on_once_there_is_room(cluster):
+    start_tally(cluster)
+    limits = resource.prlimit(cluster.coordinator.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(cluster.coordinator.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
+    cluster.wait_for_status("tally", lambda now: "checkpoint_error" in now, "failed checkpoint")
+    assert "File too large" in cluster("stop", "tally", status=1).stderr
+    resource.prlimit(cluster.coordinator.pid, resource.RLIMIT_FSIZE, limits)
+    wait_until(lambda: cluster.json("list")[0]["state"] == "failed", "the ending to be stored")
+
+    cluster.submit(TALLY, "--from", "tally")
+    cluster.wait_for_more_rows("tally", "out")
+    cluster("stop", "tally")
+    text = cluster.spate.read("tally.csv")
+    assert_tallied_once(text, text.count("\n") - 1)
