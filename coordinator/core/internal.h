@@ -76,7 +76,8 @@ struct origin {
     uint32_t last_attempt;
     struct error warning;
 
-    bool is_given; /* by --from */
+    char *displaced; /* the savepoint of the ended topology that had its name, until this one runs */
+    bool is_given;   /* by --from */
     bool is_dry_run;
     char **dropped;
     size_t dropped_count;
@@ -267,6 +268,14 @@ void endings_free(struct core *core);
 
 /* ---- submit.c and steering.c ---- */
 
+/* The id is 0 unless a topology of this name has ended. */
+struct ended {
+    uint64_t id;
+    bool has_failed;
+};
+
+int submit_find_ended(struct core *core, const char *name, struct ended *ended,
+                      struct error *error) MUST_CHECK;
 int submit_launch(struct topology *topology, struct error *error) MUST_CHECK;
 request_handler handle_submit, handle_scale, handle_pause, handle_resume, handle_savepoint, handle_stop;
 
@@ -292,6 +301,10 @@ void fallback_fini(struct fallback *fallback);
 
 char *savepoint_path(const struct core *core, const char *name);
 int savepoint_make(const struct topology *topology, char **path, struct error *error) MUST_CHECK;
+
+/* Turns the shelf of an ended topology into a savepoint. `path` stays NULL if it has no checkpoint. */
+int savepoint_from_shelf(const struct topology *heir, const char *shelf, char **path,
+                         struct error *error) MUST_CHECK;
 void savepoint_answer(struct topology *topology, struct call *call);
 request_handler handle_backup;
 

@@ -17,6 +17,7 @@ void origin_fini(struct origin *origin)
     free(origin->dropped);
     free(origin->folder);
     free(origin->report);
+    free(origin->displaced);
     checkpoint_free(origin->checkpoint);
     checkpoint_free(origin->earlier);
 }
@@ -111,23 +112,12 @@ static int read_path(struct topology *topology, char *path, struct error *error)
     return status;
 }
 
-struct ended {
-    uint64_t id; /* 0 unless it has ended */
-    bool has_failed;
-};
-
-static void take_ended(void *context, const struct store_topology *topology)
-{
-    *(struct ended *)context =
-        (struct ended){topology->ended_ns ? topology->id : 0, topology->failure != NULL};
-}
-
 static int read_ended(struct topology *topology, const char *name, struct error *error)
 {
     struct core *core = topology->core;
-    struct ended ended = {0};
+    struct ended ended;
     struct store_submission stored = {0};
-    if (core->store->read_topologies(core->store, name, take_ended, &ended, error))
+    if (submit_find_ended(core, name, &ended, error))
         return ERROR_FAILED;
     if (ended.id == 0)
         return 0;

@@ -1,6 +1,7 @@
 /* Savepoints and backups: copies of checkpoints that stay until a person removes them. Segments are linked,
  * so on the same file system a copy takes no time and no space. */
 #include <dirent.h>
+#include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -56,6 +57,34 @@ int savepoint_make(const struct topology *topology, char **path, struct error *e
         free(*path);
         *path = NULL;
     }
+    return status;
+}
+
+static int move_shelf(const char *shelf, const Spate__Checkpoint *latest, const char *to, struct error *error)
+{
+    if (folder_make(to, 0700, error))
+        return ERROR_FAILED;
+    if (rename(shelf, to) == 0)
+        return 0;
+    int status = errno == EXDEV ? shelf_copy(shelf, latest, to, 1, error)
+                                : error_from_errno(error, "cannot move %s to %s", shelf, to);
+    if (status != 0)
+        folder_remove(to);
+    return status;
+}
+
+int savepoint_from_shelf(const struct topology *heir, const char *shelf, char **path, struct error *error)
+{
+    struct shelf_top top;
+    int status = shelf_read_top(shelf, &top, error);
+    if (status == 0 && top.latest) {
+        char *to = choose_path(heir);
+        if ((status = move_shelf(shelf, top.latest, to, error)) == 0)
+            *path = to;
+        else
+            free(to);
+    }
+    shelf_top_fini(&top);
     return status;
 }
 

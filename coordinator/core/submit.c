@@ -1,9 +1,24 @@
 /* From a submission to a started job. */
+#include <stdio.h>
+#include <unistd.h>
+
 #include "coordinator/core/internal.h"
 
 enum {
     MAX_NAME_BYTES = 255
 };
+
+static void take_ended(void *context, const struct store_topology *topology)
+{
+    *(struct ended *)context =
+        (struct ended){topology->ended_ns ? topology->id : 0, topology->failure != NULL};
+}
+
+int submit_find_ended(struct core *core, const char *name, struct ended *ended, struct error *error)
+{
+    *ended = (struct ended){0};
+    return core->store->read_topologies(core->store, name, take_ended, ended, error);
+}
 
 static int admit(struct core *core, const Spate__Request__Submit *submit, const struct topology *running,
                  struct error *error)
@@ -91,12 +106,37 @@ static int store_new(struct topology *topology, struct error *error)
     return 0;
 }
 
+/* Storing it drops the ended topology of the same name, whose state must outlast a start that fails. */
+static int take_name(struct topology *topology, struct error *error)
+{
+    struct core *core = topology->core;
+    struct origin *origin = &topology->origin;
+    struct ended ended;
+    if (submit_find_ended(core, topology->graph->name, &ended, error))
+        return ERROR_FAILED;
+    if (ended.id == 0 || !core->vault)
+        return store_new(topology, error);
+    char *shelf = vault_shelf_in(vault_folder(core->vault), ended.id);
+    int status = savepoint_from_shelf(topology, shelf, &origin->displaced, error);
+    if (status == 0)
+        status = store_new(topology, error);
+    if (origin->displaced && status != 0) {
+        if (rename(origin->displaced, shelf) != 0)
+            error_append(error, "; the earlier state is kept in the savepoint %s", origin->displaced);
+    } else if (origin->displaced && origin->folder && access(origin->folder, F_OK) != 0) {
+        free(origin->folder);
+        origin->folder = string_copy(origin->displaced);
+    }
+    free(shelf);
+    return status;
+}
+
 int submit_launch(struct topology *topology, struct error *error)
 {
     struct core *core = topology->core;
     struct origin *origin = &topology->origin;
     int status = placement_check(topology, error);
-    if (status != 0 || (topology->id == 0 && (status = store_new(topology, error))))
+    if (status != 0 || (topology->id == 0 && (status = take_name(topology, error))))
         return status;
     if (origin->folder) {
         char *shelf = vault_shelf_in(vault_folder(core->vault), topology->id);

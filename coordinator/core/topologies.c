@@ -1,5 +1,6 @@
 /* A topology's life: probed, launched, saved now and then, and left to the store at its end. */
 #include "coordinator/core/internal.h"
+#include "engine/base/file.h"
 #include "engine/base/random.h"
 
 static const int64_t SAVE_INTERVAL_NS = 10 * SECOND_NS;
@@ -146,6 +147,15 @@ void topology_finish(struct topology *topology)
     struct core *core = topology->core;
     enum job_state state = job_state(topology->job);
     const struct error *failure = topology->failure.code ? &topology->failure : job_failure(topology->job);
+    struct error explained;
+    if (failure && topology->origin.displaced && !topology->has_run) {
+        explained = *failure;
+        error_append(&explained, "; the earlier state of '%s' is kept in the savepoint %s",
+                     topology->graph->name, topology->origin.displaced);
+        failure = &explained;
+    } else if (state == JOB_FINISHED && topology->origin.displaced && !topology->has_run) {
+        folder_remove(topology->origin.displaced);
+    }
     struct store_topology record = {
         .state = state == JOB_FINISHED ? "finished" : "stopped",
         .ended_ns = MAX_OF(1, core->now.wall_ns),
@@ -206,6 +216,8 @@ void topology_settle(struct topology *topology)
         free(save(topology, &(struct store_topology){0}));
     if (state == JOB_RUNNING && job_is_proven(topology->job) && !topology->has_run) {
         topology->has_run = true;
+        if (topology->origin.displaced)
+            folder_remove(topology->origin.displaced);
         topology_end_calls(topology, SPATE__REQUEST__BODY_SUBMIT,
                            topology->submit_failure.code ? &topology->submit_failure : NULL);
     }

@@ -1,4 +1,5 @@
 """pause, resume, savepoint, submit --from and --replace, and backup."""
+import fcntl
 import json
 import shutil
 from pathlib import Path
@@ -170,3 +171,21 @@ def test_a_backup_restores_members_history_savepoints_and_running_topologies(spa
     assert len(set(ids)) < len(ids)  # those after the backup were written again
     assert cluster.events("tally")[0]["kind"] == "start"
     cluster.submit(TALLY, "--from", savepoint)
+
+
+@pytest.mark.parametrize("words", [(), ("--from", "tally", "--drop", "counts")], ids=["afresh", "dropping"])
+def test_a_start_that_fails_keeps_the_state_of_the_topology_that_had_its_name(spate, cluster, words):
+    start(cluster)
+    cluster("stop", "tally")
+    with spate.write("locked.csv", "").open() as locked:
+        fcntl.flock(locked, fcntl.LOCK_EX)
+        spate.compile("tally", "WIDENED", "MIGRATES", "FAULTY")
+        failing = TALLY_IN_C if words else TALLY
+        message = cluster.submit(failing, *words, "-D", "out=" + ("other.csv" if words else "locked.csv"),
+                                 status=1).stderr
+    [kept] = cluster.admin_key.parent.glob("savepoints/*")
+    assert str(kept) in message
+
+    cluster.submit(TALLY, "--from", kept.name)
+    stop_and_check(cluster)
+    assert list(kept.parent.iterdir()) == [kept]
