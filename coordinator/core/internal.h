@@ -271,7 +271,7 @@ void endings_free(struct core *core);
 /* The id is 0 unless a topology of this name has ended. */
 struct ended {
     uint64_t id;
-    bool has_failed;
+    struct error failure;
 };
 
 int submit_find_ended(struct core *core, const char *name, struct ended *ended,

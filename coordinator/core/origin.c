@@ -123,7 +123,7 @@ static int read_ended(struct topology *topology, const char *name, struct error 
         return 0;
     int status = read_path(topology, vault_shelf_in(vault_folder(core->vault), ended.id), error);
     /* One that failed has left output after its checkpoint, which going on with its run undoes. */
-    if (status == 0 && ended.has_failed && strcmp(name, topology->graph->name) == 0 &&
+    if (status == 0 && ended.failure.code && strcmp(name, topology->graph->name) == 0 &&
         core->store->read_submission(core->store, ended.id, &stored, NULL) == 0 && stored.record &&
         topology->origin.checkpoint && topology->origin.checkpoint->run == stored.record->layout->run) {
         topology->origin.is_savepoint = false;

@@ -10,8 +10,10 @@ enum {
 
 static void take_ended(void *context, const struct store_topology *topology)
 {
-    *(struct ended *)context =
-        (struct ended){topology->ended_ns ? topology->id : 0, topology->failure != NULL};
+    struct ended *ended = context;
+    ended->id = topology->ended_ns ? topology->id : 0;
+    if (topology->failure)
+        error_format(&ended->failure, topology->failure_code, "%s", topology->failure);
 }
 
 int submit_find_ended(struct core *core, const char *name, struct ended *ended, struct error *error)
@@ -43,10 +45,45 @@ static int admit(struct core *core, const Spate__Request__Submit *submit, const 
     return endings_store(core, error);
 }
 
+static bool came_with(const Spate__Source *source, const struct call *call)
+{
+    return source->has_request && source->request == call->id;
+}
+
+/* Returns whether an earlier coordinator took this request, and the topology has ended since. */
+static bool answer_ended_repeat(struct core *core, struct call *call, const char *name)
+{
+    struct ended ended;
+    struct store_submission stored;
+    if (submit_find_ended(core, name, &ended, NULL) || ended.id == 0 ||
+        core->store->read_submission(core->store, ended.id, &stored, NULL))
+        return false;
+    bool is_repeat = came_with(stored.source, call);
+    store_submission_fini(&stored);
+    Spate__Reply reply = SPATE__REPLY__INIT;
+    reply.has_topology_id = true;
+    reply.topology_id = ended.id;
+    if (is_repeat && ended.failure.code)
+        call_end(core, call, &ended.failure);
+    else if (is_repeat)
+        call_answer(core, call, &reply);
+    return is_repeat;
+}
+
 int handle_submit(struct core *core, struct call *call, Spate__Request *request, struct error *error)
 {
     Spate__Request__Submit *submit = request->submit;
     struct topology *running = index_find(&core->topologies, submit->graph->name), *topology;
+    if (running && came_with(running->source, call)) {
+        call->topology = running;
+        if (running->has_run)
+            call_end(core, call, NULL);
+        return 0;
+    }
+    if (!running && answer_ended_repeat(core, call, submit->graph->name))
+        return 0;
+    submit->source->has_request = true;
+    submit->source->request = call->id;
     int status = admit(core, submit, running, error);
     if (status != 0)
         return status;

@@ -1,4 +1,5 @@
 """Nothing is lost or counted twice when processes die or freeze, or the disk lets the coordinator down."""
+import fcntl
 import os
 import re
 import resource
@@ -403,3 +404,22 @@ def test_a_topology_that_ends_on_a_full_disk_goes_on_once_there_is_room(cluster)
     cluster("stop", "tally")
     text = cluster.spate.read("tally.csv")
     assert_tallied_once(text, text.count("\n") - 1)
+
+
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_submission_in_flight_across_a_restart_takes_effect_once(spate, cluster, has_ended):
+    start_tally(cluster)
+    cluster("stop", "tally")
+    with (spate.folder / "tally.csv").open() as output:
+        fcntl.flock(output, fcntl.LOCK_EX)  # which holds the start up
+        submitter = cluster.start("submit", spate.write("again.yaml", TALLY), "--from", "tally")
+        wait_until(lambda: "waiting for" in cluster("logs", "tally").stdout, "the start to be held up")
+        submitter.send_signal(signal.SIGSTOP)
+        cluster.coordinator.crash()
+        cluster.start_coordinator()
+    cluster.wait_for_more_rows("tally", "out")
+    if has_ended:
+        cluster("stop", "tally")
+    submitter.send_signal(signal.SIGCONT)
+    submitter.finish()
+    assert cluster.status("tally")["state"] == ("stopped" if has_ended else "running")
