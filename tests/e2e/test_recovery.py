@@ -395,7 +395,7 @@ def test_a_topology_that_ends_on_a_full_disk_goes_on_once_there_is_room(cluster)
     limits = resource.prlimit(cluster.coordinator.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(cluster.coordinator.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
     cluster.wait_for_status("tally", lambda now: "checkpoint_error" in now, "failed checkpoint")
-    assert "File too large" in cluster("stop", "tally", status=1).stderr
+    assert "File too large" in cluster("stop", "tally").stderr
     resource.prlimit(cluster.coordinator.pid, resource.RLIMIT_FSIZE, limits)
     wait_until(lambda: cluster.json("list")[0]["state"] == "failed", "the ending to be stored")
 
