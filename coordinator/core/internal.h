@@ -295,6 +295,9 @@ void replace_take_answer(struct topology *topology, uint64_t ticket, const struc
 
 /* For a topology whose job has ended or cannot start. It frees the topology. */
 void replace_or_finish(struct topology *topology);
+
+/* What the submitter is told once the old version has come back. */
+struct error replace_describe_retreat(const struct topology *old);
 void fallback_fini(struct fallback *fallback);
 
 /* ---- savepoints.c. The caller frees the paths. ---- */

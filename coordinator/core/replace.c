@@ -4,6 +4,7 @@
  * the same way.
  */
 #include "coordinator/core/internal.h"
+#include "engine/base/file.h"
 
 /* No call has it, as they count from 1. */
 #define REPLACE_TICKET UINT64_MAX
@@ -43,6 +44,17 @@ static int fit_state(struct topology *successor, const Spate__Checkpoint *saved,
     return saved && !successor->origin.is_given ? origin_adapt(successor, saved, error) : 0;
 }
 
+/* Once the old version has stopped, a full disk would let neither version start. */
+static int try_savepoint(const struct topology *old, struct error *error)
+{
+    char *path = NULL;
+    int status = job_checkpoint(old->job) ? savepoint_make(old, &path, error) : 0;
+    if (path)
+        folder_remove(path);
+    free(path);
+    return status;
+}
+
 bool replace_advance(struct topology *successor)
 {
     struct job *job = successor->predecessor->job;
@@ -56,7 +68,7 @@ bool replace_advance(struct topology *successor)
     if (status == 0 && (status = successor->failure.code))
         error = successor->failure;
     if (status != 0 || (status = fit_state(successor, job_checkpoint(job), &error)) ||
-        successor->origin.is_dry_run) {
+        successor->origin.is_dry_run || (status = try_savepoint(successor->predecessor, &error))) {
         topology_withdraw(successor, status ? &error : NULL);
         return false;
     }
@@ -109,6 +121,13 @@ static void succeed(struct topology *old)
     free(reason);
 }
 
+struct error replace_describe_retreat(const struct topology *old)
+{
+    struct error error = old->submit_failure;
+    error_prefix(&error, "the old version of '%s' goes on, as the new one did not start", old->graph->name);
+    return error;
+}
+
 static int go_back(struct topology *failed, const struct error *failure)
 {
     struct fallback fallback = failed->fallback;
@@ -124,9 +143,8 @@ static int go_back(struct topology *failed, const struct error *failure)
     heir->origin.checkpoint = fallback.checkpoint;
     heir->origin.folder = fallback.savepoint;
     heir->submit_failure = *failure;
-    error_prefix(&heir->submit_failure, "the old version of '%s' goes on, as the new one did not start",
-                 heir->graph->name);
-    hand_over(failed, heir, heir->submit_failure.message);
+    struct error reason = replace_describe_retreat(heir);
+    hand_over(failed, heir, reason.message);
     return 0;
 }
 

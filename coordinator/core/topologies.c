@@ -130,8 +130,14 @@ static void answer_all_calls(struct topology *topology, const struct store_topol
     error_format(&too_late, ERROR_FAILED, "'%s' has %s", topology->graph->name, record->state);
     if (topology->successor)
         topology_withdraw(topology->successor, &too_late);
-    topology_end_calls(topology, SPATE__REQUEST__BODY_SUBMIT,
-                       topology->submit_failure.code ? &topology->submit_failure : failure);
+    struct error retreat = topology->submit_failure;
+    if (retreat.code && failure) {
+        error_prefix(&retreat, "the new version of '%s' did not start", topology->graph->name);
+        error_append(&retreat, "; nor did the old one: %s", failure->message);
+    } else if (retreat.code) {
+        retreat = replace_describe_retreat(topology);
+    }
+    topology_end_calls(topology, SPATE__REQUEST__BODY_SUBMIT, retreat.code ? &retreat : failure);
     for (struct call *call; (call = call_waiting_on(TAILQ_FIRST(&core->waiting), topology));) {
         if (call->kind == SPATE__REQUEST__BODY_LOGS)
             reports_answer_logs(core, call, (struct found){.id = topology->id}, false);
@@ -218,8 +224,8 @@ void topology_settle(struct topology *topology)
         topology->has_run = true;
         if (topology->origin.displaced)
             folder_remove(topology->origin.displaced);
-        topology_end_calls(topology, SPATE__REQUEST__BODY_SUBMIT,
-                           topology->submit_failure.code ? &topology->submit_failure : NULL);
+        struct error retreat = replace_describe_retreat(topology);
+        topology_end_calls(topology, SPATE__REQUEST__BODY_SUBMIT, retreat.code ? &retreat : NULL);
     }
 }
 

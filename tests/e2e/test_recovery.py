@@ -262,6 +262,7 @@ def test_a_full_disk_keeps_the_last_good_checkpoint_and_the_rows_flowing(cluster
                for part in (str(cluster.admin_key.parent), "File too large", "last good one"))
     assert "File too large" in cluster("status", "tally").stdout
     assert "File too large" in cluster("savepoint", "tally", status=1).stderr
+    assert "File too large" in cluster.submit(TALLY, "--replace", status=1).stderr
     cluster.wait_for_more_rows("tally", "out")
 
     os.kill(cluster.runner_of("tally", "counts"), signal.SIGKILL)
