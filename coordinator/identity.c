@@ -46,18 +46,28 @@ static int find_admin(const char *path, const struct keyfile *own, struct store 
                              error);
 }
 
+/* A file that is right is left alone, so that a coordinator can start on a full disk. */
+static int update(const char *path, const struct keyfile *key, struct error *error)
+{
+    struct keyfile stored;
+    bool is_current = keyfile_read(path, &stored, NULL) == 0 && strcmp(stored.address, key->address) == 0 &&
+                      strcmp(stored.coordinator_key, key->coordinator_key) == 0 &&
+                      strcmp(stored.pair.public_key, key->pair.public_key) == 0;
+    return is_current ? 0 : keyfile_write(path, key, error);
+}
+
 int identity_publish(const char *folder, const struct keyfile *own, struct store *store, struct error *error)
 {
     char *own_path = string_format("%s/coordinator.key", folder);
     char *admin_path = string_format("%s/admin.key", folder);
     struct keyfile admin;
-    int status = keyfile_write(own_path, own, error);
+    int status = update(own_path, own, error);
     if (status == 0)
         status = find_admin(admin_path, own, store, &admin, error);
     if (status == 0) {
         memcpy(admin.address, own->address, sizeof admin.address);
         memcpy(admin.coordinator_key, own->pair.public_key, sizeof admin.coordinator_key);
-        status = keyfile_write(admin_path, &admin, error);
+        status = update(admin_path, &admin, error);
     }
     free(admin_path);
     free(own_path);
