@@ -46,14 +46,17 @@ static int find_admin(const char *path, const struct keyfile *own, struct store 
                              error);
 }
 
-/* A file that is right is left alone, so that a coordinator can start on a full disk. */
+/* `spate up` waits for a new file, but on a full disk one that is right already will do. */
 static int update(const char *path, const struct keyfile *key, struct error *error)
 {
+    int status = keyfile_write(path, key, error);
+    if (status == 0)
+        return 0;
     struct keyfile stored;
     bool is_current = keyfile_read(path, &stored, NULL) == 0 && strcmp(stored.address, key->address) == 0 &&
                       strcmp(stored.coordinator_key, key->coordinator_key) == 0 &&
                       strcmp(stored.pair.public_key, key->pair.public_key) == 0;
-    return is_current ? 0 : keyfile_write(path, key, error);
+    return is_current ? 0 : status;
 }
 
 int identity_publish(const char *folder, const struct keyfile *own, struct store *store, struct error *error)

@@ -424,12 +424,3 @@ def test_a_submission_in_flight_across_a_restart_takes_effect_once(spate, cluste
     submitter.send_signal(signal.SIGCONT)
     submitter.finish()
     assert cluster.status("tally")["state"] == ("stopped" if has_ended else "running")
-
-
-def test_a_restart_needs_no_room_for_the_key_files(coordinator):
-    def inodes():
-        return {path.name: path.stat().st_ino for path in coordinator.admin_key.parent.glob("*.key")}
-    before = inodes()
-    coordinator.coordinator.crash()
-    coordinator.start_coordinator()
-    assert len(before) == 2 and inodes() == before
