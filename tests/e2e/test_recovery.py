@@ -359,7 +359,7 @@ def test_damaged_state_is_named_and_never_misread(spate):
     message = spate("run", "t.yaml", "--dir", "state", status=1).stderr
     assert any(f"{path.name} is damaged" in message for path in files)
 
-    for path in files:
+    for path in filter(Path.exists, files):  # going back to the checkpoint before has removed the latest
         spoil(path)  # which undoes it
     run = run_tally(spate, signal.SIGTERM)
     assert_tallied_once(spate.read("tally.csv"), rows_emitted(run.json()))
