@@ -9,7 +9,7 @@ from support import TOPOLOGIES, BenchFailed, Run, run, verdict
 ROUNDS = 7
 LEAST_RATIO = 1 / 3
 
-COST_ROUNDS = 9
+COST_ROUNDS = 16
 MOST_COST_PERCENT = 5
 
 
@@ -64,9 +64,14 @@ def measure_checkpoint_cost(build: Path) -> bool:
 
     print(f"A running sum over 100,000 keys, without and with a checkpoint each second; {COST_ROUNDS} pairs")
     pairs = []
-    for _ in range(COST_ROUNDS):
+    for turn in range(COST_ROUNDS):
         with tempfile.TemporaryDirectory(prefix="spate-bench-") as folder:
-            pairs.append((rate(), rate("--dir", folder)))
+            # They take turns to go first, so that a drift in the machine's speed favours neither.
+            if turn % 2:
+                pairs.append((rate(), rate("--dir", folder)))
+            else:
+                checkpointed = rate("--dir", folder)
+                pairs.append((rate(), checkpointed))
     for name, rates in zip(("without", "with"), zip(*pairs)):
         print(f"  {name:10} {statistics.median(rates) / 1e6:6.1f}M rows/s"
               f" ({min(rates) / 1e6:.1f} to {max(rates) / 1e6:.1f})")

@@ -4,7 +4,7 @@ operators:
   rows:
     use: generate
     with:
-      count: 400000000
+      count: 120000000
       fields:
         id: n * 7919 % 100000
         amount: n

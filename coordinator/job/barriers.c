@@ -7,12 +7,16 @@
 #define FIRST_RETRY_NS (500 * MILLISECOND_NS)
 #define LONGEST_RETRY_NS (30 * SECOND_NS)
 #define PROBATION_NS SECOND_NS
+#define LONG_INTERVAL_NS (10 * SECOND_NS)
 
 /* An event for every checkpoint would crowd out all others. */
 #define RECORD_INTERVAL_NS (600 * SECOND_NS)
 
 enum {
-    MAX_LAST_FAILURES = 3 /* of the checkpoint at which the job ends */
+    MAX_LAST_FAILURES = 3, /* of the checkpoint at which the job ends */
+    /* An idle job is spared most barriers, each of which costs a synced write. Timers and ticks can change
+     * state without a row, so it is not spared all. */
+    INTERVALS_AT_REST = 10,
 };
 
 bool job_has_checkpoints(const struct job *job)
@@ -231,6 +235,9 @@ static void publish(struct job *job)
     if (checkpoints->latest && manifest_adds_nothing(draft, checkpoints->latest)) {
         checkpoint_free(draft);
         succeed(job, false);
+        if (job_is_proven(job) && job->graph->checkpoint_interval_ns < LONG_INTERVAL_NS)
+            checkpoints->rest_until_ns =
+                checkpoints->begun_ns + INTERVALS_AT_REST * job->graph->checkpoint_interval_ns;
         return;
     }
     checkpoints->draft = draft;
@@ -286,6 +293,11 @@ static bool must_suspend(const struct job *job)
     return (job->is_pause_wanted || job->is_stop_wanted) && !job->is_suspended;
 }
 
+static bool is_at_rest(const struct job *job)
+{
+    return !job->checkpoints.has_moved && job->now_ns < job->checkpoints.rest_until_ns;
+}
+
 static bool is_barrier_due(const struct job *job)
 {
     const struct checkpoints *checkpoints = &job->checkpoints;
@@ -293,7 +305,8 @@ static bool is_barrier_due(const struct job *job)
         return true;
     if (is_ending(job))
         return job->now_ns >= checkpoints->retry_ns || !checkpoints->is_last;
-    bool is_time = job_has_checkpoints(job) && !job->is_suspended && job->now_ns >= checkpoints->due_ns;
+    bool is_time = job_has_checkpoints(job) && !job->is_suspended && job->now_ns >= checkpoints->due_ns &&
+                   !is_at_rest(job);
     return (is_time || checkpoints->is_urgent) && job->now_ns >= checkpoints->retry_ns;
 }
 
@@ -323,9 +336,17 @@ static void begin_barrier(struct job *job)
                          (job->host.publish && (checkpoints->is_urgent || wishes_want_checkpoint(job)));
     checkpoints->suspends = job->is_suspended || job->is_pause_wanted || job->is_stop_wanted;
     checkpoints->is_last = is_ending(job);
-    checkpoints->is_void = checkpoints->is_urgent = false;
+    checkpoints->is_void = checkpoints->is_urgent = checkpoints->has_moved = false;
+    checkpoints->rest_until_ns = 0;
     checkpoints->begun_ns = job->now_ns;
     enter(job, BARRIER_ALIGNING);
+}
+
+/* The latest checkpoint still covers every row. */
+static void skip_barrier(struct job *job)
+{
+    job->checkpoints.covered_wall_ns = job_wall_ns(job);
+    job->checkpoints.due_ns = job->now_ns + job->graph->checkpoint_interval_ns;
 }
 
 void barriers_begin_next(struct job *job)
@@ -338,4 +359,6 @@ void barriers_begin_next(struct job *job)
         enter(job, BARRIER_REBASING);
     else if (is_barrier_due(job))
         begin_barrier(job);
+    else if (is_at_rest(job) && job->now_ns >= job->checkpoints.due_ns)
+        skip_barrier(job);
 }

@@ -134,6 +134,8 @@ struct checkpoints {
     bool needs_rebase;
     bool is_urgent;
     bool step_has_had_turn;
+    bool has_moved;        /* rows or groups have, since the latest barrier began */
+    int64_t rest_until_ns; /* if nothing moves, no barrier is needed before this */
     int64_t due_ns, retry_ns, record_due_ns;
     uint32_t failures_in_a_row;
     struct error last_failure; /* until one succeeds */

@@ -51,6 +51,10 @@ void load_update(struct job *job, struct job_task *task, const Spate__TaskMetric
     task->load.watermark = metrics->has_watermark ? metrics->watermark : INT64_MIN;
     for (size_t i = 0; i < metrics->n_operators; i++) {
         const Spate__TaskMetrics__Operator *counts = metrics->operators[i];
+        const struct operator_counts *known = &task->load.operators[i];
+        job->checkpoints.has_moved |=
+            counts->rows_in != known->rows_in || counts->rows_out != known->rows_out ||
+            counts->rejected != known->rejected || counts->state_bytes != known->state_bytes;
         task->load.operators[i] = (struct operator_counts){
             counts->rows_in, counts->rows_out, counts->rejected, counts->late, counts->state_bytes, {0}};
         metric_sums_read(&task->load.operators[i].metrics, counts->metrics, counts->n_metrics);

@@ -101,7 +101,7 @@ void step_begin(struct job *job, struct job_task *giver, struct job_task *receiv
     step->message.n_groups = group_count;
     step->giver = giver;
     step->receiver = receiver;
-    job->checkpoints.step_has_had_turn = true;
+    job->checkpoints.step_has_had_turn = job->checkpoints.has_moved = true;
     /* The giver goes first: once it has promised not to finish, no task after it can. */
     enter(job, STEP_PREPARING_GIVER);
 }

@@ -1,6 +1,15 @@
 #include "worker/runner/herald.h"
 
+#include "engine/base/clock.h"
+#include "engine/base/random.h"
 #include "worker/runner/deployment.h"
+
+/* Passing a barrier on takes less than this. */
+#define RESTING_WORK_NS (2 * MILLISECOND_NS)
+
+enum {
+    OFFERS_PER_MESSAGE_AT_REST = 4
+};
 
 void herald_init(struct herald *herald, struct herald_host host)
 {
@@ -87,6 +96,40 @@ void herald_tell_metrics(struct herald *herald, uint32_t task)
     Spate__FromRunner__Metrics metrics = SPATE__FROM_RUNNER__METRICS__INIT;
     herald->host.describe(herald->host.context, task, &arena, &metrics);
     tell(herald, (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_METRICS, .metrics = &metrics});
+    arena_fini(&arena);
+}
+
+/* Stands for what the tasks have counted. */
+static uint64_t digest_counts(const Spate__FromRunner__Metrics *metrics, int64_t *worked_ns)
+{
+    uint64_t digest = metrics->n_tasks;
+    for (size_t i = 0; i < metrics->n_tasks; i++) {
+        const Spate__TaskMetrics *task = metrics->tasks[i];
+        *worked_ns += task->busy_ns + task->blocked_ns;
+        digest = random_mix(digest + task->backlog) + (uint64_t)task->watermark;
+        for (size_t member = 0; member < task->n_operators; member++) {
+            const Spate__TaskMetrics__Operator *counts = task->operators[member];
+            digest = random_mix(digest + counts->rows_in + counts->rows_out + counts->rejected) +
+                     counts->state_bytes;
+        }
+    }
+    return digest;
+}
+
+void herald_offer_metrics(struct herald *herald)
+{
+    struct arena arena = {0};
+    Spate__FromRunner__Metrics metrics = SPATE__FROM_RUNNER__METRICS__INIT;
+    herald->host.describe(herald->host.context, HERALD_ALL_TASKS, &arena, &metrics);
+    int64_t worked_ns = 0;
+    uint64_t digest = digest_counts(&metrics, &worked_ns);
+    bool is_at_rest = digest == herald->digest && worked_ns - herald->worked_ns < RESTING_WORK_NS;
+    herald->digest = digest;
+    herald->worked_ns = worked_ns;
+    herald->offers_at_rest = is_at_rest ? herald->offers_at_rest + 1 : 0;
+    if (herald->offers_at_rest < OFFERS_PER_MESSAGE_AT_REST ||
+        herald->offers_at_rest % OFFERS_PER_MESSAGE_AT_REST == 0)
+        tell(herald, (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_METRICS, .metrics = &metrics});
     arena_fini(&arena);
 }
 

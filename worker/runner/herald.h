@@ -33,6 +33,9 @@ struct herald {
     struct task_report *told; /* each task's latest of every kind */
     uint32_t told_count;
     uint32_t started_count;
+    uint64_t digest; /* these three are of the metrics that were last offered */
+    int64_t worked_ns;
+    uint32_t offers_at_rest;
     struct error told_failure;
     Spate__FromRunner__Failure__Kind told_failure_kind;
 
@@ -50,6 +53,9 @@ void herald_fini(struct herald *herald);
 void herald_tell_listening(struct herald *herald, const char *endpoint, const char *public_key);
 void herald_tell_configured(struct herald *herald, const Spate__Layout *layout);
 void herald_tell_metrics(struct herald *herald, uint32_t task);
+
+/* For the regular metrics. While no task has work it sends only every fourth, as each wakes five threads. */
+void herald_offer_metrics(struct herald *herald);
 
 /* Only the first failure is told; the later ones follow from it. */
 void herald_tell_failure(struct herald *herald, Spate__FromRunner__Failure__Kind kind, const char *text);

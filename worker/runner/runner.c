@@ -57,7 +57,7 @@ static void on_metrics_timer(uv_timer_t *timer)
     struct runner *runner = timer->data;
     memory_watch_check(runner->memory);
     if (frames_queued_bytes(runner->control) == 0)
-        herald_tell_metrics(&runner->herald, HERALD_ALL_TASKS);
+        herald_offer_metrics(&runner->herald);
 }
 
 /* ---- From the tasks' threads ---- */

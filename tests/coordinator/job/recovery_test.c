@@ -300,7 +300,27 @@ START_TEST(a_new_coordinator_goes_on_with_checkpoints_and_restarts_nothing)
 }
 END_TEST
 
-TEST_SUITE("recovery", a_run_never_falls_back_to_the_savepoint_that_it_began_with,
+START_TEST(an_idle_job_is_spared_barriers_until_a_row_moves)
+{
+    struct simulation *simulation = begin(cluster("operators:\n"
+                                                  "  rows: {use: generate, with: {count: 3, rate: 0.04}}\n"
+                                                  "  out: {use: plain, from: rows, parallelism: 1}\n"));
+    ck_assert(!simulation_run(simulation, 4 * SECOND_NS));
+    ck_assert(!simulation_run_to_order(simulation, SPATE__ORDER__KIND__BARRIER, 7 * SECOND_NS));
+    json_t *status = job_status(simulation_job(simulation), simulation_now(simulation));
+    ck_assert_int_le(json_integer_value(json_object_get(status, "checkpoint_age_ms")), 1500);
+    json_decref(status);
+    ck_assert(simulation_run_to_order(simulation, SPATE__ORDER__KIND__BARRIER, 3 * SECOND_NS));
+
+    /* The second row is due at 25 s. */
+    ck_assert(!simulation_run(simulation, 27 * SECOND_NS - simulation_now(simulation)));
+    ck_assert_uint_eq(job_checkpoint(simulation_job(simulation))->operators[1]->rows_in, 2);
+    harness_finish(simulation);
+}
+END_TEST
+
+TEST_SUITE("recovery", an_idle_job_is_spared_barriers_until_a_row_moves,
+           a_run_never_falls_back_to_the_savepoint_that_it_began_with,
            counts_survive_a_worker_lost_in_a_handoff_and_a_restore_at_4,
            a_checkpoint_is_stored_while_a_new_sink_task_waits_for_its_runner,
            a_row_that_always_fails_is_retried_with_back_off_up_to_the_limit,

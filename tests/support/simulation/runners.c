@@ -52,7 +52,7 @@ static void tell_metrics_regularly(struct simulation *simulation, struct event *
 {
     if (event->runner->has_exited)
         return;
-    herald_tell_metrics(&event->runner->herald, HERALD_ALL_TASKS);
+    herald_offer_metrics(&event->runner->herald);
     /* Those of an outage would only pile up, and they are most of what a long one costs. */
     int64_t away_ns = event->runner->worker->away_until_ns - simulation->now_ns;
     event_schedule(simulation, MAX_OF(METRICS_INTERVAL_NS, away_ns), *event);
