@@ -9,6 +9,7 @@
 #include "engine/base/memory.h"
 #include "engine/base/protobuf.h"
 #include "engine/checkpoint/snapshot.h"
+#include "engine/topology/scale_policy.h"
 
 /* The numbers of this file's enumerations are stored in records. */
 enum runner_state {
@@ -73,6 +74,7 @@ struct job_stage {
     uint32_t task_count;
     uint32_t *owners;                /* the routing table */
     struct operator_counts *retired; /* what tasks that are gone had counted */
+    struct scale_policy policy;
     struct scaler scaler;
 };
 

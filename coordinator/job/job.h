@@ -32,6 +32,12 @@ struct job_event {
     const char *reason;
 };
 
+enum room {
+    ROOM_FOUND,
+    ROOM_COMING, /* a worker is being provisioned */
+    ROOM_NONE,
+};
+
 struct job_host {
     void *context;
 
@@ -39,6 +45,15 @@ struct job_host {
      * NULL, if that can run the stage. The name need only last until the next call. Tasks placed earlier
      * already show in job_task_count. */
     const char *(*place)(void *context, uint32_t stage, const char *preferred, struct error *error);
+
+    /* Asked before a running job gets a new task, which `place` is then asked for. `wanted` is the only
+     * worker that will do, or NULL for any but those that are being drained. The job asks again at each tick
+     * while room is coming. Both other answers come with their reason. NULL if there is always room. */
+    enum room (*seek_room)(void *context, uint32_t stage, const char *wanted, struct error *reason);
+
+    /* How much it would help to have one task less on the worker: scale-in retires the tasks for which this
+     * is highest, and of those the newest. May be NULL. */
+    double (*relief)(void *context, const char *worker);
 
     /* Each runner that is started ends in one call of job_runner_exited, also if its worker is lost. */
     void (*start_runner)(void *context, const char *worker, uint32_t attempt);
@@ -118,6 +133,19 @@ void job_tick(struct job *job, int64_t now_ns);
 int job_scale(struct job *job, int64_t now_ns, const char *operator_name, uint32_t parallelism,
               uint64_t ticket, struct error *error) MUST_CHECK;
 
+struct job_move {
+    const char *operator_name; /* NULL for every stage */
+    const char *from;          /* only the tasks on this worker; NULL for all */
+    const char *to;            /* NULL for wherever the host places them, which must not be `from` */
+    const char *reason;        /* for the events */
+};
+
+/* Hands each of those tasks' groups to a new task on another worker. It queues with the requests to scale.
+ * Tasks that cannot move stay, and the answer names the first of them and why; the others move all the same.
+ * A ticket of 0 asks for no answer. */
+int job_move(struct job *job, int64_t now_ns, const struct job_move *move, uint64_t ticket,
+             struct error *error) MUST_CHECK;
+
 /* Holds the spouts and timers at a checkpoint. */
 int job_pause(struct job *job, int64_t now_ns, uint64_t ticket, struct error *error) MUST_CHECK;
 
@@ -152,6 +180,17 @@ bool job_is_proven(const struct job *job);
 /* The tasks on the worker, of one stage or of JOB_ANY_STAGE. None once the job has ended. */
 #define JOB_ANY_STAGE UINT32_MAX
 uint32_t job_task_count(const struct job *job, const char *worker, uint32_t stage);
+
+struct job_usage {
+    double busy, cores; /* recent, summed over the tasks */
+    uint32_t tasks;
+    uint32_t fixed_tasks; /* of those, the ones that cannot move without a pause */
+};
+
+struct job_usage job_usage_on(const struct job *job, const char *worker);
+
+/* Whether a rescale or a move is under way or waits its turn. */
+bool job_is_rescaling(const struct job *job);
 
 /* What `spate status --json` prints. The caller owns it. */
 json_t *job_status(const struct job *job, int64_t now_ns);
