@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from footprint import measure_idle, measure_memory
+from handoff import measure_handoff
 from large_state import measure_checkpoints
 from support import BenchFailed
 from words import measure_checkpoint_cost, measure_words
@@ -15,6 +16,7 @@ MEASUREMENTS: dict[str, Callable[[Path], bool]] = {
     "idle": measure_idle,
     "checkpoint-cost": measure_checkpoint_cost,
     "checkpoints": measure_checkpoints,
+    "handoff": measure_handoff,
 }
 
 

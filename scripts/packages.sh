@@ -36,6 +36,7 @@ chaos mount                program umount
 chaos iproute2             program ip
 chaos nftables             program nft
 bench python3              module  json
+bench python3-matplotlib   module  matplotlib
 bench dict-gcide           file    /usr/share/dictd/gcide.dict.dz
 lint  clang-format         program clang-format
 lint  clang-tidy           program clang-tidy

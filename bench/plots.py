@@ -1,0 +1,70 @@
+"""Draws a measurement as panels over one time axis."""
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import matplotlib  # type: ignore
+from matplotlib.figure import Figure  # type: ignore
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73")  # these stay apart for readers who are colour-blind
+STYLE = {"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "spate", "axes.spines.top": False,
+         "axes.spines.right": False, "path.simplify_threshold": 0.5}
+
+Points = Sequence[tuple[float, float]]
+
+
+@dataclass
+class Line:
+    label: str
+    points: Points
+    is_stepped: bool = False  # each value holds until the next point
+    is_reference: bool = False  # what the measured line is compared with
+
+
+@dataclass
+class Panel:
+    label: str
+    lines: list[Line]
+    is_count: bool = False
+
+
+@dataclass
+class Plot:
+    title: str
+    time_label: str
+    panels: list[Panel]
+    marks: list[tuple[float, str]] = field(default_factory=list)
+
+    def save(self, build: Path, name: str) -> None:
+        path = build / "bench" / f"{name}.svg"
+        with matplotlib.rc_context(STYLE):
+            figure = Figure(figsize=(8, 1.8 + 1.2 * len(self.panels)), layout="constrained")
+            figure.suptitle(self.title)
+            column = figure.subplots(len(self.panels), sharex=True, squeeze=False)[:, 0]
+            for axes, panel in zip(column, self.panels):
+                draw_panel(axes, panel)
+                for time, _ in self.marks:
+                    axes.axvline(time, color="0.3", linewidth=0.7, linestyle=":")
+            for time, text in self.marks:
+                column[0].annotate(text, (time, 1.03), xycoords=("data", "axes fraction"), rotation=30,
+                                   rotation_mode="anchor", fontsize=8)
+            column[-1].set_xlabel(self.time_label)
+            figure.align_ylabels()
+            figure.savefig(path, metadata={"Date": None})
+        print(f"  plot: {path}")
+
+
+def draw_panel(axes: Any, panel: Panel) -> None:
+    colours = iter(COLOURS)
+    for line in panel.lines:
+        look = {"color": "0.55", "linestyle": "--"} if line.is_reference else {"color": next(colours)}
+        axes.plot(*zip(*line.points), label=line.label, linewidth=1.2,
+                  drawstyle="steps-post" if line.is_stepped else "default", **look)
+    axes.set_ylabel(panel.label)
+    axes.set_ylim(bottom=0)
+    axes.margins(x=0)
+    axes.grid(axis="y", color="0.92")
+    axes.locator_params(axis="y", nbins=5, integer=panel.is_count)
+    if len(panel.lines) > 1:
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
