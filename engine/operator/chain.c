@@ -416,7 +416,11 @@ Spate__TaskMetrics__Operator **chain_describe_members(const struct chain *chain,
     return members;
 }
 
-uint64_t chain_read_backlog(const struct chain *chain)
+void chain_measure(struct chain *chain, struct arena *arena, Spate__TaskMetrics *metrics)
 {
-    return chain->backlog;
+    metrics->n_operators = chain->member_count;
+    metrics->operators = chain_describe_members(chain, arena);
+    metrics->backlog = chain->backlog;
+    metrics->has_open_splits = chain->members[0].plan->input_count == 0;
+    metrics->open_splits = chain->live_splits;
 }

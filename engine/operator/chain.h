@@ -142,7 +142,9 @@ uint32_t chain_pending_ids(const struct chain *chain, uint32_t *uncovered);
 
 /* The counters of each member. */
 Spate__TaskMetrics__Operator **chain_describe_members(const struct chain *chain, struct arena *arena);
-uint64_t chain_read_backlog(const struct chain *chain);
+
+/* Fills in those, and what it knows of its input. */
+void chain_measure(struct chain *chain, struct arena *arena, Spate__TaskMetrics *metrics);
 
 /* The operator whose callback this thread is in, or NULL. Safe in a signal handler. */
 const char *chain_running_operator(void);

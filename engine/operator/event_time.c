@@ -37,8 +37,10 @@ void spate_split_select(spate_task *task, spate_split *split)
 
 void spate_split_exhausted(spate_task *task, spate_split *split)
 {
-    if (spout_of(task, __func__) && member_has_argument(task, split, "a split"))
-        split->is_exhausted = true;
+    if (!spout_of(task, __func__) || !member_has_argument(task, split, "a split"))
+        return;
+    split->is_exhausted = true;
+    split_set_live(task, split, false);
 }
 
 void spate_split_caught_up(spate_task *task, spate_split *split)

@@ -165,6 +165,7 @@ struct chain {
     int *descriptors; /* for the next checkpoint to sync */
     uint32_t descriptor_count;
     _Atomic uint64_t backlog;
+    _Atomic uint32_t live_splits;
     struct error error;
     bool error_is_final;
 };

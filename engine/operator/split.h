@@ -9,6 +9,7 @@ struct spate_split {
     uint64_t number;
     uint32_t group;
     bool is_open, is_exhausted;
+    bool is_live;      /* open, and it may have more rows */
     bool is_caught_up; /* the spout has said so in this turn */
     bool is_idle;
     int64_t heard_ns; /* when it last had a row, or was opened */
@@ -19,6 +20,8 @@ struct spate_split {
 
 /* NULL, after failing the task, if it is a bolt. */
 struct spout *spout_of(spate_task *task, const char *caller);
+
+void split_set_live(spate_task *task, spate_split *split, bool is_live);
 
 /* Fills in the watermark and idleness at the end of a turn, and may bring its next one forward. */
 void spout_tell_time(spate_task *task, bool is_waiting, struct spout_turn *turn);

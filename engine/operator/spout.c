@@ -29,6 +29,14 @@ struct spout *spout_of(spate_task *task, const char *caller)
     return NULL;
 }
 
+void split_set_live(spate_task *task, spate_split *split, bool is_live)
+{
+    if (split->is_live == is_live)
+        return;
+    split->is_live = is_live;
+    task->chain->live_splits += is_live ? 1 : -1;
+}
+
 static void add_split(spate_task *task, spate_string name, uint64_t number)
 {
     struct spout *spout = &task->chain->spout;
@@ -165,6 +173,7 @@ int spout_open_owned_splits(spate_task *task)
             status = task->plan->descriptor.open_split(task, split);
         split->is_open = status == SPATE_OK;
         spout->open_count += split->is_open;
+        split_set_live(task, split, split->is_open && !split->is_exhausted);
     }
     return member_leave(task, outer, "open_split", status);
 }
@@ -175,6 +184,7 @@ static void close_split(spate_task *task, spate_split *split)
     if (task->plan->descriptor.close_split)
         task->plan->descriptor.close_split(task, split);
     split->is_open = false;
+    split_set_live(task, split, false);
     spout->open_count--;
     if (spout->selected == split)
         spout->selected = NULL;
@@ -281,6 +291,8 @@ int chain_pull(struct chain *chain, uint32_t rows_wanted, struct spout_turn *tur
         pending_acknowledge_all(task);
     if (status == SPATE_WAIT && spout->turn.wake_at_ns == NEVER_NS && spout->turn.descriptor < 0)
         spout->turn.wake_at_ns = spate_now(task) + DEFAULT_WAIT_NS;
+    for (uint32_t i = 0; status == SPATE_END && i < spout->split_count; i++)
+        split_set_live(task, spout->splits[i], false);
     *turn = spout->turn;
     spout_tell_time(task, status == SPATE_WAIT, turn);
     return status;

@@ -112,8 +112,9 @@ static struct message *take_rows(const struct message *message, const bool *is_o
         rows[count] = (uint16_t)row;
         count += is_owned[row] == wanted;
     }
-    return message_new(
-        &(struct message){.kind = MESSAGE_ROWS, .batch = spate_batch_take(message->batch, rows, count)});
+    return message_new(&(struct message){.kind = MESSAGE_ROWS,
+                                         .arrived_ns = message->arrived_ns,
+                                         .batch = spate_batch_take(message->batch, rows, count)});
 }
 
 /* Parks the rows of the groups that are on their way. They keep their share of the credit. */

@@ -131,7 +131,7 @@ static void consume_rows(struct task *task, struct inlet *inlet, const struct me
     int64_t began_ns = task_begin_rows(task);
     if (chain_push(task->chain, inlet->input, message->batch))
         return;
-    task_end_rows(task, began_ns, message->batch->rows, (size_t)message->value);
+    task_end_rows(task, began_ns, message->batch->rows, message);
     pace_return_credit(task, inlet, (uint64_t)message->value, message->id);
 }
 

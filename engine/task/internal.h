@@ -98,6 +98,8 @@ struct task {
 
     struct pace pace;
     int64_t blocked_ns; /* within the current rows */
+    _Atomic int64_t latency_ns;
+    _Atomic uint64_t batches;
     bool has_unflushed_output;
     int64_t flushed_at_ns;
     uint64_t delivered_count;
@@ -119,9 +121,9 @@ void task_send(struct task *task, uint32_t to_task, struct message content);
 int task_advance(struct task *task, int64_t watermark);
 int task_advance_or_idle(struct task *task, int64_t watermark, bool is_idle);
 
-/* Around the processing of rows, to measure the pace. */
+/* Around the processing of rows, to measure the pace and the latency. A spout's come in no message. */
 int64_t task_begin_rows(struct task *task);
-void task_end_rows(struct task *task, int64_t began_ns, uint32_t rows, size_t bytes);
+void task_end_rows(struct task *task, int64_t began_ns, uint32_t rows, const struct message *message);
 
 /* Whether it should finish, and has not yet. */
 bool task_is_about_to_finish(const struct task *task);

@@ -67,6 +67,9 @@ struct message {
     uint32_t id;
     uint32_t window;
     int64_t value;
+    /* Of rows. The receiver's host sets it to its `steady_ns` less its `blocked_ns`, a clock that stands
+     * still while the task waits for later stages. */
+    int64_t arrived_ns;
     /* Owned, and set by kind. */
     spate_batch *batch;
     struct buffer bytes;

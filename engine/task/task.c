@@ -180,9 +180,14 @@ int64_t task_begin_rows(struct task *task)
     return steady_ns(task);
 }
 
-void task_end_rows(struct task *task, int64_t began_ns, uint32_t rows, size_t bytes)
+void task_end_rows(struct task *task, int64_t began_ns, uint32_t rows, const struct message *message)
 {
-    pace_record(task, rows, bytes, steady_ns(task) - began_ns - task->blocked_ns);
+    int64_t now_ns = steady_ns(task), busy_ns = now_ns - began_ns - task->blocked_ns;
+    pace_record(task, rows, message ? (size_t)message->value : 0, busy_ns);
+    int64_t latency_ns =
+        message ? now_ns - task->host.blocked_ns(task->host.context) - message->arrived_ns : busy_ns;
+    atomic_store_explicit(&task->latency_ns, task->latency_ns + latency_ns, memory_order_relaxed);
+    atomic_store_explicit(&task->batches, task->batches + 1, memory_order_relaxed);
 }
 
 /* ---- The kinds of work. Each returns whether there was any. ---- */
@@ -276,7 +281,7 @@ static bool pull_from_spout(struct task *task, struct task_wait *wait)
     if (status == SPATE_FAILED)
         return true;
     if (turn.rows > 0)
-        task_end_rows(task, began_ns, turn.rows, 0);
+        task_end_rows(task, began_ns, turn.rows, NULL);
     if (!handoff_is_receiving(&task->handoff))
         task_advance_or_idle(task, turn.watermark, turn.is_idle);
     task->spout_has_ended = status == SPATE_END;
@@ -392,7 +397,16 @@ const struct chain *task_chain(const struct task *task)
     return task->chain;
 }
 
-int64_t task_read_watermark(const struct task *task)
+Spate__TaskMetrics *task_describe(const struct task *task, struct arena *arena)
 {
-    return task->watermark;
+    Spate__TaskMetrics *metrics = arena_new(arena, 1, sizeof *metrics);
+    spate__task_metrics__init(metrics);
+    metrics->task = task->id;
+    metrics->watermark = task->watermark;
+    metrics->has_watermark = metrics->watermark != INT64_MIN;
+    metrics->has_latency_ns = metrics->has_batches = true;
+    metrics->batches = task->batches;
+    metrics->latency_ns = task->latency_ns;
+    chain_measure(task->chain, arena, metrics);
+    return metrics;
 }

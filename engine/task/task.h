@@ -26,6 +26,7 @@ struct task_host {
     void (*report)(void *context, Spate__TaskReport__Kind kind, uint32_t id);
     int64_t (*wall_ns)(void *context);
     int64_t (*steady_ns)(void *context);
+    int64_t (*blocked_ns)(void *context); /* how long the task has waited as TASK_BLOCKED, in all */
     /* Waits inside a turn, until the timeout or until it has given the task some messages. It returns false
      * if the task is being stopped. Without this function a turn never waits, and all that it emits is
      * queued. */
@@ -67,6 +68,8 @@ Spate__FromRunner__Failure__Kind task_failure_kind(const struct task *task);
 
 /* Safe from any thread. */
 const struct chain *task_chain(const struct task *task);
-int64_t task_read_watermark(const struct task *task);
+
+/* All but how its time was spent, which only its host knows. */
+Spate__TaskMetrics *task_describe(const struct task *task, struct arena *arena);
 
 #endif

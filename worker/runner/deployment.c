@@ -129,17 +129,3 @@ int order_to_message(const Spate__Order *order, const Spate__Layout *layout, str
     *message = message_new(&(struct message){.kind = MESSAGE_ORDER, .to_task = order->task, .order = copy});
     return 0;
 }
-
-Spate__TaskMetrics *task_describe(const struct task *task, const struct plan *plan, uint32_t id,
-                                  uint32_t stage, struct arena *arena)
-{
-    Spate__TaskMetrics *metrics = arena_new(arena, 1, sizeof *metrics);
-    spate__task_metrics__init(metrics);
-    metrics->task = id;
-    metrics->watermark = task_read_watermark(task);
-    metrics->has_watermark = metrics->watermark != INT64_MIN;
-    metrics->backlog = chain_read_backlog(task_chain(task));
-    metrics->n_operators = plan->stages[stage].operator_count;
-    metrics->operators = chain_describe_members(task_chain(task), arena);
-    return metrics;
-}

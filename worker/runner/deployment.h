@@ -19,8 +19,4 @@ bool *layout_needed_segments(const Spate__Layout *layout, const struct plan *pla
 int order_to_message(const Spate__Order *order, const Spate__Layout *layout, struct message **message,
                      struct error *error) MUST_CHECK;
 
-/* All but the times, which only the task's host knows. Safe from any thread. */
-Spate__TaskMetrics *task_describe(const struct task *task, const struct plan *plan, uint32_t id,
-                                  uint32_t stage, struct arena *arena);
-
 #endif

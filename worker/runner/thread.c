@@ -10,7 +10,6 @@
 #include "engine/base/clock.h"
 #include "engine/operator/meter.h"
 #include "worker/runner/crash.h"
-#include "worker/runner/deployment.h"
 
 struct task_thread {
     struct task *task;
@@ -27,6 +26,9 @@ struct task_thread {
     bool is_asleep;
     enum task_activity activity;
     int64_t began_ns, activity_since_ns, spent_ns[TASK_BLOCKED + 1];
+    bool has_cpu_clock; /* which lasts only as long as the thread */
+    clockid_t cpu_clock;
+    int64_t cpu_ns;
 };
 
 static void send_message(void *context, struct message *message)
@@ -51,6 +53,13 @@ static int64_t steady_ns(void *context)
 {
     (void)context;
     return clock_steady_ns();
+}
+
+/* It needs no lock: others add to this total only while the task's thread is asleep. */
+static int64_t blocked_ns(void *context)
+{
+    const struct task_thread *thread = context;
+    return thread->spent_ns[TASK_BLOCKED];
 }
 
 static void save(void *context, struct snapshot_piece *piece)
@@ -148,6 +157,9 @@ static void *run(void *context)
     pthread_setname_np(pthread_self(), name);
     void *signal_stack = crash_watch_thread();
     meter_attach_thread(thread->stage);
+    pthread_mutex_lock(&thread->lock);
+    thread->has_cpu_clock = pthread_getcpuclockid(pthread_self(), &thread->cpu_clock) == 0;
+    pthread_mutex_unlock(&thread->lock);
 
     give_turns(thread);
     task_close(thread->task);
@@ -156,6 +168,8 @@ static void *run(void *context)
     crash_forget_thread(signal_stack);
     pthread_mutex_lock(&thread->lock);
     account(thread, TASK_IDLE);
+    thread->cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    thread->has_cpu_clock = false;
     pthread_mutex_unlock(&thread->lock);
     thread->has_ended = true;
     thread->handler.ended(thread->handler.context);
@@ -177,8 +191,8 @@ int task_thread_new(struct task_config config, const struct thread_handler *hand
     thread->began_ns = thread->activity_since_ns = clock_steady_ns();
     thread->activity = TASK_IDLE;
     pthread_mutex_init(&thread->lock, NULL);
-    config.host = (struct task_host){thread,    send_message, report, wall_ns,
-                                     steady_ns, pause_turn,   save,   saving_is_backed_up};
+    config.host = (struct task_host){
+        thread, send_message, report, wall_ns, steady_ns, blocked_ns, pause_turn, save, saving_is_backed_up};
     thread->task = task_new(&config);
     return 0;
 }
@@ -199,6 +213,10 @@ int task_thread_start(struct task_thread *thread, struct error *error)
 void task_thread_post(struct task_thread *thread, struct message *message)
 {
     pthread_mutex_lock(&thread->lock);
+    if (message->kind == MESSAGE_ROWS) {
+        account(thread, thread->activity);
+        message->arrived_ns = thread->activity_since_ns - thread->spent_ns[TASK_BLOCKED];
+    }
     queue_push(&thread->mail, message);
     atomic_store_explicit(&thread->has_mail, true, memory_order_relaxed);
     bool must_wake = thread->is_asleep;
@@ -232,12 +250,14 @@ void task_thread_free(struct task_thread *thread)
 
 Spate__TaskMetrics *task_thread_describe(struct task_thread *thread, struct arena *arena)
 {
-    Spate__TaskMetrics *metrics = task_describe(thread->task, thread->plan, thread->id, thread->stage, arena);
+    Spate__TaskMetrics *metrics = task_describe(thread->task, arena);
     pthread_mutex_lock(&thread->lock);
     account(thread, thread->activity);
     metrics->elapsed_ns = thread->activity_since_ns - thread->began_ns;
     metrics->busy_ns = thread->spent_ns[TASK_BUSY];
     metrics->blocked_ns = thread->spent_ns[TASK_BLOCKED];
+    metrics->has_cpu_ns = true;
+    metrics->cpu_ns = thread->has_cpu_clock ? clock_read_ns(thread->cpu_clock) : thread->cpu_ns;
     pthread_mutex_unlock(&thread->lock);
     return metrics;
 }

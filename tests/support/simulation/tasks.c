@@ -6,7 +6,6 @@
 #include "tests/support/simulation/fiber.h"
 #include "tests/support/simulation/internal.h"
 #include "tests/support/simulation/monitor.h"
-#include "worker/runner/deployment.h"
 
 #define MAX_TURN_GAP_NS (20 * MICROSECOND_NS)
 #define DESCRIPTOR_POLL_NS MILLISECOND_NS
@@ -18,13 +17,14 @@ enum {
 struct fake_task {
     struct fake_runner *runner;
     struct simulation *simulation;
-    uint32_t id, stage;
+    uint32_t id;
     struct task *task;
     struct fiber *fiber;
     struct message_queue mail;
     bool is_started, is_stopping, wakes_on_mail;
     uint64_t wait_number; /* so that the alarm of an earlier wait wakes nothing */
     int64_t drift_ns;
+    int64_t cpu_ns; /* the gaps after its busy turns, which stand for their work */
     struct monitor monitor;
     XXH3_state_t *checksum; /* of its open segment */
     enum task_activity activity;
@@ -74,6 +74,8 @@ static void wait_for(struct fake_task *task, enum task_activity activity, int64_
 
 void fake_task_post(struct fake_task *task, struct message *message)
 {
+    account(task, task->activity);
+    message->arrived_ns = task->simulation->now_ns + task->drift_ns - task->spent_ns[TASK_BLOCKED];
     queue_push(&task->mail, message);
     if (task->wakes_on_mail)
         wake_after(task, 0);
@@ -222,6 +224,12 @@ static int64_t steady_ns(void *context)
     return simulation->now_ns + task->drift_ns;
 }
 
+static int64_t blocked_ns(void *context)
+{
+    const struct fake_task *task = context;
+    return task->spent_ns[TASK_BLOCKED];
+}
+
 static bool pause_turn(void *context, enum task_activity activity, int64_t timeout_ns)
 {
     struct fake_task *task = context;
@@ -242,6 +250,13 @@ static void wait_for_work(struct fake_task *task, enum task_activity activity, c
     wait_for(task, activity, timeout_ns, true);
 }
 
+static void spend_turn(struct fake_task *task)
+{
+    int64_t gap_ns = 1 + random_below(&task->simulation->random, MAX_TURN_GAP_NS);
+    wait_for(task, TASK_BUSY, gap_ns, false);
+    task->cpu_ns += gap_ns;
+}
+
 static void give_turns(void *context)
 {
     struct fake_task *task = context;
@@ -255,7 +270,7 @@ static void give_turns(void *context)
         if (activity == TASK_FAILED || activity == TASK_RETIRED)
             break;
         if (activity == TASK_BUSY)
-            wait_for(task, TASK_BUSY, 1 + random_below(&task->simulation->random, MAX_TURN_GAP_NS), false);
+            spend_turn(task);
         else
             wait_for_work(task, activity, &wait);
     }
@@ -267,8 +282,7 @@ struct fake_task *fake_task_new(struct fake_runner *runner, const Spate__TaskPla
 {
     struct simulation *simulation = runner->simulation;
     struct fake_task *task = memory_new(1, sizeof *task);
-    *task = (struct fake_task){
-        .runner = runner, .simulation = simulation, .id = place->task, .stage = place->stage};
+    *task = (struct fake_task){.runner = runner, .simulation = simulation, .id = place->task};
     task->began_ns = task->activity_since_ns = simulation->now_ns;
     task->activity = TASK_IDLE;
     task->fiber = fiber_new(give_turns, task);
@@ -282,6 +296,7 @@ struct fake_task *fake_task_new(struct fake_runner *runner, const Spate__TaskPla
                  .report = report,
                  .wall_ns = wall_ns,
                  .steady_ns = steady_ns,
+                 .blocked_ns = blocked_ns,
                  .pause = pause_turn,
                  .save = save,
                  .saving_is_backed_up = saving_is_backed_up},
@@ -315,11 +330,12 @@ void fake_task_free(struct fake_task *task)
 
 Spate__TaskMetrics *fake_task_describe(struct fake_task *task, struct arena *arena)
 {
-    Spate__TaskMetrics *metrics =
-        task_describe(task->task, task->simulation->plan, task->id, task->stage, arena);
+    Spate__TaskMetrics *metrics = task_describe(task->task, arena);
     account(task, task->activity);
     metrics->elapsed_ns = task->activity_since_ns - task->began_ns;
     metrics->busy_ns = task->spent_ns[TASK_BUSY];
     metrics->blocked_ns = task->spent_ns[TASK_BLOCKED];
+    metrics->has_cpu_ns = true;
+    metrics->cpu_ns = task->cpu_ns;
     return metrics;
 }
