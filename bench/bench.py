@@ -4,9 +4,11 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from daily_cycle import measure_daily_cycle
 from footprint import measure_idle, measure_memory
 from handoff import measure_handoff
 from large_state import measure_checkpoints
+from step import measure_step
 from support import BenchFailed
 from words import measure_checkpoint_cost, measure_words
 
@@ -17,6 +19,8 @@ MEASUREMENTS: dict[str, Callable[[Path], bool]] = {
     "checkpoint-cost": measure_checkpoint_cost,
     "checkpoints": measure_checkpoints,
     "handoff": measure_handoff,
+    "step": measure_step,
+    "daily-cycle": measure_daily_cycle,
 }
 
 

@@ -4,10 +4,9 @@ import os
 import signal
 import statistics
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
-from support import PATIENCE_S, TOPOLOGIES, BenchFailed, Cluster, local_cluster, verdict
+from support import PATIENCE_S, TOPOLOGIES, BenchFailed, Cluster, Sample, local_cluster, read_delays, verdict
 
 NAME = "large-state"
 KEYS = 5_000_000
@@ -18,14 +17,6 @@ BETWEEN_KILLS_S = 6.3  # so that they fall at different points between two check
 
 MOST_CHECKPOINT_DELAY_MS = 30
 MOST_RECOVERY_DELAY_MS = 1500
-
-
-@dataclass
-class Sample:
-    """The rows that one attempt got of those due within 10 ms."""
-    attempt: int
-    due_s: float
-    delay_ms: float  # the longest
 
 
 class Job:
@@ -46,9 +37,7 @@ class Job:
         return bool(rows >= KEYS and self.samples()[-1].delay_ms <= 100)
 
     def samples(self, since_s: float = 0) -> list[Sample]:
-        lines = [line.split() for line in self.log.read_text().split("\n")[:-1]]
-        samples = [Sample(int(attempt), int(due) / 1e9, int(delay) / 1e6) for attempt, due, delay in lines]
-        return [sample for sample in samples if sample.due_s >= since_s]
+        return [sample for sample in read_delays(self.log) if sample.due_s >= since_s]
 
     def kill_runner(self) -> None:
         status = json.loads(self.cluster.run("status", NAME, "--json"))

@@ -1,4 +1,4 @@
-"""What the measurements share: running commands, a local cluster, and verdicts."""
+"""What the measurements share: running commands, a local cluster, rows' delays, and verdicts."""
 import json
 import os
 import subprocess
@@ -39,6 +39,20 @@ def run(*words: str | Path) -> Run:
 def verdict(figure: str, target: str, is_met: bool) -> bool:
     print(f"  {figure} (target: {target}): {'ok' if is_met else 'MISSED'}")
     return is_met
+
+
+@dataclass
+class Sample:
+    """The rows that one attempt got of those due within 10 ms."""
+    attempt: int
+    due_s: float
+    delay_ms: float  # the longest
+
+
+def read_delays(log: Path) -> list[Sample]:
+    """What the `meter` of operators.c has written so far."""
+    lines = [line.split() for line in log.read_text().split("\n")[:-1]]
+    return [Sample(int(attempt), int(due) / 1e9, int(delay) / 1e6) for attempt, due, delay in lines]
 
 
 @dataclass

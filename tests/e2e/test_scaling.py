@@ -29,6 +29,18 @@ operators:
   out: {{use: write, from: work, with: {{path: counts.csv}}}}
 """
 
+# The delay is chained to the spout, so only more spout tasks make it faster.
+SLOW_SPOUT = """\
+name: spout
+operators:
+  source:
+    use: generate
+    with: {rate: 1000, splits: 6, fields: {id: n}}
+    scale: {max: 3, for: 500ms, cooldown: 500ms}
+  work: {use: delay, from: source, with: {per_row: 2ms}}
+  out: {use: write, from: work, parallelism: 1, with: {path: ids.csv}}
+"""
+
 DIAMOND = """\
 name: diamond
 params: {count: 0, gate: ""}
@@ -126,6 +138,26 @@ def test_busy_thresholds_scale_out_for_a_surge_and_in_after_it(cluster):
     assert (events[0]["kind"], events[0]["from"]) == ("scale-out", 1) and "above 0.80" in events[0]["reason"]
     assert (events[-1]["kind"], events[-1]["to"]) == ("scale-in", 1) and "below 0.30" in events[-1]["reason"]
     assert {event["operator"] for event in events} == {"counts"}
+
+
+def test_a_spout_scales_out_by_handing_off_splits(spate, cluster):
+    def all_emit(status):
+        tasks = status["operators"]["work"]["tasks"]
+        return len(tasks) == 3 and all(task["rows_in"] >= 100 for task in tasks)
+
+    cluster.submit(SLOW_SPOUT)
+    cluster.wait_for_status("spout", all_emit, "three spout tasks that emit")
+    status = cluster.json("stop", "spout")
+    assert (status["state"], status["restarts"]) == ("stopped", 0)
+    first = next(event for event in cluster.events("spout") if event["kind"] == "scale-out")
+    assert (first["operator"], first["from"]) == ("source", 1)
+
+    # The splits stop at different rows, but each has no gap, repeat or change of order.
+    ids = [int(line) for line in spate.read("ids.csv").splitlines()[1:]]
+    assert len(ids) == status["operators"]["source"]["rows_out"]
+    for split in range(6):
+        own = [n for n in ids if n % 6 == split]
+        assert own and own == list(range(split, 6 * len(own), 6))
 
 
 def test_a_diamond_waits_for_a_stalled_branch_while_status_answers(spate, coordinator, library):

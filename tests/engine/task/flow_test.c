@@ -51,6 +51,7 @@ static struct simulation *begin(const char *topology, int64_t max_turn_ns)
     return harness_begin(&(struct simulation_config){.topology = topology,
                                                      .operators = operators,
                                                      .workers = 2,
+                                                     .has_disk = true,
                                                      .max_delay_ns = 100 * MICROSECOND_NS,
                                                      .max_turn_ns = max_turn_ns});
 }
@@ -97,6 +98,7 @@ START_TEST(a_slow_bolt_executes_each_row_once)
                      0));
     ck_assert_int_eq(drained, 1000);
     ck_assert_int_eq(status_count(outcome->status, "slow", "rows_in"), 1000);
+    ck_assert_int_eq(json_integer_value(json_object_get(outcome->status, "restarts")), 0);
     ck_assert_int_ge(outcome->elapsed_ns, 10 * SECOND_NS);
 }
 END_TEST
