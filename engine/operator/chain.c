@@ -72,6 +72,7 @@ struct chain *chain_new(const struct chain_config *config)
     chain->config = *config;
     chain->space = (struct key_space){.seed = config->seed, .group_count = plan->key_groups};
     chain->owns_group = memory_new(plan->key_groups, sizeof *chain->owns_group);
+    chain->spread = spread_new(chain->space, config->seed + config->task);
     chain->barrier = config->barrier;
     chain->member_count = stage->operator_count;
     saver_init(chain);
@@ -124,6 +125,7 @@ void chain_free(struct chain *chain)
     free(chain->members);
     free(chain->exits);
     free(chain->owns_group);
+    spread_free(chain->spread);
     free(chain);
 }
 
@@ -286,9 +288,15 @@ int chain_end_input(struct chain *chain, uint32_t input)
 int chain_push(struct chain *chain, uint32_t input, const spate_batch *batch)
 {
     spate_task *head = &chain->members[0];
+    spread_sample(chain->spread, &head->plan->inputs[input], batch);
     if (input_has_partials(&head->plan->inputs[input], batch))
         return partials_admit(head, batch) ? SPATE_FAILED : execute_rows(head, input, batch);
     return member_process(head, input, batch);
+}
+
+void chain_pass_time(struct chain *chain, int64_t now_ns)
+{
+    spread_pass_time(chain->spread, now_ns);
 }
 
 static int fire_timers(spate_task *task, spate_clock clock, int64_t now, uint64_t limit)
@@ -421,6 +429,11 @@ void chain_measure(struct chain *chain, struct arena *arena, Spate__TaskMetrics 
     metrics->n_operators = chain->member_count;
     metrics->operators = chain_describe_members(chain, arena);
     metrics->backlog = chain->backlog;
-    metrics->has_open_splits = chain->members[0].plan->input_count == 0;
+    metrics->has_open_splits = chain_is_spout(chain);
     metrics->open_splits = chain->live_splits;
+    const struct plan_operator *head = chain->members[0].plan;
+    bool has_spread = chain_is_spout(chain);
+    for (uint32_t i = 0; i < head->input_count; i++)
+        has_spread |= input_is_spread_by_key(&head->inputs[i]);
+    metrics->spread = has_spread ? spread_describe(chain->spread, arena) : NULL;
 }

@@ -63,6 +63,9 @@ int chain_prepare(struct chain *chain, const Spate__Checkpoint *checkpoint);
 int chain_push(struct chain *chain, uint32_t input, const spate_batch *batch);
 int chain_end_input(struct chain *chain, uint32_t input);
 
+/* After it has been pushed or pulled rows, so that what it measures of them can fade. The time is steady. */
+void chain_pass_time(struct chain *chain, int64_t now_ns);
+
 struct spout_turn {
     uint32_t rows;
     int64_t wake_at_ns; /* after SPATE_WAIT; NEVER_NS if only the descriptor matters */

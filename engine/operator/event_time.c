@@ -31,6 +31,7 @@ void spate_split_select(spate_task *task, spate_split *split)
     /* The rows collected so far count towards the earlier split's watermark. */
     if (task->plan->time.field >= 0)
         streams_flush(task);
+    spout_count_rows(task);
     spout->selected = split;
     spout->selects_splits = true;
 }

@@ -38,10 +38,20 @@ static void append_image(struct buffer *parcel, const spate_task *task, uint32_t
     memcpy(parcel->data + start, &item, sizeof item);
 }
 
+static void set_owned(struct chain *chain, const uint32_t *groups, uint32_t count, bool is_owned)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        /* A spout's spread follows its splits. */
+        if (chain->owns_group[groups[i]] != is_owned && !chain_is_spout(chain))
+            (is_owned ? spread_hold : spread_release)(chain->spread, groups[i]);
+        chain->owns_group[groups[i]] = is_owned;
+    }
+}
+
 int chain_adopt_groups(struct chain *chain, const uint32_t *groups, uint32_t count)
 {
-    for (uint32_t i = 0; i < count; i++)
-        chain->owns_group[groups[i]] = true;
+    set_owned(chain, groups, count, true);
+    spread_restart(chain->spread);
     for (uint32_t i = 0; i < chain->member_count; i++)
         state_access_publish_size(&chain->members[i]);
     return spout_open_owned_splits(&chain->members[0]);
@@ -49,8 +59,7 @@ int chain_adopt_groups(struct chain *chain, const uint32_t *groups, uint32_t cou
 
 void chain_release_groups(struct chain *chain, const uint32_t *groups, uint32_t count, struct buffer *parcel)
 {
-    for (uint32_t i = 0; i < count; i++)
-        chain->owns_group[groups[i]] = false;
+    set_owned(chain, groups, count, false);
     saver_forget_groups(chain, groups, count);
     spout_close_unowned_splits(&chain->members[0]);
     append_combiners(parcel, chain);

@@ -7,6 +7,7 @@
 
 #include "engine/operator/chain.h"
 #include "engine/operator/expiry.h"
+#include "engine/operator/spread.h"
 #include "engine/state/state.h"
 
 /* One consumer of a stream: the next member, or else an exit. */
@@ -70,8 +71,9 @@ struct spout {
     uint32_t split_count;
     uint32_t open_count;
     spate_split *selected;
-    int64_t latest_time; /* of a spout that selects no splits */
-    int64_t heard_ns;    /* when it last had a row */
+    uint64_t counted_rows; /* those that the spread has been told of */
+    int64_t latest_time;   /* of a spout that selects no splits */
+    int64_t heard_ns;      /* when it last had a row */
     bool selects_splits, is_idle, is_disconnected;
     uint32_t rows_wanted;
     struct spout_turn turn;
@@ -158,6 +160,7 @@ struct chain {
     uint32_t exit_count;
     struct combiner **combiners; /* by exit; NULL for most */
     bool *owns_group;
+    struct spread *spread;
     struct spout spout;
     struct pending pending;
     struct saver saver;
@@ -174,6 +177,11 @@ static inline void counter_add(_Atomic uint64_t *counter, uint64_t amount)
 {
     uint64_t total = atomic_load_explicit(counter, memory_order_relaxed) + amount;
     atomic_store_explicit(counter, total, memory_order_relaxed);
+}
+
+static inline bool chain_is_spout(const struct chain *chain)
+{
+    return chain->members[0].plan->input_count == 0;
 }
 
 static inline uint32_t member_operator_index(const spate_task *task)

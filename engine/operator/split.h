@@ -21,6 +21,8 @@ struct spate_split {
 /* NULL, after failing the task, if it is a bolt. */
 struct spout *spout_of(spate_task *task, const char *caller);
 
+/* Credits the selected split with the rows since the last call. */
+void spout_count_rows(spate_task *task);
 void split_set_live(spate_task *task, spate_split *split, bool is_live);
 
 /* Fills in the watermark and idleness at the end of a turn, and may bring its next one forward. */

@@ -35,6 +35,7 @@ void split_set_live(spate_task *task, spate_split *split, bool is_live)
         return;
     split->is_live = is_live;
     task->chain->live_splits += is_live ? 1 : -1;
+    (is_live ? spread_hold : spread_release)(task->chain->spread, split->group);
 }
 
 static void add_split(spate_task *task, spate_string name, uint64_t number)
@@ -260,6 +261,15 @@ static uint64_t rows_produced(const spate_task *task)
     return rows;
 }
 
+void spout_count_rows(spate_task *task)
+{
+    struct spout *spout = &task->chain->spout;
+    uint64_t rows = MAX_OF(rows_produced(task), spout->counted_rows);
+    spread_count(task->chain->spread, spout->selected ? spout->selected->group : SPREAD_ANY_GROUP,
+                 rows - spout->counted_rows);
+    spout->counted_rows = rows;
+}
+
 /* A spout that emits a tuple a call is called until a batch has collected. */
 static int call_until_enough(spate_task *task, uint32_t rows_wanted)
 {
@@ -287,6 +297,7 @@ int chain_pull(struct chain *chain, uint32_t rows_wanted, struct spout_turn *tur
     if (member_leave(task, outer, "next_tuple",
                      status == SPATE_WAIT || status == SPATE_END ? SPATE_OK : status))
         return SPATE_FAILED;
+    spout_count_rows(task);
     if (!task->origin.has_checkpoints)
         pending_acknowledge_all(task);
     if (status == SPATE_WAIT && spout->turn.wake_at_ns == NEVER_NS && spout->turn.descriptor < 0)

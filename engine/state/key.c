@@ -200,6 +200,25 @@ void key_batch_fill(struct key_batch *keys, const struct key_space *space, const
     fill_nulls(filler, first, batch->rows);
 }
 
+void key_batch_fill_row(struct key_batch *keys, const struct key_space *space, const spate_batch *batch,
+                        uint32_t row, const uint32_t *fields, uint32_t field_count)
+{
+    assert(field_count > 0);
+    struct filler filler = start_filling(keys, space, 1);
+    const spate_column *first = batch->columns[fields[0]];
+    if (!is_stored_bare(field_count, first->type)) {
+        for (uint32_t i = 0; i < field_count; i++)
+            append_field(&keys->long_keys, batch->columns[fields[i]], row);
+        set_from_appended(&filler, 0, 0);
+    } else if (spate_column_is_null(first, row)) {
+        set_inline(filler, 0, (struct key){0, key_tag_word(KEY_TAG_NULL)});
+    } else if (spate_type_has_text(first->type)) {
+        set_from_text(&filler, 0, spate_column_string(first, row));
+    } else {
+        fill_from_ints(filler, first->ints + row, 1);
+    }
+}
+
 void key_batch_fill_name(struct key_batch *keys, const struct key_space *space, spate_string name)
 {
     struct filler filler = start_filling(keys, space, 1);

@@ -37,6 +37,10 @@ struct key_space {
 void key_batch_fill(struct key_batch *keys, const struct key_space *space, const spate_batch *batch,
                     const uint32_t *fields, uint32_t field_count);
 
+/* One key: that of this row. */
+void key_batch_fill_row(struct key_batch *keys, const struct key_space *space, const spate_batch *batch,
+                        uint32_t row, const uint32_t *fields, uint32_t field_count);
+
 /* One key, the same as that of a single string field. */
 void key_batch_fill_name(struct key_batch *keys, const struct key_space *space, spate_string name);
 void key_batch_fini(struct key_batch *keys);

@@ -184,6 +184,7 @@ void task_end_rows(struct task *task, int64_t began_ns, uint32_t rows, const str
 {
     int64_t now_ns = steady_ns(task), busy_ns = now_ns - began_ns - task->blocked_ns;
     pace_record(task, rows, message ? (size_t)message->value : 0, busy_ns);
+    chain_pass_time(task->chain, now_ns);
     int64_t latency_ns =
         message ? now_ns - task->host.blocked_ns(task->host.context) - message->arrived_ns : busy_ns;
     atomic_store_explicit(&task->latency_ns, task->latency_ns + latency_ns, memory_order_relaxed);

@@ -8,7 +8,9 @@
 #define RESTING_WORK_NS (2 * MILLISECOND_NS)
 
 enum {
-    OFFERS_PER_MESSAGE_AT_REST = 4
+    OFFERS_PER_MESSAGE_AT_REST = 4,
+    OFFERS_PER_LARGE_SPREAD = 4,
+    MAX_GROUPS_IN_EVERY_OFFER = 4096,
 };
 
 void herald_init(struct herald *herald, struct herald_host host)
@@ -116,6 +118,19 @@ static uint64_t digest_counts(const Spate__FromRunner__Metrics *metrics, int64_t
     return digest;
 }
 
+static void leave_out_large_spreads(struct herald *herald, Spate__FromRunner__Metrics *metrics)
+{
+    size_t groups = 0;
+    for (size_t i = 0; i < metrics->n_tasks; i++)
+        groups += metrics->tasks[i]->spread ? metrics->tasks[i]->spread->n_groups : 0;
+    if (groups <= MAX_GROUPS_IN_EVERY_OFFER || herald->offers_without_spreads >= OFFERS_PER_LARGE_SPREAD) {
+        herald->offers_without_spreads = 0;
+        return;
+    }
+    for (size_t i = 0; i < metrics->n_tasks; i++)
+        metrics->tasks[i]->spread = NULL;
+}
+
 void herald_offer_metrics(struct herald *herald)
 {
     struct arena arena = {0};
@@ -127,9 +142,12 @@ void herald_offer_metrics(struct herald *herald)
     herald->digest = digest;
     herald->worked_ns = worked_ns;
     herald->offers_at_rest = is_at_rest ? herald->offers_at_rest + 1 : 0;
+    herald->offers_without_spreads++;
     if (herald->offers_at_rest < OFFERS_PER_MESSAGE_AT_REST ||
-        herald->offers_at_rest % OFFERS_PER_MESSAGE_AT_REST == 0)
+        herald->offers_at_rest % OFFERS_PER_MESSAGE_AT_REST == 0) {
+        leave_out_large_spreads(herald, &metrics);
         tell(herald, (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_METRICS, .metrics = &metrics});
+    }
     arena_fini(&arena);
 }
 

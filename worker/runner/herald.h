@@ -36,6 +36,7 @@ struct herald {
     uint64_t digest; /* these three are of the metrics that were last offered */
     int64_t worked_ns;
     uint32_t offers_at_rest;
+    uint32_t offers_without_spreads;
     struct error told_failure;
     Spate__FromRunner__Failure__Kind told_failure_kind;
 
@@ -54,7 +55,8 @@ void herald_tell_listening(struct herald *herald, const char *endpoint, const ch
 void herald_tell_configured(struct herald *herald, const Spate__Layout *layout);
 void herald_tell_metrics(struct herald *herald, uint32_t task);
 
-/* For the regular metrics. While no task has work it sends only every fourth, as each wakes five threads. */
+/* For the regular metrics. While no task has work it sends only every fourth, as each wakes five threads.
+ * Spreads, which take up to 7 bytes a key group, likewise go with every fourth if they are large. */
 void herald_offer_metrics(struct herald *herald);
 
 /* Only the first failure is told; the later ones follow from it. */
