@@ -73,6 +73,7 @@ struct chain *chain_new(const struct chain_config *config)
     chain->space = (struct key_space){.seed = config->seed, .group_count = plan->key_groups};
     chain->owns_group = memory_new(plan->key_groups, sizeof *chain->owns_group);
     chain->spread = spread_new(chain->space, config->seed + config->task);
+    pthread_mutex_init(&chain->backlog.lock, NULL);
     chain->barrier = config->barrier;
     chain->member_count = stage->operator_count;
     saver_init(chain);
@@ -126,6 +127,7 @@ void chain_free(struct chain *chain)
     free(chain->exits);
     free(chain->owns_group);
     spread_free(chain->spread);
+    pthread_mutex_destroy(&chain->backlog.lock);
     free(chain);
 }
 
@@ -403,7 +405,7 @@ int chain_finish(struct chain *chain, bool has_input_ended)
             member_call(task, "finish", task->plan->descriptor.finish))
             return SPATE_FAILED;
     }
-    atomic_store_explicit(&chain->backlog, 0, memory_order_relaxed);
+    spate_set_backlog(&chain->members[0], 0);
     return combiners_flush(chain);
 }
 
@@ -428,7 +430,7 @@ void chain_measure(struct chain *chain, struct arena *arena, Spate__TaskMetrics 
 {
     metrics->n_operators = chain->member_count;
     metrics->operators = chain_describe_members(chain, arena);
-    metrics->backlog = chain->backlog;
+    metrics->backlog = backlog_read(chain, metrics->operators[0]->rows_out + metrics->operators[0]->rejected);
     metrics->has_open_splits = chain_is_spout(chain);
     metrics->open_splits = chain->live_splits;
     const struct plan_operator *head = chain->members[0].plan;

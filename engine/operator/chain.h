@@ -25,7 +25,7 @@ struct chain_host {
      * stopped. */
     bool (*output)(void *context, uint32_t exit, const spate_batch *batch, const spate_column *targets);
     bool (*sleep)(void *context, int64_t duration_ns);
-    int64_t (*wall_ns)(void *context);
+    int64_t (*wall_ns)(void *context);                         /* safe from any thread */
     void (*save)(void *context, struct snapshot_piece *piece); /* takes it */
 };
 
@@ -76,6 +76,9 @@ struct spout_turn {
 
 /* Asks the spout for about `rows_wanted` rows. Also returns SPATE_WAIT or SPATE_END. */
 int chain_pull(struct chain *chain, uint32_t rows_wanted, struct spout_turn *turn);
+
+/* Says that nothing holds the spout back, so its backlog is no longer taken to grow. */
+void chain_rest(struct chain *chain);
 
 /* The watermark of what comes after the chain's first member, given that member's. */
 int64_t chain_onward_watermark(const struct chain *chain, int64_t watermark);

@@ -201,7 +201,7 @@ void spout_tell_time(spate_task *task, bool is_waiting, struct spout_turn *turn)
     turn->watermark = INT64_MIN;
     if (settings->field < 0)
         return;
-    bool is_caught_up = is_waiting && task->chain->backlog == 0 && !spout->is_disconnected;
+    bool is_caught_up = is_waiting && backlog_as_told(task) == 0 && !spout->is_disconnected;
     if (settings->idle_ns && !spout->is_disconnected)
         note_silence(task, is_caught_up, turn);
     turn->watermark = less_lag(task, spout->latest_time);

@@ -3,6 +3,7 @@
 #ifndef ENGINE_OPERATOR_INSTANCE_H
 #define ENGINE_OPERATOR_INSTANCE_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "engine/operator/chain.h"
@@ -77,6 +78,15 @@ struct spout {
     bool selects_splits, is_idle, is_disconnected;
     uint32_t rows_wanted;
     struct spout_turn turn;
+};
+
+struct backlog {
+    pthread_mutex_t lock;  /* guards changes, and reading on other threads */
+    uint64_t offered_rows; /* produced or waiting */
+    struct backlog_growth {
+        int64_t since_ns;
+        double rows_per_second, most_rows;
+    } growth;
 };
 
 /* The ids that an acking spout has emitted, oldest first. */
@@ -167,7 +177,7 @@ struct chain {
     uint32_t barrier; /* the latest that it has seen */
     int *descriptors; /* for the next checkpoint to sync */
     uint32_t descriptor_count;
-    _Atomic uint64_t backlog;
+    struct backlog backlog;
     _Atomic uint32_t live_splits;
     struct error error;
     bool error_is_final;
@@ -272,6 +282,11 @@ void saver_forget_groups(struct chain *chain, const uint32_t *groups, uint32_t c
 /* commit.c */
 void pending_acknowledge_all(spate_task *task);
 void pending_fail_all(spate_task *task);
+
+/* backlog.c. Only backlog_read includes the growth, and is safe from any thread. */
+uint64_t backlog_as_told(const spate_task *task);
+void backlog_keep_part(spate_task *task, double part);
+uint64_t backlog_read(struct chain *chain, uint64_t produced_rows);
 
 /* spout.c */
 void spout_save_positions(spate_task *task);

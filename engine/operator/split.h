@@ -21,6 +21,9 @@ struct spate_split {
 /* NULL, after failing the task, if it is a bolt. */
 struct spout *spout_of(spate_task *task, const char *caller);
 
+/* Emitted or rejected, including those that are still collecting in a batch. */
+uint64_t spout_rows_produced(const spate_task *task);
+
 /* Credits the selected split with the rows since the last call. */
 void spout_count_rows(spate_task *task);
 void split_set_live(spate_task *task, spate_split *split, bool is_live);

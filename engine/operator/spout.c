@@ -191,9 +191,20 @@ static void close_split(spate_task *task, spate_split *split)
         spout->selected = NULL;
 }
 
+/* Until the spout next tells its backlog, the splits are taken to have had equal parts of it. */
+static void give_up_backlog(spate_task *task)
+{
+    const struct chain *chain = task->chain;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < chain->spout.split_count; i++)
+        kept += chain->spout.splits[i]->is_live && chain->owns_group[chain->spout.splits[i]->group];
+    backlog_keep_part(task, kept ? (double)kept / chain->live_splits : 0);
+}
+
 void spout_close_unowned_splits(spate_task *task)
 {
     struct spout *spout = &task->chain->spout;
+    give_up_backlog(task);
     spate_task *outer = member_enter(task);
     for (uint32_t i = 0; i < spout->split_count; i++) {
         spate_split *split = spout->splits[i];
@@ -248,12 +259,7 @@ void spate_wake_on_readable(spate_task *task, int descriptor)
         spout->turn.descriptor = descriptor;
 }
 
-void spate_set_backlog(spate_task *task, uint64_t rows)
-{
-    atomic_store_explicit(&task->chain->backlog, rows, memory_order_relaxed);
-}
-
-static uint64_t rows_produced(const spate_task *task)
+uint64_t spout_rows_produced(const spate_task *task)
 {
     uint64_t rows = task->rows_out + task->rejected;
     for (uint32_t i = 0; i + 1 < task->plan->stream_count; i++)
@@ -264,7 +270,7 @@ static uint64_t rows_produced(const spate_task *task)
 void spout_count_rows(spate_task *task)
 {
     struct spout *spout = &task->chain->spout;
-    uint64_t rows = MAX_OF(rows_produced(task), spout->counted_rows);
+    uint64_t rows = MAX_OF(spout_rows_produced(task), spout->counted_rows);
     spread_count(task->chain->spread, spout->selected ? spout->selected->group : SPREAD_ANY_GROUP,
                  rows - spout->counted_rows);
     spout->counted_rows = rows;
@@ -274,12 +280,12 @@ void spout_count_rows(spate_task *task)
 static int call_until_enough(spate_task *task, uint32_t rows_wanted)
 {
     struct spout *spout = &task->chain->spout;
-    uint64_t start = rows_produced(task);
+    uint64_t start = spout_rows_produced(task);
     for (;;) {
         uint32_t before = spout->turn.rows;
         spout->rows_wanted = rows_wanted - before;
         int status = task->plan->descriptor.next_tuple(task);
-        spout->turn.rows = (uint32_t)MIN_OF(rows_produced(task) - start, UINT32_MAX);
+        spout->turn.rows = (uint32_t)MIN_OF(spout_rows_produced(task) - start, UINT32_MAX);
         uint32_t emitted = spout->turn.rows - before;
         if (status != SPATE_OK || emitted == 0 || spout->turn.rows + (uint64_t)emitted > rows_wanted ||
             !task->streams[SPATE_DEFAULT_STREAM].batch || chain_status(task->chain))
@@ -304,6 +310,8 @@ int chain_pull(struct chain *chain, uint32_t rows_wanted, struct spout_turn *tur
         spout->turn.wake_at_ns = spate_now(task) + DEFAULT_WAIT_NS;
     for (uint32_t i = 0; status == SPATE_END && i < spout->split_count; i++)
         split_set_live(task, spout->splits[i], false);
+    if (status == SPATE_END)
+        spate_set_backlog(task, 0);
     *turn = spout->turn;
     spout_tell_time(task, status == SPATE_WAIT, turn);
     return status;

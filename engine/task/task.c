@@ -373,6 +373,7 @@ enum task_activity task_turn(struct task *task, struct task_wait *wait)
     }
     if (router_waiting(task->router) > 0)
         return TASK_BLOCKED;
+    chain_rest(task->chain);
     int64_t alarm_ns = next_alarm(task);
     if (task->let_through_at_ns)
         alarm_ns = MIN_OF(alarm_ns, task->let_through_at_ns);

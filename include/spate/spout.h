@@ -39,8 +39,14 @@ uint32_t spate_rows_wanted(const spate_task *task);
 void spate_wake_at(spate_task *task, int64_t time);
 void spate_wake_on_readable(spate_task *task, int descriptor);
 
-/* How many rows are waiting at the source for this task; an estimate will do. */
+/* How many rows are waiting at the source for this task, beside those emitted so far; an estimate will do.
+ * Rows that are emitted afterwards are taken off it. */
 void spate_set_backlog(spate_task *task, uint64_t rows);
+
+/* The same, for a source that knows how fast up to `rows_to_come` more will arrive. Its backlog then keeps
+ * growing while back-pressure keeps next_tuple from being called. */
+void spate_set_growing_backlog(spate_task *task, uint64_t rows, double rows_per_second,
+                               uint64_t rows_to_come);
 
 /* For a source that cannot be rewound, such as a queue: emits the row, and calls `ack` with the id once a
  * checkpoint covers it. next_tuple is not called while SPATE_MAX_PENDING ids are waiting for that. */

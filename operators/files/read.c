@@ -42,9 +42,11 @@ struct reader {
     bool is_hungry;
 
     uint64_t rows_read, bytes_read;
-    int64_t backlog_due_ns;
+    uint64_t expected_rows; /* read or left, as estimated at this time: */
+    int64_t estimated_at_ns;
     int64_t pace_start_ns; /* when the first of `paced_rows` was due */
     uint64_t paced_rows;
+    double missed_rows; /* what `rate` allowed while it was held back, until it is on pace again */
 };
 
 static int plan(spate_plan *plan, void *untyped)
@@ -105,6 +107,7 @@ static int open_split(spate_task *task, spate_split *split)
     *ARRAY_PUSH(reader->waiting, reader->waiting_count) = file;
     reader->waiting_bytes += file.bytes_left;
     reader->is_sorted = false;
+    reader->estimated_at_ns = 0;
     return SPATE_OK;
 }
 
@@ -117,6 +120,7 @@ static void stop_waiting(struct reader *reader, size_t index)
 static void close_split(spate_task *task, spate_split *split)
 {
     struct reader *reader = spate_context(task);
+    reader->estimated_at_ns = 0;
     if (reader->split == split)
         close_file(reader);
     for (size_t i = reader->waiting_count; i-- > 0;) {
@@ -190,25 +194,44 @@ static uint32_t rows_due(spate_task *task, struct reader *reader, double rate)
     /* More than a row early means that the clock was set back. */
     bool starts_afresh = reader->pace_start_ns == 0 || late_ns < -2 * row_ns;
     if (starts_afresh || late_ns > (double)MAX_BURST_NS) {
+        reader->missed_rows += starts_afresh ? 0 : (late_ns - (double)MAX_BURST_NS) / row_ns;
         late_ns = starts_afresh ? 0 : (double)MAX_BURST_NS;
         reader->pace_start_ns = now - (int64_t)late_ns;
         reader->paced_rows = 0;
     }
     if (late_ns >= 0)
         return (uint32_t)MIN_OF(late_ns / row_ns + 1, SPATE_BATCH_ROWS);
+    reader->missed_rows = 0;
     spate_wake_at(task, now + MAX_OF((int64_t)-late_ns, MILLISECOND_NS));
     return 0;
 }
 
-static void report_backlog(spate_task *task, struct reader *reader, bool at_once)
+static uint64_t rows_left(struct reader *reader, int64_t now, bool must_be_fresh)
 {
-    int64_t now = clock_steady_ns();
-    if (!at_once && now < reader->backlog_due_ns)
+    if (must_be_fresh || llabs(now - reader->estimated_at_ns) >= BACKLOG_INTERVAL_NS) {
+        uint64_t bytes = reader->waiting_bytes + (reader->source ? source_bytes_left(reader->source) : 0);
+        double row_bytes =
+            reader->rows_read ? (double)reader->bytes_read / (double)reader->rows_read : ASSUMED_ROW_BYTES;
+        reader->expected_rows = reader->rows_read + (uint64_t)((double)bytes / MAX_OF(row_bytes, 1));
+        reader->estimated_at_ns = now;
+    }
+    return reader->expected_rows - MIN_OF(reader->expected_rows, reader->rows_read);
+}
+
+static void report_backlog(spate_task *task, struct reader *reader, bool must_be_fresh)
+{
+    const struct read_options *options = spate_options(task);
+    int64_t now = spate_now(task);
+    uint64_t left = rows_left(reader, now, must_be_fresh);
+    if (options->rate <= 0 || reader->pace_start_ns == 0) {
+        spate_set_backlog(task, options->rate > 0 ? MIN_OF(left, 1) : left);
         return;
-    reader->backlog_due_ns = now + BACKLOG_INTERVAL_NS;
-    uint64_t bytes = reader->waiting_bytes + (reader->source ? source_bytes_left(reader->source) : 0);
-    uint64_t row_bytes = reader->rows_read ? reader->bytes_read / reader->rows_read : ASSUMED_ROW_BYTES;
-    spate_set_backlog(task, bytes / MAX_OF(row_bytes, 1));
+    }
+    double allowed = (double)(now - reader->pace_start_ns) / SECOND_NS * options->rate;
+    /* The next row always counts, as a wait for it does not mean that the files have gone silent. */
+    double due = MAX_OF(reader->missed_rows + allowed - (double)reader->paced_rows, 1);
+    uint64_t backlog = (uint64_t)MIN_OF(due, (double)left);
+    spate_set_growing_backlog(task, backlog, options->rate, left - backlog);
 }
 
 static int emit_rows(spate_task *task, struct reader *reader, uint32_t most_rows)

@@ -325,7 +325,10 @@ static int next_tuple(spate_task *task)
     numbers->rows = lanes_take(&generator->lanes, due, wanted, numbers->columns[FIELD_N]->ints);
 
     int64_t backlog = due == SCHEDULE_ENDLESS ? 0 : lanes_rows_left(&generator->lanes, due);
-    spate_set_backlog(task, (uint64_t)backlog);
+    double part = (double)generator->lanes.open_count / generator->lanes.total;
+    spate_set_growing_backlog(task, (uint64_t)backlog + (due == SCHEDULE_ENDLESS ? 0 : numbers->rows),
+                              part * schedule_rate(&options->schedule, now - spate_start_time(task)),
+                              (uint64_t)(part * (double)(options->end_row - due)));
     if (numbers->rows && !backlog && options->schedule.count)
         generator->rest_until = now + REST_NS;
     int status = !numbers->rows            ? wait_or_end(task, now)

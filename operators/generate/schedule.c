@@ -73,3 +73,10 @@ int64_t schedule_rows_due(const struct schedule *schedule, int64_t elapsed_ns)
     const struct phase *phase = find_phase(schedule, -1, elapsed_ns);
     return rows_before(phase, elapsed_ns - phase->start_ns + 1);
 }
+
+double schedule_rate(const struct schedule *schedule, int64_t elapsed_ns)
+{
+    if (elapsed_ns < 0 || elapsed_ns >= schedule_end_ns(schedule))
+        return 0;
+    return (double)find_phase(schedule, -1, elapsed_ns)->rate_millionths / MILLION;
+}

@@ -31,6 +31,9 @@ int64_t schedule_due_ns(const struct schedule *schedule, int64_t row);
 /* How many rows are due at or before this time. */
 int64_t schedule_rows_due(const struct schedule *schedule, int64_t elapsed_ns);
 
+/* Rows a second at this time; 0 outside the phases. */
+double schedule_rate(const struct schedule *schedule, int64_t elapsed_ns);
+
 static inline int64_t saturating_sum(int64_t a, int64_t b)
 {
     return a > SCHEDULE_ENDLESS - b ? SCHEDULE_ENDLESS : a + b;

@@ -75,6 +75,11 @@ int64_t events_before(enum event_kind kind, int64_t end)
            CLAMP(end % ROUND_EVENTS - kinds[kind].first, 0, kinds[kind].count);
 }
 
+double event_share(enum event_kind kind)
+{
+    return (double)kinds[kind].count / ROUND_EVENTS;
+}
+
 int64_t events_limit(const struct site *site)
 {
     return INT64_MAX / 2 / site->spacing_ns;

@@ -26,6 +26,9 @@ const spate_schema *event_schema(enum event_kind kind);
 int64_t event_number(enum event_kind kind, int64_t index);
 int64_t events_before(enum event_kind kind, int64_t end);
 
+/* The part of all events that are of this kind. */
+double event_share(enum event_kind kind);
+
 /* The end of the sequence, beyond which times would not fit. */
 int64_t events_limit(const struct site *site);
 

@@ -136,6 +136,17 @@ static int emit_events(spate_task *task, spate_split *split, uint32_t rows)
     return spate_emit_batch(task, SPATE_DEFAULT_STREAM, batch);
 }
 
+static void report_backlog(spate_task *task, int64_t backlog, int64_t end)
+{
+    const struct nexmark_options *options = spate_options(task);
+    const struct open_splits *open = spate_context(task);
+    double part = (double)open->count / (double)options->splits;
+    double rate = schedule_rate(&options->schedule, spate_now(task) - spate_start_time(task));
+    spate_set_growing_backlog(
+        task, (uint64_t)backlog, part * rate * event_share(options->kind),
+        (uint64_t)(part * (double)(events_before(options->kind, options->count) - end)));
+}
+
 static int next_tuple(spate_task *task)
 {
     const struct nexmark_options *options = spate_options(task);
@@ -149,7 +160,8 @@ static int next_tuple(spate_task *task)
             furthest_behind = open->items[i];
     }
     int64_t number = furthest_behind ? event_number(options->kind, next_index(options, furthest_behind)) : 0;
-    spate_set_backlog(task, options->schedule.count ? (uint64_t)backlog : 0);
+    if (options->schedule.count)
+        report_backlog(task, backlog, end);
     if (!furthest_behind || number >= options->count)
         return SPATE_END;
 

@@ -103,6 +103,10 @@ struct job *simulation_job(const struct simulation *simulation);
 /* Since the start. */
 int64_t simulation_now(const struct simulation *simulation);
 
+/* What each live task of the chain that begins with this operator would report now. */
+Spate__FromRunner__Metrics simulation_measure(struct simulation *simulation, const char *operator_name,
+                                              struct arena *arena);
+
 /* From task to task, where a partial result counts as one. */
 uint64_t simulation_sent_rows(const struct simulation *simulation);
 

@@ -17,7 +17,7 @@ enum {
 struct fake_task {
     struct fake_runner *runner;
     struct simulation *simulation;
-    uint32_t id;
+    uint32_t id, stage;
     struct task *task;
     struct fiber *fiber;
     struct message_queue mail;
@@ -282,7 +282,8 @@ struct fake_task *fake_task_new(struct fake_runner *runner, const Spate__TaskPla
 {
     struct simulation *simulation = runner->simulation;
     struct fake_task *task = memory_new(1, sizeof *task);
-    *task = (struct fake_task){.runner = runner, .simulation = simulation, .id = place->task};
+    *task = (struct fake_task){
+        .runner = runner, .simulation = simulation, .id = place->task, .stage = place->stage};
     task->began_ns = task->activity_since_ns = simulation->now_ns;
     task->activity = TASK_IDLE;
     task->fiber = fiber_new(give_turns, task);
@@ -337,5 +338,25 @@ Spate__TaskMetrics *fake_task_describe(struct fake_task *task, struct arena *are
     metrics->blocked_ns = task->spent_ns[TASK_BLOCKED];
     metrics->has_cpu_ns = true;
     metrics->cpu_ns = task->cpu_ns;
+    return metrics;
+}
+
+Spate__FromRunner__Metrics simulation_measure(struct simulation *simulation, const char *operator_name,
+                                              struct arena *arena)
+{
+    const struct plan *plan = simulation->plan;
+    size_t most = 0;
+    for (uint32_t i = 0; i < simulation->runner_count; i++)
+        most += simulation->runners[i]->task_count;
+    Spate__FromRunner__Metrics metrics = SPATE__FROM_RUNNER__METRICS__INIT;
+    metrics.tasks = arena_new(arena, most, sizeof *metrics.tasks);
+    for (uint32_t i = 0; i < simulation->runner_count; i++) {
+        for (uint32_t at = 0; at < simulation->runners[i]->task_count; at++) {
+            struct fake_task *task = simulation->runners[i]->tasks[at];
+            const char *head = plan->operators[plan->stages[task->stage].operators[0]].name;
+            if (!fiber_has_returned(task->fiber) && strcmp(head, operator_name) == 0)
+                metrics.tasks[metrics.n_tasks++] = fake_task_describe(task, arena);
+        }
+    }
     return metrics;
 }
