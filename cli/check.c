@@ -5,6 +5,7 @@
 #include "cli/shared/describe.h"
 #include "engine/config/fields.h"
 #include "engine/topology/plan.h"
+#include "engine/topology/scale_settings.h"
 #include "operators/builtins.h"
 
 struct check_options {
@@ -106,11 +107,39 @@ static void add_operator_row(struct table *table, const struct plan *plan, uint3
     buffer_fini(&outputs);
 }
 
+static void append_thresholds(struct buffer *text, const struct thresholds *thresholds, const char *joint)
+{
+    const char *before = "";
+    for (int measure = 0; measure < MEASURE_COUNT; measure++) {
+        if (!thresholds->is_set[measure])
+            continue;
+        const char *name = strchr(scale_key_name(SCALE_OUT + measure), '.') + 1;
+        double value = thresholds->values[measure];
+        if (measure == MEASURE_BUSY || measure == MEASURE_CPU)
+            buffer_printf(text, "%s%g%% %s", before, value * 100, name);
+        else
+            buffer_printf(text, "%s%s %s", before, scale_value_text(SCALE_OUT + measure, value).text, name);
+        before = joint;
+    }
+}
+
+static void add_policy_cell(struct table *table, const struct scale_policy *policy)
+{
+    struct buffer out = {0}, in = {0};
+    append_thresholds(&out, &policy->out, " or ");
+    append_thresholds(&in, &policy->in, " and ");
+    table_cell(table, "%u to %u tasks: out above %s, in below %s, for %s, cooldown %s", policy->minimum,
+               policy->maximum, buffer_text(&out), buffer_text(&in), format_duration(policy->sustain_ns).text,
+               format_duration(policy->cooldown_ns).text);
+    buffer_fini(&out);
+    buffer_fini(&in);
+}
+
 static void add_chain_row(struct table *table, const struct plan *plan, uint32_t index)
 {
     const struct plan_stage *stage = &plan->stages[index];
     const Spate__Graph__Stage *described = plan->graph->stages[index];
-    const Spate__ScalePolicy *scale = described->scale;
+    struct scale_policy policy = scale_policy_of_stage(plan->graph, index);
     struct buffer members = {0};
     for (uint32_t i = 0; i < stage->operator_count; i++)
         buffer_printf(&members, "%s%s", i ? ", " : "", plan->operators[stage->operators[i]].name);
@@ -118,10 +147,8 @@ static void add_chain_row(struct table *table, const struct plan *plan, uint32_t
     table_cell(table, "%u", described->parallelism);
     if (described->single_task_reason)
         table_cell(table, "none: %s", described->single_task_reason);
-    else if (scale)
-        table_cell(table, "%u to %u tasks: out above %g%% busy, in below %g%%, for %s, cooldown %s",
-                   scale->minimum, scale->maximum, scale->out_busy * 100, scale->in_busy * 100,
-                   format_duration(scale->sustain_ns).text, format_duration(scale->cooldown_ns).text);
+    else if (policy.is_on)
+        add_policy_cell(table, &policy);
     else
         table_cell(table, "by `spate scale`");
     buffer_fini(&members);
@@ -188,24 +215,15 @@ static json_t *operator_json(const struct plan *plan, uint32_t index)
                      guarantee_names[promise_of(planned).guarantee]);
 }
 
-static json_t *scale_json(const Spate__ScalePolicy *scale)
-{
-    if (!scale)
-        return json_null();
-    return json_pack("{s:i, s:i, s:{s:f}, s:{s:f}, s:s, s:s}", "min", (int)scale->minimum, "max",
-                     (int)scale->maximum, "out", "busy", scale->out_busy, "in", "busy", scale->in_busy, "for",
-                     format_duration(scale->sustain_ns).text, "cooldown",
-                     format_duration(scale->cooldown_ns).text);
-}
-
 static json_t *chain_json(const struct plan *plan, uint32_t index)
 {
     const Spate__Graph__Stage *described = plan->graph->stages[index];
+    struct scale_policy policy = scale_policy_of_stage(plan->graph, index);
     json_t *members = json_array();
     for (uint32_t i = 0; i < plan->stages[index].operator_count; i++)
         json_array_append_new(members, json_string(plan->operators[plan->stages[index].operators[i]].name));
     return json_pack("{s:o, s:i, s:o, s:o}", "operators", members, "parallelism", (int)described->parallelism,
-                     "scale", scale_json(described->scale), "single_task",
+                     "scale", scale_policy_json(&policy), "single_task",
                      json_text(described->single_task_reason));
 }
 

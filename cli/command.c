@@ -153,6 +153,8 @@ static int check_arguments(const struct parser *parser, struct error *error)
     for (size_t i = 0; i < parser->arguments.count; i++) {
         if (!*declared)
             return error_set(error, ERROR_INVALID, "unexpected argument '%s'", parser->arguments.words[i]);
+        if (strstr(declared, "...") && !strchr(declared, ' '))
+            return 0;
         declared += strcspn(declared, " ");
         declared += strspn(declared, " ");
     }

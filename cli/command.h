@@ -48,14 +48,15 @@ struct flag {
 
 struct command {
     const char *name;
-    /* One word per argument, optional ones last and in brackets: "FILE [NAME]". NULL if it takes none. */
+    /* One word per argument, optional ones last and in brackets: "FILE [NAME]". A last one that
+     * ends in "..." may be repeated. NULL if it takes none. */
     const char *arguments;
     const char *summary;      /* one line with no full stop; NULL hides the command from help */
     const char *details;      /* further lines for `--help`, or NULL */
     const struct flag *flags; /* may be NULL */
     size_t options_size;
 
-    /* `arguments` has as many words as declared, then NULL. The result is the exit status; when it is not 0,
+    /* `arguments` has the words that were given, then NULL. The result is the exit status; when it is not 0,
      * the error's message is printed, unless it is empty. */
     int (*run)(const void *options, char *const *arguments, struct error *error);
 };
@@ -71,7 +72,7 @@ int parse_number(const char *what, const char *text, int64_t minimum, int64_t ma
 /* Each is defined in the file of its name. */
 extern const struct command backup_command, check_command, coordinator_command, events_command,
     invite_command, list_command, logs_command, new_command, operators_command, pause_command, resume_command,
-    revoke_command, run_command, runner_command, savepoint_command, scale_command, status_command,
-    stop_command, submit_command, up_command, wait_command, worker_command, workers_command;
+    revoke_command, run_command, runner_command, savepoint_command, scale_command, set_command,
+    status_command, stop_command, submit_command, up_command, wait_command, worker_command, workers_command;
 
 #endif

@@ -2,12 +2,14 @@
 
 #include "cli/command.h"
 #include "cli/shared/signals.h"
+#include "coordinator/config.h"
 #include "engine/base/clock.h"
 #include "engine/base/log.h"
 
 struct options {
     struct coordinator_config config;
     int64_t worker_timeout_ns;
+    const char *config_path;
 };
 
 struct process {
@@ -22,37 +24,49 @@ static void stop(struct service *service)
         coordinator_stop(process->coordinator);
 }
 
+static int serve(const struct coordinator_config *config, struct error *error)
+{
+    struct process process = {0};
+    if (service_init(&process.service, stop, error))
+        return ERROR_FAILED;
+    int status = coordinator_start(&process.service.loop, config, &process.coordinator, error);
+    if (!status)
+        log_line("The coordinator is ready at %s. Its admin key is %s/admin.key",
+                 coordinator_address(process.coordinator), config->folder);
+    service_run(&process.service);
+    return status;
+}
+
 static int run(const void *parsed, char *const *arguments, struct error *error)
 {
     (void)arguments;
     const struct options *options = parsed;
     struct coordinator_config config = options->config;
     config.worker_timeout_ms = options->worker_timeout_ns / MILLISECOND_NS;
-
-    struct process process = {0};
-    if (service_init(&process.service, stop, error))
-        return ERROR_FAILED;
-    int status = coordinator_start(&process.service.loop, &config, &process.coordinator, error);
+    struct arena arena = {0};
+    int status =
+        options->config_path ? coordinator_config_read(options->config_path, &arena, &config, error) : 0;
+    if (!status && !config.folder)
+        status =
+            error_set(error, ERROR_INVALID, "coordinator needs --dir DIR, or a --config file with 'dir'");
     if (!status)
-        log_line("The coordinator is ready at %s. Its admin key is %s/admin.key",
-                 coordinator_address(process.coordinator), config.folder);
-    service_run(&process.service);
+        status = serve(&config, error);
+    arena_fini(&arena);
     return status;
 }
 
+/* None has a fallback, which would hide the file's value. */
 static const struct flag flags[] = {
     {.name = "dir",
      .type = FLAG_TEXT,
      .offset = offsetof(struct options, config.folder),
      .value = "DIR",
-     .required = true,
      .help = "Where it keeps its keys, topologies and logs; made if missing"},
     {.name = "listen",
      .type = FLAG_TEXT,
      .offset = offsetof(struct options, config.listen),
      .value = "HOST:PORT",
-     .fallback = COORDINATOR_DEFAULT_LISTEN,
-     .help = "The address to listen on; port 0 takes a free one"},
+     .help = "The address to listen on; port 0 takes a free one (default: " COORDINATOR_DEFAULT_LISTEN ")"},
     {.name = "advertise",
      .type = FLAG_TEXT,
      .offset = offsetof(struct options, config.advertise),
@@ -62,10 +76,14 @@ static const struct flag flags[] = {
      .type = FLAG_DURATION,
      .offset = offsetof(struct options, worker_timeout_ns),
      .value = "DURATION",
-     .fallback = "10s",
      .minimum = COORDINATOR_MIN_WORKER_TIMEOUT_MS * MILLISECOND_NS,
      .maximum = 3600 * SECOND_NS,
-     .help = "How long a worker may be silent before it is lost"},
+     .help = "How long a worker may be silent before it is lost (default: 10s)"},
+    {.name = "config",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, config_path),
+     .value = "FILE",
+     .help = "A YAML file with these settings, and the cluster's defaults for scaling"},
     {0},
 };
 

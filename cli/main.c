@@ -15,8 +15,8 @@ static const struct group {
      {&up_command, &coordinator_command, &worker_command, &invite_command, &revoke_command, &backup_command,
       &runner_command}},
     {"Run topologies on it",
-     {&submit_command, &scale_command, &pause_command, &resume_command, &savepoint_command, &stop_command,
-      &wait_command}},
+     {&submit_command, &scale_command, &set_command, &pause_command, &resume_command, &savepoint_command,
+      &stop_command, &wait_command}},
     {"Look at it", {&list_command, &status_command, &workers_command, &events_command, &logs_command}},
 };
 

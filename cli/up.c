@@ -10,6 +10,7 @@
 #include "cli/shared/invitation.h"
 #include "cli/shared/registry.h"
 #include "cli/shared/signals.h"
+#include "coordinator/config.h"
 #include "engine/base/clock.h"
 #include "engine/base/file.h"
 #include "engine/base/log.h"
@@ -27,10 +28,12 @@ enum {
 struct options {
     const char *folder;
     int64_t worker_count;
+    const char *config_path;
 };
 
 struct cluster {
-    char *folder; /* absolute */
+    char *folder;            /* absolute */
+    const char *config_path; /* or NULL */
     int lock;
     int signals;
     int64_t start_deadline_ns;
@@ -97,7 +100,15 @@ static int start_coordinator(struct cluster *cluster, struct error *error)
 {
     const char *folder = path_in(cluster, "coordinator", ""),
                *key = path_in(cluster, "coordinator/admin", ".key");
-    const char *words[] = {"spate", "coordinator", "--dir", folder, "--listen", "127.0.0.1:0", NULL};
+    const char *words[] = {"spate",
+                           "coordinator",
+                           "--dir",
+                           folder,
+                           "--listen",
+                           "127.0.0.1:0",
+                           cluster->config_path ? "--config" : NULL,
+                           cluster->config_path,
+                           NULL};
     cluster->coordinator =
         (struct child){"the coordinator", .log_path = path_in(cluster, "coordinator", ".log")};
     ino_t earlier_key = file_identity(key);
@@ -241,12 +252,24 @@ static int make_folder(const char *given, char **absolute, struct error *error)
     return status;
 }
 
+/* Here a mistake reaches the terminal, rather than the coordinator's log. */
+static int check_config(const char *path, struct error *error)
+{
+    struct arena arena = {0};
+    struct coordinator_config config = {0};
+    int status = path ? coordinator_config_read(path, &arena, &config, error) : 0;
+    arena_fini(&arena);
+    return status;
+}
+
 static int run(const void *parsed, char *const *arguments, struct error *error)
 {
     (void)arguments;
     const struct options *options = parsed;
-    struct cluster cluster = {.lock = -1};
-    int status = make_folder(options->folder, &cluster.folder, error);
+    struct cluster cluster = {.config_path = options->config_path, .lock = -1};
+    int status = check_config(options->config_path, error);
+    if (!status)
+        status = make_folder(options->folder, &cluster.folder, error);
     if (!status)
         status = lock_folder(&cluster, error);
     if (!status && !(status = signals_catch(&cluster.signals, error))) {
@@ -274,6 +297,11 @@ static const struct flag flags[] = {
      .minimum = 0,
      .maximum = MAX_WORKERS,
      .help = "How many workers to start"},
+    {.name = "config",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, config_path),
+     .value = "FILE",
+     .help = "The coordinator's YAML file; its `dir` and `listen` do not count here"},
     {0},
 };
 

@@ -137,16 +137,8 @@ static int listen_on(struct coordinator *coordinator, struct address *address, s
     return 0;
 }
 
-/* A port of 0 stands for the one that is listened on. */
-static int parse_advertised(const char *text, const struct address *listen, struct address *advertised,
-                            struct error *error)
+int coordinator_parse_advertised(const char *text, struct address *advertised, struct error *error)
 {
-    if (!text) {
-        *advertised = *listen;
-        if (address_is_wildcard(listen))
-            address_of_machine(advertised->host);
-        return 0;
-    }
     bool has_port = strchr(text, ':') && text[strlen(text) - 1] != ']';
     char *whole = string_format(has_port ? "%s" : "%s:0", text);
     int status = address_parse(whole, advertised, error);
@@ -154,6 +146,17 @@ static int parse_advertised(const char *text, const struct address *listen, stru
     if (status == 0 && address_is_wildcard(advertised))
         return error_set(error, ERROR_INVALID, "cannot advertise '%s', which names no host", text);
     return status;
+}
+
+static int parse_advertised(const char *text, const struct address *listen, struct address *advertised,
+                            struct error *error)
+{
+    if (text)
+        return coordinator_parse_advertised(text, advertised, error);
+    *advertised = *listen;
+    if (address_is_wildcard(listen))
+        address_of_machine(advertised->host);
+    return 0;
 }
 
 /* `kind` is who else must keep out. */
@@ -229,8 +232,10 @@ static int set_up_local(struct coordinator *coordinator, const struct coordinato
     return 0;
 }
 
-static int start_core(struct coordinator *coordinator, bool is_local, int64_t timeout_ms, struct error *error)
+static int start_core(struct coordinator *coordinator, const struct coordinator_config *given,
+                      int64_t timeout_ms, struct error *error)
 {
+    bool is_local = given->local_context != NULL;
     struct core_config config = {
         .host = {coordinator, send_message, is_local ? NULL : note},
         .store = coordinator->store,
@@ -240,6 +245,7 @@ static int start_core(struct coordinator *coordinator, bool is_local, int64_t ti
         .worker_timeout_ns =
             is_local ? NEVER_NS : MIN_OF(timeout_ms, NEVER_NS / MILLISECOND_NS) * MILLISECOND_NS,
         .is_local = is_local,
+        .scale = given->scale,
     };
     return core_new(&config, time_now(), &coordinator->core, error);
 }
@@ -261,7 +267,7 @@ int coordinator_start(uv_loop_t *loop, const struct coordinator_config *config, 
     int status = config->local_context ? set_up_local(coordinator, config, error)
                                        : set_up_remote(coordinator, config, error);
     if (status == 0)
-        status = start_core(coordinator, config->local_context != NULL, timeout_ms, error);
+        status = start_core(coordinator, config, timeout_ms, error);
     if (status != 0) {
         coordinator_stop(coordinator);
         return status;

@@ -4,7 +4,8 @@
 
 #include <uv.h>
 
-#include "engine/base/error.h"
+#include "engine/net/address.h"
+#include "engine/topology/scale_settings.h"
 
 #define COORDINATOR_DEFAULT_LISTEN "127.0.0.1:7627"
 
@@ -15,16 +16,21 @@ enum {
 
 /* Zero gives the default. Nothing is borrowed but `local_context`. */
 struct coordinator_config {
-    const char *folder;        /* made if missing; holds admin.key once coordinator_start has returned */
-    const char *listen;        /* HOST:PORT; port 0 takes the folder's earlier port, or else any free one */
-    const char *advertise;     /* HOST or HOST:PORT for key files, where that differs from `listen` */
-    int64_t worker_timeout_ms; /* a worker that is silent for this long is lost */
+    const char *folder;          /* made if missing; holds admin.key once coordinator_start has returned */
+    const char *listen;          /* HOST:PORT; port 0 takes the folder's earlier port, or else any free one */
+    const char *advertise;       /* HOST or HOST:PORT for key files, where that differs from `listen` */
+    int64_t worker_timeout_ms;   /* a worker that is silent for this long is lost */
+    struct scale_settings scale; /* for what an operator's `scale` leaves out */
 
     /* For `spate run`, a ZeroMQ context (engine/net/socket.h) shared with one worker and with clients. Free
      * it after the loop has ended. There is then no port or key, and of the above only `folder` counts: with
      * one, the topology that is submitted takes its checkpoints there, and goes on from the latest. */
     void *local_context;
 };
+
+/* Reads an `advertise`. A port of 0 stands for the one that is listened on. */
+int coordinator_parse_advertised(const char *text, struct address *advertised,
+                                 struct error *error) MUST_CHECK;
 
 struct coordinator;
 

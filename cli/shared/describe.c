@@ -99,6 +99,7 @@ static json_t *option_json(const spate_option *option)
         (int)(option->flags & SPATE_OPTION_REQUIRED), "secret", (int)(option->flags & SPATE_OPTION_SECRET),
         "default", json_text(default_of(option)), "minimum", json_text(option->minimum), "maximum",
         json_text(option->maximum), "help", json_text(option->help));
+    json_object_set_new(described, "live", json_boolean(option->flags & SPATE_OPTION_LIVE));
     buffer_fini(&values);
     return described;
 }
@@ -129,6 +130,8 @@ void describe_as_text(const spate_operator *descriptor, FILE *stream)
         append_values(&values, option, "");
         if (option->flags & SPATE_OPTION_REQUIRED)
             buffer_append_text(&values, " (required)");
+        if (option->flags & SPATE_OPTION_LIVE)
+            buffer_append_text(&values, " (live)");
         if (default_of(option))
             buffer_printf(&values, " (default: %s)", default_of(option));
         fprintf(stream, "  %s: %s\n", option->name, buffer_text(&values));
@@ -167,6 +170,8 @@ static void print_option_row(const spate_option *option, FILE *stream)
 {
     struct buffer values = {0}, fallback = {0};
     append_values(&values, option, "`");
+    if (option->flags & SPATE_OPTION_LIVE)
+        buffer_append_text(&values, "; `spate set` changes it");
     if (option->flags & SPATE_OPTION_REQUIRED)
         buffer_append_text(&fallback, "required");
     if (default_of(option))

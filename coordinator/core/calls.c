@@ -22,6 +22,7 @@ static const struct request_kind {
     [SPATE__REQUEST__BODY_WAIT] = {"wait for a topology", handle_wait, false},
     [SPATE__REQUEST__BODY_SUBMIT] = {"submit", handle_submit, true},
     [SPATE__REQUEST__BODY_SCALE] = {"scale", handle_scale, true},
+    [SPATE__REQUEST__BODY_SET] = {"change settings", handle_set, true},
     [SPATE__REQUEST__BODY_STOP] = {"stop a topology", handle_stop, true},
     [SPATE__REQUEST__BODY_INVITE] = {"invite", handle_invite, true},
     [SPATE__REQUEST__BODY_REVOKE] = {"revoke", handle_revoke, true},

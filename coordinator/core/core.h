@@ -10,6 +10,7 @@
 #include "coordinator/store/store.h"
 #include "coordinator/vault/vault.h"
 #include "engine/net/protocol.h"
+#include "engine/topology/scale_settings.h"
 
 enum {
     CORE_TICK_MS = 250,
@@ -45,7 +46,8 @@ struct core_config {
     const struct scheduler *scheduler;
     uint64_t seed;
     int64_t worker_timeout_ns;
-    bool is_local; /* every sender is in this process, and has every role */
+    struct scale_settings scale; /* the cluster's defaults */
+    bool is_local;               /* every sender is in this process, and has every role */
 };
 
 struct core;

@@ -277,7 +277,8 @@ struct ended {
 int submit_find_ended(struct core *core, const char *name, struct ended *ended,
                       struct error *error) MUST_CHECK;
 int submit_launch(struct topology *topology, struct error *error) MUST_CHECK;
-request_handler handle_submit, handle_scale, handle_pause, handle_resume, handle_savepoint, handle_stop;
+request_handler handle_submit, handle_scale, handle_set, handle_pause, handle_resume, handle_savepoint,
+    handle_stop;
 
 /* ---- origin.c. These fill in the topology's origin. ---- */
 

@@ -38,6 +38,24 @@ int handle_scale(struct core *core, struct call *call, Spate__Request *request, 
     return conclude(topology, call, status, error);
 }
 
+int handle_set(struct core *core, struct call *call, Spate__Request *request, struct error *error)
+{
+    const Spate__Request__Set *set = request->set;
+    int status = await_job(core, call, set->target, error);
+    if (status != 0)
+        return status;
+    struct topology *topology = call->topology;
+    struct job_assignments given = {set->operator_name, set->assignments, set->n_assignments};
+    json_t *answer;
+    status = job_set(topology->job, core->now.steady_ns, core->now.wall_ns, &given, &answer, error);
+    if (status == 0) {
+        char *text = reports_dump(answer);
+        call_end_with_json(core, call, text, NULL);
+        free(text);
+    }
+    return conclude(topology, call, status, error);
+}
+
 static int ask_job(struct core *core, struct call *call, const Spate__Target *target,
                    int (*ask)(struct job *job, int64_t now_ns, uint64_t ticket, struct error *error),
                    struct error *error)

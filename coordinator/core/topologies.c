@@ -33,6 +33,7 @@ int topology_add(struct core *core, Spate__Source *source, Spate__Graph *graph, 
                                 .host = runners_host(topology),
                                 .seed = random_next(&core->random),
                                 .worker_timeout_ns = core->config.worker_timeout_ns,
+                                .scale_defaults = &core->config.scale,
                                 .never_restarts = core->config.is_local};
     int status = job_new(&config, &topology->job, error);
     if (status != 0) {

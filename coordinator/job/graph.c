@@ -16,13 +16,6 @@ static bool is_duration(int64_t duration_ns)
     return duration_ns >= 0 && duration_ns < INT64_MAX / 4;
 }
 
-static bool policy_is_valid(const Spate__ScalePolicy *policy, uint32_t key_groups)
-{
-    return policy->minimum >= 1 && policy->minimum <= policy->maximum && policy->maximum <= key_groups &&
-           policy->in_busy >= 0 && policy->in_busy < policy->out_busy && policy->sustain_ns >= 0 &&
-           is_duration(policy->cooldown_ns);
-}
-
 static bool stage_is_valid(const Spate__Graph *graph, uint32_t index)
 {
     const Spate__Graph__Stage *stage = graph->stages[index];
@@ -34,7 +27,7 @@ static bool stage_is_valid(const Spate__Graph *graph, uint32_t index)
             return false;
     }
     return has_operator && stage->parallelism >= 1 && stage->parallelism <= graph->key_groups &&
-           (!stage->scale || policy_is_valid(stage->scale, graph->key_groups));
+           (!stage->scale || scale_policy_of_stage(graph, index).is_on);
 }
 
 int graph_validate(const Spate__Graph *graph, struct error *error)

@@ -168,6 +168,19 @@ struct recovery {
     uint32_t checkpoints_until_proven;
 };
 
+struct stage_settings {
+    bool is_on;
+    bool is_changed; /* since the file */
+    struct scale_settings scale;
+};
+
+struct job_settings {
+    struct scale_settings defaults;
+    struct stage_settings *stages;
+    Spate__OptionChange **changes; /* oldest first */
+    uint32_t change_count;
+};
+
 struct job {
     const Spate__Graph *graph;
     struct job_host host;
@@ -201,6 +214,7 @@ struct job {
 
     struct checkpoints checkpoints;
     struct recovery recovery;
+    struct job_settings settings;
     struct wish *wishes;
     uint32_t wish_count;
 
@@ -269,6 +283,14 @@ bool manifest_adds_nothing(const Spate__Checkpoint *draft, const Spate__Checkpoi
 /* record.c */
 void job_remember(struct job *job, bool is_vital);
 void record_advance_take_up(struct job *job);
+
+/* settings.c; it fills each stage's policy. */
+void settings_init(struct job *job, const struct scale_settings *defaults);
+void settings_fini(struct job *job);
+void settings_report_conflicts(struct job *job);
+void settings_describe(const struct job *job, Spate__JobRecord *record, struct arena *arena);
+bool settings_read(struct job *job, const Spate__JobRecord *record);
+void settings_give_orders(struct job *job);
 
 /* graph.c */
 int graph_validate(const Spate__Graph *graph, struct error *error) MUST_CHECK;

@@ -24,6 +24,7 @@ int job_new(const struct job_config *config, struct job **job, struct error *err
                          .run = random_mix(config->seed),
                          .state = JOB_STARTING};
     stages_init(*job);
+    settings_init(*job, config->scale_defaults);
     return 0;
 }
 
@@ -33,6 +34,7 @@ void job_free(struct job *job)
         return;
     while (job->runner_count > 0)
         runner_remove(job, job->runners[0]);
+    settings_fini(job);
     stages_fini(job);
     step_fini(&job->step);
     checkpoint_free(job->checkpoints.draft);
@@ -173,9 +175,11 @@ int job_start(struct job *job, int64_t now_ns, int64_t wall_ns, const struct job
     if (origin)
         attempt_adopt_origin(job, origin);
     int status = tasks_place_all(job, error);
-    if (status == 0)
-        attempt_begin(job);
-    return status;
+    if (status)
+        return status;
+    settings_report_conflicts(job);
+    attempt_begin(job);
+    return 0;
 }
 
 static bool is_about_barrier(Spate__TaskReport__Kind kind)

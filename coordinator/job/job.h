@@ -9,6 +9,7 @@
 #include <jansson.h>
 
 #include "engine/base/error.h"
+#include "engine/topology/scale_settings.h"
 #include "proto/job.pb-c.h"
 
 struct job;
@@ -80,8 +81,9 @@ struct job_host {
 struct job_config {
     const Spate__Graph *graph; /* borrowed for the job's life */
     struct job_host host;
-    uint64_t seed;             /* random */
-    int64_t worker_timeout_ns; /* runners and their links get somewhat longer */
+    uint64_t seed;                               /* random */
+    int64_t worker_timeout_ns;                   /* runners and their links get somewhat longer */
+    const struct scale_settings *scale_defaults; /* the cluster's, or NULL; copied */
     bool never_restarts;
 };
 
@@ -155,6 +157,21 @@ int job_resume(struct job *job, int64_t now_ns, bool accepts_loss, uint64_t tick
 
 /* On success, job_checkpoint covers all that the spouts had emitted at the time of this call. */
 int job_take_checkpoint(struct job *job, int64_t now_ns, uint64_t ticket, struct error *error) MUST_CHECK;
+
+enum {
+    JOB_MAX_VALUE_BYTES = 64
+};
+
+struct job_assignments {
+    const char *operator_name;
+    Spate__Assignment *const *items;
+    size_t count;
+};
+
+/* Changes keys of the operator's `scale` and its live options: all of them, or none. It is done, and
+ * remembered, when it returns. The caller owns the answer, which is what `spate set --json` prints. */
+int job_set(struct job *job, int64_t now_ns, int64_t wall_ns, const struct job_assignments *given,
+            json_t **answer, struct error *error) MUST_CHECK;
 
 /* Stops the spouts and ends at a checkpoint. A second call does not wait for that. */
 void job_stop(struct job *job, int64_t now_ns);

@@ -95,6 +95,7 @@ void job_remember(struct job *job, bool is_vital)
     record.step_phase = job->step.phase;
     record.step = job->step.phase == STEP_NONE ? NULL : &job->step.message;
     describe_lists(job, &record, &arena);
+    settings_describe(job, &record, &arena);
     job->host.remember(job->host.context, &record, is_vital);
     arena_fini(&arena);
 }
@@ -244,7 +245,7 @@ static bool read_record(struct job *job, const Spate__JobRecord *record)
     for (size_t i = 0; fits && i < record->n_runners; i++)
         read_runner(job, record->runners[i]);
     read_progress(job, record);
-    return fits && read_step(job, record);
+    return fits && settings_read(job, record) && read_step(job, record);
 }
 
 int job_take_up(struct job *job, int64_t now_ns, int64_t wall_ns, const Spate__JobRecord *record,
@@ -289,6 +290,8 @@ void record_advance_take_up(struct job *job)
     /* While a receiver waits for its runner, the layout that the others have is still right. */
     if (job->step.phase != STEP_STARTING_RUNNER)
         runners_send_layout(job);
+    settings_give_orders(job);
+    settings_report_conflicts(job);
     step_give_orders(job);
     barriers_give_orders(job);
     Spate__ToRunner__Repeat repeat = SPATE__TO_RUNNER__REPEAT__INIT;

@@ -93,8 +93,8 @@ static void end_first(struct job *job, struct error *error)
         record(job, rescale.parallelism > rescale.old_parallelism ? "scale-out" : "scale-in", &rescale,
                rescale.reason);
     }
-    if (job->graph->stages[rescale.stage]->scale)
-        scaler_rest(&stage->scaler, job->graph->stages[rescale.stage]->scale, job->now_ns);
+    if (stage->policy.is_on)
+        scaler_rest(&stage->scaler, &stage->policy, job->now_ns);
     job_remember(job, false);
     if (rescale.ticket)
         job->host.answer(job->host.context, rescale.ticket, error);
@@ -209,7 +209,8 @@ static bool is_rescaling(const struct job *job, uint32_t stage)
 void rescales_consult_scalers(struct job *job)
 {
     for (uint32_t index = 0; index < job->graph->n_stages; index++) {
-        const Spate__ScalePolicy *policy = job->graph->stages[index]->scale;
+        const struct scale_policy *policy =
+            job->stages[index].policy.is_on ? &job->stages[index].policy : NULL;
         struct job_stage *stage = &job->stages[index];
         struct stage_load load;
         if (!policy || is_rescaling(job, index) || !load_of_stage(job, index, &load))

@@ -154,6 +154,8 @@ void runners_describe_layout(const struct job *job, struct arena *arena, Spate__
     layout->barrier = job->checkpoints.barrier;
     layout->has_checkpoints = job_has_checkpoints(job);
     layout->is_suspended = job->is_suspended;
+    layout->changes = job->settings.changes;
+    layout->n_changes = job->settings.change_count;
     layout->link_timeout_ns = 3 * job->worker_timeout_ns;
     layout->has_accepts_loss = layout->accepts_loss = job->recovery.accepts_loss;
     layout->tasks = arena_new(arena, job->task_id_count, sizeof *layout->tasks);

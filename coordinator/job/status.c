@@ -74,6 +74,7 @@ static json_t *describe_operator(const struct job *job, const struct job_stage *
     Spate__Graph__Operator *const *operators = job->graph->operators;
     json_t *json = json_object();
     json_object_set_new(json, "use", json_message(operators[stage->operators[member]]->use));
+    json_object_set_new(json, "scale", scale_policy_json(&stage->policy));
     json_object_set_new(json, "chain", json_string(operators[stage->operators[0]]->name));
     json_object_set_new(json, "parallelism", json_count(stage->task_count));
     json_object_set_new(json, "rows_in", json_count(total.rows_in));

@@ -3,23 +3,6 @@
 
 #include "coordinator/job/internal.h"
 
-static struct scale_policy policy_of(const Spate__ScalePolicy *scale)
-{
-    if (!scale)
-        return (struct scale_policy){.target = 0.7, .catch_up_ns = 30 * SECOND_NS};
-    return (struct scale_policy){
-        .is_on = true,
-        .minimum = scale->minimum,
-        .maximum = scale->maximum,
-        .out = {.is_set[MEASURE_BUSY] = true, .values[MEASURE_BUSY] = scale->out_busy},
-        .in = {.is_set[MEASURE_BUSY] = true, .values[MEASURE_BUSY] = scale->in_busy},
-        .sustain_ns = scale->sustain_ns,
-        .cooldown_ns = scale->cooldown_ns,
-        .target = scale->in_busy + 0.8 * (scale->out_busy - scale->in_busy),
-        .catch_up_ns = 30 * SECOND_NS,
-    };
-}
-
 void stages_init(struct job *job)
 {
     const Spate__Graph *graph = job->graph;
@@ -31,7 +14,6 @@ void stages_init(struct job *job)
     for (struct job_stage *stage = job->stages; stage < job->stages + graph->n_stages; stage++) {
         stage->owners = memory_new(graph->key_groups, sizeof *stage->owners);
         stage->retired = memory_new(stage->operator_count, sizeof *stage->retired);
-        stage->policy = policy_of(graph->stages[stage - job->stages]->scale);
     }
 }
 

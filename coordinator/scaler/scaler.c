@@ -6,13 +6,14 @@
 #include "engine/base/clock.h"
 
 /* Aims midway between the thresholds, so that a small change in load crosses neither. */
-static uint32_t tasks_needed(const Spate__ScalePolicy *policy, const struct stage_load *load)
+static uint32_t tasks_needed(const struct scale_policy *policy, const struct stage_load *load)
 {
-    double tasks = ceil(load->total / ((policy->out_busy + policy->in_busy) / 2));
+    double tasks =
+        ceil(load->total / ((policy->out.values[MEASURE_BUSY] + policy->in.values[MEASURE_BUSY]) / 2));
     return (uint32_t)CLAMP(tasks, policy->minimum, policy->maximum);
 }
 
-static struct scale_decision decide_out(struct scaler *scaler, const Spate__ScalePolicy *policy,
+static struct scale_decision decide_out(struct scaler *scaler, const struct scale_policy *policy,
                                         const struct stage_load *load, double seconds)
 {
     struct scale_decision decision = {.kind = DECIDE_SCALE, .parallelism = tasks_needed(policy, load)};
@@ -23,26 +24,29 @@ static struct scale_decision decide_out(struct scaler *scaler, const Spate__Scal
         scaler->has_reported_limit = true;
     }
     snprintf(decision.reason, sizeof decision.reason, "busy %.2f, above %.2f for %.1fs%s", load->busiest,
-             policy->out_busy, seconds, is_at_limit ? ", but `max` allows no more tasks" : "");
+             policy->out.values[MEASURE_BUSY], seconds,
+             is_at_limit ? ", but `max` allows no more tasks" : "");
     return decision;
 }
 
-static struct scale_decision decide_in(const Spate__ScalePolicy *policy, const struct stage_load *load,
+static struct scale_decision decide_in(const struct scale_policy *policy, const struct stage_load *load,
                                        double seconds)
 {
     struct scale_decision decision = {.parallelism = tasks_needed(policy, load)};
     decision.kind = decision.parallelism < load->parallelism ? DECIDE_SCALE : DECIDE_NOTHING;
     snprintf(decision.reason, sizeof decision.reason, "busy %.2f, below %.2f for %.1fs", load->busiest,
-             policy->in_busy, seconds);
+             policy->in.values[MEASURE_BUSY], seconds);
     return decision;
 }
 
-struct scale_decision scaler_observe(struct scaler *scaler, const Spate__ScalePolicy *policy,
+struct scale_decision scaler_observe(struct scaler *scaler, const struct scale_policy *policy,
                                      const struct stage_load *load, int64_t now_ns)
 {
     /* A stage that is held up elsewhere looks idle, and will need its tasks to catch up. */
-    bool is_low = load->busiest < policy->in_busy && !load->is_behind;
-    unsigned level = load->busiest > policy->out_busy ? LOAD_HIGH : is_low ? LOAD_LOW : LOAD_NORMAL;
+    bool is_low = load->busiest < policy->in.values[MEASURE_BUSY] && !load->is_behind;
+    unsigned level = load->busiest > policy->out.values[MEASURE_BUSY] ? LOAD_HIGH
+                     : is_low                                         ? LOAD_LOW
+                                                                      : LOAD_NORMAL;
     if (level != scaler->level) {
         scaler->level = level;
         scaler->level_since_ns = now_ns;
@@ -55,7 +59,7 @@ struct scale_decision scaler_observe(struct scaler *scaler, const Spate__ScalePo
     return level == LOAD_HIGH ? decide_out(scaler, policy, load, seconds) : decide_in(policy, load, seconds);
 }
 
-void scaler_rest(struct scaler *scaler, const Spate__ScalePolicy *policy, int64_t now_ns)
+void scaler_rest(struct scaler *scaler, const struct scale_policy *policy, int64_t now_ns)
 {
     *scaler = (struct scaler){.quiet_until_ns = now_ns + policy->cooldown_ns};
 }

@@ -3,7 +3,7 @@
 #define COORDINATOR_SCALER_SCALER_H
 
 #include "engine/base/common.h"
-#include "proto/topology.pb-c.h"
+#include "engine/topology/scale_policy.h"
 
 struct stage_load {
     uint32_t parallelism;
@@ -35,10 +35,10 @@ struct scale_decision {
     char reason[160];
 };
 
-struct scale_decision scaler_observe(struct scaler *scaler, const Spate__ScalePolicy *policy,
+struct scale_decision scaler_observe(struct scaler *scaler, const struct scale_policy *policy,
                                      const struct stage_load *load, int64_t now_ns);
 
 /* Starts the cooldown. Call it when any attempt to scale the stage ends. */
-void scaler_rest(struct scaler *scaler, const Spate__ScalePolicy *policy, int64_t now_ns);
+void scaler_rest(struct scaler *scaler, const struct scale_policy *policy, int64_t now_ns);
 
 #endif

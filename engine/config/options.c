@@ -80,19 +80,45 @@ static void begin_refusal(const spate_option *option, const spate_node *node, st
                           node->pattern ? node->pattern : node->text);
 }
 
+/* Returns NULL, or what is wrong with the text, which `bound` completes. */
+static const char *parse_in_range(const spate_option *option, const char *text, union value *value,
+                                  const char **bound)
+{
+    const char *problem = parse_scalar(option->type, text, value);
+    *bound = "";
+    if (!problem && compare(option->type, *value, option->minimum) < 0)
+        problem = "is below the minimum of ", *bound = option->minimum;
+    if (!problem && compare(option->type, *value, option->maximum) > 0)
+        problem = "is above the maximum of ", *bound = option->maximum;
+    return problem;
+}
+
 static int read_scalar(const spate_option *option, const spate_node *node, union value *value,
                        struct error *error)
 {
-    const char *problem = parse_scalar(option->type, node->text, value), *bound = "";
-    if (!problem && compare(option->type, *value, option->minimum) < 0)
-        problem = "is below the minimum of ", bound = option->minimum;
-    if (!problem && compare(option->type, *value, option->maximum) > 0)
-        problem = "is above the maximum of ", bound = option->maximum;
+    const char *bound, *problem = parse_in_range(option, node->text, value, &bound);
     if (!problem)
         return 0;
     begin_refusal(option, node, error);
     error_append(error, " %s%s", problem, bound);
     return ERROR_INVALID;
+}
+
+bool option_type_is_scalar(spate_option_type type)
+{
+    return is_number(type) || type == SPATE_OPTION_BOOL;
+}
+
+int option_parse(const spate_option *option, const char *text, void *member, struct error *error)
+{
+    if (!option_type_is_scalar(option->type))
+        return error_set(error, ERROR_INVALID, "'%s' takes neither a number nor a bool", option->name);
+    union value value;
+    const char *bound, *problem = parse_in_range(option, text, &value, &bound);
+    if (problem)
+        return error_set(error, ERROR_INVALID, "%s: '%.200s' %s%s", option->name, text, problem, bound);
+    memcpy(member, &value, types[option->type].size);
+    return 0;
 }
 
 static int read_choice(const struct option_reader *reader, const spate_option *option, const spate_node *node,
@@ -212,16 +238,23 @@ static int check_key(const spate_node *key, const spate_option *table, struct er
     return ERROR_INVALID;
 }
 
+int options_check_keys(const spate_node *map, const spate_option *table, struct error *error)
+{
+    for (uint32_t i = 0; i < spate_node_count(map); i++) {
+        if (check_key(map->keys[i], table, error) != 0)
+            return ERROR_INVALID;
+    }
+    return 0;
+}
+
 int options_read(const struct option_reader *reader, const spate_node *map, const spate_node *owner,
                  const spate_option *table, void *target, struct error *error)
 {
     if (!node_is_nothing(map) && map->kind != SPATE_NODE_MAP)
         return node_error(map, error, "expected a map of 'key: value' entries, but found %s",
                           node_kind_name(map));
-    for (uint32_t i = 0; i < spate_node_count(map); i++) {
-        if (check_key(map->keys[i], table, error) != 0)
-            return ERROR_INVALID;
-    }
+    if (options_check_keys(map, table, error) != 0)
+        return ERROR_INVALID;
     for (const spate_option *option = table; option && option->name; option++) {
         if (read_option(reader, option, spate_node_find(map, option->name), owner, target, error) != 0)
             return ERROR_INVALID;
@@ -239,6 +272,9 @@ static const char *row_problem(const spate_option *option, size_t target_size)
         return "lies outside options_size";
     if (option->type == SPATE_OPTION_CHOICE && !option->choices)
         return "lists no choices";
+    if (option->flags & SPATE_OPTION_LIVE &&
+        (!option_type_is_scalar(option->type) || option->flags & SPATE_OPTION_SECRET))
+        return "is live, which only a number or a bool that is no secret can be";
     const char *bounds[] = {option->minimum, option->maximum};
     for (size_t i = 0; i < COUNT_OF(bounds); i++) {
         if (bounds[i] && (!is_number(option->type) || parse_scalar(option->type, bounds[i], &value)))

@@ -15,6 +15,15 @@ struct option_reader {
 int options_read(const struct option_reader *reader, const spate_node *map, const spate_node *owner,
                  const spate_option *table, void *target, struct error *error) MUST_CHECK;
 
+/* Only that a map has no key beside the table's. `map` may be NULL. */
+int options_check_keys(const spate_node *map, const spate_option *table, struct error *error) MUST_CHECK;
+
+/* Whether the type is a number or a bool, which are those that option_parse reads. */
+bool option_type_is_scalar(spate_option_type type);
+
+/* Reads one value into `member`, and checks its range. The error names no place. */
+int option_parse(const spate_option *option, const char *text, void *member, struct error *error) MUST_CHECK;
+
 /* Checks a table that someone else wrote, for a struct of `target_size` bytes. NULL is an empty table. */
 int options_check_table(const spate_option *table, size_t target_size, struct error *error) MUST_CHECK;
 

@@ -60,6 +60,7 @@ static void member_init(spate_task *task, struct chain *chain, const struct plan
     task->watermark = task->event_time = INT64_MIN;
     task->next_tick_ns = NEVER_NS;
     task->origin = chain->config.origin;
+    live_options_init(task);
     streams_init(task);
     state_access_init(task);
 }
@@ -116,6 +117,7 @@ void chain_free(struct chain *chain)
         free(chain->members[i].context);
         free(chain->members[i].metrics);
     }
+    live_options_fini(chain);
     combiners_fini(chain);
     spout_fini(&chain->spout);
     saver_fini(&chain->saver);

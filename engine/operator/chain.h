@@ -66,6 +66,11 @@ int chain_end_input(struct chain *chain, uint32_t input);
 /* After it has been pushed or pulled rows, so that what it measures of them can fade. The time is steady. */
 void chain_pass_time(struct chain *chain, int64_t now_ns);
 
+/* Notes those of the topology's changes to live options that are new to it, which is safe inside a callback.
+ * Applying them needs a prepared chain. */
+void chain_note_changes(struct chain *chain, Spate__OptionChange *const *all, size_t count);
+int chain_apply_changes(struct chain *chain);
+
 struct spout_turn {
     uint32_t rows;
     int64_t wake_at_ns; /* after SPATE_WAIT; NEVER_NS if only the descriptor matters */

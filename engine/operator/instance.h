@@ -123,6 +123,7 @@ struct spate_task {
     struct chain *chain;
     const struct plan_operator *plan;
     void *context;
+    void *live_options; /* its own copy of the plan's, if any of them is live */
     enum {
         MEMBER_NEW,
         MEMBER_PREPARING,
@@ -161,8 +162,15 @@ enum {
     LENT_REFERENCES = 2
 };
 
+struct live_changes {
+    size_t known_count; /* of all the topology's */
+    Spate__OptionChange **waiting;
+    uint32_t waiting_count;
+};
+
 struct chain {
     struct chain_config config;
+    struct live_changes changes;
     struct key_space space;
     spate_task *members;
     uint32_t member_count;
@@ -298,5 +306,9 @@ void spout_close_all_splits(spate_task *task);
 
 /* event_time.c. Takes the spout's batch and returns it with event times, less the rows that have none. */
 spate_batch *spout_stamp(spate_task *task, spate_batch *batch, spate_column **targets);
+
+/* live.c */
+void live_options_init(spate_task *task);
+void live_options_fini(struct chain *chain);
 
 #endif

@@ -62,7 +62,7 @@ void *spate_context(spate_task *task)
 
 const void *spate_options(const spate_task *task)
 {
-    return task->plan->options;
+    return task->live_options ? task->live_options : task->plan->options;
 }
 
 const spate_schema *spate_output_schema(const spate_task *task, uint32_t stream)

@@ -1,6 +1,7 @@
 #include "engine/task/message.h"
 
 #include "engine/base/pool.h"
+#include "engine/base/protobuf.h"
 
 struct message *message_new(const struct message *content)
 {
@@ -16,8 +17,10 @@ void message_free(struct message *message)
         return;
     spate_batch_unref(message->batch);
     buffer_fini(&message->bytes);
-    if (message->order)
+    if (message->order) {
         free(message->order->step.groups);
+        protobuf_free(message->order->set);
+    }
     free(message->order);
     pool_return(message);
 }

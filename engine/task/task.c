@@ -94,6 +94,7 @@ struct task *task_new(const struct task_config *config)
         .barrier = layout->barrier,
         .host = {task, output, sleep_for, wall_ns, save},
     });
+    chain_note_changes(task->chain, layout->changes, layout->n_changes);
     task->router = router_new(config, task->chain);
     for (size_t i = 0; i < layout->n_tasks; i++)
         inlets_open(task, layout->tasks[i]->stage, layout->tasks[i]->task);
@@ -142,6 +143,8 @@ void task_deliver(struct task *task, struct message *message)
             handoff_take_order(task, message->order);
         else if (message->order->kind == SPATE__ORDER__KIND__FINISH)
             task->may_finish = true;
+        else if (message->order->kind == SPATE__ORDER__KIND__SET)
+            chain_note_changes(task->chain, message->order->set->changes, message->order->set->n_changes);
         else
             barrier_take_order(task, message->order);
         break;
@@ -237,7 +240,7 @@ static bool start(struct task *task)
     const Spate__Checkpoint__Operator *saved =
         checkpoint ? checkpoint->operators[task->head - task->plan->operators] : NULL;
     task->snapshot = NULL;
-    if (chain_prepare(task->chain, checkpoint) ||
+    if (chain_prepare(task->chain, checkpoint) || chain_apply_changes(task->chain) ||
         (snapshot && chain_restore(task->chain, snapshot, task->first_groups, task->first_group_count)))
         return true;
     /* The input of a spout that had finished may be gone by now. */
@@ -342,7 +345,7 @@ static void flush(struct task *task, bool is_busy)
 
 static bool work(struct task *task, struct task_wait *wait)
 {
-    if (start(task) || handoff_proceed(task) || barrier_proceed(task))
+    if (start(task) || chain_apply_changes(task->chain) || handoff_proceed(task) || barrier_proceed(task))
         return true;
     if (router_waiting(task->router) > 0 || task->life == LIFE_RETIRING)
         return false;

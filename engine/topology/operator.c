@@ -81,7 +81,7 @@ static int check_keyed_state(const struct spate_plan *plan)
 
 static int check_single_task(const struct declaration *declaration, const char *reason, struct error *error)
 {
-    if (declaration->scale && declaration->scale->maximum > 1)
+    if (declaration->scale_maximum > 1)
         return node_error(declaration->scale_node, error, "it cannot scale: it runs as one task because %s",
                           reason);
     if (declaration->parallelism > 1)

@@ -37,7 +37,8 @@ struct declaration {
     struct spread spread;
     int64_t parallelism;
     int on_reject;
-    Spate__ScalePolicy *scale; /* or NULL */
+    Spate__ScaleSettings *scale; /* or NULL */
+    uint32_t scale_maximum;      /* by the built-in defaults; 0 without a `scale` */
     uint32_t input_count;
     struct declared_input *inputs;
 

@@ -77,6 +77,35 @@ static Spate__StateShape *describe_state(struct arena *arena, const struct plan_
     return shape;
 }
 
+static char *copy_or_null(struct arena *arena, const char *text)
+{
+    return text ? arena_text(arena, text) : NULL;
+}
+
+static void describe_live_options(struct arena *arena, const spate_option *table, const spate_node *with,
+                                  Spate__Graph__Operator *described)
+{
+    size_t count = 0;
+    while (table && table[count].name)
+        count++;
+    described->live_options = arena_new(arena, count, sizeof *described->live_options);
+    for (size_t i = 0; i < count; i++) {
+        if (!(table[i].flags & SPATE_OPTION_LIVE))
+            continue;
+        const spate_node *given = spate_node_find(with, table[i].name);
+        Spate__Graph__LiveOption *live = arena_new(arena, 1, sizeof *live);
+        spate__graph__live_option__init(live);
+        live->name = arena_text(arena, table[i].name);
+        live->type = table[i].type;
+        live->minimum = copy_or_null(arena, table[i].minimum);
+        live->maximum = copy_or_null(arena, table[i].maximum);
+        live->value = copy_or_null(arena, !given           ? table[i].fallback
+                                          : given->pattern ? given->pattern
+                                                           : given->text);
+        described->live_options[described->n_live_options++] = live;
+    }
+}
+
 static void add_operator(struct planner *planner, const struct declaration *declaration, Spate__Graph *graph)
 {
     struct plan_operator *planned = &planner->operators[declaration->index];
@@ -96,6 +125,7 @@ static void add_operator(struct planner *planner, const struct declaration *decl
     described->has_migrates = described->migrates =
         descriptor->migrate && descriptor->kind == SPATE_KIND_BOLT;
     described->has_commits = described->commits = descriptor->commit || descriptor->ack;
+    describe_live_options(&planner->arena, descriptor->options, declaration->with, described);
     graph->operators[graph->n_operators++] = described;
 }
 

@@ -140,7 +140,7 @@ int spate_plan_late_stream(spate_plan *plan, bool diverts)
 uint32_t spate_plan_most_tasks(const spate_plan *plan)
 {
     const struct declaration *declaration = plan->declaration;
-    return declaration->scale ? declaration->scale->maximum : (uint32_t)MAX_OF(declaration->parallelism, 1);
+    return declaration->scale ? declaration->scale_maximum : (uint32_t)MAX_OF(declaration->parallelism, 1);
 }
 
 /* ---- Tables ---- */

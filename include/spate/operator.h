@@ -101,6 +101,11 @@ typedef struct spate_operator {
     /* How long keyed state lives, and the items of its lists and maps; 0 is for ever. See state.h. */
     int64_t state_ttl_ns;
     int64_t item_ttl_ns;
+
+    /* `spate set` has changed a live option, and spate_options has the new value. `time` is the same for
+     * every task and a moment ahead, for those that must switch together. A task that starts later is told of
+     * every change so far, in order, after `prepare`. It may not emit. */
+    int (*on_set)(spate_task *task, const char *option, int64_t time);
 } spate_operator;
 
 #ifdef __cplusplus

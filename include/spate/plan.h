@@ -25,6 +25,7 @@ typedef enum spate_option_type {
 enum {
     SPATE_OPTION_REQUIRED = 1 << 0,
     SPATE_OPTION_SECRET = 1 << 1, /* its value appears in no message */
+    SPATE_OPTION_LIVE = 1 << 2,   /* `spate set` may change it; for numbers and bools. See on_set. */
 };
 
 typedef struct spate_option {

@@ -11,7 +11,8 @@ SPATE_BEGIN_DECLARATIONS
 /* `context_size` bytes of this task's own, zero at first. They are not handed off. */
 void *spate_context(spate_task *task);
 
-/* The struct that the option table and `plan` filled. All tasks share it. */
+/* The struct that the option table and `plan` filled. All tasks share it; with live options, each has a
+ * shallow copy. */
 const void *spate_options(const spate_task *task);
 const spate_schema *spate_output_schema(const spate_task *task, uint32_t stream);
 

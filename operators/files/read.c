@@ -297,6 +297,14 @@ static int next_tuple(spate_task *task)
     return status;
 }
 
+static int on_set(spate_task *task, const char *option, int64_t time)
+{
+    (void)option, (void)time;
+    struct reader *reader = spate_context(task);
+    reader->pace_start_ns = 0;
+    return SPATE_OK;
+}
+
 #define AT(member) offsetof(struct read_options, member)
 
 static const spate_option options[] = {
@@ -306,7 +314,7 @@ static const spate_option options[] = {
      .help = "By default the path's extension decides, and an unknown one means text."},
     {"fields", SPATE_OPTION_FIELDS, AT(format.fields),
      .help = "The name and type of each column or member to read; text has {line: string}."},
-    {"rate", SPATE_OPTION_FLOAT, AT(rate), .minimum = "0.001",
+    {"rate", SPATE_OPTION_FLOAT, AT(rate), .minimum = "0.001", .flags = SPATE_OPTION_LIVE,
      .help = "The most rows a second that each task emits."},
     {"encoding", SPATE_OPTION_STRING, AT(encoding),
      .help = "The encoding of a file that is neither UTF-8 nor UTF-16, such as windows-1252."},
@@ -334,4 +342,4 @@ SPATE_SPOUT(read, .summary = "Reads text, CSV or JSON Lines from files or standa
             .options = options, .options_size = sizeof(struct read_options),
             .context_size = sizeof(struct reader), .position_size = sizeof(struct bookmark), .plan = plan,
             .prepare = prepare, .cleanup = cleanup, .open_split = open_split, .close_split = close_split,
-            .next_tuple = next_tuple);
+            .next_tuple = next_tuple, .on_set = on_set);

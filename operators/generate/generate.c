@@ -8,8 +8,7 @@
 #include "engine/base/memory.h"
 #include "engine/data/batch.h"
 #include "operators/common/expressions.h"
-#include "operators/generate/lanes.h"
-#include "operators/generate/schedule.h"
+#include "operators/generate/feed.h"
 
 /* The expressions see these two fields, and then those before their own. */
 enum {
@@ -33,8 +32,6 @@ struct generate_options {
     const spate_node *phases, *fields;
 
     struct schedule schedule;
-    int64_t end_row;
-    int64_t end_ns; /* it goes on until then, even after its last row */
     struct expr **values;
     uint32_t value_count;
     bool reads_due;
@@ -42,7 +39,7 @@ struct generate_options {
 };
 
 struct generator {
-    struct lanes lanes;
+    struct feed feed;
     spate_split **splits; /* by lane */
     uint32_t batch_rows;
     int64_t rest_until;
@@ -52,7 +49,7 @@ static const spate_option option_table[] = {
     {"count", SPATE_OPTION_INT, offsetof(struct generate_options, count), .minimum = "0",
      .help = "How many rows to emit; without it or `phases` there is no end."},
     {"rate", SPATE_OPTION_FLOAT, offsetof(struct generate_options, rate), .minimum = MIN_RATE,
-     .maximum = MAX_RATE,
+     .maximum = MAX_RATE, .flags = SPATE_OPTION_LIVE,
      .help = "Rows a second, over all tasks; without it or `phases`, as fast as they are taken."},
     {"phases", SPATE_OPTION_NODE, offsetof(struct generate_options, phases), .choices = "[{rate, for}]",
      .help = "A rate for each stretch of time, in place of `rate`; it ends after the last."},
@@ -107,11 +104,8 @@ static int plan_schedule(spate_plan *plan, struct generate_options *options)
         options->schedule.phases = spate_plan_alloc(plan, sizeof(struct phase));
         schedule_add_phase(&options->schedule, options->rate, SCHEDULE_ENDLESS);
     }
-    options->end_row = schedule_total_rows(&options->schedule);
-    if (spate_plan_option(plan, "count") && options->count <= options->end_row)
-        options->end_row = options->count;
-    else
-        options->end_ns = schedule_end_ns(&options->schedule);
+    if (!spate_plan_option(plan, "count"))
+        options->count = SCHEDULE_ENDLESS;
     return SPATE_OK;
 }
 
@@ -181,9 +175,10 @@ static int prepare(spate_task *task)
     struct generator *generator = spate_context(task);
     generator->batch_rows = FIRST_BATCH_ROWS;
     const struct generate_options *options = spate_options(task);
-    lanes_init(&generator->lanes, options->splits ? (uint32_t)options->splits : spate_key_groups(task));
-    generator->splits = memory_new(generator->lanes.total, sizeof(spate_split *));
-    for (uint32_t lane = 0; lane < generator->lanes.total; lane++) {
+    uint32_t lane_count = options->splits ? (uint32_t)options->splits : spate_key_groups(task);
+    feed_init(&generator->feed, lane_count, options->count, &options->schedule, spate_start_time(task));
+    generator->splits = memory_new(lane_count, sizeof(spate_split *));
+    for (uint32_t lane = 0; lane < lane_count; lane++) {
         char name[16];
         snprintf(name, sizeof name, "%" PRIu32, lane);
         spate_split_offer(task, name, lane);
@@ -194,7 +189,7 @@ static int prepare(spate_task *task)
 static void cleanup(spate_task *task)
 {
     struct generator *generator = spate_context(task);
-    lanes_fini(&generator->lanes);
+    feed_fini(&generator->feed);
     free(generator->splits);
 }
 
@@ -202,20 +197,23 @@ static int open_split(spate_task *task, spate_split *split)
 {
     struct generator *generator = spate_context(task);
     generator->splits[spate_split_number(split)] = split;
-    lanes_open(&generator->lanes, (uint32_t)spate_split_number(split), spate_split_position(split));
+    feed_open(&generator->feed, (uint32_t)spate_split_number(split), spate_split_position(split));
     return SPATE_OK;
 }
 
 static void close_split(spate_task *task, spate_split *split)
 {
     struct generator *generator = spate_context(task);
-    lanes_close(&generator->lanes, (uint32_t)spate_split_number(split));
+    lanes_close(&generator->feed.lanes, (uint32_t)spate_split_number(split));
 }
 
-static int64_t due_time(spate_task *task, int64_t row)
+static int on_set(spate_task *task, const char *option, int64_t time)
 {
+    (void)option;
     const struct generate_options *options = spate_options(task);
-    return saturating_sum(spate_start_time(task), schedule_due_ns(&options->schedule, row));
+    struct generator *generator = spate_context(task);
+    pacing_set_rate(&generator->feed.pacing, options->rate, time);
+    return SPATE_OK;
 }
 
 static int reject_numbers(spate_task *task, const spate_batch *numbers, const struct expr_run *run)
@@ -237,9 +235,11 @@ static spate_batch *compute_fields(spate_task *task, const spate_batch *numbers,
     spate_batch *visible = spate_batch_new(BUILT_IN_FIELDS + options->value_count, numbers->rows);
     visible->columns[FIELD_N] = spate_column_ref(numbers->columns[FIELD_N]);
     if (options->reads_due) {
+        const struct generator *generator = spate_context(task);
         visible->columns[FIELD_DUE] = spate_column_new(SPATE_TIME, numbers->rows);
         for (uint32_t row = 0; row < numbers->rows; row++)
-            visible->columns[FIELD_DUE]->ints[row] = due_time(task, numbers->columns[FIELD_N]->ints[row]);
+            visible->columns[FIELD_DUE]->ints[row] =
+                feed_due_time(&generator->feed, numbers->columns[FIELD_N]->ints[row]);
     }
     spate_batch *output = spate_batch_new(options->value_count, numbers->rows);
     for (uint32_t i = 0; i < options->value_count; i++) {
@@ -276,7 +276,7 @@ static int emit_rows(spate_task *task, const spate_batch *numbers)
 static int emit_by_split(spate_task *task, const spate_batch *numbers)
 {
     const struct generator *generator = spate_context(task);
-    const struct lanes *lanes = &generator->lanes;
+    const struct lanes *lanes = &generator->feed.lanes;
     int status = SPATE_OK;
     for (uint32_t i = 0; i < lanes->open_count && status == SPATE_OK; i++) {
         spate_split_select(task, generator->splits[lanes->numbers[i]]);
@@ -297,13 +297,10 @@ static int emit_by_split(spate_task *task, const spate_batch *numbers)
 
 static int wait_or_end(spate_task *task, int64_t now)
 {
-    const struct generate_options *options = spate_options(task);
     struct generator *generator = spate_context(task);
-    int64_t next = lanes_next_row(&generator->lanes);
-    int64_t end_time = saturating_sum(spate_start_time(task), options->end_ns);
-    if (next >= options->end_row && (!options->end_ns || now >= end_time || !generator->lanes.open_count))
+    int64_t wake;
+    if (!feed_next_time(&generator->feed, now, &wake))
         return SPATE_END;
-    int64_t wake = next < options->end_row ? due_time(task, next) : end_time;
     spate_wake_at(task, MAX_OF(wake, generator->rest_until));
     return SPATE_WAIT;
 }
@@ -313,23 +310,19 @@ static int next_tuple(spate_task *task)
     const struct generate_options *options = spate_options(task);
     struct generator *generator = spate_context(task);
     int64_t now = spate_now(task);
-    if (now < generator->rest_until)
+    if (now < generator->rest_until && !generator->feed.needs_aligning)
         return wait_or_end(task, now);
 
-    int64_t due = schedule_rows_due(&options->schedule, now - spate_start_time(task));
-    due = MIN_OF(due, options->end_row);
     uint32_t wanted = spate_rows_wanted(task);
     wanted = MIN_OF(wanted, generator->batch_rows);
     spate_batch *numbers = spate_batch_new(1, 0);
     numbers->columns[FIELD_N] = spate_column_new(SPATE_INT, wanted);
-    numbers->rows = lanes_take(&generator->lanes, due, wanted, numbers->columns[FIELD_N]->ints);
-
-    int64_t backlog = due == SCHEDULE_ENDLESS ? 0 : lanes_rows_left(&generator->lanes, due);
-    double part = (double)generator->lanes.open_count / generator->lanes.total;
-    spate_set_growing_backlog(task, (uint64_t)backlog + (due == SCHEDULE_ENDLESS ? 0 : numbers->rows),
-                              part * schedule_rate(&options->schedule, now - spate_start_time(task)),
-                              (uint64_t)(part * (double)(options->end_row - due)));
-    if (numbers->rows && !backlog && options->schedule.count)
+    int64_t backlog;
+    numbers->rows = feed_take(&generator->feed, now, wanted, numbers->columns[FIELD_N]->ints, &backlog);
+    struct feed_outlook outlook = feed_outlook(&generator->feed, now);
+    spate_set_growing_backlog(task, outlook.is_bottomless ? 0 : (uint64_t)backlog + numbers->rows,
+                              outlook.rows_per_second, outlook.rows_to_come);
+    if (numbers->rows && !backlog && !pacing_is_unpaced(&generator->feed.pacing))
         generator->rest_until = now + REST_NS;
     int status = !numbers->rows            ? wait_or_end(task, now)
                  : options->has_event_time ? emit_by_split(task, numbers)
@@ -342,5 +335,5 @@ SPATE_SPOUT(generate, .summary = "Makes rows from their number, the same on ever
             .emits = "`fields`, or `n` alone", .options = option_table,
             .options_size = sizeof(struct generate_options), .context_size = sizeof(struct generator),
             .plan = plan, .release = release, .prepare = prepare, .cleanup = cleanup,
-            .position_size = sizeof(int64_t), .open_split = open_split, .close_split = close_split,
-            .next_tuple = next_tuple);
+            .position_size = sizeof(struct lane_position), .open_split = open_split,
+            .close_split = close_split, .next_tuple = next_tuple, .on_set = on_set);

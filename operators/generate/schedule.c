@@ -30,6 +30,17 @@ void schedule_add_phase(struct schedule *schedule, double rate, int64_t length_n
     schedule->phases[schedule->count++] = phase;
 }
 
+void schedule_cut(struct schedule *schedule, int64_t elapsed_ns)
+{
+    while (schedule->count && schedule->phases[schedule->count - 1].start_ns >= elapsed_ns)
+        schedule->count--;
+    if (!schedule->count)
+        return;
+    struct phase *last = &schedule->phases[schedule->count - 1];
+    last->end_ns = elapsed_ns;
+    last->end_row = rows_before(last, elapsed_ns - last->start_ns);
+}
+
 int64_t schedule_total_rows(const struct schedule *schedule)
 {
     return schedule->count ? schedule->phases[schedule->count - 1].end_row : SCHEDULE_ENDLESS;

@@ -22,6 +22,9 @@ struct schedule {
 /* `phases` must have room for it. */
 void schedule_add_phase(struct schedule *schedule, double rate, int64_t length_ns);
 
+/* Ends it at this time, which is before its end. */
+void schedule_cut(struct schedule *schedule, int64_t elapsed_ns);
+
 int64_t schedule_total_rows(const struct schedule *schedule);
 int64_t schedule_end_ns(const struct schedule *schedule);
 

@@ -35,7 +35,8 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("example", sorted(ROOT.glob("conf/*.yaml")), ids=lambda example: example.name)
+@pytest.mark.parametrize("example", sorted(set(ROOT.glob("conf/*.yaml")) - {ROOT / "conf/coordinator.yaml"}),
+                         ids=lambda example: example.name)
 def test_examples_are_valid(spate, example):
     spate("check", example)
 

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 COMMANDS = ["run", "check", "operators", "new", "up", "coordinator", "worker", "invite", "revoke",
-            "backup", "submit", "scale", "pause", "resume", "savepoint", "stop", "wait", "list", "status",
-            "workers", "events", "logs"]
+            "backup", "submit", "scale", "set", "pause", "resume", "savepoint", "stop", "wait", "list",
+            "status", "workers", "events", "logs"]
 
 
 def test_the_overview_lists_every_command(spate):

@@ -1,5 +1,7 @@
 #include "worker/runner/deployment.h"
 
+#include "engine/base/protobuf.h"
+
 /* The most tasks that an attempt can ever have had, so that a table by id stays small. */
 enum {
     MAX_TASK_ID = 1 << 22
@@ -116,8 +118,9 @@ int order_to_message(const Spate__Order *order, const Spate__Layout *layout, str
                      struct error *error)
 {
     bool has_step = order->kind < SPATE__ORDER__KIND__BARRIER;
-    if (!layout || (unsigned)order->kind > SPATE__ORDER__KIND__FINISH ||
-        (has_step && !step_fits(order, layout)))
+    /* A runner that has no layout yet has no task to get a change, and finds it in that layout. */
+    if ((!layout && order->kind != SPATE__ORDER__KIND__SET) ||
+        (unsigned)order->kind > SPATE__ORDER__KIND__SET || (has_step && !step_fits(order, layout)))
         return error_set(error, ERROR_FAILED, "an order for task %u does not fit the layout", order->task);
     struct order *copy = memory_new(1, sizeof *copy);
     *copy = (struct order){.kind = order->kind,
@@ -126,6 +129,8 @@ int order_to_message(const Spate__Order *order, const Spate__Layout *layout, str
                                (order->suspend ? BARRIER_SUSPENDS : 0) | (order->save ? BARRIER_SAVES : 0)};
     if (has_step)
         copy->step = copy_step(order, layout);
+    if (order->kind == SPATE__ORDER__KIND__SET)
+        copy->set = protobuf_copy(&order->base);
     *message = message_new(&(struct message){.kind = MESSAGE_ORDER, .to_task = order->task, .order = copy});
     return 0;
 }

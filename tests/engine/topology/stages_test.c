@@ -1,4 +1,5 @@
 #include "engine/base/clock.h"
+#include "engine/topology/scale_settings.h"
 #include "tests/support/plans.h"
 
 #define BOLT(keys) WITH_SOURCE "  b: {use: pass, from: s, " keys "}"
@@ -66,29 +67,32 @@ START_TEST(the_graph_describes_a_diamond)
 }
 END_TEST
 
-static Spate__ScalePolicy policy_of(const char *yaml, uint32_t parallelism)
+static struct scale_policy policy_of(const char *yaml, uint32_t parallelism)
 {
     struct plan *plan = PLAN(yaml);
     ck_assert_uint_eq(plan->graph->stages[1]->parallelism, parallelism);
-    Spate__ScalePolicy policy = *plan->graph->stages[1]->scale;
+    struct scale_policy policy = scale_policy_of_stage(plan->graph, 1);
     plan_free(plan);
     return policy;
 }
 
 START_TEST(scale_has_defaults)
 {
-    Spate__ScalePolicy policy = policy_of(BOLT("scale: auto"), 1);
-    ck_assert(policy.minimum == 1 && policy.maximum == 8 && policy.out_busy == 0.8 && policy.in_busy == 0.3);
+    struct scale_policy policy = policy_of(BOLT("scale: auto"), 1);
+    ck_assert(policy.minimum == 1 && policy.maximum == 8 && policy.out.values[MEASURE_BUSY] == 0.8 &&
+              policy.in.values[MEASURE_BUSY] == 0.3);
     ck_assert(policy.sustain_ns == 5 * SECOND_NS && policy.cooldown_ns == 15 * SECOND_NS);
 
     policy = policy_of(
         BOLT("scale: {min: 2, max: 5, out: {busy: 0.6}, in: {busy: 0.5}, for: 1s, cooldown: 0s}"), 2);
-    ck_assert(policy.minimum == 2 && policy.maximum == 5 && policy.out_busy == 0.6 && policy.in_busy == 0.5);
+    ck_assert(policy.minimum == 2 && policy.maximum == 5 && policy.out.values[MEASURE_BUSY] == 0.6 &&
+              policy.in.values[MEASURE_BUSY] == 0.5);
     ck_assert(policy.sustain_ns == SECOND_NS && policy.cooldown_ns == 0);
 
     ck_assert_uint_eq(policy_of(BOLT("scale: auto, parallelism: 10"), 10).maximum, 20);
     ck_assert_uint_eq(policy_of("key_groups: 4\n" BOLT("scale: auto"), 1).maximum, 4);
-    ck_assert_double_eq_tol(policy_of(BOLT("scale: {out: {busy: 0.2}}"), 1).in_busy, 0.075, 1e-9);
+    ck_assert_double_eq_tol(policy_of(BOLT("scale: {out: {busy: 0.2}}"), 1).in.values[MEASURE_BUSY], 0.075,
+                            1e-9);
 }
 END_TEST
 

@@ -1,0 +1,57 @@
+#include "cli/shared/remote.h"
+#include "engine/base/log.h"
+#include "engine/base/memory.h"
+
+static void print_changes(json_t *answer, FILE *stream)
+{
+    json_t *changes = json_object_get(answer, "changes"), *change;
+    size_t index;
+    json_array_foreach (changes, index, change)
+        fprintf(stream, "%s: %s -> %s\n", member_text(change, "key"), member_text(change, "from"),
+                member_text(change, "to"));
+    if (json_array_size(changes) == 0)
+        log_line("Nothing changed: it has these values already.");
+}
+
+static int split_assignments(char *const *words, struct arena *arena, Spate__Request__Set *set,
+                             struct error *error)
+{
+    while (words[set->n_assignments])
+        set->n_assignments++;
+    set->assignments = arena_new(arena, set->n_assignments, sizeof *set->assignments);
+    for (size_t i = 0; words[i]; i++) {
+        char *sign = strchr(words[i], '=');
+        if (!sign || sign == words[i] || !sign[1])
+            return error_set(error, ERROR_INVALID, "expected KEY=VALUE, such as max=4, not '%s'", words[i]);
+        Spate__Assignment *assignment = set->assignments[i] = arena_new(arena, 1, sizeof *assignment);
+        spate__assignment__init(assignment);
+        assignment->key = arena_string(arena, words[i], (size_t)(sign - words[i]));
+        assignment->value = sign + 1;
+    }
+    return 0;
+}
+
+static int run(const void *parsed, char *const *arguments, struct error *error)
+{
+    struct arena arena = {0};
+    Spate__Request__Set set = SPATE__REQUEST__SET__INIT;
+    set.target = TARGET(arguments[0]);
+    set.operator_name = arguments[1];
+    int status = split_assignments(arguments + 2, &arena, &set, error);
+    if (!status)
+        status = remote_report(parsed, REQUEST(SET, .set = &set), print_changes, error);
+    arena_fini(&arena);
+    return status;
+}
+
+const struct command set_command = {
+    .name = "set",
+    .arguments = "NAME OPERATOR KEY=VALUE...",
+    .summary = "Change an operator's rate or scaling policy while it runs",
+    .details = "The keys are those of `scale`, such as max=4, for=1s and out.busy=0.7, and the operator's\n"
+               "live options, such as rate=500. out.rate=off removes a threshold, and max=default another\n"
+               "key. scale=off and scale=auto turn scaling off and on. All of them change, or none does.",
+    .flags = remote_report_flags,
+    .options_size = sizeof(struct remote_options),
+    .run = run,
+};

@@ -1,0 +1,25 @@
+# For `spate coordinator --config FILE` and `spate up --config FILE`. Every key is optional, and a flag wins over
+# the key of its name. Relative paths start at this file's folder. It is read once, at the start.
+
+# Where the coordinator keeps its keys, topologies and logs.
+# dir: /var/lib/spate
+
+# The address to listen on; 0.0.0.0:7627 lets other machines join.
+listen: 127.0.0.1:7627
+
+# The address to put in key files, if members reach the coordinator by another.
+# advertise: coordinator.example.com
+
+# How long a worker may be silent before it is lost.
+worker_timeout: 10s
+
+# What an operator's `scale` leaves out. These values are the built-in defaults; docs/scaling.md explains them.
+scale:
+  out: {busy: 0.8} # add tasks above any of these: busy, cpu, memory, latency, rate, backlog
+  in: {busy: 0.3} # remove tasks below all of these
+  for: 5s # how long a threshold must be crossed
+  cooldown: 15s # the rest after a rescale
+  catch_up: 30s # how soon a rescale aims to be rid of a backlog
+  # target: 0.7 # the busy share that a rescale aims at
+  # min: 1
+  # max: 8

@@ -1,0 +1,71 @@
+#include "coordinator/config.h"
+
+#include "engine/base/clock.h"
+#include "engine/config/document.h"
+#include "engine/config/options.h"
+#include "engine/net/address.h"
+#include "engine/topology/plan.h"
+
+struct file {
+    const char *folder, *listen, *advertise;
+    int64_t worker_timeout_ns;
+    const spate_node *scale;
+};
+
+#define MEMBER(name) .offset = offsetof(struct file, name)
+static const spate_option file_keys[] = {
+    {"dir", SPATE_OPTION_PATH, MEMBER(folder)},
+    {"listen", SPATE_OPTION_STRING, MEMBER(listen)},
+    {"advertise", SPATE_OPTION_STRING, MEMBER(advertise)},
+    {"worker_timeout", SPATE_OPTION_DURATION, MEMBER(worker_timeout_ns), .minimum = "2s", .maximum = "1h"},
+    {"scale", SPATE_OPTION_NODE, MEMBER(scale)},
+    {0},
+};
+
+static int check_addresses(const spate_node *root, const struct file *file, struct error *error)
+{
+    struct address address;
+    if (file->listen && address_parse(file->listen, &address, error))
+        return node_blame(spate_node_find(root, "listen"), error);
+    if (file->advertise && coordinator_parse_advertised(file->advertise, &address, error))
+        return node_blame(spate_node_find(root, "advertise"), error);
+    return 0;
+}
+
+static int read_scale(const spate_node *node, struct scale_settings *settings, struct error *error)
+{
+    if (node_is_nothing(node))
+        return 0;
+    if (node->kind != SPATE_NODE_MAP)
+        return node_error(node, error,
+                          "'scale' takes a map of defaults, such as {out: {busy: 0.8}, for: 5s}");
+    if (scale_settings_read(node, settings, error))
+        return ERROR_INVALID;
+    struct scale_policy policy;
+    struct scale_problem problem;
+    if (scale_policy_resolve(settings, (struct scale_context){.key_groups = PLAN_MAX_KEY_GROUPS}, &policy,
+                             &problem))
+        return node_error(scale_key_node(node, problem.key), error, "%s", problem.error.message);
+    return 0;
+}
+
+int coordinator_config_read(const char *path, struct arena *arena, struct coordinator_config *config,
+                            struct error *error)
+{
+    struct option_reader reader = {.arena = arena};
+    struct file file = {0};
+    spate_node *root;
+    if (document_read(path, arena, &root, error) ||
+        options_read(&reader, root, root, file_keys, &file, error) || check_addresses(root, &file, error) ||
+        read_scale(file.scale, &config->scale, error))
+        return ERROR_INVALID;
+    if (!config->folder)
+        config->folder = file.folder;
+    if (!config->listen)
+        config->listen = file.listen;
+    if (!config->advertise)
+        config->advertise = file.advertise;
+    if (!config->worker_timeout_ms)
+        config->worker_timeout_ms = file.worker_timeout_ns / MILLISECOND_NS;
+    return 0;
+}
