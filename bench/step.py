@@ -72,7 +72,8 @@ def measure_variant(build: Path, name: str, title: str, sustain: str) -> tuple[R
     record = replay(build, PHASES, STAGES, {"for": sustain, "cooldown": "3s"})
     record.save_events(build, name)
     plot(record, title).save(build, name)
-    return record, judge(record, "up", HIGH_RATE, 0, FALL_S) & judge(record, "down", LOW_RATE, FALL_S, END_S)
+    return record, (judge(record, "up", HIGH_RATE, RISE_S, FALL_S)
+                    & judge(record, "down", LOW_RATE, FALL_S, END_S))
 
 
 def measure_step(build: Path) -> bool:
