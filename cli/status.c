@@ -56,16 +56,21 @@ static void print_metrics(json_t *operators, FILE *stream)
     }
 }
 
+static double member_number(const json_t *object, const char *name)
+{
+    return json_number_value(json_object_get(object, name));
+}
+
 static double member_percent(const json_t *object, const char *name)
 {
-    return 100 * json_number_value(json_object_get(object, name));
+    return 100 * member_number(object, name);
 }
 
 /* The members of a chain share their tasks, so those are listed once, under its first member. */
 static void print_tasks(json_t *operators, FILE *stream)
 {
     struct table table = {0};
-    table_heading(&table, "CHAIN|>TASK|WORKER|>BUSY|>BLOCKED|>KEY GROUPS");
+    table_heading(&table, "CHAIN|>TASK|WORKER|>BUSY|>BLOCKED|>CPU|>ROWS/S|>LATENCY|>KEY GROUPS");
     const char *name;
     json_t *entry;
     json_object_foreach (operators, name, entry) {
@@ -79,10 +84,37 @@ static void print_tasks(json_t *operators, FILE *stream)
             table_cell(&table, "%s", member_text(task, "worker"));
             table_cell(&table, "%.0f%%", member_percent(task, "busy"));
             table_cell(&table, "%.0f%%", member_percent(task, "blocked"));
+            table_cell(&table, "%.0f%%", member_percent(task, "cpu"));
+            table_cell(&table, "%s", count_label((uint64_t)(member_number(task, "rate") + 0.5)).text);
+            table_cell(&table, "%.1fms", member_number(task, "latency_ms"));
             table_cell(&table, "%" PRId64, member_int(task, "key_groups"));
         }
     }
     table_print(&table, stream);
+}
+
+static void print_hot_keys(json_t *operators, FILE *stream)
+{
+    struct table table = {0};
+    const char *name;
+    json_t *entry, *hot;
+    json_object_foreach (operators, name, entry) {
+        size_t index;
+        json_array_foreach (json_object_get(entry, "hot_keys"), index, hot) {
+            if (table.columns == 0)
+                table_heading(&table, "OPERATOR|>TASK|WORKER|>SHARE|HOT KEY");
+            const char *key = member_text(hot, "key");
+            table_cell(&table, "%s", name);
+            table_cell(&table, "%" PRId64, member_int(hot, "task"));
+            table_cell(&table, "%s", member_text(hot, "worker"));
+            table_cell(&table, "%.0f%%", member_percent(hot, "share"));
+            table_cell(&table, "%s", *key ? key : "(null)");
+        }
+    }
+    if (table.columns > 0) {
+        fputc('\n', stream);
+        table_print(&table, stream);
+    }
 }
 
 static void add_headline(struct table *table, const char *title, const char *text)
@@ -130,6 +162,7 @@ static void print_status(json_t *status, FILE *stream)
     if (!strcmp(state, "running") || !strcmp(state, "paused")) {
         fputc('\n', stream);
         print_tasks(operators, stream);
+        print_hot_keys(operators, stream);
     }
 }
 
@@ -142,7 +175,8 @@ const struct command status_command = {
     .name = "status",
     .arguments = "NAME",
     .summary = "Show a topology's operators and tasks",
-    .details = "A task is busy while it works, and blocked while a later operator has no room for its rows.",
+    .details = "A task is busy while it works, and blocked while a later operator has no room for its rows.\n"
+               "A hot key has a large share of its operator's rows, which more tasks cannot divide.",
     .flags = remote_report_flags,
     .options_size = sizeof(struct remote_options),
     .run = run,

@@ -4,6 +4,7 @@ Everything here waits on a condition with a deadline, and every process that it 
 """
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -29,6 +30,10 @@ def wait_until(condition, what, timeout=PATIENCE_S):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
     return result
+
+
+def table_of(text):
+    return [re.split(r"  +", line.strip()) for line in text.splitlines()]
 
 
 def process_fields(pid):

@@ -3,12 +3,8 @@ import json
 import re
 import signal
 
-from support import Cluster, descendants, is_running, wait_until
+from support import Cluster, descendants, is_running, table_of, wait_until
 from topologies import BAD_ROWS, ENDLESS, NUMBERS, SUM, SUM_OR_FAIL, assert_counts_are_whole, numbers_csv
-
-
-def table_of(text):
-    return [re.split(r"  +", line.strip()) for line in text.splitlines()]
 
 
 def test_submit_wait_prints_rows_then_a_summary(cluster):

@@ -61,6 +61,7 @@ bool *layout_needed_segments(const Spate__Layout *layout, const struct plan *pla
 {
     const Spate__Checkpoint *checkpoint = layout->checkpoint;
     uint32_t slots = plan->key_groups + 1;
+    assert(slots > 1);
     bool *is_wanted = memory_new((size_t)plan->stage_count * slots, sizeof *is_wanted);
     for (size_t i = 0; i < layout->n_tasks; i++) {
         const Spate__TaskPlace *place = layout->tasks[i];
