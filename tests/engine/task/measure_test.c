@@ -1,7 +1,7 @@
 /* What tasks measure for the scaler. */
 #include <stdio.h>
 
-#include "tests/support/harness.h"
+#include "tests/support/simulation/simulation.h"
 #include "tests/support/suite.h"
 
 #define NUMBERS "operators:\n  rows: {use: generate, with: {rate: 1000}}\n"
@@ -13,8 +13,10 @@ static struct arena arena;
 
 static void begin(const char *topology)
 {
-    simulation = harness_begin(&(struct simulation_config){
-        .topology = topology, .seed = 1, .workers = 2, .max_delay_ns = 100 * MICROSECOND_NS});
+    struct simulation_config config = {
+        .topology = topology, .seed = 1, .workers = 2, .max_delay_ns = 100 * MICROSECOND_NS};
+    struct error error;
+    ASSERT_OK(simulation_new(&config, &simulation, &error), &error);
 }
 
 static void end(void)
