@@ -109,7 +109,7 @@ static int finish_without_keys(spate_task *task)
 
 /* ---- The model ---- */
 
-enum measure {
+enum window_measure {
     ROW_COUNT,
     COUNT,
     SUM,
@@ -124,13 +124,13 @@ enum measure {
     LAST,
     DISTINCT,
     MEDIAN,
-    MEASURE_COUNT,
+    WINDOW_MEASURE_COUNT,
 };
 
 /* A trial takes the first few, since combining, order and blocks each make for another path. */
 static const struct {
     const char *call;
-    enum measure measure;
+    enum window_measure measure;
     double tolerance;
 } results[] = {
     {"count()", ROW_COUNT, 0},
@@ -169,7 +169,7 @@ static int compare_ints(const void *a, const void *b)
 }
 
 /* The rows are in the order of arrival. NAN stands for null. */
-static void measure_rows(const struct row *const *rows, int row_count, double measures[MEASURE_COUNT])
+static void measure_rows(const struct row *const *rows, int row_count, double measures[WINDOW_MEASURE_COUNT])
 {
     int values[ROWS], count = 0, distinct = 0;
     double sum = 0, squares = 0;
@@ -186,7 +186,7 @@ static void measure_rows(const struct row *const *rows, int row_count, double me
         distinct += i == 0 || values[i] != values[i - 1];
         squares += (values[i] - sum / count) * (values[i] - sum / count);
     }
-    for (int i = 0; i < MEASURE_COUNT; i++)
+    for (int i = 0; i < WINDOW_MEASURE_COUNT; i++)
         measures[i] = NAN;
     measures[ROW_COUNT] = row_count;
     measures[COUNT] = count;
@@ -248,7 +248,7 @@ static void expect_result(struct lines *lines, int start, int end, const struct 
     const char *at = strchr(line, ',');
     if (trial.kind != WINDOW_NONE)
         at = expect_field(line, expect_field(line, at, "the start", start, 0), "the end", end, 0);
-    double measures[MEASURE_COUNT];
+    double measures[WINDOW_MEASURE_COUNT];
     measure_rows(rows, count, measures);
     for (size_t i = 0; i < trial.result_count; i++)
         at = expect_field(line, at, results[i].call, measures[results[i].measure], results[i].tolerance);
