@@ -36,6 +36,8 @@ void attempt_begin(struct job *job)
     job->step.message.id = 0;
     job->recovery.obstacle.code = ERROR_NONE;
     barriers_reset(job);
+    regroup_fini(&job->regrouping);
+    scaler_forget_loads(job->scaler);
     tasks_reset(job);
     /* What sinks have written before this attempt must be in a checkpoint before they add to it, or a
      * rollback could not tell the two apart. */

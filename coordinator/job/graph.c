@@ -1,5 +1,6 @@
 /* A graph comes from a client, so nothing that indexes by it may trust it. */
 #include "coordinator/job/internal.h"
+#include "engine/base/suggest.h"
 #include "engine/topology/plan.h"
 
 bool graph_stage_reads(const Spate__Graph *graph, uint32_t stage, uint32_t from_stage)
@@ -41,4 +42,17 @@ int graph_validate(const Spate__Graph *graph, struct error *error)
     for (uint32_t i = 0; is_valid && i < graph->n_stages; i++)
         is_valid = stage_is_valid(graph, i);
     return is_valid ? 0 : error_set(error, ERROR_INVALID, "the topology's graph is not well formed");
+}
+
+int graph_find_operator(const Spate__Graph *graph, const char *name, uint32_t *index, struct error *error)
+{
+    struct suggestion suggestion = {.typed = name};
+    for (*index = 0; *index < graph->n_operators; ++*index) {
+        if (strcmp(graph->operators[*index]->name, name) == 0)
+            return 0;
+        suggestion_offer(&suggestion, graph->operators[*index]->name);
+    }
+    error_format(error, ERROR_INVALID, "'%s' has no operator '%s'", graph->name, name);
+    suggestion_append(&suggestion, error);
+    return ERROR_INVALID;
 }

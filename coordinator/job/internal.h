@@ -36,14 +36,28 @@ struct operator_counts {
     struct metric_sums metrics;
 };
 
-/* From a task's metrics. The rates are smoothed over about half a second. */
+struct task_totals {
+    double elapsed_ns, busy_ns, blocked_ns, cpu_ns, latency_ns, batches;
+    double rows;     /* into its first operator, or out of a spout */
+    double rows_due; /* those and the backlog */
+    double rows_out; /* of its last operator */
+};
+
+struct task_rates {
+    double busy, blocked, cpu; /* shares of the time */
+    double latency_s;
+    double rows, rows_out, arrival; /* a second */
+};
+
+/* From a task's metrics. */
 struct task_load {
-    int64_t elapsed_ns, busy_ns, blocked_ns;
-    uint64_t rows;
+    struct task_totals totals;
     bool is_measured;
-    double busy, blocked, rows_per_second;
+    struct task_rates latest, recent; /* of one sample, and smoothed over about half a second */
     int64_t watermark;
     uint64_t backlog;
+    uint32_t open_splits;
+    Spate__TaskMetrics__Spread *spread; /* or NULL */
     struct operator_counts *operators;
 };
 
@@ -75,17 +89,40 @@ struct job_stage {
     uint32_t *owners;                /* the routing table */
     struct operator_counts *retired; /* what tasks that are gone had counted */
     struct scale_policy policy;
-    struct scaler scaler;
+    bool tells_backlog; /* it is a spout that has done so */
+
+    /* Each group's share of the load, or NULL if they are not known to differ. */
+    double *weights;
+    uint32_t hottest_group;
+    double hottest_share;
+    int64_t weigh_due_ns;
 };
 
+/* A request to scale a stage, or to move tasks. */
 struct rescale {
-    uint32_t stage;
+    bool is_move;
+    uint32_t stage;          /* for a move, perhaps JOB_ANY_STAGE */
     uint32_t operator_index; /* the one that was named */
-    uint32_t parallelism;
-    uint64_t ticket; /* 0 if the scaler asked */
-    char reason[160];
+    uint64_t ticket;         /* 0 if nobody waits for it */
+    char reason[SCALER_REASON_BYTES];
     bool has_begun;
-    uint32_t old_parallelism;
+    struct error refusal; /* of a part, or of the whole */
+
+    uint32_t parallelism, old_parallelism;
+    uint32_t wanted_parallelism; /* if there was room for only `parallelism` */
+    bool ignores_weights, has_moved_groups;
+
+    char *from, *to;                  /* as in job_move */
+    uint32_t moving_task, task_limit; /* it goes through the ids that there were when it began */
+    uint32_t heir;                    /* the id that the moving task's heir has or will get, or 0 */
+};
+
+/* Where a stage's groups are to go. A seat is a task that stays, or one that is yet to be added. */
+struct regrouping {
+    uint32_t stage;
+    uint32_t *seats; /* the id of each one's task */
+    uint32_t seat_count;
+    uint32_t *goals; /* the seat of each group; NULL if there is no plan */
 };
 
 enum step_phase {
@@ -210,7 +247,10 @@ struct job {
 
     struct rescale *rescales; /* the first is the current one */
     uint32_t rescale_count;
+    struct regrouping regrouping;
     struct job_step step;
+    struct scaler *scaler;
+    int64_t settled_ns; /* when the loads show no more of the last rescale */
 
     struct checkpoints checkpoints;
     struct recovery recovery;
@@ -294,6 +334,7 @@ void settings_give_orders(struct job *job);
 
 /* graph.c */
 int graph_validate(const Spate__Graph *graph, struct error *error) MUST_CHECK;
+int graph_find_operator(const Spate__Graph *graph, const char *name, uint32_t *index, struct error *error) MUST_CHECK;
 bool graph_stage_reads(const Spate__Graph *graph, uint32_t stage, uint32_t from_stage);
 
 /* tasks.c */
@@ -342,7 +383,22 @@ void order_task(struct job *job, struct job_task *task, Spate__Order order, uint
 void rescales_advance(struct job *job);
 void rescales_enqueue(struct job *job, struct rescale rescale, const char *reason);
 void rescales_abandon(struct job *job);
-void rescales_consult_scalers(struct job *job);
+void rescales_fini(struct job *job);
+
+/* autoscale.c */
+void autoscale_tick(struct job *job);
+
+/* After any rescale of the stage. */
+void autoscale_rest(struct job *job, uint32_t stage);
+
+/* move.c */
+
+/* Refuses a task that no handoff can take to another worker. */
+int move_check_task(const struct job *job, const struct job_task *task, struct error *error);
+
+/* Begins the next step if it can, and returns whether the move has ended. */
+bool move_advance(struct job *job, struct rescale *rescale);
+void move_skip_task(struct job *job, struct rescale *rescale, const struct error *cause);
 
 /* step.c */
 enum step_result {
@@ -360,10 +416,33 @@ void step_fini(struct job_step *step);
 /* Sends the orders of the present phase, for the first time or again. */
 void step_give_orders(struct job *job);
 
+/* regroup.c */
+void regroup_plan_scale(struct job *job, const struct rescale *rescale);
+void regroup_plan_move(struct job *job, const struct job_task *task, const struct job_task *heir);
+void regroup_fini(struct regrouping *plan);
+
+/* DONE once every group is in its place, and PENDING if a step has begun or has to wait. A new task goes to
+ * `wanted`, if that is not NULL. */
+enum step_result regroup_begin_step(struct job *job, const char *wanted, struct error *refusal);
+
+/* For each group, the position of its owner among the tasks, or BALANCE_HOMELESS. */
+void regroup_positions(const struct job *job, struct job_task *const *tasks, uint32_t count,
+                       const uint32_t *owners, uint32_t *positions);
+
+/* spread.c */
+void spread_update(const struct job *job, struct job_task *task, const Spate__TaskMetrics__Spread *spread);
+void spread_weigh(const struct job *job, struct job_stage *stage);
+const char *spread_name_hottest(const struct job *job, const struct job_stage *stage, struct arena *arena);
+
+/* Of all the stage's rows. */
+double spread_share_of_key(const struct job *job, const struct job_task *task,
+                           const Spate__TaskMetrics__HotKey *key);
+
 /* load.c */
+uint64_t load_state_bytes(const struct job *job, const struct job_task *task);
 void load_update(struct job *job, struct job_task *task, const Spate__TaskMetrics *metrics);
 
-/* False until every task of the stage has been measured, and once one has finished. */
+/* False until every task of the stage has been measured. */
 bool load_of_stage(const struct job *job, uint32_t stage, struct stage_load *load);
 
 #endif

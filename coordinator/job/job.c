@@ -23,6 +23,7 @@ int job_new(const struct job_config *config, struct job **job, struct error *err
                          .seed = config->seed,
                          .run = random_mix(config->seed),
                          .state = JOB_STARTING};
+    (*job)->scaler = scaler_new((uint32_t)config->graph->n_stages);
     stages_init(*job);
     settings_init(*job, config->scale_defaults);
     return 0;
@@ -41,7 +42,8 @@ void job_free(struct job *job)
     checkpoint_free(job->checkpoints.latest);
     checkpoint_free(job->checkpoints.earlier);
     free(job->runners);
-    free(job->rescales);
+    rescales_fini(job);
+    scaler_free(job->scaler);
     free(job->wishes);
     free(job);
 }
@@ -307,8 +309,7 @@ void job_tick(struct job *job, int64_t now_ns)
 {
     job->now_ns = now_ns;
     runners_check_deadlines(job);
-    if (job->state == JOB_RUNNING && !job->is_stop_wanted && !job->is_suspended && !job->is_being_taken_up)
-        rescales_consult_scalers(job);
+    autoscale_tick(job);
     if (job->state < JOB_STOPPING && job->is_stop_wanted && !job->stop_deadline_ns)
         job->stop_deadline_ns = now_ns + STOP_PATIENCE_NS;
     if (job->state < JOB_STOPPING && job->is_stop_wanted && now_ns >= job->stop_deadline_ns)

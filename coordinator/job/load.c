@@ -8,95 +8,140 @@
 /* Shorter samples, such as the one that comes with a report, say little. */
 #define MIN_SAMPLE_NS (100 * MILLISECOND_NS)
 
-/* A spout that keeps up still has this much waiting between its turns. */
-#define HARMLESS_BACKLOG_SECONDS 0.25
-enum {
-    HARMLESS_BACKLOG_ROWS = 10
-};
+#define NEVER_IDLE_SHARE 0.9
 
 static void smooth(double *average, double sample, double weight)
 {
     *average += (sample - *average) * weight;
 }
 
-static double share(int64_t part_ns, double whole_ns)
+static struct task_totals totals_of(const Spate__TaskMetrics *metrics, bool is_spout)
 {
-    return CLAMP((double)part_ns / whole_ns, 0, 1);
+    const Spate__TaskMetrics__Operator *first = metrics->operators[0];
+    struct task_totals totals = {.elapsed_ns = (double)metrics->elapsed_ns,
+                                 .busy_ns = (double)metrics->busy_ns,
+                                 .blocked_ns = (double)metrics->blocked_ns,
+                                 .cpu_ns = (double)metrics->cpu_ns,
+                                 .latency_ns = (double)metrics->latency_ns,
+                                 .batches = (double)metrics->batches,
+                                 .rows = (double)(is_spout ? first->rows_out : first->rows_in),
+                                 .rows_out = (double)metrics->operators[metrics->n_operators - 1]->rows_out};
+    totals.rows_due = totals.rows + (double)metrics->backlog;
+    return totals;
 }
 
-static void update_rates(struct task_load *load, const Spate__TaskMetrics *metrics)
+static struct task_rates rates_between(const struct task_totals *old, const struct task_totals *new)
 {
-    if (metrics->busy_ns < load->busy_ns || metrics->blocked_ns < load->blocked_ns ||
-        metrics->elapsed_ns < load->elapsed_ns + MIN_SAMPLE_NS)
+    double sample_ns = new->elapsed_ns - old->elapsed_ns, seconds = sample_ns / SECOND_NS;
+    double batches = new->batches - old->batches;
+    return (struct task_rates){
+        .busy = CLAMP((new->busy_ns - old->busy_ns) / sample_ns, 0, 1),
+        .blocked = CLAMP((new->blocked_ns - old->blocked_ns) / sample_ns, 0, 1),
+        .cpu = CLAMP((new->cpu_ns - old->cpu_ns) / sample_ns, 0, 1),
+        .latency_s = batches > 0 ? MAX_OF(new->latency_ns - old->latency_ns, 0) / batches / SECOND_NS : 0,
+        .rows = MAX_OF(new->rows - old->rows, 0) / seconds,
+        .rows_out = MAX_OF(new->rows_out - old->rows_out, 0) / seconds,
+        .arrival = (new->rows_due - old->rows_due) / seconds,
+    };
+}
+
+static void update_rates(struct task_load *load, struct task_totals totals)
+{
+    double sample_ns = totals.elapsed_ns - load->totals.elapsed_ns;
+    if (sample_ns < MIN_SAMPLE_NS)
         return;
-    double sample_ns = (double)(metrics->elapsed_ns - load->elapsed_ns);
+    struct task_rates *recent = &load->recent, latest = rates_between(&load->totals, &totals);
     double weight = load->is_measured ? 1 - exp(-sample_ns / SMOOTHING_NS) : 1;
-    uint64_t rows = metrics->operators[0]->rows_out;
-    smooth(&load->busy, share(metrics->busy_ns - load->busy_ns, sample_ns), weight);
-    smooth(&load->blocked, share(metrics->blocked_ns - load->blocked_ns, sample_ns), weight);
-    smooth(&load->rows_per_second, (double)(rows - load->rows) * SECOND_NS / sample_ns, weight);
+    smooth(&recent->busy, latest.busy, weight);
+    smooth(&recent->blocked, latest.blocked, weight);
+    smooth(&recent->cpu, latest.cpu, weight);
+    smooth(&recent->rows, latest.rows, weight);
+    /* A task in the middle of a long batch has not become quick. */
+    if (totals.batches > load->totals.batches || latest.busy < NEVER_IDLE_SHARE)
+        smooth(&recent->latency_s, latest.latency_s, weight);
+    load->latest = latest;
+    load->totals = totals;
     load->is_measured = true;
-    load->elapsed_ns = metrics->elapsed_ns;
-    load->busy_ns = metrics->busy_ns;
-    load->blocked_ns = metrics->blocked_ns;
-    load->rows = rows;
 }
 
 void load_update(struct job *job, struct job_task *task, const Spate__TaskMetrics *metrics)
 {
-    if (metrics->n_operators != job->stages[task->stage].operator_count)
+    struct job_stage *stage = &job->stages[task->stage];
+    if (metrics->n_operators != stage->operator_count)
         return;
-    update_rates(&task->load, metrics);
+    update_rates(&task->load, totals_of(metrics, job->graph->stages[task->stage]->n_inputs == 0));
     task->load.backlog = metrics->backlog;
+    task->load.open_splits = metrics->open_splits;
+    stage->tells_backlog |= metrics->backlog > 0;
     task->load.watermark = metrics->has_watermark ? metrics->watermark : INT64_MIN;
+    if (metrics->spread)
+        spread_update(job, task, metrics->spread);
     for (size_t i = 0; i < metrics->n_operators; i++) {
         const Spate__TaskMetrics__Operator *counts = metrics->operators[i];
         const struct operator_counts *known = &task->load.operators[i];
-        job->checkpoints.has_moved |=
-            counts->rows_in != known->rows_in || counts->rows_out != known->rows_out ||
-            counts->rejected != known->rejected || counts->state_bytes != known->state_bytes;
+        job->checkpoints.has_moved |= counts->rows_in != known->rows_in || counts->rows_out != known->rows_out ||
+                                      counts->rejected != known->rejected || counts->state_bytes != known->state_bytes;
         task->load.operators[i] = (struct operator_counts){
             counts->rows_in, counts->rows_out, counts->rejected, counts->late, counts->state_bytes, {0}};
         metric_sums_read(&task->load.operators[i].metrics, counts->metrics, counts->n_metrics);
     }
 }
 
-static bool has_backlog(const struct job_stage *stage)
+uint64_t load_state_bytes(const struct job *job, const struct job_task *task)
 {
-    for (uint32_t i = 0; i < stage->task_count; i++) {
-        const struct task_load *load = &stage->tasks[i]->load;
-        if ((double)load->backlog > load->rows_per_second * HARMLESS_BACKLOG_SECONDS + HARMLESS_BACKLOG_ROWS)
-            return true;
-    }
-    return false;
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < job->stages[task->stage].operator_count; i++)
+        bytes += task->load.operators[i].state_bytes;
+    return bytes;
 }
 
-static bool is_behind(const struct job *job, uint32_t stage)
+/* Totals are of the latest sample, since the scaler averages them in its own way. */
+static void add_task(const struct job *job, const struct job_task *task, struct stage_load *sum)
 {
-    /* Inputs come before their readers, so one pass backwards finds every stage that feeds this one. */
-    bool *feeds = memory_new(stage + 1, sizeof *feeds);
-    feeds[stage] = true;
-    bool found = false;
-    for (uint32_t index = stage + 1; index-- > 0 && !found;) {
-        const Spate__Graph__Stage *shape = job->graph->stages[index];
-        for (size_t i = 0; feeds[index] && i < shape->n_inputs; i++)
-            feeds[shape->inputs[i]] = true;
-        found = feeds[index] && has_backlog(&job->stages[index]);
+    const struct task_rates *latest = &task->load.latest, *recent = &task->load.recent;
+    double bytes = (double)load_state_bytes(job, task), backlog = (double)task->load.backlog;
+    const double totals[MEASURE_COUNT] = {latest->busy, latest->cpu, bytes, latest->latency_s, latest->rows, backlog};
+    const double levels[MEASURE_COUNT] = {recent->busy, recent->cpu, bytes, recent->latency_s, recent->rows, backlog};
+    for (int measure = 0; measure < MEASURE_COUNT; measure++) {
+        sum->total[measure] += totals[measure];
+        sum->highest[measure] = MAX_OF(sum->highest[measure], levels[measure]);
     }
-    free(feeds);
-    return found;
+    sum->rows_out += latest->rows_out;
+    sum->arrival += latest->arrival;
+    sum->open_splits += task->load.open_splits;
+    sum->is_held_back |= !job->stages[task->stage].tells_backlog && recent->busy + recent->blocked > NEVER_IDLE_SHARE;
 }
 
 bool load_of_stage(const struct job *job, uint32_t index, struct stage_load *load)
 {
     const struct job_stage *stage = &job->stages[index];
-    *load = (struct stage_load){.parallelism = stage->task_count, .is_behind = is_behind(job, index)};
+    *load = (struct stage_load){.policy = &stage->policy,
+                                .inputs = job->graph->stages[index]->inputs,
+                                .input_count = (uint32_t)job->graph->stages[index]->n_inputs,
+                                .parallelism = stage->task_count};
     for (uint32_t i = 0; i < stage->task_count; i++) {
         const struct job_task *task = stage->tasks[i];
-        if (!task->load.is_measured || task->has_finished)
+        if (task->has_finished)
+            load->has_finished = true;
+        else if (task->load.is_measured)
+            add_task(job, task, load);
+        else
             return false;
-        load->busiest = MAX_OF(load->busiest, task->load.busy);
-        load->total += task->load.busy;
     }
     return true;
+}
+
+struct job_usage job_usage_on(const struct job *job, const char *worker)
+{
+    struct job_usage usage = {0};
+    for (uint32_t id = 0; id < job->task_id_count && job->state <= JOB_STOPPING; id++) {
+        const struct job_task *task = job->task_of_id[id];
+        if (!task || strcmp(task->worker, worker) != 0)
+            continue;
+        usage.busy += task->load.recent.busy;
+        usage.cores += task->load.recent.cpu;
+        usage.tasks++;
+        usage.fixed_tasks += move_check_task(job, task, NULL) != 0;
+    }
+    return usage;
 }

@@ -34,6 +34,16 @@ static Spate__JobRecord__Rescale *describe_rescale(struct rescale *rescale, stru
     described->has_old_parallelism = rescale->has_begun;
     described->old_parallelism = rescale->old_parallelism;
     described->reason = rescale->reason;
+    if (!rescale->is_move)
+        return described;
+    Spate__JobRecord__Move *move = described->move = arena_new(arena, 1, sizeof *move);
+    spate__job_record__move__init(move);
+    move->is_of_all_stages = rescale->stage == JOB_ANY_STAGE;
+    move->from = rescale->from;
+    move->to = rescale->to;
+    move->task = rescale->moving_task;
+    move->task_limit = rescale->task_limit;
+    move->heir = rescale->heir;
     return described;
 }
 
@@ -169,21 +179,31 @@ static bool read_step(struct job *job, const Spate__JobRecord *record)
                 (step->receiver || step->phase == STEP_PREPARING_GIVER || step->phase == STEP_CANCELLING);
     for (size_t i = 0; fits && i < message->n_groups; i++)
         fits = message->groups[i] < job->graph->key_groups;
-    return fits && record->n_rescales > 0;
+    return fits && job->rescale_count > 0 &&
+           (!job->rescales[0].is_move || job->rescales[0].moving_task == message->from_task);
 }
 
 static bool read_rescale(struct job *job, const Spate__JobRecord__Rescale *stored)
 {
-    if (stored->operator_index >= job->graph->n_operators || stored->parallelism < 1 ||
-        stored->parallelism > job->graph->key_groups)
+    const Spate__JobRecord__Move *move = stored->move;
+    if (stored->operator_index >= job->graph->n_operators || stored->parallelism > job->graph->key_groups ||
+        (move ? move->task_limit > job->task_id_count : stored->parallelism < 1))
         return false;
-    rescales_enqueue(job,
-                     (struct rescale){.stage = job->graph->operators[stored->operator_index]->stage,
-                                      .operator_index = stored->operator_index,
-                                      .parallelism = stored->parallelism,
-                                      .has_begun = stored->has_old_parallelism,
-                                      .old_parallelism = stored->old_parallelism},
-                     stored->reason);
+    struct rescale rescale = {.stage = job->graph->operators[stored->operator_index]->stage,
+                              .operator_index = stored->operator_index,
+                              .parallelism = stored->parallelism,
+                              .has_begun = stored->has_old_parallelism,
+                              .old_parallelism = stored->old_parallelism};
+    if (move) {
+        rescale.is_move = true;
+        rescale.stage = move->is_of_all_stages ? JOB_ANY_STAGE : rescale.stage;
+        rescale.from = move->from;
+        rescale.to = move->to;
+        rescale.moving_task = move->task;
+        rescale.task_limit = move->task_limit;
+        rescale.heir = move->heir;
+    }
+    rescales_enqueue(job, rescale, stored->reason);
     return true;
 }
 

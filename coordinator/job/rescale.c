@@ -1,41 +1,50 @@
-/* A rescale: the series of steps that takes a stage to another parallelism, moving as few key groups as it
- * can. */
+/* The queue of requests to scale and to move, each of which is a series of steps. */
 #include <stdio.h>
 #include <string.h>
 
 #include "coordinator/job/internal.h"
-#include "engine/base/suggest.h"
 
 enum {
-    STEP_BYTES = 4 << 20, /* or one group, if that is more; it bounds how long any row is parked */
-    MAX_QUEUED_RESCALES = 64,
+    MAX_QUEUED_RESCALES = 64
 };
 
 void rescales_enqueue(struct job *job, struct rescale rescale, const char *reason)
 {
     snprintf(rescale.reason, sizeof rescale.reason, "%s", reason);
+    rescale.from = rescale.from ? string_copy(rescale.from) : NULL;
+    rescale.to = rescale.to ? string_copy(rescale.to) : NULL;
     *ARRAY_PUSH(job->rescales, job->rescale_count) = rescale;
 }
 
-static int find_operator(const Spate__Graph *graph, const char *name, uint32_t *index, struct error *error)
+static void remove_first(struct job *job)
 {
-    struct suggestion suggestion = {.typed = name};
-    for (*index = 0; *index < graph->n_operators; ++*index) {
-        if (strcmp(graph->operators[*index]->name, name) == 0)
-            return 0;
-        suggestion_offer(&suggestion, graph->operators[*index]->name);
-    }
-    error_format(error, ERROR_INVALID, "'%s' has no operator '%s'", graph->name, name);
-    suggestion_append(&suggestion, error);
-    return ERROR_INVALID;
+    free(job->rescales[0].from);
+    free(job->rescales[0].to);
+    ARRAY_REMOVE(job->rescales, job->rescale_count, 0);
+    regroup_fini(&job->regrouping);
 }
 
-static int check_request(const struct job *job, uint32_t operator_index, uint32_t parallelism,
-                         struct error *error)
+void rescales_fini(struct job *job)
+{
+    while (job->rescale_count > 0)
+        remove_first(job);
+    free(job->rescales);
+}
+
+bool job_is_rescaling(const struct job *job)
+{
+    return job->rescale_count > 0;
+}
+
+/* ---- Requests ---- */
+
+static int check_parallelism(const struct job *job, uint32_t operator_index, uint32_t parallelism,
+                             struct error *error)
 {
     const Spate__Graph *graph = job->graph;
     const Spate__Graph__Operator *named = graph->operators[operator_index];
     const char *single_task_reason = graph->stages[named->stage]->single_task_reason;
+    const struct scale_policy *policy = &job->stages[named->stage].policy;
     if (parallelism < 1 || parallelism > graph->key_groups)
         return error_set(error, ERROR_INVALID,
                          "cannot scale '%s' to %u: the range is 1 to %u, which is the topology's key_groups",
@@ -45,12 +54,28 @@ static int check_request(const struct job *job, uint32_t operator_index, uint32_
                          job->stages[named->stage].operator_count > 1
                              ? "; an operator with a `parallelism` of its own is not chained to it"
                              : "");
+    if (policy->is_on && (parallelism < policy->minimum || parallelism > policy->maximum))
+        return error_set(error, ERROR_INVALID,
+                         "cannot scale '%s' to %u: its `scale` keeps it from %u to %u; `spate set %s %s %s=%u` "
+                         "changes that",
+                         named->name, parallelism, policy->minimum, policy->maximum, graph->name, named->name,
+                         parallelism < policy->minimum ? "min" : "max", parallelism);
+    return 0;
+}
+
+static int take_request(struct job *job, int64_t now_ns, struct rescale rescale, const char *reason,
+                        struct error *error)
+{
+    const char *verb = rescale.is_move ? "move" : "scale", *topology = job->graph->name;
+    const char *name = rescale.stage == JOB_ANY_STAGE ? topology : job->graph->operators[rescale.operator_index]->name;
     if (job->state > JOB_RUNNING || job->is_stop_wanted)
-        return error_set(error, ERROR_FAILED, "cannot scale '%s': '%s' is not running", named->name,
-                         graph->name);
-    if (job->rescale_count == MAX_QUEUED_RESCALES)
+        return error_set(error, ERROR_FAILED, "cannot %s '%s': '%s' is not running", verb, name, topology);
+    if (job->rescale_count >= MAX_QUEUED_RESCALES)
         return error_set(error, ERROR_FAILED, "%d requests to scale '%s' are waiting already",
-                         MAX_QUEUED_RESCALES, graph->name);
+                         MAX_QUEUED_RESCALES, topology);
+    rescales_enqueue(job, rescale, reason);
+    job_remember(job, false); /* it may have to wait for a barrier before its first step */
+    job_advance(job, now_ns);
     return 0;
 }
 
@@ -58,121 +83,100 @@ int job_scale(struct job *job, int64_t now_ns, const char *operator_name, uint32
               uint64_t ticket, struct error *error)
 {
     uint32_t index;
-    int status = find_operator(job->graph, operator_name, &index, error);
-    if (status || (status = check_request(job, index, parallelism, error)))
+    int status = graph_find_operator(job->graph, operator_name, &index, error);
+    if (status || (status = check_parallelism(job, index, parallelism, error)))
         return status;
-    rescales_enqueue(job,
-                     (struct rescale){.stage = job->graph->operators[index]->stage,
-                                      .operator_index = index,
-                                      .parallelism = parallelism,
-                                      .ticket = ticket},
-                     "asked for by `spate scale`");
-    job_remember(job, false); /* it may have to wait for a barrier before its first step */
-    job_advance(job, now_ns);
-    return 0;
+    struct rescale rescale = {.stage = job->graph->operators[index]->stage,
+                              .operator_index = index,
+                              .parallelism = parallelism,
+                              .ticket = ticket};
+    return take_request(job, now_ns, rescale, "asked for by `spate scale`", error);
 }
 
-static void record(struct job *job, const char *kind, const struct rescale *rescale, const char *reason)
+int job_move(struct job *job, int64_t now_ns, const struct job_move *move, uint64_t ticket, struct error *error)
 {
-    job_record(job, (struct job_event){kind, job->graph->operators[rescale->operator_index]->name,
-                                       rescale->old_parallelism, rescale->parallelism, reason});
-}
-
-static void end_first(struct job *job, struct error *error)
-{
-    struct rescale rescale = job->rescales[0];
-    ARRAY_REMOVE(job->rescales, job->rescale_count, 0);
-    struct job_stage *stage = &job->stages[rescale.stage];
-    if (!rescale.has_begun)
-        rescale.old_parallelism = stage->task_count;
-    if (error) {
-        record(job, "scale-refused", &rescale, error->message);
-        error_prefix(error, "cannot scale '%s' to %u", job->graph->operators[rescale.operator_index]->name,
-                     rescale.parallelism);
-    } else if (rescale.parallelism != rescale.old_parallelism) {
-        record(job, rescale.parallelism > rescale.old_parallelism ? "scale-out" : "scale-in", &rescale,
-               rescale.reason);
+    struct rescale rescale = {.is_move = true,
+                              .stage = JOB_ANY_STAGE,
+                              .from = (char *)move->from,
+                              .to = (char *)move->to,
+                              .ticket = ticket};
+    if (move->operator_name) {
+        if (graph_find_operator(job->graph, move->operator_name, &rescale.operator_index, error))
+            return ERROR_INVALID;
+        rescale.stage = job->graph->operators[rescale.operator_index]->stage;
     }
-    if (stage->policy.is_on)
-        scaler_rest(&stage->scaler, &stage->policy, job->now_ns);
+    return take_request(job, now_ns, rescale, move->reason, error);
+}
+
+/* ---- Carrying them out ---- */
+
+static void record_scaling(struct job *job, struct rescale *rescale)
+{
+    uint32_t old = rescale->old_parallelism, reached = job->stages[rescale->stage].task_count;
+    const char *name = job->graph->operators[rescale->operator_index]->name;
+    const char *kind = reached > old ? "scale-out" : reached < old ? "scale-in" : "balance";
+    if (rescale->has_begun && (reached != old || (rescale->has_moved_groups && !rescale->refusal.code)))
+        job_record(job, (struct job_event){kind, name, old, reached, rescale->reason});
+    if (!rescale->refusal.code)
+        return;
+    uint32_t wanted = rescale->wanted_parallelism ? rescale->wanted_parallelism : rescale->parallelism;
+    char *reason = string_format("%s (%s)", rescale->refusal.message, rescale->reason);
+    job_record(job, (struct job_event){"scale-refused", name, reached, wanted, reason});
+    free(reason);
+    error_prefix(&rescale->refusal, "cannot scale '%s' to %u", name, wanted);
+}
+
+static void end_first(struct job *job)
+{
+    struct rescale *first = &job->rescales[0];
+    if (!first->is_move) {
+        record_scaling(job, first);
+        autoscale_rest(job, first->stage);
+    }
+    uint64_t ticket = first->ticket;
+    struct error refusal = first->refusal;
+    remove_first(job);
     job_remember(job, false);
-    if (rescale.ticket)
-        job->host.answer(job->host.context, rescale.ticket, error);
+    if (ticket)
+        job->host.answer(job->host.context, ticket, refusal.code ? &refusal : NULL);
 }
 
 void rescales_abandon(struct job *job)
 {
     while (job->rescale_count > 0) {
-        struct error error;
-        error_format(&error, ERROR_FAILED, "the topology is ending");
-        end_first(job, &error);
+        error_format(&job->rescales[0].refusal, ERROR_FAILED, "the topology is ending");
+        end_first(job);
     }
 }
 
-/* The oldest tasks stay, and get the groups that do not divide evenly, as they did at the start. */
-static uint32_t quota_of(const struct job *job, uint32_t position, uint32_t parallelism)
+/* The tasks that did find room still get their full share. Returns whether there is no more to do. */
+static bool cut_short(struct job *job, struct rescale *rescale, const struct error *cause)
 {
-    uint32_t groups = job->graph->key_groups;
-    return position < parallelism ? groups / parallelism + (position < groups % parallelism) : 0;
+    uint32_t reached = job->stages[rescale->stage].task_count;
+    rescale->refusal = *cause;
+    regroup_fini(&job->regrouping);
+    if (cause->code != ERROR_NO_PLACEMENT || reached <= rescale->old_parallelism || reached >= rescale->parallelism)
+        return true;
+    rescale->wanted_parallelism = rescale->parallelism;
+    rescale->parallelism = reached;
+    return false;
 }
 
-static int64_t surplus(const struct job *job, const struct rescale *rescale, uint32_t position)
+/* Returns whether it has ended. */
+static bool scale_advance(struct job *job, struct rescale *rescale)
 {
-    const struct job_stage *stage = &job->stages[rescale->stage];
-    uint32_t held = position < stage->task_count ? stage->tasks[position]->group_count : 0;
-    return (int64_t)held - quota_of(job, position, rescale->parallelism);
-}
-
-static uint32_t groups_per_step(const struct job *job, const struct job_task *giver)
-{
-    uint64_t bytes = 1;
-    for (uint32_t i = 0; i < job->stages[giver->stage].operator_count; i++)
-        bytes += giver->load.operators[i].state_bytes;
-    return (uint32_t)CLAMP((uint64_t)STEP_BYTES * giver->group_count / bytes, 1, giver->group_count);
-}
-
-/* Prefers the groups that a fresh start would give the receiver, which keeps a spout's splits spread evenly.
- */
-static uint32_t *choose_groups(const struct job *job, const struct rescale *rescale,
-                               const struct job_task *giver, uint32_t receiver_position, uint32_t count)
-{
-    const uint32_t *owners = job->stages[rescale->stage].owners;
-    uint32_t *groups = memory_new(count, sizeof *groups), chosen = 0;
-    for (uint32_t group = receiver_position; group < job->graph->key_groups && chosen < count;
-         group += rescale->parallelism) {
-        if (owners[group] == giver->id)
-            groups[chosen++] = group;
-    }
-    for (uint32_t group = job->graph->key_groups; group-- > 0 && chosen < count;) {
-        if (owners[group] == giver->id && group % rescale->parallelism != receiver_position)
-            groups[chosen++] = group;
-    }
-    return groups;
-}
-
-/* From the task with the most groups to spare to the one that lacks most. New tasks are added first, so that
- * they all start to help early. Returns false when the stage is as it should be; a step may have to wait. */
-static bool begin_next_step(struct job *job, const struct rescale *rescale)
-{
-    const struct job_stage *stage = &job->stages[rescale->stage];
-    uint32_t from = 0, to = 0;
-    for (uint32_t position = 1; position < stage->task_count; position++) {
-        if (surplus(job, rescale, position) >= surplus(job, rescale, from))
-            from = position;
-        if (surplus(job, rescale, position) < surplus(job, rescale, to))
-            to = position;
-    }
-    if (stage->task_count < rescale->parallelism)
-        to = stage->task_count;
-    int64_t spare = surplus(job, rescale, from), lacking = -surplus(job, rescale, to);
-    if (spare <= 0)
-        return false;
-    struct job_task *giver = stage->tasks[from];
-    uint32_t most = groups_per_step(job, giver), count = (uint32_t)MIN_OF(MIN_OF(spare, lacking), most);
-    if (barriers_let_step_begin(job, count == giver->group_count))
-        step_begin(job, giver, to < stage->task_count ? stage->tasks[to] : NULL,
-                   choose_groups(job, rescale, giver, to, count), count);
-    return true;
+    if (!rescale->has_begun)
+        rescale->old_parallelism = job->stages[rescale->stage].task_count;
+    rescale->has_begun = true;
+    enum step_result result;
+    struct error error;
+    do {
+        if (!job->regrouping.goals)
+            regroup_plan_scale(job, rescale);
+        result = regroup_begin_step(job, NULL, &error);
+    } while (result == STEP_REFUSED && !cut_short(job, rescale, &error));
+    rescale->has_moved_groups |= job->step.phase != STEP_NONE;
+    return result != STEP_PENDING;
 }
 
 void rescales_advance(struct job *job)
@@ -181,48 +185,15 @@ void rescales_advance(struct job *job)
         struct rescale *rescale = &job->rescales[0];
         struct error error;
         enum step_result result = job->step.phase == STEP_NONE ? STEP_DONE : step_advance(job, &error);
-        if (result == STEP_REFUSED) {
-            end_first(job, &error);
+        if (result == STEP_REFUSED && rescale->is_move) {
+            move_skip_task(job, rescale, &error);
+        } else if (result == STEP_REFUSED && cut_short(job, rescale, &error)) {
+            end_first(job);
             continue;
         }
-        if (result == STEP_PENDING || !runners_settle(job) || job->is_stop_wanted)
+        if (result == STEP_PENDING || !runners_settle(job) || job->is_stop_wanted ||
+            !(rescale->is_move ? move_advance(job, rescale) : scale_advance(job, rescale)))
             return;
-        if (!rescale->has_begun) {
-            rescale->has_begun = true;
-            rescale->old_parallelism = job->stages[rescale->stage].task_count;
-        }
-        if (begin_next_step(job, rescale))
-            return;
-        end_first(job, NULL);
-    }
-}
-
-static bool is_rescaling(const struct job *job, uint32_t stage)
-{
-    for (uint32_t i = 0; i < job->rescale_count; i++) {
-        if (job->rescales[i].stage == stage)
-            return true;
-    }
-    return false;
-}
-
-void rescales_consult_scalers(struct job *job)
-{
-    for (uint32_t index = 0; index < job->graph->n_stages; index++) {
-        const struct scale_policy *policy =
-            job->stages[index].policy.is_on ? &job->stages[index].policy : NULL;
-        struct job_stage *stage = &job->stages[index];
-        struct stage_load load;
-        if (!policy || is_rescaling(job, index) || !load_of_stage(job, index, &load))
-            continue;
-        struct scale_decision decision = scaler_observe(&stage->scaler, policy, &load, job->now_ns);
-        struct rescale rescale = {.stage = index,
-                                  .operator_index = stage->operators[0],
-                                  .parallelism = decision.parallelism,
-                                  .old_parallelism = stage->task_count};
-        if (decision.kind == DECIDE_SCALE)
-            rescales_enqueue(job, rescale, decision.reason);
-        else if (decision.kind == DECIDE_AT_LIMIT)
-            record(job, "scale-refused", &rescale, decision.reason);
+        end_first(job);
     }
 }

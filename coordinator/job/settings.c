@@ -150,21 +150,6 @@ struct request {
     json_t *changes;
 };
 
-static int find_operator(struct request *request, const char *name, struct error *error)
-{
-    const Spate__Graph *graph = request->job->graph;
-    struct suggestion suggestion = {.typed = name};
-    for (; request->operator_index < graph->n_operators; request->operator_index++) {
-        request->target = graph->operators[request->operator_index];
-        if (strcmp(request->target->name, name) == 0)
-            return 0;
-        suggestion_offer(&suggestion, request->target->name);
-    }
-    error_format(error, ERROR_INVALID, "'%s' has no operator '%s'", graph->name, name);
-    suggestion_append(&suggestion, error);
-    return ERROR_INVALID;
-}
-
 static const char *without_prefix(const char *key, const char *prefix)
 {
     return strncmp(key, prefix, strlen(prefix)) == 0 ? key + strlen(prefix) : key;
@@ -324,8 +309,9 @@ int job_set(struct job *job, int64_t now_ns, int64_t wall_ns, const struct job_a
             json_t **answer, struct error *error)
 {
     struct request request = {.job = job};
-    if (find_operator(&request, given->operator_name, error))
+    if (graph_find_operator(job->graph, given->operator_name, &request.operator_index, error))
         return ERROR_INVALID;
+    request.target = job->graph->operators[request.operator_index];
     if (job->state > JOB_RUNNING || job->is_stop_wanted)
         return error_set(error, ERROR_FAILED, "'%s' is not running", job->graph->name);
     struct job_stage *stage = &job->stages[request.target->stage];
@@ -346,6 +332,8 @@ int job_set(struct job *job, int64_t now_ns, int64_t wall_ns, const struct job_a
     note_policy_changes(&request, &stage->policy, &policy);
     job->settings.stages[request.target->stage] = own;
     stage->policy = policy;
+    if (request.edit.is_given)
+        scaler_forget_stage(job->scaler, request.target->stage);
     job_remember(job, true);
     if (job->settings.change_count > earlier_changes)
         tell_stage(job, stage);

@@ -4,6 +4,9 @@
 #include "coordinator/job/internal.h"
 #include "engine/data/convert.h"
 
+/* Of a stage's rows. */
+#define HOT_SHARE 0.05
+
 static const char *state_name(const struct job *job)
 {
     switch (job->state) {
@@ -29,9 +32,9 @@ static json_t *json_count(uint64_t count)
     return json_integer((json_int_t)MIN_OF(count, INT64_MAX));
 }
 
-static json_t *json_share(const struct job *job, double share)
+static json_t *json_recent(const struct job *job, double value)
 {
-    return json_real(job->state > JOB_STOPPING ? 0 : round(share * 1000) / 1000);
+    return json_real(job->state > JOB_STOPPING ? 0 : round(value * 1000) / 1000);
 }
 
 static json_t *json_time(int64_t time)
@@ -53,10 +56,39 @@ static json_t *json_message(const char *message)
 static json_t *describe_task(const struct job *job, const struct job_task *task, uint32_t member)
 {
     const struct operator_counts *counts = &task->load.operators[member];
-    return json_pack("{s:I, s:s, s:o, s:o, s:o, s:I, s:o}", "id", (json_int_t)task->id, "worker",
-                     task->worker, "busy", json_share(job, task->load.busy), "blocked",
-                     json_share(job, task->load.blocked), "state_bytes", json_count(counts->state_bytes),
-                     "key_groups", (json_int_t)task->group_count, "rows_in", json_count(counts->rows_in));
+    const struct task_rates *recent = &task->load.recent;
+    json_t *json = json_pack("{s:I, s:s}", "id", (json_int_t)task->id, "worker", task->worker);
+    json_object_set_new(json, "busy", json_recent(job, recent->busy));
+    json_object_set_new(json, "blocked", json_recent(job, recent->blocked));
+    json_object_set_new(json, "cpu", json_recent(job, recent->cpu));
+    json_object_set_new(json, "rate", json_recent(job, recent->rows));
+    json_object_set_new(json, "latency_ms", json_recent(job, recent->latency_s * 1000));
+    json_object_set_new(json, "state_bytes", json_count(counts->state_bytes));
+    json_object_set_new(json, "key_groups", json_count(task->group_count));
+    json_object_set_new(json, "rows_in", json_count(counts->rows_in));
+    return json;
+}
+
+/* Hottest first. */
+static json_t *describe_hot_keys(const struct job *job, const struct job_stage *stage)
+{
+    json_t *keys = json_array();
+    for (uint32_t i = 0; i < stage->task_count && job->state <= JOB_STOPPING; i++) {
+        const struct job_task *task = stage->tasks[i];
+        for (size_t at = 0; task->load.spread && at < task->load.spread->n_hot_keys; at++) {
+            const Spate__TaskMetrics__HotKey *key = task->load.spread->hot_keys[at];
+            double share = spread_share_of_key(job, task, key);
+            size_t rank = 0;
+            while (json_real_value(json_object_get(json_array_get(keys, rank), "share")) > share)
+                rank++;
+            if (share >= HOT_SHARE)
+                json_array_insert_new(keys, rank,
+                                      json_pack("{s:o, s:o, s:I, s:s}", "key", json_message(key->text), "share",
+                                                json_recent(job, share), "task", (json_int_t)task->id, "worker",
+                                                task->worker));
+        }
+    }
+    return keys;
 }
 
 static json_t *describe_operator(const struct job *job, const struct job_stage *stage, uint32_t member)
@@ -84,6 +116,7 @@ static json_t *describe_operator(const struct job *job, const struct job_stage *
     json_object_set_new(json, "watermark", json_time(watermark));
     json_object_set_new(json, "backlog", json_count(backlog));
     json_object_set_new(json, "metrics", metric_sums_json(&total.metrics));
+    json_object_set_new(json, "hot_keys", member == 0 ? describe_hot_keys(job, stage) : json_array());
     json_object_set_new(json, "tasks", tasks);
     return json;
 }

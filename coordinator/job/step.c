@@ -120,10 +120,22 @@ static void announce_when_listening(struct job *job)
     }
 }
 
+static const char *choose_worker(struct job *job, const struct rescale *rescale, struct error *error)
+{
+    const char *worker = tasks_choose_worker(job, job->step.message.stage, rescale->to, error);
+    if (worker && rescale->to && strcmp(worker, rescale->to) != 0)
+        error_format(error, ERROR_NO_PLACEMENT, "worker '%s' cannot take it", rescale->to);
+    else if (worker && rescale->is_move && strcmp(worker, job->step.giver->worker) == 0)
+        error_format(error, ERROR_NO_PLACEMENT, "no other worker can take it");
+    else
+        return worker;
+    return NULL;
+}
+
 static void add_receiver(struct job *job)
 {
     struct job_step *step = &job->step;
-    const char *worker = tasks_choose_worker(job, step->message.stage, NULL, &step->refusal);
+    const char *worker = choose_worker(job, &job->rescales[0], &step->refusal);
     if (!worker) {
         enter(job, STEP_CANCELLING);
         return;

@@ -33,6 +33,7 @@ void stages_fini(struct job *job)
         free(stage->tasks);
         free(stage->owners);
         free(stage->retired);
+        free(stage->weights);
     }
     free(job->stages);
     free(job->task_of_id);
@@ -97,6 +98,7 @@ void task_remove(struct job *job, struct job_task *task)
     job->unfinished_tasks -= !task->has_finished;
     job->task_of_id[task->id] = NULL;
     protobuf_free(task->saved);
+    protobuf_free(task->load.spread);
     free(task->load.operators);
     free(task->worker);
     free(task);
@@ -175,11 +177,11 @@ static void reset_stage(struct job *job, struct job_stage *stage)
         task->has_finished = false;
         task->exhaustion = (struct exhaustion){0};
         memset(task->load.operators, 0, stage->operator_count * sizeof *task->load.operators);
+        protobuf_free(task->load.spread);
         task->load = (struct task_load){.watermark = INT64_MIN, .operators = task->load.operators};
         if (task->group_count == 0) /* it was being added */
             task_remove(job, task);
     }
-    stage->scaler = (struct scaler){0};
     const Spate__Checkpoint *checkpoint = job->checkpoints.latest;
     for (uint32_t member = 0; member < stage->operator_count; member++) {
         const Spate__Checkpoint__Operator *saved = checkpoint && checkpoint->run == job->run

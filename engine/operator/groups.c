@@ -38,7 +38,7 @@ static void append_image(struct buffer *parcel, const spate_task *task, uint32_t
     memcpy(parcel->data + start, &item, sizeof item);
 }
 
-static void set_owned(struct chain *chain, const uint32_t *groups, uint32_t count, bool is_owned)
+void chain_set_owned(struct chain *chain, const uint32_t *groups, uint32_t count, bool is_owned)
 {
     for (uint32_t i = 0; i < count; i++) {
         /* A spout's spread follows its splits. */
@@ -50,7 +50,7 @@ static void set_owned(struct chain *chain, const uint32_t *groups, uint32_t coun
 
 int chain_adopt_groups(struct chain *chain, const uint32_t *groups, uint32_t count)
 {
-    set_owned(chain, groups, count, true);
+    chain_set_owned(chain, groups, count, true);
     spread_restart(chain->spread);
     for (uint32_t i = 0; i < chain->member_count; i++)
         state_access_publish_size(&chain->members[i]);
@@ -59,7 +59,7 @@ int chain_adopt_groups(struct chain *chain, const uint32_t *groups, uint32_t cou
 
 void chain_release_groups(struct chain *chain, const uint32_t *groups, uint32_t count, struct buffer *parcel)
 {
-    set_owned(chain, groups, count, false);
+    chain_set_owned(chain, groups, count, false);
     saver_forget_groups(chain, groups, count);
     spout_close_unowned_splits(&chain->members[0]);
     append_combiners(parcel, chain);

@@ -311,4 +311,7 @@ spate_batch *spout_stamp(spate_task *task, spate_batch *batch, spate_column **ta
 void live_options_init(spate_task *task);
 void live_options_fini(struct chain *chain);
 
+/* groups.c */
+void chain_set_owned(struct chain *chain, const uint32_t *groups, uint32_t count, bool is_owned);
+
 #endif

@@ -261,7 +261,8 @@ int chain_restore(struct chain *chain, const struct snapshot *snapshot, const ui
     bool *is_wanted = memory_new(group_count + 1, sizeof *is_wanted);
     is_wanted[group_count] = true;
     for (uint32_t i = 0; i < count; i++)
-        is_wanted[groups[i]] = chain->owns_group[groups[i]] = true;
+        is_wanted[groups[i]] = true;
+    chain_set_owned(chain, groups, count, true);
     struct loader loader = {.snapshot = snapshot,
                             .is_wanted = is_wanted,
                             .groups = memory_new(group_count + 1, sizeof(struct found_group)),

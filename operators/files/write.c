@@ -99,7 +99,9 @@ static int prepare(spate_task *task)
         return origin->has_checkpoints ? SPATE_OK : begin_part(task, writer);
     }
     if (is_standard_output(options->path)) {
-        if (origin->start != SPATE_START_RECOVERY || !is_standard_output(note.path))
+        bool goes_on = origin->start == SPATE_START_SCALING ||
+                       (origin->start == SPATE_START_RECOVERY && is_standard_output(note.path));
+        if (!goes_on)
             encode_header(&writer->lines, &options->format);
         output_open_standard(&writer->output);
         return SPATE_OK;

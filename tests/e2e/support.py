@@ -101,8 +101,9 @@ class Process(subprocess.Popen):
         if self.poll() is not None:
             return
         family = descendants(self.pid)
-        self.terminate()
+        # In this order, since a SIGCONT cancels the stop that LeakSanitizer waits for as the process exits.
         self.send_signal(signal.SIGCONT)
+        self.terminate()
         try:
             self.wait(15)
         finally:

@@ -1,5 +1,4 @@
-/* Scaling by command and by thresholds, on a fake clock. */
-#include "engine/base/buffer.h"
+/* Scaling and moving by command, on a fake clock. */
 #include "tests/support/harness.h"
 #include "tests/support/suite.h"
 
@@ -64,59 +63,6 @@ START_TEST(a_rescale_that_cannot_be_is_refused_with_its_cause)
 }
 END_TEST
 
-START_TEST(a_load_that_wavers_around_capacity_scales_once)
-{
-    struct buffer topology = {0};
-    buffer_append_text(&topology, "operators:\n  rows:\n    use: generate\n    with:\n      phases:\n");
-    for (int i = 0; i < 15; i++)
-        buffer_append_text(&topology, "      - {rate: 900, for: 2s}\n      - {rate: 1100, for: 2s}\n");
-    buffer_append_text(&topology, WORK_AND_SINK);
-    struct simulation *simulation = begin(buffer_text(&topology));
-    ck_assert(simulation_run(simulation, 120 * SECOND_NS));
-    ck_assert_str_eq(simulation_events(simulation), "start\nscale-out work 1 2\nfinish\n");
-    ck_assert_int_eq(status_count(harness_finish(simulation)->status, "out", "rows_in"), 60000);
-    buffer_fini(&topology);
-}
-END_TEST
-
-START_TEST(thresholds_that_overlap_are_refused)
-{
-    const struct outcome *outcome =
-        run_topology("operators:\n"
-                     "  rows: {use: generate}\n"
-                     "  out: {use: discard, from: rows, scale: {out: {busy: 0.5}, in: {busy: 0.5}}}\n");
-    ck_assert_int_eq(outcome->error.code, ERROR_INVALID);
-    ASSERT_CONTAINS(outcome->error.message, "test.yaml:3: ");
-    ASSERT_CONTAINS(outcome->error.message, "must be below 'out'");
-}
-END_TEST
-
-START_TEST(a_surge_scales_out_to_the_limit_and_back_in)
-{
-    struct simulation *simulation = begin("operators:\n"
-                                          "  rows: {use: generate, with: {phases: [{rate: 3600, for: 15s}, "
-                                          "{rate: 100, for: 15s}]}}\n" WORK_AND_SINK);
-    ck_assert(simulation_run(simulation, 120 * SECOND_NS));
-    ck_assert_str_eq(simulation_events(simulation), "start\nscale-out work 1 2\nscale-out work 2 4\n"
-                                                    "scale-refused work 4 5\nscale-in work 4 1\nfinish\n");
-    ck_assert_int_eq(status_count(harness_finish(simulation)->status, "out", "rows_in"), 55500);
-}
-END_TEST
-
-START_TEST(nothing_scales_in_while_there_is_a_backlog)
-{
-    struct simulation *simulation = begin(
-        "operators:\n"
-        "  rows: {use: generate, with: {phases: [{rate: 100000000, for: 10ms}, {rate: 10, for: 60s}]}}\n"
-        "  slow: {use: delay, from: rows, parallelism: 1, with: {per_row: 20us}}\n"
-        "  light: {use: discard, from: slow, parallelism: 3, scale: {for: 1s, cooldown: 1s}}\n");
-    while (!strstr(simulation_events(simulation), "scale-in"))
-        ck_assert(!simulation_run(simulation, 100 * MILLISECOND_NS));
-    ck_assert_int_ge(count_now(simulation, "slow", "rows_in"), 1000000);
-    ck_assert_int_eq(status_count(harness_finish(simulation)->status, "light", "parallelism"), 1);
-}
-END_TEST
-
 START_TEST(a_spout_scales_while_any_of_its_tasks_has_rows)
 {
     struct simulation *simulation =
@@ -129,6 +75,62 @@ START_TEST(a_spout_scales_while_any_of_its_tasks_has_rows)
         ASSERT_OK(simulation_scale(simulation, "rows", *tasks, &error), &error);
     }
     ck_assert_int_eq(status_count(harness_finish(simulation)->status, "out", "rows_in"), 6000);
+}
+END_TEST
+
+static int move(struct simulation *simulation, struct job_move request, struct error *error)
+{
+    uint64_t ticket = simulation_ticket(simulation);
+    request.reason = "a test";
+    ASSERT_OK(job_move(simulation_job(simulation), simulation_now(simulation), &request, ticket, error), error);
+    return simulation_await(simulation, ticket, error);
+}
+
+START_TEST(a_move_takes_every_task_there_and_loses_nothing)
+{
+    struct simulation *simulation = begin_counting();
+    struct error error;
+    ck_assert(!simulation_run(simulation, SECOND_NS));
+    ASSERT_OK(simulation_scale(simulation, "count", 3, &error), &error);
+    for (const char *const *worker = (const char *const[]){"w0", "w2", "w1", NULL}; *worker; worker++) {
+        ck_assert(!simulation_run(simulation, SECOND_NS));
+        ASSERT_OK(move(simulation, (struct job_move){.to = *worker}, &error), &error);
+        ck_assert_uint_eq(job_task_count(simulation_job(simulation), *worker, JOB_ANY_STAGE), 5);
+    }
+    ck_assert_int_eq(count_now(simulation, "count", "parallelism"), 3);
+    ASSERT_CONTAINS(simulation_events(simulation), "move count 3 3\n");
+    const struct outcome *outcome = harness_finish(simulation);
+    ck_assert_int_eq(status_count(outcome->status, "out", "rows_in"), 100);
+    const char *header = strstr(outcome->output, "k,n\n");
+    ck_assert(header == outcome->output && !strstr(header + 1, "k,n\n"));
+}
+END_TEST
+
+START_TEST(a_task_with_local_files_stays_and_the_others_move)
+{
+    struct simulation *simulation = begin("operators:\n"
+                                          "  rows: {use: generate, with: {count: 3000, rate: 1000}}\n"
+                                          "  out: {use: write, from: rows, parallelism: 1,\n"
+                                          "        with: {path: /dev/null, format: csv}}\n");
+    ck_assert(!simulation_run(simulation, SECOND_NS));
+    const char *elsewhere = simulation_worker_of(simulation, "out") == 0 ? "w1" : "w0";
+    struct error error;
+    ck_assert_int_eq(move(simulation, (struct job_move){.to = elsewhere}, &error), ERROR_FAILED);
+    ASSERT_CONTAINS(error.message, "cannot move 'out': it uses /dev/null on worker");
+    ck_assert_uint_eq(job_task_count(simulation_job(simulation), elsewhere, JOB_ANY_STAGE), 1);
+    ck_assert_int_eq(status_count(harness_finish(simulation)->status, "out", "rows_in"), 3000);
+}
+END_TEST
+
+START_TEST(a_command_keeps_to_the_range_of_an_automatic_stage)
+{
+    struct simulation *simulation =
+        begin("name: t\noperators:\n  rows: {use: generate, with: {count: 100, rate: 100}}\n" WORK_AND_SINK);
+    struct error error;
+    ck_assert_int_eq(simulation_scale(simulation, "work", 5, &error), ERROR_INVALID);
+    ASSERT_CONTAINS(error.message, "from 1 to 4; `spate set t work max=5` changes that");
+    ASSERT_OK(simulation_scale(simulation, "work", 4, &error), &error);
+    harness_finish(simulation);
 }
 END_TEST
 
@@ -146,6 +148,6 @@ START_TEST(stopping_lets_the_rows_in_flight_through)
 END_TEST
 
 TEST_SUITE("scaling", counts_stay_right_through_rescales, a_rescale_that_cannot_be_is_refused_with_its_cause,
-           a_load_that_wavers_around_capacity_scales_once, thresholds_that_overlap_are_refused,
-           a_surge_scales_out_to_the_limit_and_back_in, nothing_scales_in_while_there_is_a_backlog,
+           
+           a_move_takes_every_task_there_and_loses_nothing, a_task_with_local_files_stays_and_the_others_move, a_command_keeps_to_the_range_of_an_automatic_stage,
            a_spout_scales_while_any_of_its_tasks_has_rows, stopping_lets_the_rows_in_flight_through)

@@ -1,4 +1,5 @@
 /* What is done to a scenario's job while it runs. */
+#include <stdio.h>
 
 #include "tests/support/scenario/internal.h"
 
@@ -143,11 +144,32 @@ void mischief_rescale(struct scenario *scenario, const char *operator_name, uint
                  &error);
 }
 
+/* Sometimes the tasks on one worker, and sometimes those of one operator. */
+static void move_randomly(struct scenario *scenario, const char *operator_name)
+{
+    char worker[16];
+    snprintf(worker, sizeof worker, "w%u", any_worker(scenario));
+    struct job_move move = {.reason = "mischief"};
+    if (pick(scenario, 0, 1))
+        move.from = worker;
+    else
+        move = (struct job_move){operator_name, NULL, worker, move.reason};
+    struct error error;
+    simulation_trace(scenario->simulation, "-- move %s %s", move.from ? "all from" : operator_name, worker);
+    note_refusal(
+        scenario,
+        job_move(job_of(scenario), simulation_now(scenario->simulation), &move, new_ticket(scenario), &error),
+        &error);
+}
+
 static void rescale_randomly(struct scenario *scenario)
 {
     const char *name =
         pick(scenario, 0, 2) ? scenario->scalable[pick(scenario, 0, scenario->scalable_count - 1)] : "tally";
-    mischief_rescale(scenario, name, pick(scenario, 1, MAX_TASKS));
+    if (pick(scenario, 0, 4))
+        mischief_rescale(scenario, name, pick(scenario, 1, MAX_TASKS));
+    else
+        move_randomly(scenario, name);
 }
 
 /* Moving splits leaves the tasks after them with different watermarks for a while. */

@@ -1,0 +1,103 @@
+/* Moves tasks to other workers, one after another: each hands all of its groups to an heir, and retires. */
+#include "coordinator/job/internal.h"
+
+static const char *written_path(const Spate__Graph__Stage *shape)
+{
+    for (size_t i = 0; i < shape->n_paths; i++) {
+        if (shape->paths[i]->use == SPATE__LOCAL_PATH__USE__WRITE)
+            return shape->paths[i]->path;
+    }
+    return NULL;
+}
+
+int move_check_task(const struct job *job, const struct job_task *task, struct error *error)
+{
+    const Spate__Graph__Stage *shape = job->graph->stages[task->stage];
+    if (shape->is_pinned)
+        return error_set(error, ERROR_FAILED, "it uses %s on worker '%s'",
+                         shape->n_paths ? shape->paths[0]->path : "files", task->worker);
+    if (shape->single_task_reason && written_path(shape))
+        return error_set(error, ERROR_FAILED,
+                         "it holds %s, so it goes elsewhere only by a restart, once its worker has stopped",
+                         written_path(shape));
+    return task->has_finished ? error_set(error, ERROR_FAILED, "its input has ended") : 0;
+}
+
+static bool is_to_move(const struct rescale *rescale, const struct job_task *task)
+{
+    return task && (rescale->stage == JOB_ANY_STAGE || rescale->stage == task->stage) &&
+           (!rescale->from || strcmp(task->worker, rescale->from) == 0) &&
+           (!rescale->to || strcmp(task->worker, rescale->to) != 0);
+}
+
+static const char *name_of(const struct job *job, const struct rescale *rescale, uint32_t stage)
+{
+    uint32_t index = rescale->stage == JOB_ANY_STAGE ? job->stages[stage].operators[0] : rescale->operator_index;
+    return job->graph->operators[index]->name;
+}
+
+static void record(struct job *job, const struct rescale *rescale, const char *kind, uint32_t stage,
+                   const char *reason)
+{
+    uint32_t tasks = job->stages[stage].task_count;
+    job_record(job, (struct job_event){kind, name_of(job, rescale, stage), tasks, tasks, reason});
+}
+
+static void go_on_to_next_task(struct job *job, struct rescale *rescale)
+{
+    regroup_fini(&job->regrouping);
+    rescale->moving_task++;
+    rescale->heir = 0;
+}
+
+void move_skip_task(struct job *job, struct rescale *rescale, const struct error *cause)
+{
+    const struct job_task *task = job->task_of_id[rescale->moving_task];
+    struct error error = *cause;
+    error_prefix(&error, "cannot move '%s'", name_of(job, rescale, task->stage));
+    record(job, rescale, "scale-refused", task->stage, error.message);
+    if (!rescale->refusal.code)
+        rescale->refusal = error;
+    go_on_to_next_task(job, rescale);
+}
+
+static void end_task(struct job *job, struct rescale *rescale, const struct job_task *heir)
+{
+    char *reason = string_format("task %u became task %u on worker '%s': %s", rescale->moving_task, heir->id,
+                                 heir->worker, rescale->reason);
+    record(job, rescale, "move", heir->stage, reason);
+    free(reason);
+    autoscale_rest(job, heir->stage);
+}
+
+static struct job_task *heir_of(const struct job *job, const struct rescale *rescale)
+{
+    return rescale->heir && rescale->heir < job->task_id_count ? job->task_of_id[rescale->heir] : NULL;
+}
+
+bool move_advance(struct job *job, struct rescale *rescale)
+{
+    if (!rescale->has_begun)
+        rescale->task_limit = job->task_id_count;
+    rescale->has_begun = true;
+    while (rescale->moving_task < rescale->task_limit) {
+        const struct job_task *task = job->task_of_id[rescale->moving_task], *heir = heir_of(job, rescale);
+        struct error error;
+        /* One that has begun goes on, wherever a recovery may have put it. */
+        if (!task || (!heir && !is_to_move(rescale, task))) {
+            if (heir)
+                end_task(job, rescale, heir);
+            go_on_to_next_task(job, rescale);
+            continue;
+        }
+        if (move_check_task(job, task, &error) == 0) {
+            if (!job->regrouping.goals)
+                regroup_plan_move(job, task, heir);
+            rescale->heir = heir ? heir->id : job->task_id_count;
+            if (regroup_begin_step(job, rescale->to, &error) != STEP_REFUSED)
+                return false;
+        }
+        move_skip_task(job, rescale, &error);
+    }
+    return true;
+}
