@@ -14,6 +14,8 @@ void autoscale_rest(struct job *job, uint32_t index)
     scaler_rest(job->scaler, index, &stage->policy, job->now_ns);
     job->settled_ns = job->now_ns + SETTLING_NS;
     stage->weigh_due_ns = job->now_ns + WEIGHING_PAUSE_NS;
+    for (uint32_t i = 0; i < stage->task_count; i++)
+        stage->tasks[i]->load.lasted_ns = 0;
 }
 
 static void carry_out(struct job *job, uint32_t index, const struct scale_decision *decision)

@@ -54,6 +54,8 @@ struct task_load {
     struct task_totals totals;
     bool is_measured;
     struct task_rates latest, recent; /* of one sample, and smoothed over about half a second */
+    double lasting_busy, lasting_rows; /* over several seconds, but not from before a rescale */
+    double lasted_ns;
     int64_t watermark;
     uint64_t backlog;
     uint32_t open_splits;

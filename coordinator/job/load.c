@@ -4,6 +4,7 @@
 #include "coordinator/job/internal.h"
 
 #define SMOOTHING_NS (500 * MILLISECOND_NS)
+#define LASTING_NS (4 * SECOND_NS)
 
 /* Shorter samples, such as the one that comes with a report, say little. */
 #define MIN_SAMPLE_NS (100 * MILLISECOND_NS)
@@ -59,6 +60,9 @@ static void update_rates(struct task_load *load, struct task_totals totals)
     /* A task in the middle of a long batch has not become quick. */
     if (totals.batches > load->totals.batches || latest.busy < NEVER_IDLE_SHARE)
         smooth(&recent->latency_s, latest.latency_s, weight);
+    load->lasted_ns = MIN_OF(load->lasted_ns, LASTING_NS) + sample_ns;
+    smooth(&load->lasting_busy, latest.busy, sample_ns / load->lasted_ns);
+    smooth(&load->lasting_rows, latest.rows, sample_ns / load->lasted_ns);
     load->latest = latest;
     load->totals = totals;
     load->is_measured = true;
@@ -106,6 +110,7 @@ static void add_task(const struct job *job, const struct job_task *task, struct 
         sum->total[measure] += totals[measure];
         sum->highest[measure] = MAX_OF(sum->highest[measure], levels[measure]);
     }
+    sum->lasting_busy = MAX_OF(sum->lasting_busy, task->load.lasting_busy);
     sum->rows_out += latest->rows_out;
     sum->arrival += latest->arrival;
     sum->open_splits += task->load.open_splits;

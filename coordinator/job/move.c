@@ -1,25 +1,16 @@
 /* Moves tasks to other workers, one after another: each hands all of its groups to an heir, and retires. */
 #include "coordinator/job/internal.h"
 
-static const char *written_path(const Spate__Graph__Stage *shape)
-{
-    for (size_t i = 0; i < shape->n_paths; i++) {
-        if (shape->paths[i]->use == SPATE__LOCAL_PATH__USE__WRITE)
-            return shape->paths[i]->path;
-    }
-    return NULL;
-}
-
 int move_check_task(const struct job *job, const struct job_task *task, struct error *error)
 {
     const Spate__Graph__Stage *shape = job->graph->stages[task->stage];
     if (shape->is_pinned)
         return error_set(error, ERROR_FAILED, "it uses %s on worker '%s'",
                          shape->n_paths ? shape->paths[0]->path : "files", task->worker);
-    if (shape->single_task_reason && written_path(shape))
+    if (shape->lone_operator)
         return error_set(error, ERROR_FAILED,
-                         "it holds %s, so it goes elsewhere only by a restart, once its worker has stopped",
-                         written_path(shape));
+                         "'%s' never has two tasks, so it goes elsewhere only by a restart, once its worker stops",
+                         shape->lone_operator);
     return task->has_finished ? error_set(error, ERROR_FAILED, "its input has ended") : 0;
 }
 

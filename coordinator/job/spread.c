@@ -6,14 +6,14 @@
 /* Every group counts for something, so that idle ones, with their state, do not pile up in one task. */
 #define EVEN_SHARE 0.1
 
-/* Differences among groups count only where they are this many times what sampling alone would give. */
-#define SIGNIFICANCE 1.5
+/* A difference counts only if it is this many standard deviations of what chance would give. */
+#define SIGNIFICANCE 4
 
 /* Below this, a task's time goes on batches rather than rows, and its rows tell its load better. */
 #define TELLING_BUSY 0.5
 
-/* Tasks whose loads are this close count as even. */
-#define EVEN_RATIO 1.1
+/* A task whose groups are this close to the average counts as even, however many samples there are. */
+#define EVEN_MARGIN 0.05
 
 enum {
     MIN_SAMPLES = 200
@@ -55,42 +55,66 @@ static double credibility(const struct job_task *task)
     for (size_t i = 0; i < spread->n_shares; i++)
         scatter += (double)spread->shares[i] * spread->shares[i];
     double noise = (1 - even) / spread->samples;
-    return scatter > SIGNIFICANCE * noise ? 1 - noise / scatter : 0;
+    return scatter > noise * (1 + SIGNIFICANCE * sqrt(2 * even)) && noise > 0 ? 1 - noise / scatter : 0;
 }
 
-static bool is_worth_weighing(const struct job_stage *stage, bool *goes_by_busy)
+struct weighing {
+    bool goes_by_busy;
+    double per_group; /* the average load */
+};
+
+static double samples_of(const struct job_task *task)
 {
-    double samples = 0, least = INFINITY, most = 0;
-    bool is_uneven = false;
-    for (uint32_t i = 0; i < stage->task_count; i++) {
-        const struct job_task *task = stage->tasks[i];
-        samples += task->load.spread ? task->load.spread->samples : 0;
-        is_uneven |= credibility(task) > 0;
-        *goes_by_busy |= task->load.recent.busy > TELLING_BUSY;
-    }
-    for (uint32_t i = 0; *goes_by_busy && i < stage->task_count; i++) {
-        double each = stage->tasks[i]->load.recent.busy / stage->tasks[i]->group_count;
-        least = MIN_OF(least, each);
-        most = MAX_OF(most, each);
-    }
-    return samples >= MIN_SAMPLES && (is_uneven || most > least * EVEN_RATIO);
+    return task->load.spread ? task->load.spread->samples : 0;
 }
 
-static double weigh_tasks(const struct job *job, const struct job_stage *stage, bool goes_by_busy, double *weights)
+static double measured_load(const struct weighing *weighing, const struct job_task *task)
+{
+    return weighing->goes_by_busy ? task->load.lasting_busy : task->load.lasting_rows;
+}
+
+static bool stands_out(const struct weighing *weighing, const struct job_task *task)
+{
+    double usual = weighing->per_group * task->group_count;
+    double margin = EVEN_MARGIN + SIGNIFICANCE / sqrt(MAX_OF(samples_of(task), MIN_SAMPLES));
+    return fabs(measured_load(weighing, task) - usual) > usual * margin;
+}
+
+static bool is_worth_weighing(const struct job *job, const struct job_stage *stage, struct weighing *weighing)
+{
+    double samples = 0;
+    for (uint32_t i = 0; i < stage->task_count; i++) {
+        samples += samples_of(stage->tasks[i]);
+        weighing->goes_by_busy |= stage->tasks[i]->load.lasting_busy > TELLING_BUSY;
+    }
+    for (uint32_t i = 0; i < stage->task_count; i++)
+        weighing->per_group += measured_load(weighing, stage->tasks[i]) / job->graph->key_groups;
+    bool is_uneven = false;
+    for (uint32_t i = 0; i < stage->task_count; i++)
+        is_uneven |= credibility(stage->tasks[i]) > 0 || stands_out(weighing, stage->tasks[i]);
+    return samples >= MIN_SAMPLES && weighing->per_group > 0 && is_uneven;
+}
+
+static double weigh_tasks(const struct job *job, const struct job_stage *stage, const struct weighing *weighing,
+                          double *weights)
 {
     double *base_of_task = memory_new(job->task_id_count, sizeof *base_of_task), total = 0;
     for (uint32_t i = 0; i < stage->task_count; i++) {
         const struct job_task *task = stage->tasks[i];
         const Spate__TaskMetrics__Spread *spread = task->load.spread;
-        double load = goes_by_busy ? task->load.recent.busy : task->load.recent.rows, real = credibility(task);
+        double real = credibility(task);
+        double load = real > 0 || stands_out(weighing, task) ? measured_load(weighing, task)
+                                                             : weighing->per_group * task->group_count;
         base_of_task[task->id] = load * (1 - real) / task->group_count;
         for (size_t at = 0; real > 0 && at < spread->n_groups; at++) {
             if (stage->owners[spread->groups[at]] == task->id)
                 weights[spread->groups[at]] = load * real * spread->shares[at];
         }
     }
-    for (uint32_t group = 0; group < job->graph->key_groups; group++)
-        total += weights[group] += base_of_task[stage->owners[group]];
+    for (uint32_t group = 0; group < job->graph->key_groups; group++) {
+        weights[group] += base_of_task[stage->owners[group]];
+        total += weights[group];
+    }
     free(base_of_task);
     return total;
 }
@@ -98,14 +122,14 @@ static double weigh_tasks(const struct job *job, const struct job_stage *stage, 
 void spread_weigh(const struct job *job, struct job_stage *stage)
 {
     uint32_t count = job->graph->key_groups;
-    bool goes_by_busy = false;
+    struct weighing weighing = {0};
     free(stage->weights);
     stage->weights = NULL;
     stage->hottest_share = 0;
-    if (!is_worth_weighing(stage, &goes_by_busy))
+    if (!is_worth_weighing(job, stage, &weighing))
         return;
     double *weights = memory_new(count, sizeof *weights);
-    double total = weigh_tasks(job, stage, goes_by_busy, weights);
+    double total = weigh_tasks(job, stage, &weighing, weights);
     if (total <= 0) {
         free(weights);
         return;

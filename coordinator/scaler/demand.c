@@ -14,7 +14,7 @@
 #define UNKNOWN_GROWTH 2
 
 /* A stage with less to do spends its time on batches rather than rows, so it can take far more than it seems. */
-#define TELLING_BUSY 0.5
+#define TELLING_BUSY 0.4
 
 /* Stands in for a rate of zero. */
 #define TRICKLE 1e-3
@@ -87,13 +87,14 @@ static void estimate_bolt(struct scaler *scaler, uint32_t stage)
 
 static double own_ceiling(const struct scaler *scaler, struct view view)
 {
-    if (view.load->highest[MEASURE_BUSY] < TELLING_BUSY || view.load->has_finished)
+    if (view.load->has_finished)
         return INFINITY;
+    double doubt = MAX_OF(TELLING_BUSY / MAX_OF(view.load->highest[MEASURE_BUSY], TRICKLE), 1);
     bool may_grow = view.policy->is_on && scaler->now_ns >= view.memory->held_until_ns;
     double tasks = may_grow ? view.policy->maximum : view.load->parallelism;
     if (view.load->hottest_share > 0)
         tasks = MIN_OF(tasks, 1 / view.load->hottest_share);
-    return MAX_OF(tasks / MAX_OF(view.memory->averages.total[MEASURE_BUSY], TRICKLE), 1);
+    return MAX_OF(doubt * tasks / MAX_OF(view.memory->averages.total[MEASURE_BUSY], TRICKLE), 1);
 }
 
 void demand_estimate(struct scaler *scaler, int64_t since_ns)

@@ -78,6 +78,7 @@ struct scaler {
     int64_t sample_times_ns[ARRIVAL_SAMPLES];
     uint32_t decision_count;
     bool is_catching_up; /* it has scaled out, and the backlog has not gone since */
+    int64_t behind_ns;   /* when it last had one */
 };
 
 /* One stage, as the rules see it. */

@@ -7,6 +7,9 @@
 #define RETELL_NS (600 * SECOND_NS)
 #define LOOK_AGAIN_NS SECOND_NS
 
+/* The last of a backlog is too small to count as one, and still keeps tasks busy. */
+#define AFTERMATH_NS (3 * SECOND_NS)
+
 /* A step has helped if it brought this share of what its tasks promised. Smaller steps than the next are lost
  * in noise, and are judged together with those that follow. */
 #define LEAST_HELP 0.25
@@ -172,7 +175,7 @@ static enum refusal find_objection(const struct scaler *scaler, struct view view
         reason_add(decision, ", but it has only %u splits to share out", load->open_splits);
         return REFUSAL_NO_SPLITS;
     }
-    if (scaler->is_catching_up && view.demand->is_behind && !sizing_falls_short(view)) {
+    if (scaler->is_catching_up && !sizing_falls_short(view)) {
         reason_add(decision, ", but it is catching up, and has enough tasks for that");
         return REFUSAL_CATCHING_UP;
     }
@@ -231,6 +234,9 @@ static void decide_out(const struct scaler *scaler, struct view view, struct sca
     uint32_t present = view.load->parallelism, needed = sizing_tasks(view, false);
     decision->parallelism = MAX_OF(needed, present + 1);
     reason_add_threshold(decision, view, measure, scaler->now_ns);
+    /* With enough tasks on average, one is often busy for a moment by chance. */
+    if (needed <= present && measure == MEASURE_BUSY && view.load->lasting_busy <= view.policy->out.values[measure])
+        return;
     bool is_held = scaler->now_ns < view.memory->held_until_ns;
     bool could_balance = MIN_OF(needed, most_tasks(view)) <= present || !sizing_falls_short(view) || is_held;
     if (could_balance && measure != MEASURE_MEMORY && decide_balance(view, decision))
@@ -318,6 +324,16 @@ static bool decide_all_out(struct scaler *scaler, struct scale_decision *decisio
     return is_growing;
 }
 
+/* That tasks were busy until now says nothing of the load. */
+static void end_catching_up(struct scaler *scaler)
+{
+    scaler->is_catching_up = false;
+    for (struct stage_memory *memory = scaler->stages; memory < scaler->stages + scaler->stage_count; memory++) {
+        if (memory->level == LEVEL_HIGH)
+            memory->level_since_ns = scaler->now_ns;
+    }
+}
+
 static void number_decision(struct scaler *scaler, struct scale_decision *decisions)
 {
     uint32_t number = scaler->decision_count + 1;
@@ -337,14 +353,16 @@ void scaler_observe(struct scaler *scaler, const struct stage_load *loads, int64
     scaler->loads = loads;
     demand_take_sample(scaler, now_ns);
     demand_estimate(scaler, now_ns);
-    bool is_behind = false;
     for (uint32_t stage = 0; stage < scaler->stage_count; stage++) {
         decisions[stage] = (struct scale_decision){.kind = DECIDE_NOTHING};
         watch(view_of(scaler, stage), now_ns);
-        is_behind |= scaler->stages[stage].demand.is_behind;
+        if (scaler->stages[stage].demand.is_behind)
+            scaler->behind_ns = now_ns;
     }
-    bool is_growing = decide_all_out(scaler, decisions);
-    scaler->is_catching_up = is_growing || (scaler->is_catching_up && is_behind);
+    if (scaler->is_catching_up && now_ns - scaler->behind_ns > AFTERMATH_NS)
+        end_catching_up(scaler);
+    if (decide_all_out(scaler, decisions))
+        scaler->is_catching_up = scaler->behind_ns == now_ns;
     for (uint32_t stage = 0; stage < scaler->stage_count; stage++) {
         struct view view = view_of(scaler, stage);
         if (is_due(view, LEVEL_LOW, now_ns)) {

@@ -20,6 +20,7 @@ struct stage_load {
 
     /* Over its tasks. The backlog is a spout's own, and the latency leaves out the wait at the spouts. */
     double total[MEASURE_COUNT], highest[MEASURE_COUNT];
+    double lasting_busy; /* the highest, over several seconds */
     double rows_out;
 
     /* Of a spout. */

@@ -103,6 +103,7 @@ void chain_close(struct chain *chain)
         }
         if (task->plan->descriptor.cleanup)
             task->plan->descriptor.cleanup(task);
+        chain->running = outer;
         set_running_member(outer);
     }
 }
@@ -156,7 +157,8 @@ int chain_stopped(struct chain *chain)
 
 spate_task *member_enter(spate_task *task)
 {
-    spate_task *outer = running_member;
+    spate_task *outer = task->chain->running;
+    task->chain->running = task;
     set_running_member(task);
     return outer;
 }
@@ -169,6 +171,7 @@ int member_leave(spate_task *task, spate_task *outer, const char *callback, int 
     task->state.current.kind = KEY_NONE;
     streams_flush(task);
     state_access_publish_size(task);
+    task->chain->running = outer;
     set_running_member(outer);
     return chain_status(task->chain);
 }

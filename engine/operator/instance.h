@@ -173,6 +173,7 @@ struct chain {
     struct live_changes changes;
     struct key_space space;
     spate_task *members;
+    spate_task *running; /* the member whose callback is innermost, or NULL */
     uint32_t member_count;
     struct chain_exit *exits;
     uint32_t exit_count;

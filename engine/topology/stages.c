@@ -40,6 +40,14 @@ static Spate__Graph__Stage *stage_starting_at(struct planner *planner, const str
     return stage;
 }
 
+/* The other built-ins that have one task only need to see every row. */
+static bool must_be_alone(const struct plan_operator *planned, const struct declaration *declaration)
+{
+    bool writes_file = declaration->path_count > 0 && declaration->paths[0]->use == SPATE__LOCAL_PATH__USE__WRITE;
+    return planned->single_task_reason &&
+           (writes_file || planned->is_from_library || planned->descriptor.flags & SPATE_SINGLE_TASK);
+}
+
 static void collect_members(struct planner *planner, uint32_t index, struct plan_stage *stage,
                             Spate__Graph__Stage *described)
 {
@@ -58,6 +66,8 @@ static void collect_members(struct planner *planner, uint32_t index, struct plan
         if (planner->operators[i].stage != index)
             continue;
         members[stage->operator_count++] = i;
+        if (must_be_alone(&planner->operators[i], planner->sorted[i]))
+            described->lone_operator = arena_text(&planner->arena, planner->operators[i].name);
         for (size_t path = 0; path < planner->sorted[i]->path_count; path++)
             described->paths[described->n_paths++] = planner->sorted[i]->paths[path];
     }

@@ -1,5 +1,6 @@
 """The memory limit."""
 import json
+import os
 
 import pytest
 
@@ -34,6 +35,8 @@ def test_an_operator_that_leaks_is_named_among_its_chain(spate, use):
     assert "over its memory limit" in message and "operator 'culprit' was taking the most" in message
 
 
+@pytest.mark.skipif(os.environ.get("SPATE_SANITIZE") == "thread",
+                    reason="ThreadSanitizer's shadow of the state outweighs the state")
 def test_the_operator_with_the_state_is_named(spate):
     message = spate("run", spate.write("t.yaml", counting(keys=20_000_000, rows=20_000_000)), status=1).stderr
     assert "over its memory limit" in message and "operator 'culprit' has" in message

@@ -131,7 +131,7 @@ def test_busy_thresholds_scale_out_for_a_surge_and_in_after_it(cluster):
     thresholds = "scale: {min: 1, max: 3, out: {busy: 0.8}, in: {busy: 0.3}, for: 500ms, cooldown: 500ms}"
     submit_running_count(cluster, "rate: 1500", "2ms", thresholds)
     wait_for_tasks(3)
-    cluster("set", "running", "SPOUT", "rate=10")
+    cluster("set", "running", "source", "rate=10")
     wait_for_tasks(1)
     stop_and_check_counts(cluster)
 
