@@ -63,7 +63,7 @@ $(BUILD)/spate: $(CLI_OBJECTS) $(OBJECTS)
 	@echo "link $@"
 	@$(LINK) -o $@ $^ $(LDLIBS)
 
-$(BUILD)/generated/%.pb-c.c: %.proto $(PROTOS) | needs-build
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto $(PROTOS) | needs-build
 	@mkdir -p $(@D)
 	@protoc-c --c_out=$(BUILD)/generated $<
 
