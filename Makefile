@@ -127,11 +127,15 @@ shellcheck:
 
 tidy: $(TIDIED:%=$(BUILD)/tidy/%.passed)
 
+# The analyser follows this many states through each function. Its default takes five times as long.
+TIDY_STATES ?= 30000
+
 # The object file stands for every header that the source includes.
 $(BUILD)/tidy/%.c.passed: $(BUILD)/objects/%.o .clang-tidy
 	@echo "clang-tidy $*.c"
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $*.c -- $(PREPROCESS) >$@ 2>&1 || { cat $@; exit 1; }
+	@clang-tidy --quiet $*.c -- $(PREPROCESS) -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STATES) \
+		>$@ 2>&1 || { cat $@; exit 1; }
 
 clean:
 	rm -rf build

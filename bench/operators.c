@@ -61,7 +61,8 @@ static int measure(spate_task *task, const spate_batch *batch)
     return SPATE_OK;
 }
 
-static const spate_option meter_options[] = {{"log", SPATE_OPTION_STRING, .flags = SPATE_OPTION_REQUIRED}, {0}};
+static const spate_option meter_options[] = {{"log", SPATE_OPTION_STRING, .flags = SPATE_OPTION_REQUIRED},
+                                             {0}};
 
 SPATE_BOLT(meter, .summary = "Logs the attempt, the time and the longest delay for each 10 ms",
            .inputs = "due: time", .options = meter_options, .options_size = sizeof(const char *),

@@ -33,7 +33,8 @@ static void carry_out(struct job *job, uint32_t index, const struct scale_decisi
                          decision->reason);
 }
 
-static bool describe_stage(const struct job *job, uint32_t index, struct arena *arena, struct stage_load *load)
+static bool describe_stage(const struct job *job, uint32_t index, struct arena *arena,
+                           struct stage_load *load)
 {
     const struct job_stage *stage = &job->stages[index];
     if (!load_of_stage(job, index, load))

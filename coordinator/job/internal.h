@@ -53,7 +53,7 @@ struct task_rates {
 struct task_load {
     struct task_totals totals;
     bool is_measured;
-    struct task_rates latest, recent; /* of one sample, and smoothed over about half a second */
+    struct task_rates latest, recent;  /* of one sample, and smoothed over about half a second */
     double lasting_busy, lasting_rows; /* over several seconds, but not from before a rescale */
     double lasted_ns;
     int64_t watermark;
@@ -336,7 +336,8 @@ void settings_give_orders(struct job *job);
 
 /* graph.c */
 int graph_validate(const Spate__Graph *graph, struct error *error) MUST_CHECK;
-int graph_find_operator(const Spate__Graph *graph, const char *name, uint32_t *index, struct error *error) MUST_CHECK;
+int graph_find_operator(const Spate__Graph *graph, const char *name, uint32_t *index,
+                        struct error *error) MUST_CHECK;
 bool graph_stage_reads(const Spate__Graph *graph, uint32_t stage, uint32_t from_stage);
 
 /* tasks.c */

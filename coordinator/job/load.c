@@ -83,8 +83,9 @@ void load_update(struct job *job, struct job_task *task, const Spate__TaskMetric
     for (size_t i = 0; i < metrics->n_operators; i++) {
         const Spate__TaskMetrics__Operator *counts = metrics->operators[i];
         const struct operator_counts *known = &task->load.operators[i];
-        job->checkpoints.has_moved |= counts->rows_in != known->rows_in || counts->rows_out != known->rows_out ||
-                                      counts->rejected != known->rejected || counts->state_bytes != known->state_bytes;
+        job->checkpoints.has_moved |=
+            counts->rows_in != known->rows_in || counts->rows_out != known->rows_out ||
+            counts->rejected != known->rejected || counts->state_bytes != known->state_bytes;
         task->load.operators[i] = (struct operator_counts){
             counts->rows_in, counts->rows_out, counts->rejected, counts->late, counts->state_bytes, {0}};
         metric_sums_read(&task->load.operators[i].metrics, counts->metrics, counts->n_metrics);
@@ -104,8 +105,10 @@ static void add_task(const struct job *job, const struct job_task *task, struct 
 {
     const struct task_rates *latest = &task->load.latest, *recent = &task->load.recent;
     double bytes = (double)load_state_bytes(job, task), backlog = (double)task->load.backlog;
-    const double totals[MEASURE_COUNT] = {latest->busy, latest->cpu, bytes, latest->latency_s, latest->rows, backlog};
-    const double levels[MEASURE_COUNT] = {recent->busy, recent->cpu, bytes, recent->latency_s, recent->rows, backlog};
+    const double totals[MEASURE_COUNT] = {latest->busy,      latest->cpu,  bytes,
+                                          latest->latency_s, latest->rows, backlog};
+    const double levels[MEASURE_COUNT] = {recent->busy,      recent->cpu,  bytes,
+                                          recent->latency_s, recent->rows, backlog};
     for (int measure = 0; measure < MEASURE_COUNT; measure++) {
         sum->total[measure] += totals[measure];
         sum->highest[measure] = MAX_OF(sum->highest[measure], levels[measure]);
@@ -114,7 +117,8 @@ static void add_task(const struct job *job, const struct job_task *task, struct 
     sum->rows_out += latest->rows_out;
     sum->arrival += latest->arrival;
     sum->open_splits += task->load.open_splits;
-    sum->is_held_back |= !job->stages[task->stage].tells_backlog && recent->busy + recent->blocked > NEVER_IDLE_SHARE;
+    sum->is_held_back |=
+        !job->stages[task->stage].tells_backlog && recent->busy + recent->blocked > NEVER_IDLE_SHARE;
 }
 
 bool load_of_stage(const struct job *job, uint32_t index, struct stage_load *load)

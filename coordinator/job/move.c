@@ -8,9 +8,10 @@ int move_check_task(const struct job *job, const struct job_task *task, struct e
         return error_set(error, ERROR_FAILED, "it uses %s on worker '%s'",
                          shape->n_paths ? shape->paths[0]->path : "files", task->worker);
     if (shape->lone_operator)
-        return error_set(error, ERROR_FAILED,
-                         "'%s' never has two tasks, so it goes elsewhere only by a restart, once its worker stops",
-                         shape->lone_operator);
+        return error_set(
+            error, ERROR_FAILED,
+            "'%s' never has two tasks, so it goes elsewhere only by a restart, once its worker stops",
+            shape->lone_operator);
     return task->has_finished ? error_set(error, ERROR_FAILED, "its input has ended") : 0;
 }
 
@@ -23,7 +24,8 @@ static bool is_to_move(const struct rescale *rescale, const struct job_task *tas
 
 static const char *name_of(const struct job *job, const struct rescale *rescale, uint32_t stage)
 {
-    uint32_t index = rescale->stage == JOB_ANY_STAGE ? job->stages[stage].operators[0] : rescale->operator_index;
+    uint32_t index =
+        rescale->stage == JOB_ANY_STAGE ? job->stages[stage].operators[0] : rescale->operator_index;
     return job->graph->operators[index]->name;
 }
 

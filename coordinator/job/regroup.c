@@ -1,5 +1,5 @@
-/* Plans where each key group of a stage goes, and cuts that into steps. A plan lasts for one attempt, and is not
- * stored: another is made from wherever the groups have got to. */
+/* Plans where each key group of a stage goes, and cuts that into steps. A plan lasts for one attempt, and is
+ * not stored: another is made from wherever the groups have got to. */
 #include "coordinator/job/internal.h"
 
 enum {
@@ -22,7 +22,8 @@ void regroup_positions(const struct job *job, struct job_task *const *tasks, uin
     for (uint32_t i = 0; i < count; i++)
         position_after[tasks[i]->id] = i + 1;
     for (uint32_t group = 0; group < job->graph->key_groups; group++)
-        positions[group] = position_after[owners[group]] ? position_after[owners[group]] - 1 : BALANCE_HOMELESS;
+        positions[group] =
+            position_after[owners[group]] ? position_after[owners[group]] - 1 : BALANCE_HOMELESS;
     free(position_after);
 }
 
@@ -66,7 +67,8 @@ void regroup_plan_scale(struct job *job, const struct rescale *rescale)
     begin_plan(job, rescale->stage, tasks, staying, rescale->parallelism);
     free(tasks);
     balance_groups(&(struct balance){job->graph->key_groups, rescale->parallelism,
-                                     rescale->ignores_weights ? NULL : stage->weights, job->regrouping.goals});
+                                     rescale->ignores_weights ? NULL : stage->weights,
+                                     job->regrouping.goals});
 }
 
 void regroup_plan_move(struct job *job, const struct job_task *task, const struct job_task *heir)

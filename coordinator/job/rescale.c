@@ -55,11 +55,12 @@ static int check_parallelism(const struct job *job, uint32_t operator_index, uin
                              ? "; an operator with a `parallelism` of its own is not chained to it"
                              : "");
     if (policy->is_on && (parallelism < policy->minimum || parallelism > policy->maximum))
-        return error_set(error, ERROR_INVALID,
-                         "cannot scale '%s' to %u: its `scale` keeps it from %u to %u; `spate set %s %s %s=%u` "
-                         "changes that",
-                         named->name, parallelism, policy->minimum, policy->maximum, graph->name, named->name,
-                         parallelism < policy->minimum ? "min" : "max", parallelism);
+        return error_set(
+            error, ERROR_INVALID,
+            "cannot scale '%s' to %u: its `scale` keeps it from %u to %u; `spate set %s %s %s=%u` "
+            "changes that",
+            named->name, parallelism, policy->minimum, policy->maximum, graph->name, named->name,
+            parallelism < policy->minimum ? "min" : "max", parallelism);
     return 0;
 }
 
@@ -67,7 +68,8 @@ static int take_request(struct job *job, int64_t now_ns, struct rescale rescale,
                         struct error *error)
 {
     const char *verb = rescale.is_move ? "move" : "scale", *topology = job->graph->name;
-    const char *name = rescale.stage == JOB_ANY_STAGE ? topology : job->graph->operators[rescale.operator_index]->name;
+    const char *name =
+        rescale.stage == JOB_ANY_STAGE ? topology : job->graph->operators[rescale.operator_index]->name;
     if (job->state > JOB_RUNNING || job->is_stop_wanted)
         return error_set(error, ERROR_FAILED, "cannot %s '%s': '%s' is not running", verb, name, topology);
     if (job->rescale_count >= MAX_QUEUED_RESCALES)
@@ -93,7 +95,8 @@ int job_scale(struct job *job, int64_t now_ns, const char *operator_name, uint32
     return take_request(job, now_ns, rescale, "asked for by `spate scale`", error);
 }
 
-int job_move(struct job *job, int64_t now_ns, const struct job_move *move, uint64_t ticket, struct error *error)
+int job_move(struct job *job, int64_t now_ns, const struct job_move *move, uint64_t ticket,
+             struct error *error)
 {
     struct rescale rescale = {.is_move = true,
                               .stage = JOB_ANY_STAGE,
@@ -155,7 +158,8 @@ static bool cut_short(struct job *job, struct rescale *rescale, const struct err
     uint32_t reached = job->stages[rescale->stage].task_count;
     rescale->refusal = *cause;
     regroup_fini(&job->regrouping);
-    if (cause->code != ERROR_NO_PLACEMENT || reached <= rescale->old_parallelism || reached >= rescale->parallelism)
+    if (cause->code != ERROR_NO_PLACEMENT || reached <= rescale->old_parallelism ||
+        reached >= rescale->parallelism)
         return true;
     rescale->wanted_parallelism = rescale->parallelism;
     rescale->parallelism = reached;

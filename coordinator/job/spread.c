@@ -95,8 +95,8 @@ static bool is_worth_weighing(const struct job *job, const struct job_stage *sta
     return samples >= MIN_SAMPLES && weighing->per_group > 0 && is_uneven;
 }
 
-static double weigh_tasks(const struct job *job, const struct job_stage *stage, const struct weighing *weighing,
-                          double *weights)
+static double weigh_tasks(const struct job *job, const struct job_stage *stage,
+                          const struct weighing *weighing, double *weights)
 {
     double *base_of_task = memory_new(job->task_id_count, sizeof *base_of_task), total = 0;
     for (uint32_t i = 0; i < stage->task_count; i++) {

@@ -83,9 +83,9 @@ static json_t *describe_hot_keys(const struct job *job, const struct job_stage *
                 rank++;
             if (share >= HOT_SHARE)
                 json_array_insert_new(keys, rank,
-                                      json_pack("{s:o, s:o, s:I, s:s}", "key", json_message(key->text), "share",
-                                                json_recent(job, share), "task", (json_int_t)task->id, "worker",
-                                                task->worker));
+                                      json_pack("{s:o, s:o, s:I, s:s}", "key", json_message(key->text),
+                                                "share", json_recent(job, share), "task",
+                                                (json_int_t)task->id, "worker", task->worker));
         }
     }
     return keys;

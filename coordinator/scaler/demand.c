@@ -1,5 +1,5 @@
-/* Carries the demand at the spouts through the graph, as DS2 does. A stage that is starved or blocked shows its
- * true cost all the same: the time that it is busy for each row that the spouts emit. */
+/* Carries the demand at the spouts through the graph, as DS2 does. A stage that is starved or blocked shows
+ * its true cost all the same: the time that it is busy for each row that the spouts emit. */
 #include <math.h>
 
 #include "coordinator/scaler/internal.h"
@@ -13,7 +13,8 @@
 
 #define UNKNOWN_GROWTH 2
 
-/* A stage with less to do spends its time on batches rather than rows, so it can take far more than it seems. */
+/* A stage with less to do spends its time on batches rather than rows, so it can take far more than it seems.
+ */
 #define TELLING_BUSY 0.4
 
 /* Stands in for a rate of zero. */

@@ -10,7 +10,8 @@ enum {
     ARRIVAL_SAMPLES = 64
 };
 
-/* A stage's totals over the last seconds. All fade alike, so their ratios hold even while the load changes. */
+/* A stage's totals over the last seconds. All fade alike, so their ratios hold even while the load changes.
+ */
 struct averages {
     double total[MEASURE_COUNT];
     double rows_out;

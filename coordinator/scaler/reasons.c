@@ -6,7 +6,8 @@
 #include "coordinator/scaler/internal.h"
 #include "engine/base/units.h"
 
-static const char *const measure_names[MEASURE_COUNT] = {"busy", "cpu", "memory", "latency", "rate", "backlog"};
+static const char *const measure_names[MEASURE_COUNT] = {"busy",    "cpu",  "memory",
+                                                         "latency", "rate", "backlog"};
 
 void reason_add(struct scale_decision *decision, const char *format, ...)
 {
@@ -24,7 +25,8 @@ static struct amount_text format_measure(enum measure measure, double value)
     if (measure == MEASURE_LATENCY)
         return format_duration_rounded((int64_t)MIN_OF(value * SECOND_NS, 1e18));
     struct amount_text amount;
-    int decimals = measure == MEASURE_BUSY || measure == MEASURE_CPU ? 2 : measure == MEASURE_RATE && value < 10;
+    int decimals =
+        measure == MEASURE_BUSY || measure == MEASURE_CPU ? 2 : measure == MEASURE_RATE && value < 10;
     snprintf(amount.text, sizeof amount.text, "%.*f", decimals, value);
     return amount;
 }

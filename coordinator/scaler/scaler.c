@@ -104,7 +104,8 @@ static void watch(struct view view, int64_t now_ns)
         memory->level_since_ns = now_ns;
     memory->level = level;
     double rate = memory->averages.total[MEASURE_RATE];
-    if (level == LEVEL_LOW || rate > memory->held_rate * NEW_SITUATION || rate * NEW_SITUATION < memory->held_rate)
+    if (level == LEVEL_LOW || rate > memory->held_rate * NEW_SITUATION ||
+        rate * NEW_SITUATION < memory->held_rate)
         memory->held_until_ns = 0;
     if (level != LEVEL_HIGH && now_ns - memory->level_since_ns > view.policy->sustain_ns)
         memory->trial.parallelism = 0;
@@ -151,7 +152,8 @@ static void hold(struct view view, int64_t now_ns, struct scale_decision *decisi
     reason_add(decision, ", but going from %u to %u tasks did not help: %.0f rows/s before, and %.0f after",
                memory->trial.parallelism, view.load->parallelism, memory->trial.rate, memory->held_rate);
     if (view.load->hottest_share * view.load->parallelism > 1)
-        reason_add(decision, "; %s has %.0f%% of the rows", view.load->hottest, 100 * view.load->hottest_share);
+        reason_add(decision, "; %s has %.0f%% of the rows", view.load->hottest,
+                   100 * view.load->hottest_share);
     memory->trial.parallelism = 0;
     refuse(view, REFUSAL_NO_HELP, now_ns, decision);
 }
@@ -163,8 +165,8 @@ static enum refusal find_objection(const struct scaler *scaler, struct view view
     const struct stage_load *load = view.load;
     bool has_enough = needed <= load->parallelism;
     if (has_enough && measure != MEASURE_MEMORY && sizing_is_bound_by_hot_key(view)) {
-        reason_add(decision, ", but more tasks would not help: %s is hot, with %.0f%% of the rows", load->hottest,
-                   100 * load->hottest_share);
+        reason_add(decision, ", but more tasks would not help: %s is hot, with %.0f%% of the rows",
+                   load->hottest, 100 * load->hottest_share);
         return REFUSAL_HOT_KEY;
     }
     if (load->parallelism >= view.policy->maximum) {
@@ -181,7 +183,8 @@ static enum refusal find_objection(const struct scaler *scaler, struct view view
     }
     bool is_symptom = measure == MEASURE_LATENCY || measure == MEASURE_BACKLOG;
     if (has_enough && is_symptom && load->highest[MEASURE_BUSY] < BOTTLENECK_BUSY) {
-        reason_add(decision, ", but at busy %.2f it is not what holds the rows up", load->highest[MEASURE_BUSY]);
+        reason_add(decision, ", but at busy %.2f it is not what holds the rows up",
+                   load->highest[MEASURE_BUSY]);
         return REFUSAL_NOT_THE_CAUSE;
     }
     return 0;
@@ -235,7 +238,8 @@ static void decide_out(const struct scaler *scaler, struct view view, struct sca
     decision->parallelism = MAX_OF(needed, present + 1);
     reason_add_threshold(decision, view, measure, scaler->now_ns);
     /* With enough tasks on average, one is often busy for a moment by chance. */
-    if (needed <= present && measure == MEASURE_BUSY && view.load->lasting_busy <= view.policy->out.values[measure])
+    if (needed <= present && measure == MEASURE_BUSY &&
+        view.load->lasting_busy <= view.policy->out.values[measure])
         return;
     bool is_held = scaler->now_ns < view.memory->held_until_ns;
     bool could_balance = MIN_OF(needed, most_tasks(view)) <= present || !sizing_falls_short(view) || is_held;
@@ -258,12 +262,13 @@ static void decide_out(const struct scaler *scaler, struct view view, struct sca
 static void follow(const struct scaler *scaler, struct view view, struct scale_decision *decision)
 {
     uint32_t needed = sizing_tasks(view, false);
-    if (!is_automatic(view) || scaler->now_ns < MAX_OF(view.memory->quiet_until_ns, view.memory->held_until_ns) ||
+    if (!is_automatic(view) ||
+        scaler->now_ns < MAX_OF(view.memory->quiet_until_ns, view.memory->held_until_ns) ||
         !sizing_falls_short(view) || MIN_OF(needed, most_tasks(view)) <= view.load->parallelism)
         return;
     *decision = (struct scale_decision){0};
-    reason_add(decision, "busy %.2f now, and %.2f once the demand reaches it", view.load->highest[MEASURE_BUSY],
-               sizing_work(view) / view.load->parallelism);
+    reason_add(decision, "busy %.2f now, and %.2f once the demand reaches it",
+               view.load->highest[MEASURE_BUSY], sizing_work(view) / view.load->parallelism);
     scale_out(view, MEASURE_BUSY, needed, decision);
 }
 
@@ -297,8 +302,8 @@ static void enforce_range(struct view view, int64_t now_ns, struct scale_decisio
     reason_add(decision, "`min` is %u and `max` is %u", view.policy->minimum, view.policy->maximum);
 }
 
-/* The demand is taken from the time for which the threshold has been passed, so none from before a step in the
- * load counts. */
+/* The demand is taken from the time for which the threshold has been passed, so none from before a step in
+ * the load counts. */
 static void estimate_for(struct scaler *scaler, struct view view)
 {
     demand_estimate(scaler, MAX_OF(view.memory->level_since_ns, scaler->now_ns - view.policy->sustain_ns));
@@ -328,7 +333,8 @@ static bool decide_all_out(struct scaler *scaler, struct scale_decision *decisio
 static void end_catching_up(struct scaler *scaler)
 {
     scaler->is_catching_up = false;
-    for (struct stage_memory *memory = scaler->stages; memory < scaler->stages + scaler->stage_count; memory++) {
+    for (struct stage_memory *memory = scaler->stages; memory < scaler->stages + scaler->stage_count;
+         memory++) {
         if (memory->level == LEVEL_HIGH)
             memory->level_since_ns = scaler->now_ns;
     }
@@ -337,7 +343,8 @@ static void end_catching_up(struct scaler *scaler)
 static void number_decision(struct scaler *scaler, struct scale_decision *decisions)
 {
     uint32_t number = scaler->decision_count + 1;
-    for (struct scale_decision *decision = decisions; decision < decisions + scaler->stage_count; decision++) {
+    for (struct scale_decision *decision = decisions; decision < decisions + scaler->stage_count;
+         decision++) {
         if (decision->kind != DECIDE_SCALE && decision->kind != DECIDE_BALANCE)
             continue;
         struct scale_decision plain = *decision;

@@ -1,5 +1,5 @@
-/* Decides when a topology's stages scale, and how far: thresholds say when, and measured rates how far. It does
- * no I/O and reads no clock. docs/scaling.md gives the rules. */
+/* Decides when a topology's stages scale, and how far: thresholds say when, and measured rates how far. It
+ * does no I/O and reads no clock. docs/scaling.md gives the rules. */
 #ifndef COORDINATOR_SCALER_SCALER_H
 #define COORDINATOR_SCALER_SCALER_H
 
@@ -24,8 +24,8 @@ struct stage_load {
     double rows_out;
 
     /* Of a spout. */
-    double arrival;     /* the rate at which rows became due in the latest sample, emitted or not */
-    bool is_held_back; /* some task is always busy or blocked, and it has never told of a backlog */
+    double arrival;       /* the rate at which rows became due in the latest sample, emitted or not */
+    bool is_held_back;    /* some task is always busy or blocked, and it has never told of a backlog */
     uint32_t open_splits; /* 0 if unknown */
 
     struct balance groups; /* without weights unless they are known to differ */
@@ -52,7 +52,8 @@ struct scaler;
 struct scaler *scaler_new(uint32_t stage_count);
 void scaler_free(struct scaler *scaler);
 
-/* Call it a few times a second while nothing is being rescaled. Both arrays have an element for each stage. */
+/* Call it a few times a second while nothing is being rescaled. Both arrays have an element for each stage.
+ */
 void scaler_observe(struct scaler *scaler, const struct stage_load *loads, int64_t now_ns,
                     struct scale_decision *decisions);
 

@@ -43,7 +43,8 @@ static Spate__Graph__Stage *stage_starting_at(struct planner *planner, const str
 /* The other built-ins that have one task only need to see every row. */
 static bool must_be_alone(const struct plan_operator *planned, const struct declaration *declaration)
 {
-    bool writes_file = declaration->path_count > 0 && declaration->paths[0]->use == SPATE__LOCAL_PATH__USE__WRITE;
+    bool writes_file =
+        declaration->path_count > 0 && declaration->paths[0]->use == SPATE__LOCAL_PATH__USE__WRITE;
     return planned->single_task_reason &&
            (writes_file || planned->is_from_library || planned->descriptor.flags & SPATE_SINGLE_TASK);
 }

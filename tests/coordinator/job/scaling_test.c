@@ -82,7 +82,8 @@ static int move(struct simulation *simulation, struct job_move request, struct e
 {
     uint64_t ticket = simulation_ticket(simulation);
     request.reason = "a test";
-    ASSERT_OK(job_move(simulation_job(simulation), simulation_now(simulation), &request, ticket, error), error);
+    ASSERT_OK(job_move(simulation_job(simulation), simulation_now(simulation), &request, ticket, error),
+              error);
     return simulation_await(simulation, ticket, error);
 }
 
@@ -148,6 +149,7 @@ START_TEST(stopping_lets_the_rows_in_flight_through)
 END_TEST
 
 TEST_SUITE("scaling", counts_stay_right_through_rescales, a_rescale_that_cannot_be_is_refused_with_its_cause,
-           
-           a_move_takes_every_task_there_and_loses_nothing, a_task_with_local_files_stays_and_the_others_move, a_command_keeps_to_the_range_of_an_automatic_stage,
-           a_spout_scales_while_any_of_its_tasks_has_rows, stopping_lets_the_rows_in_flight_through)
+
+           a_move_takes_every_task_there_and_loses_nothing, a_task_with_local_files_stays_and_the_others_move,
+           a_command_keeps_to_the_range_of_an_automatic_stage, a_spout_scales_while_any_of_its_tasks_has_rows,
+           stopping_lets_the_rows_in_flight_through)

@@ -65,7 +65,8 @@ START_TEST(no_task_is_left_empty_or_more_than_one_group_above_its_share)
         rescale(1 + random_below(&random, MAX_TASKS), &balance);
         for (uint32_t task = 0; task < balance.task_count; task++)
             ASSERT_THAT(groups_of(&balance, task) > 0, "seed %d", (int)seed);
-        ASSERT_THAT(balance_peak(&balance) <= 1.05 / balance.task_count + heaviest / total, "seed %d", (int)seed);
+        ASSERT_THAT(balance_peak(&balance) <= 1.05 / balance.task_count + heaviest / total, "seed %d",
+                    (int)seed);
     }
 }
 END_TEST

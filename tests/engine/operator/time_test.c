@@ -51,7 +51,8 @@ static void close_partition(spate_task *task, spate_split *split)
 
 static bool emit_due_rows(spate_task *task, spate_split *split)
 {
-    int64_t *next = spate_split_position(split), first = *next, partition = (int64_t)spate_split_number(split);
+    int64_t *next = spate_split_position(split), first = *next,
+            partition = (int64_t)spate_split_number(split);
     spate_split_select(task, split);
     for (; *next < MIN_OF(script.counts[partition], first + script.batch_rows); ++*next) {
         const struct scripted_row *scripted = &script.rows[partition][*next];
@@ -94,24 +95,27 @@ SPATE_BOLT(block_once, .context_size = sizeof(bool), .execute = block_once);
 
 static struct simulation *begin(const char *source, const char *window, const char *more, uint64_t seed)
 {
-    static const spate_operator *const operators[] = {&spate_operator_scripted, &spate_operator_block_once, NULL};
+    static const spate_operator *const operators[] = {&spate_operator_scripted, &spate_operator_block_once,
+                                                      NULL};
     struct buffer topology = {0};
-    buffer_printf(&topology,
-                  "operators:\n"
-                  "  source: {use: scripted, %s}\n"
-                  "  counts: {use: aggregate, from: source, key: [sensor], parallelism: 2,\n"
-                  "           with: {window: {%s}, compute: {n: count()}}}\n"
-                  "  shown: {use: map, from: counts, with: {set: {at: second(window_start)}, keep: [at, n]}}\n"
-                  "  out: {use: write, from: shown, with: {path: '-', format: csv, header: false}}\n%s",
-                  source, window, more);
+    buffer_printf(
+        &topology,
+        "operators:\n"
+        "  source: {use: scripted, %s}\n"
+        "  counts: {use: aggregate, from: source, key: [sensor], parallelism: 2,\n"
+        "           with: {window: {%s}, compute: {n: count()}}}\n"
+        "  shown: {use: map, from: counts, with: {set: {at: second(window_start)}, keep: [at, n]}}\n"
+        "  out: {use: write, from: shown, with: {path: '-', format: csv, header: false}}\n%s",
+        source, window, more);
     script.batch_rows = MAX_OF(script.batch_rows, 1);
-    struct simulation *simulation = harness_begin(&(struct simulation_config){.topology = buffer_text(&topology),
-                                                                              .operators = operators,
-                                                                              .seed = seed,
-                                                                              .workers = 3,
-                                                                              .has_disk = true,
-                                                                              .max_delay_ns = MILLISECOND_NS,
-                                                                              .max_turn_ns = 10 * MILLISECOND_NS});
+    struct simulation *simulation =
+        harness_begin(&(struct simulation_config){.topology = buffer_text(&topology),
+                                                  .operators = operators,
+                                                  .seed = seed,
+                                                  .workers = 3,
+                                                  .has_disk = true,
+                                                  .max_delay_ns = MILLISECOND_NS,
+                                                  .max_turn_ns = 10 * MILLISECOND_NS});
     buffer_fini(&topology);
     return simulation;
 }
@@ -159,11 +163,14 @@ START_TEST(idleness_outlasts_rescales)
     script = (struct script){.end = 60};
     for (int second = 0; second < 60; second++)
         add_row(0, second, second);
-    struct simulation *simulation = begin("time: {field: at, idle: 2s}, parallelism: 2", "tumble: 10s", "", 1);
+    struct simulation *simulation =
+        begin("time: {field: at, idle: 2s}, parallelism: 2", "tumble: 10s", "", 1);
     struct error error;
     for (int round = 1; round <= 5; round++) {
         ck_assert_int_eq(results_by(simulation, 10 * round + 4), round);
-        ASSERT_OK(simulation_scale(simulation, round % 3 ? "counts" : "source", round % 3 ? 6 - round : 1, &error), &error);
+        ASSERT_OK(
+            simulation_scale(simulation, round % 3 ? "counts" : "source", round % 3 ? 6 - round : 1, &error),
+            &error);
     }
     ck_assert_int_eq(status_count(finish(simulation)->status, "counts", "late"), 0);
 }
@@ -194,7 +201,8 @@ START_TEST(silence_closes_sessions_but_not_while_disconnected)
             add_row(0, second, second);
             add_row(1, second, second);
         }
-        struct simulation *simulation = begin("time: {field: at, lag: 1s, advance_after: 3s}", "session: 10s", "", 1);
+        struct simulation *simulation =
+            begin("time: {field: at, lag: 1s, advance_after: 3s}", "session: 10s", "", 1);
         ck_assert_int_eq(results_by(simulation, 12), 0);
         ck_assert_int_eq(results_by(simulation, 14), has_outage ? 0 : 2);
         ck_assert_int_eq(results_by(simulation, 42), has_outage ? 0 : 2);
@@ -212,7 +220,8 @@ START_TEST(a_clock_that_is_far_ahead_is_rejected)
     const struct outcome *outcome = finish(begin("time: {field: at}", "tumble: 10s", "", 1));
     ck_assert_str_eq(outcome->output, "0,20\n");
     ck_assert_int_eq(status_count(outcome->status, "source", "rejected"), 1);
-    ASSERT_CONTAINS(outcome->log, "2021-01-01T00:00:00Z, is further ahead of the clock than `max_ahead` allows");
+    ASSERT_CONTAINS(outcome->log,
+                    "2021-01-01T00:00:00Z, is further ahead of the clock than `max_ahead` allows");
 
     outcome = finish(begin("time: {field: at, max_ahead: off}", "tumble: 10s", "", 1));
     ck_assert_int_eq(status_count(outcome->status, "counts", "late"), 13);
@@ -227,8 +236,9 @@ START_TEST(lateness_does_not_depend_on_batches_timing_or_restarts)
         script = (struct script){.batch_rows = 1 + seed % 5, .end = 6};
         for (size_t i = 0, arrival = 0; i < COUNT_OF(times); i++, arrival += random_below(&random, 2))
             add_row(0, (double)arrival, times[i]);
-        struct simulation *simulation = begin(seed % 2 ? "time: {field: at, lag: 2s}" : "time: {field: at, lag: 2s, idle: 1s}", "tumble: 10s",
-                                              "  late: {use: filter, from: counts.late, with: {where: second(at) = 3}}\n", seed);
+        struct simulation *simulation = begin(
+            seed % 2 ? "time: {field: at, lag: 2s}" : "time: {field: at, lag: 2s, idle: 1s}", "tumble: 10s",
+            "  late: {use: filter, from: counts.late, with: {where: second(at) = 3}}\n", seed);
         bool restarts = seed % 3 == 0;
         if (restarts && !simulation_run(simulation, random_below(&random, 5000) * MILLISECOND_NS))
             simulation_kill_runner(simulation, simulation_worker_of(simulation, "source"));
@@ -255,7 +265,7 @@ START_TEST(late_rows_that_nobody_reads_are_logged)
 }
 END_TEST
 
-TEST_SUITE("time", a_partition_without_data_holds_windows_back_only_until_it_is_idle, idleness_outlasts_rescales,
-           back_pressure_is_not_idleness, silence_closes_sessions_but_not_while_disconnected,
-           a_clock_that_is_far_ahead_is_rejected, lateness_does_not_depend_on_batches_timing_or_restarts,
-           late_rows_that_nobody_reads_are_logged)
+TEST_SUITE("time", a_partition_without_data_holds_windows_back_only_until_it_is_idle,
+           idleness_outlasts_rescales, back_pressure_is_not_idleness,
+           silence_closes_sessions_but_not_while_disconnected, a_clock_that_is_far_ahead_is_rejected,
+           lateness_does_not_depend_on_batches_timing_or_restarts, late_rows_that_nobody_reads_are_logged)

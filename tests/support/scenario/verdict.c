@@ -53,9 +53,10 @@ void verdict_on_event(void *context, const struct job_event *event)
 
 void verdict_on_answers(struct scenario *scenario)
 {
-    static const char *const fair_refusals[] = {"has ended",           "is ending", "not running",
-                                                "coordinator crashed", "no worker", "No space left",
-                                                "overruled", "no other worker", "cannot take it", "on worker", "never has two", NULL};
+    static const char *const fair_refusals[] = {"has ended",           "is ending",       "not running",
+                                                "coordinator crashed", "no worker",       "No space left",
+                                                "overruled",           "no other worker", "cannot take it",
+                                                "on worker",           "never has two",   NULL};
     struct error error;
     for (uint64_t ticket = 1; ticket <= scenario->last_ticket; ticket++) {
         if (simulation_await(scenario->simulation, ticket, &error) && !mentions(error.message, fair_refusals))
