@@ -12,11 +12,11 @@ static const struct group {
 } groups[] = {
     {"Write and try a topology", {&run_command, &check_command, &operators_command, &new_command}},
     {"Set up a cluster",
-     {&up_command, &coordinator_command, &worker_command, &invite_command, &revoke_command, &backup_command,
-      &runner_command}},
+     {&up_command, &coordinator_command, &worker_command, &drain_command, &invite_command, &revoke_command,
+      &backup_command, &runner_command}},
     {"Run topologies on it",
-     {&submit_command, &scale_command, &set_command, &pause_command, &resume_command, &savepoint_command,
-      &stop_command, &wait_command}},
+     {&submit_command, &scale_command, &move_command, &set_command, &pause_command, &resume_command,
+      &savepoint_command, &stop_command, &wait_command}},
     {"Look at it", {&list_command, &status_command, &workers_command, &events_command, &logs_command}},
 };
 

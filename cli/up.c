@@ -28,12 +28,14 @@ enum {
 struct options {
     const char *folder;
     int64_t worker_count;
+    int64_t slots;
     const char *config_path;
 };
 
 struct cluster {
     char *folder;            /* absolute */
     const char *config_path; /* or NULL */
+    char slots[24];
     int lock;
     int signals;
     int64_t start_deadline_ns;
@@ -134,7 +136,9 @@ static int start_worker(struct cluster *cluster, struct error *error)
     if (keyfile_make(&cluster->admin, worker->name, ROLE_WORKER, &key, error) ||
         invitation_issue(cluster->client, &key, key_path, error))
         return ERROR_FAILED;
-    const char *words[] = {"spate", "worker", "--cluster", key_path, "--dir", folder, NULL};
+    const char *words[] = {"spate", "worker",  "--cluster",    key_path, "--dir",
+                           folder,  "--slots", cluster->slots, NULL};
+    worker->end_signal = SIGNAL_HASTE; /* when all end, there is nowhere to drain to */
     return child_launch(worker, words, cluster->lock, error);
 }
 
@@ -267,6 +271,7 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
     (void)arguments;
     const struct options *options = parsed;
     struct cluster cluster = {.config_path = options->config_path, .lock = -1};
+    snprintf(cluster.slots, sizeof cluster.slots, "%d", (int)options->slots);
     int status = check_config(options->config_path, error);
     if (!status)
         status = make_folder(options->folder, &cluster.folder, error);
@@ -297,6 +302,7 @@ static const struct flag flags[] = {
      .minimum = 0,
      .maximum = MAX_WORKERS,
      .help = "How many workers to start"},
+    SLOTS_FLAG(struct options, slots),
     {.name = "config",
      .type = FLAG_TEXT,
      .offset = offsetof(struct options, config_path),

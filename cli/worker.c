@@ -2,18 +2,23 @@
 
 #include "cli/shared/remote.h"
 #include "cli/shared/signals.h"
+#include "engine/base/clock.h"
 #include "engine/base/log.h"
 
 struct options {
     const char *cluster;
     const char *folder;
     const char *host;
+    int64_t slots;
+    int64_t cores;
+    int64_t drain_timeout_ns;
 };
 
 struct process {
     struct service service;
     struct keyfile key;
     struct worker *worker;
+    int64_t drain_timeout_ns;
     struct error refusal;
 };
 
@@ -38,6 +43,13 @@ static void stop(struct service *service)
         worker_stop(process->worker);
 }
 
+static void drain(struct service *service)
+{
+    struct process *process = CONTAINER_OF(service, struct process, service);
+    if (process->worker)
+        worker_drain(process->worker, (uint64_t)(process->drain_timeout_ns / MILLISECOND_NS));
+}
+
 static int run(const void *parsed, char *const *arguments, struct error *error)
 {
     (void)arguments;
@@ -46,14 +58,17 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
     if (!key_path)
         return error_set(error, ERROR_INVALID,
                          "worker needs --cluster FILE, a key from `spate invite worker NAME -o FILE`");
-    struct process process = {0};
+    struct process process = {.drain_timeout_ns = options->drain_timeout_ns};
     int status = keyfile_read(key_path, &process.key, error);
     if (status || (status = service_init(&process.service, stop, error)))
         return status;
+    service_wind_down_first(&process.service, drain);
 
     const struct worker_config config = {.key = &process.key,
                                          .folder = options->folder,
                                          .host = options->host,
+                                         .slots = (uint32_t)options->slots,
+                                         .cores = (uint32_t)options->cores,
                                          .context = &process,
                                          .on_joined = on_joined,
                                          .on_ended = on_ended};
@@ -82,13 +97,29 @@ static const struct flag flags[] = {
      .offset = offsetof(struct options, host),
      .value = "HOST",
      .help = "Where other workers reach it (default: the address that reaches the coordinator)"},
+    SLOTS_FLAG(struct options, slots),
+    {.name = "cores",
+     .type = FLAG_NUMBER,
+     .offset = offsetof(struct options, cores),
+     .value = "N",
+     .minimum = 1,
+     .maximum = 1000000,
+     .help = "How many cores its tasks can use (default: those that it may run on)"},
+    {.name = "drain-timeout",
+     .type = FLAG_DURATION,
+     .offset = offsetof(struct options, drain_timeout_ns),
+     .value = "DURATION",
+     .fallback = "1m",
+     .maximum = 86400 * SECOND_NS,
+     .help = "How long its tasks get to move away when it is asked to end"},
     {0},
 };
 
 const struct command worker_command = {
     .name = "worker",
     .summary = "Join a cluster and run the tasks that it is given",
-    .details = "It joins under the name in its key file, and keeps trying while the coordinator is away.",
+    .details = "It joins under the name in its key file, and keeps trying while the coordinator is away.\n"
+               "On SIGTERM or Ctrl-C it hands its tasks to other workers, and then ends.",
     .flags = flags,
     .options_size = sizeof(struct options),
     .run = run,

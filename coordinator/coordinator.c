@@ -6,6 +6,7 @@
 
 #include "coordinator/core/core.h"
 #include "coordinator/identity.h"
+#include "coordinator/provision/commands.h"
 #include "engine/base/clock.h"
 #include "engine/base/entropy.h"
 #include "engine/base/file.h"
@@ -25,6 +26,7 @@ struct coordinator {
     struct keyfile own;
     struct store *store;
     struct vault *vault;
+    struct provisioner *provisioner;
     struct core *core;
     void *own_context;
     struct zap *zap;
@@ -81,6 +83,13 @@ static void on_published(void *context, uint64_t topology, const struct error *e
 {
     struct coordinator *coordinator = context;
     core_published(coordinator->core, time_now(), topology, error);
+}
+
+static void on_command_ended(void *context, enum provision_command command, const char *worker,
+                             const struct error *error)
+{
+    struct coordinator *coordinator = context;
+    core_command_ended(coordinator->core, time_now(), command, worker, error);
 }
 
 static int open_socket(struct coordinator *coordinator, void *zmq_context, struct error *error)
@@ -205,6 +214,10 @@ static int set_up_remote(struct coordinator *coordinator, const struct coordinat
     if (advertised.port == 0)
         advertised.port = listen.port;
     address_format(&advertised, coordinator->own.address);
+    if (config->provision)
+        coordinator->provisioner = commands_new(
+            &(struct commands_config){coordinator->timer.loop, config->provision, &coordinator->own,
+                                      vault_folder(coordinator->vault), coordinator, on_command_ended});
     return identity_publish(config->folder, &coordinator->own, coordinator->store, error);
 }
 
@@ -241,6 +254,7 @@ static int start_core(struct coordinator *coordinator, const struct coordinator_
         .store = coordinator->store,
         .vault = coordinator->vault,
         .scheduler = &spread_scheduler,
+        .provisioner = coordinator->provisioner,
         .seed = entropy_next(),
         .worker_timeout_ns =
             is_local ? NEVER_NS : MIN_OF(timeout_ms, NEVER_NS / MILLISECOND_NS) * MILLISECOND_NS,
@@ -296,6 +310,7 @@ void coordinator_stop(struct coordinator *coordinator)
     zap_free(coordinator->zap);
     socket_context_free(coordinator->own_context);
     core_free(coordinator->core);
+    commands_free(coordinator->provisioner);
     vault_close(coordinator->vault);
     if (coordinator->store)
         coordinator->store->free(coordinator->store);

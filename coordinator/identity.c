@@ -42,8 +42,8 @@ static int find_admin(const char *path, const struct keyfile *own, struct store 
     if (keyfile_make(own, "admin", ROLE_ADMIN, admin, error) != 0)
         return ERROR_FAILED;
     unlink(path); /* so that a crash cannot leave a stale key beside a store that has the new one */
-    return store->add_member(store, &(struct store_member){admin->name, ROLE_ADMIN, admin->pair.public_key},
-                             error);
+    return store->add_member(
+        store, &(struct store_member){admin->name, ROLE_ADMIN, .public_key = admin->pair.public_key}, error);
 }
 
 /* `spate up` waits for a new file, but on a full disk one that is right already will do. */

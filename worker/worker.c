@@ -19,6 +19,7 @@ enum {
     FIRST_HELLO_RETRY_MS = 400,
     FAREWELL_MS = 1000,
     AWAY_AFTER_BEATS = 2, /* of silence */
+    GIVE_UP_DRAIN_AFTER_BEATS = 3,
     COMPLAIN_AFTER_BEATS = 5
 };
 
@@ -38,6 +39,7 @@ struct worker {
     bool is_local;
     char name[MEMBER_NAME_BYTES];
     char host[ADDRESS_HOST_BYTES]; /* empty until it is known */
+    uint32_t slots, cores;
     char *library_folder;
     char *copy_root;
     int lock;
@@ -54,6 +56,8 @@ struct worker {
     struct outbox outbox;
     uint32_t silent_beats;
 
+    bool is_draining;
+    uint64_t drain_deadline_ms;
     bool is_ending;
     struct error refusal; /* why, unless it was asked to */
 };
@@ -161,6 +165,40 @@ void worker_stop(struct worker *worker)
     go_on_ending(worker);
 }
 
+static void ask_for_drain(struct worker *worker)
+{
+    Spate__FromWorker message = SPATE__FROM_WORKER__INIT;
+    message.body_case = SPATE__FROM_WORKER__BODY_DRAIN;
+    message.drain = &(Spate__FromWorker__Leave)SPATE__FROM_WORKER__LEAVE__INIT;
+    report(worker, &message);
+}
+
+/* `problem` is empty if every task has moved. */
+static void end_drain(struct worker *worker, const char *problem)
+{
+    if (*problem)
+        log_line("worker %s ends with tasks, whose topologies will restart: %s", worker->name, problem);
+    else
+        log_line("Worker %s has handed off its tasks.", worker->name);
+    worker_stop(worker);
+}
+
+void worker_drain(struct worker *worker, uint64_t timeout_ms)
+{
+    if (worker->is_ending || worker->is_draining)
+        return;
+    if (timeout_ms == 0 || worker->supervisor.ward_count == 0) {
+        worker_stop(worker);
+    } else if (!worker->has_session) {
+        end_drain(worker, "the coordinator is away");
+    } else {
+        log_line("Worker %s is handing off its tasks. A second signal ends it at once.", worker->name);
+        worker->is_draining = true;
+        worker->drain_deadline_ms = uv_now(worker->timer.loop) + timeout_ms;
+        ask_for_drain(worker);
+    }
+}
+
 static void send_hello(struct worker *worker)
 {
     /* The coordinator's name may not resolve yet. Then we could not reach it either, and try again later. */
@@ -178,6 +216,10 @@ static void send_hello(struct worker *worker)
     hello.instance = worker->instance;
     hello.number = worker->hello_number;
     hello.pid = (uint32_t)getpid();
+    hello.has_slots = worker->slots > 0;
+    hello.slots = worker->slots;
+    hello.has_cores = true;
+    hello.cores = worker->cores;
     hello.host = (char *)worker->supervisor.host;
     Spate__ToCoordinator message = SPATE__TO_COORDINATOR__INIT;
     message.body_case = SPATE__TO_COORDINATOR__BODY_HELLO;
@@ -204,7 +246,12 @@ static void on_beat(uv_timer_t *timer)
         uplink_explain_silence(&worker->uplink, &error);
         log_line("worker %s keeps trying: %s", worker->name, error.message);
     }
-    show_life(worker);
+    if (worker->is_draining && worker->silent_beats >= GIVE_UP_DRAIN_AFTER_BEATS)
+        end_drain(worker, "the coordinator is away");
+    else if (worker->is_draining && uv_now(timer->loop) >= worker->drain_deadline_ms)
+        end_drain(worker, "they have not moved within --drain-timeout");
+    else
+        show_life(worker);
 }
 
 static void join(struct worker *worker)
@@ -224,6 +271,8 @@ static void take_welcome(struct worker *worker, const Spate__Welcome *welcome)
     outbox_resend(&worker->outbox, &worker->session,
                   &(struct runner_ids){welcome->runners, welcome->n_runners});
     flush(worker);
+    if (worker->is_draining)
+        ask_for_drain(worker);
     if (worker->on_joined)
         worker->on_joined(worker->context);
 }
@@ -255,7 +304,10 @@ static void take_packet(struct worker *worker, const Spate__Packet *packet)
             start_over(worker, "an order cannot be read");
             return;
         }
-        supervisor_obey(&worker->supervisor, order);
+        if (order->body_case == SPATE__TO_WORKER__BODY_DRAINED)
+            end_drain(worker, order->drained);
+        else
+            supervisor_obey(&worker->supervisor, order);
         spate__to_worker__free_unpacked(order, NULL);
     }
     flush(worker);
@@ -351,7 +403,9 @@ int worker_start(uv_loop_t *loop, const struct worker_config *config, struct wor
     uv_timer_init(loop, &worker->timer);
     worker->timer.data = worker;
     worker->lock = -1;
-    worker->instance = entropy_next();
+    worker->instance = entropy_next() | 1; /* never 0 */
+    worker->slots = config->slots;
+    worker->cores = config->cores ? config->cores : uv_available_parallelism();
     worker->is_local = config->local_context != NULL;
     snprintf(worker->name, sizeof worker->name, "%s", worker->is_local ? "local" : config->key->name);
     worker->supervisor = (struct supervisor){

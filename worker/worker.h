@@ -12,6 +12,8 @@ struct worker_config {
     const struct keyfile *key;
     const char *folder; /* made if missing */
     const char *host;   /* where runners listen; NULL for the local address that reaches the coordinator */
+    uint32_t slots;     /* the most tasks that it takes; 0 for no limit */
+    uint32_t cores;     /* 0 for those that this process may run on */
 
     /* For `spate run`, instead of all the above: the context of a coordinator in this process, which must
      * have been started. Runners are then threads with these operators. Otherwise each is this executable,
@@ -34,6 +36,10 @@ struct worker;
  * handles to close, so run it before closing it. */
 int worker_start(uv_loop_t *loop, const struct worker_config *config, struct worker **result,
                  struct error *error) MUST_CHECK;
+
+/* Asks the coordinator to move its tasks away, and then stops as below. It stops sooner if the coordinator is
+ * away, or after `timeout_ms`. */
+void worker_drain(struct worker *worker, uint64_t timeout_ms);
 
 /* Kills the runners, tells the coordinator, waiting a second at most for its answer, and then ends. It may be
  * called again until `on_ended`. Stop a local worker first, and its coordinator from `on_ended`. */

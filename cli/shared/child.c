@@ -17,14 +17,20 @@ enum {
     EXEC_FAILED = 127
 };
 
+static int end_signal_of(const struct child *child)
+{
+    return child->end_signal ? child->end_signal : SIGTERM;
+}
+
 /* This runs between fork and exec in a process with threads, so it only makes system calls. */
-static _Noreturn void become(const char *program, const char *const *words, pid_t parent, int input, int log)
+static _Noreturn void become(const struct child *child, const char *program, const char *const *words,
+                             pid_t parent, int input, int log)
 {
     signal(SIGINT, SIG_DFL);
     signal(SIGTERM, SIG_DFL);
     setsid(); /* Ctrl-C is for the parent alone, which ends its children in order */
-    if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == parent && dup2(input, STDIN_FILENO) >= 0 &&
-        dup2(log, STDOUT_FILENO) >= 0 && dup2(log, STDERR_FILENO) >= 0)
+    if (prctl(PR_SET_PDEATHSIG, end_signal_of(child)) == 0 && getppid() == parent &&
+        dup2(input, STDIN_FILENO) >= 0 && dup2(log, STDOUT_FILENO) >= 0 && dup2(log, STDERR_FILENO) >= 0)
         execv(program, (char *const *)words);
     _exit(EXEC_FAILED);
 }
@@ -42,7 +48,7 @@ int child_launch(struct child *child, const char *const *words, int input, struc
     }
     pid_t parent = getpid(), pid = fork();
     if (pid == 0)
-        become(program, words, parent, input, log);
+        become(child, program, words, parent, input, log);
     if (pid < 0)
         status = error_from_errno(error, "cannot start %s", child->name);
     else
@@ -87,7 +93,7 @@ void children_end(struct child *children, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (children[i].pid)
-            kill(children[i].pid, SIGTERM);
+            kill(children[i].pid, end_signal_of(&children[i]));
     int64_t deadline_ns = clock_steady_ns() + END_PATIENCE_MS * MILLISECOND_NS;
     for (size_t i = 0; i < count; i++) {
         while (children[i].pid && waitpid(children[i].pid, NULL, WNOHANG) == 0) {

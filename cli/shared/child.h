@@ -10,6 +10,7 @@ struct child {
     char name[32];
     char *log_path; /* its standard output and error */
     pid_t pid;      /* 0 unless it is running */
+    int end_signal; /* 0 for SIGTERM */
 };
 
 /* `words` is its command line, ended by NULL, and `input` becomes its standard input. Call it from the main

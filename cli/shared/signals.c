@@ -12,7 +12,9 @@
 #define ECHO_NS (100 * MILLISECOND_NS)
 
 static int wake_pipe[2];
-static _Atomic int64_t first_request_ns;
+static _Atomic int64_t last_request_ns;
+static _Atomic int request_count;
+static _Atomic int gentle_requests = 1; /* the one after these kills */
 
 static void wake(int number)
 {
@@ -25,13 +27,22 @@ static void wake(int number)
 
 static void request_end(int number)
 {
-    int64_t now_ns = clock_steady_ns(), first_ns = 0;
-    if (atomic_compare_exchange_strong(&first_request_ns, &first_ns, now_ns)) {
+    int64_t now_ns = clock_steady_ns(), last_ns = last_request_ns;
+    if ((last_ns && now_ns - last_ns <= ECHO_NS) ||
+        !atomic_compare_exchange_strong(&last_request_ns, &last_ns, now_ns))
+        return;
+    if (++request_count <= gentle_requests) {
         wake(number);
-    } else if (now_ns - first_ns > ECHO_NS) {
+    } else {
         signal(number, SIG_DFL);
         raise(number);
     }
+}
+
+static void request_haste(int number)
+{
+    request_count = gentle_requests;
+    wake(number);
 }
 
 static void handle(int number, void (*handler)(int number))
@@ -59,13 +70,17 @@ bool signals_take(void)
     char bytes[64];
     while (read(wake_pipe[0], bytes, sizeof bytes) > 0)
         continue;
-    return first_request_ns != 0;
+    return request_count > 0;
 }
 
 static void on_signal(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;
     struct service *service = CONTAINER_OF(poll, struct service, signals);
+    if (service->wind_down && signals_take() && request_count < gentle_requests) {
+        service->wind_down(service);
+        return;
+    }
     uv_poll_stop(poll);
     service->stop(service);
 }
@@ -81,9 +96,17 @@ int service_init(struct service *service, void (*stop)(struct service *service),
     if (status)
         return error_set(error, ERROR_FAILED, "cannot start an event loop: %s", uv_strerror(status));
     service->stop = stop;
+    service->wind_down = NULL;
     uv_poll_start(&service->signals, UV_READABLE, on_signal);
     uv_unref((uv_handle_t *)&service->signals);
     return 0;
+}
+
+void service_wind_down_first(struct service *service, void (*wind_down)(struct service *service))
+{
+    service->wind_down = wind_down;
+    gentle_requests = 2;
+    handle(SIGNAL_HASTE, request_haste);
 }
 
 void service_run(struct service *service)

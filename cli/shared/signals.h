@@ -20,11 +20,17 @@ struct service {
     uv_loop_t loop;
     uv_poll_t signals;
     void (*stop)(struct service *service);
+    void (*wind_down)(struct service *service);
 };
 
 /* `stop` is called at most once, on the loop, and must leave nothing that keeps it running. */
 int service_init(struct service *service, void (*stop)(struct service *service),
                  struct error *error) MUST_CHECK;
+
+/* Makes the first signal call `wind_down`. The second then calls `stop`, as does SIGNAL_HASTE at any time,
+ * and the third kills the process. */
+#define SIGNAL_HASTE SIGUSR1
+void service_wind_down_first(struct service *service, void (*wind_down)(struct service *service));
 
 /* Runs the loop until it has nothing left to do, and releases it. */
 void service_run(struct service *service);

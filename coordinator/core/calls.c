@@ -1,5 +1,5 @@
 /* Requests: who may make them, and how each takes effect once however often it arrives. */
-#include "coordinator/core/internal.h"
+#include "coordinator/core/fleet.h"
 
 enum {
     MAX_KEPT_ANSWERS = 4096
@@ -30,6 +30,8 @@ static const struct request_kind {
     [SPATE__REQUEST__BODY_RESUME] = {"resume a topology", handle_resume, true},
     [SPATE__REQUEST__BODY_SAVEPOINT] = {"take a savepoint", handle_savepoint, true},
     [SPATE__REQUEST__BODY_BACKUP] = {"make a backup", handle_backup, true},
+    [SPATE__REQUEST__BODY_MOVE] = {"move tasks", handle_move, true},
+    [SPATE__REQUEST__BODY_DRAIN] = {"drain a worker", handle_drain, true},
 };
 
 static void send_reply(struct core *core, const struct route *route, Spate__Reply *reply)

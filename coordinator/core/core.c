@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "coordinator/core/internal.h"
+#include "coordinator/core/fleet.h"
 
 bool core_send(struct core *core, const struct route *route, Spate__FromCoordinator *message)
 {
@@ -112,6 +112,7 @@ void core_receive(struct core *core, struct core_time now, const struct route *r
         return;
     }
     dispatch(core, member, route, message);
+    drains_advance(core);
     spate__to_coordinator__free_unpacked(message, NULL);
 }
 
@@ -120,6 +121,9 @@ void core_tick(struct core *core, struct core_time now)
     core->now = now;
     workers_tick(core);
     topologies_tick(core);
+    drains_advance(core);
+    packing_tick(core);
+    provisioning_tick(core);
     endings_store(core, NULL);
     calls_tick(core);
     core->ticked_ns = now.steady_ns;

@@ -6,6 +6,7 @@
 #ifndef COORDINATOR_CORE_CORE_H
 #define COORDINATOR_CORE_CORE_H
 
+#include "coordinator/provision/provisioner.h"
 #include "coordinator/scheduler/scheduler.h"
 #include "coordinator/store/store.h"
 #include "coordinator/vault/vault.h"
@@ -44,6 +45,7 @@ struct core_config {
     struct store *store; /* borrowed */
     struct vault *vault; /* borrowed; without one there are no checkpoints */
     const struct scheduler *scheduler;
+    struct provisioner *provisioner; /* borrowed; may be NULL */
     uint64_t seed;
     int64_t worker_timeout_ns;
     struct scale_settings scale; /* the cluster's defaults */
@@ -65,6 +67,10 @@ void core_receive(struct core *core, struct core_time now, const struct route *r
 
 /* Takes the vault's word on a checkpoint. */
 void core_published(struct core *core, struct core_time now, uint64_t id, const struct error *error);
+
+/* Takes the provisioner's word on a command. `error` is NULL if it succeeded. */
+void core_command_ended(struct core *core, struct core_time now, enum provision_command command,
+                        const char *name, const struct error *error);
 
 /* Call it every CORE_TICK_MS. */
 void core_tick(struct core *core, struct core_time now);

@@ -12,6 +12,14 @@
 #include "engine/base/protobuf.h"
 #include "engine/net/session.h"
 
+/* How far a topology has come in leaving a worker. */
+struct seat_drain {
+    uint64_t ticket; /* while its job moves the tasks */
+    bool is_answered;
+    enum error_code code;
+    char *problem; /* why some stay, or NULL */
+};
+
 /* What a worker has said about the paths of a topology. */
 struct seat {
     struct topology *topology;
@@ -19,6 +27,7 @@ struct seat {
         *problems; /* one for each stage, NULL where it can run; itself NULL until the worker has answered */
     int64_t asked_ns;
     bool was_chosen;
+    struct seat_drain drain;
 };
 
 /* A runner that was started and has not been reported as exited. */
@@ -34,9 +43,18 @@ struct rival {
     int64_t asked_ns; /* most recently */
 };
 
+/* Tasks that a placement which is being tried out has given a worker. */
+struct planned_tasks {
+    uint32_t tasks;
+    double cores;
+    uint32_t stage, stage_tasks; /* of the latest stage */
+};
+
 /* A member that has joined as a worker since the coordinator started, or is expected to. */
 struct worker_link {
     const char *name; /* its member's */
+    struct member *member;
+    uint32_t slots, cores;
     uint32_t pid;
     char *host;
     uint64_t instance;
@@ -53,6 +71,22 @@ struct worker_link {
     size_t seat_count;
     struct hosted_runner *runners;
     size_t runner_count;
+
+    struct planned_tasks plan;
+    bool is_draining;  /* its tasks are being moved; the member has the mark that outlasts that */
+    bool is_leaving;   /* it will end once they are */
+    bool is_woken;     /* it was inactive until scale-out, and nothing else has given it tasks since */
+    int64_t needed_ns; /* when there last was a reason not to pack its tasks elsewhere */
+};
+
+/* The life of a provisioned worker. */
+struct lease {
+    int64_t since_ns; /* when it was started, last in use, or lost */
+    bool was_live;
+    bool is_ending; /* it is being released */
+    bool is_command_running;
+    uint32_t tries;
+    int64_t due_ns; /* the next try, or the end of this one */
 };
 
 struct member {
@@ -60,6 +94,10 @@ struct member {
     char public_key[CURVE_KEY_TEXT_BYTES];
     enum role role;
     size_t waiting_calls;
+    bool is_provisioned;
+    uint64_t drained_instance; /* the worker's process that gets no tasks, or 0 */
+    bool may_rejoin;           /* a worker from before the coordinator's start, which has not joined since */
+    struct lease lease;
 };
 
 /* A runner that was asked for on a worker that had just been lost. */
@@ -92,6 +130,12 @@ struct fallback {
     char *savepoint;
 };
 
+/* An event from before its topology was stored. */
+struct early_event {
+    const char *kind;
+    char *reason;
+};
+
 /* After the name in a successor's key. */
 #define SUCCESSOR_MARK "\n"
 
@@ -113,6 +157,15 @@ struct topology {
     int64_t save_due_ns;
     struct origin origin;
 
+    bool is_placing_first; /* within job_start */
+    bool awaits_worker;    /* the one that is being provisioned */
+    int64_t next_refusal_ns;
+    struct early_event *early_events;
+    size_t early_event_count;
+    bool has_scaled_in; /* at its latest rescale */
+    int64_t rescaled_ns;
+    bool is_packing;
+
     struct topology *successor, *predecessor;
     enum {
         REPLACEMENT_PROBING,
@@ -131,14 +184,22 @@ struct call {
     uint64_t id;
     Spate__Request__BodyCase kind;
     struct route route;
-    int64_t asked_ns;          /* most recently */
-    struct topology *topology; /* that it waits on */
-    uint64_t cursor;           /* of a request for logs */
-    uint64_t ticket;           /* of a request that its job answers */
+    int64_t asked_ns;                  /* most recently */
+    struct topology *topology;         /* that it waits on */
+    const struct worker_link *drained; /* or the worker */
+    uint64_t cursor;                   /* of a request for logs */
+    uint64_t ticket;                   /* of a request that its job answers */
     ProtobufCBinaryData answer;
 };
 
 TAILQ_HEAD(call_list, call);
+
+struct provisioning {
+    struct member *starting; /* one at a time */
+    uint32_t failures;       /* in a row */
+    int64_t retry_ns;
+    struct error failure; /* the latest */
+};
 
 struct core {
     struct core_config config;
@@ -160,6 +221,8 @@ struct core {
     struct call_list waiting;
     struct call_list answered;
     size_t answered_count;
+    size_t drain_count; /* of workers that are draining */
+    struct provisioning provisioning;
 };
 
 /* ---- core.c ---- */
@@ -192,11 +255,17 @@ void calls_tick(struct core *core);
 
 int members_load(struct core *core, struct error *error) MUST_CHECK;
 void members_free(struct core *core);
+struct member *members_find(const struct core *core, const char *name);
+int members_add(struct core *core, const struct store_member *member, struct error *error) MUST_CHECK;
+int members_save(struct core *core, const struct member *member, struct error *error);
+
+/* Frees one that the store no longer has. */
+void members_drop(struct core *core, struct member *member);
 request_handler handle_invite, handle_revoke;
 
 /* ---- workers.c ---- */
 
-void workers_receive_hello(struct core *core, const struct member *member, const struct route *route,
+void workers_receive_hello(struct core *core, struct member *member, const struct route *route,
                            const Spate__Hello *hello);
 void workers_receive_packet(struct core *core, const struct member *member, const struct route *route,
                             const Spate__Packet *packet);
@@ -208,21 +277,18 @@ void workers_revoke(struct core *core, const char *name);
 void workers_tick(struct core *core);
 void workers_free(struct core *core);
 
-/* ---- placement.c ---- */
+/* ---- seats.c ---- */
 
-void placement_probe(struct core *core, struct worker_link *worker, struct topology *topology);
-void placement_take_answer(struct worker_link *worker, const Spate__FromWorker__Probed *answer);
-void placement_note_use(struct worker_link *worker, const struct topology *topology);
-void placement_drop_seats(struct worker_link *worker, const struct topology *topology); /* NULL for all */
+void seats_probe(struct core *core, struct worker_link *worker, struct topology *topology);
+void seats_take_answer(struct worker_link *worker, const Spate__FromWorker__Probed *answer);
+void seats_note_use(struct worker_link *worker, const struct topology *topology);
+void seats_drop(struct worker_link *worker, const struct topology *topology); /* NULL for all */
 
 /* Whether there is no point in waiting for more answers. */
-bool placement_is_settled(const struct topology *topology);
+bool seats_are_settled(const struct topology *topology);
 
 /* Whether every stage has a worker that could run it. */
-int placement_check(const struct topology *topology, struct error *error) MUST_CHECK;
-const char *placement_choose(struct topology *topology, uint32_t stage, const char *preferred,
-                             struct error *error);
-uint32_t placement_task_count(const struct worker_link *worker);
+int seats_check(const struct topology *topology, struct error *error) MUST_CHECK;
 
 /* ---- runners.c: a job's view of the workers ---- */
 
@@ -276,6 +342,8 @@ struct ended {
 
 int submit_find_ended(struct core *core, const char *name, struct ended *ended,
                       struct error *error) MUST_CHECK;
+int steering_await_job(struct core *core, struct call *call, const Spate__Target *target,
+                       struct error *error) MUST_CHECK;
 int submit_launch(struct topology *topology, struct error *error) MUST_CHECK;
 request_handler handle_submit, handle_scale, handle_set, handle_pause, handle_resume, handle_savepoint,
     handle_stop;

@@ -1,7 +1,7 @@
 /* The allow-list. */
 #include <stdio.h>
 
-#include "coordinator/core/internal.h"
+#include "coordinator/core/fleet.h"
 #include "engine/base/suggest.h"
 
 static void remember(void *context, const struct store_member *stored)
@@ -13,12 +13,36 @@ static void remember(void *context, const struct store_member *stored)
     snprintf(member->name, sizeof member->name, "%s", stored->name);
     snprintf(member->public_key, sizeof member->public_key, "%s", stored->public_key);
     member->role = stored->role;
+    member->is_provisioned = stored->is_provisioned;
+    member->drained_instance = stored->drained_instance;
+    member->lease.since_ns = core->now.steady_ns;
     index_add(&core->members, member->public_key, member);
 }
 
 int members_load(struct core *core, struct error *error)
 {
-    return core->store->read_members(core->store, remember, core, error);
+    int status = core->store->read_members(core->store, remember, core, error);
+    for (size_t i = 0; i < core->members.count; i++) {
+        struct member *member = core->members.entries[i].item;
+        member->may_rejoin = member->role == ROLE_WORKER;
+    }
+    return status;
+}
+
+int members_save(struct core *core, const struct member *member, struct error *error)
+{
+    struct store_member stored = {member->name, member->role, member->public_key, member->is_provisioned,
+                                  member->drained_instance};
+    return core->store->add_member(core->store, &stored, error);
+}
+
+void members_drop(struct core *core, struct member *member)
+{
+    calls_forget(core, member);
+    workers_revoke(core, member->name);
+    provisioning_forget(core, member);
+    index_remove(&core->members, member->public_key);
+    free(member);
 }
 
 void members_free(struct core *core)
@@ -28,7 +52,7 @@ void members_free(struct core *core)
     index_fini(&core->members);
 }
 
-static struct member *find_by_name(const struct core *core, const char *name)
+struct member *members_find(const struct core *core, const char *name)
 {
     for (size_t i = 0; i < core->members.count; i++) {
         struct member *member = core->members.entries[i].item;
@@ -38,9 +62,9 @@ static struct member *find_by_name(const struct core *core, const char *name)
     return NULL;
 }
 
-static int add_member(struct core *core, const struct store_member *member, struct error *error)
+int members_add(struct core *core, const struct store_member *member, struct error *error)
 {
-    if (find_by_name(core, member->name))
+    if (members_find(core, member->name))
         return error_set(error, ERROR_INVALID,
                          "'%s' is already a member; choose another name, or revoke it first", member->name);
     if (core_knows_key(core, member->public_key))
@@ -66,7 +90,7 @@ int handle_invite(struct core *core, struct call *call, Spate__Request *request,
     /* The same invitation may come again after a restart has lost our answer. */
     const struct member *known = index_find(&core->members, invite->public_key);
     if (!known || known->role != member.role || strcmp(known->name, member.name) != 0) {
-        int status = add_member(core, &member, error);
+        int status = members_add(core, &member, error);
         if (status != 0)
             return status;
         core_note(core, "%s invited %s %s", call->member->name, invite->role, invite->name);
@@ -97,7 +121,7 @@ int handle_revoke(struct core *core, struct call *call, Spate__Request *request,
 {
     if (member_name_check(request->revoke->name, error) != 0)
         return ERROR_INVALID;
-    struct member *member = find_by_name(core, request->revoke->name);
+    struct member *member = members_find(core, request->revoke->name);
     if (!member)
         return explain_unknown(core, request->revoke->name, error);
     if (member->role == ROLE_ADMIN && count_admins(core) == 1)
@@ -108,9 +132,9 @@ int handle_revoke(struct core *core, struct call *call, Spate__Request *request,
 
     core_note(core, "%s revoked %s %s", call->member->name, role_name(member->role), member->name);
     call_end(core, call, NULL);
-    calls_forget(core, member);
-    workers_revoke(core, member->name);
-    index_remove(&core->members, member->public_key);
-    free(member);
+    if (member->is_provisioned)
+        core_note(core, "%s was provisioned, and will not be released; end its machine by hand",
+                  member->name);
+    members_drop(core, member);
     return 0;
 }

@@ -1,193 +1,220 @@
-/* Which workers can run which stages. Every worker is probed for every topology, also for one without paths,
- * as the answer shows that it is alive. */
-#include "coordinator/core/internal.h"
+/* The choice of a worker: which ones may take a task, which of those have room, and the scheduler's pick. */
+#include "coordinator/core/fleet.h"
 
-/* How long a submission waits for slow workers when it could start without them, and when it could not. */
-static const int64_t PROBE_PATIENCE_NS = 2 * SECOND_NS;
-static const int64_t PROBE_DEADLINE_NS = 30 * SECOND_NS;
+/* Shares of a worker's cores. The gap between them keeps packing from causing the next scale-out. */
+static const double CROWDED_SHARE = 0.85;
+static const double PACKED_SHARE = 0.5;
 
-static struct seat *seat_of(const struct worker_link *worker, const struct topology *topology)
+/* How well a worker suits a need, best first. */
+enum fit {
+    FIT_GOOD,
+    FIT_TEMPORARY, /* the task owns files, which would go when the worker is released */
+    FIT_CROWDED,
+    FIT_DISCONNECTED, /* probably dead, though it is not yet lost */
+    FIT_LAST_RESORT,  /* it is being drained, but has the task already */
+
+    /* These cannot take the task. */
+    FIT_FULL,
+    FIT_CLOSED,
+    FIT_UNABLE,
+};
+
+struct assessment {
+    enum fit fit;
+    struct job_usage usage;
+};
+
+/* A seat that was never chosen can still have tasks: those of a job that has yet to recover from the loss of
+ * the worker's earlier process. They count only for that job. A running version makes way for the next. */
+static struct job_usage usage_for(const struct worker_link *worker, const struct topology *asker)
 {
-    for (size_t i = 0; i < worker->seat_count; i++)
-        if (worker->seats[i].topology == topology)
-            return &worker->seats[i];
-    return NULL;
+    struct job_usage total = {.tasks = worker->plan.tasks, .cores = worker->plan.cores};
+    for (const struct seat *seat = worker->seats; seat < worker->seats + worker->seat_count; seat++) {
+        if ((!seat->was_chosen && seat->topology != asker) || (asker && seat->topology == asker->predecessor))
+            continue;
+        struct job_usage usage = job_usage_on(seat->topology->job, worker->name);
+        total.tasks += usage.tasks;
+        total.fixed_tasks += usage.fixed_tasks;
+        total.busy += usage.busy;
+        total.cores += usage.cores;
+    }
+    return total;
 }
 
-void placement_probe(struct core *core, struct worker_link *worker, struct topology *topology)
+struct job_usage placement_usage(const struct worker_link *worker)
 {
-    Spate__ToWorker__Probe probe = SPATE__TO_WORKER__PROBE__INIT;
-    probe.id = topology->probe_id;
-    for (size_t s = 0; s < topology->graph->n_stages; s++)
-        for (size_t p = 0; p < topology->graph->stages[s]->n_paths; p++)
-            *ARRAY_PUSH(probe.paths, probe.n_paths) = topology->graph->stages[s]->paths[p];
-    Spate__ToWorker message = SPATE__TO_WORKER__INIT;
-    message.body_case = SPATE__TO_WORKER__BODY_PROBE;
-    message.probe = &probe;
-    workers_send(core, worker, &message);
-    free(probe.paths);
-    *ARRAY_PUSH(worker->seats, worker->seat_count) =
-        (struct seat){.topology = topology, .asked_ns = core->now.steady_ns};
+    return usage_for(worker, NULL);
 }
 
-void placement_take_answer(struct worker_link *worker, const Spate__FromWorker__Probed *answer)
+bool placement_is_closed(const struct worker_link *worker)
 {
-    struct seat *seat = NULL;
-    for (size_t i = 0; i < worker->seat_count && !seat; i++)
-        if (worker->seats[i].topology->probe_id == answer->id)
-            seat = &worker->seats[i];
-    if (!seat || seat->problems)
+    return worker->member->drained_instance || worker->is_leaving || worker->member->lease.is_ending;
+}
+
+static bool is_preferred(const struct need *need, const struct worker_link *worker)
+{
+    return need->preferred && strcmp(need->preferred, worker->name) == 0;
+}
+
+static bool is_pinned(const struct need *need)
+{
+    return need->topology->graph->stages[need->stage]->is_pinned;
+}
+
+static enum fit fit_of(const struct need *need, const struct worker_link *worker, struct job_usage usage)
+{
+    const struct seat *seat = seat_of(worker, need->topology);
+    if (!seat_can_run(seat, need->stage))
+        return FIT_UNABLE;
+    bool stays = need->is_there_already && is_preferred(need, worker);
+    bool is_at_home =
+        is_pinned(need) && is_preferred(need, worker) && job_state(need->topology->job) == JOB_RECOVERING;
+    bool is_closed = placement_is_closed(worker) || seat->drain.ticket;
+    if (is_closed && !stays && !is_at_home)
+        return FIT_CLOSED;
+    if ((uint64_t)usage.tasks + (stays ? 0 : need->tasks) > worker->slots)
+        return FIT_FULL;
+    if (is_closed && !is_at_home)
+        return FIT_LAST_RESORT;
+    if (need->packed) {
+        bool is_ample = usage.cores + need->cores <= PACKED_SHARE * worker->cores;
+        /* Packing onto a provisioned worker would keep one that costs for one that does not. */
+        bool is_dearer = worker->member->is_provisioned && !need->packed->member->is_provisioned;
+        return worker != need->packed && usage.tasks > 0 && worker->is_connected && is_ample && !is_dearer
+                   ? FIT_GOOD
+                   : FIT_FULL;
+    }
+    if (!worker->is_connected)
+        return FIT_DISCONNECTED;
+    if (usage.cores >= CROWDED_SHARE * worker->cores)
+        return FIT_CROWDED;
+    return is_pinned(need) && worker->member->is_provisioned ? FIT_TEMPORARY : FIT_GOOD;
+}
+
+static void describe(const struct need *need, const struct worker_link *worker,
+                     const struct assessment *found, struct error *reason)
+{
+    const struct seat *seat = seat_of(worker, need->topology);
+    if (found->fit == FIT_FULL)
+        error_append(reason, "%s has %u of its %u slots taken", worker->name, found->usage.tasks,
+                     worker->slots);
+    else if (found->fit == FIT_CROWDED)
+        error_append(reason, "%s uses %.2f of its %u cores", worker->name, found->usage.cores, worker->cores);
+    else if (found->fit == FIT_CLOSED || found->fit == FIT_LAST_RESORT)
+        error_append(reason, "%s is draining", worker->name);
+    else if (!seat)
+        error_append(reason, "%s is lost", worker->name);
+    else if (found->fit == FIT_UNABLE && seat->problems)
+        error_append(reason, "on %s, %s", worker->name, seat->problems[need->stage]);
+    else
+        error_append(reason, "%s does not answer", worker->name);
+}
+
+static void explain(const struct need *need, const struct assessment *found, struct error *reason)
+{
+    if (!need->takes_no_other && seats_check_stage(need->topology, need->stage, reason) != 0)
         return;
-
-    const Spate__Graph *graph = seat->topology->graph;
-    seat->problems = memory_new(graph->n_stages, sizeof *seat->problems);
-    for (size_t s = 0, next = 0; s < graph->n_stages; s++) {
-        for (size_t p = 0; p < graph->stages[s]->n_paths; p++, next++) {
-            const char *problem =
-                next < answer->n_problems ? answer->problems[next] : "a path was not checked";
-            if (*problem && !seat->problems[s])
-                seat->problems[s] = string_format("%.*s", ERROR_MESSAGE_BYTES, problem);
-        }
-    }
-    topology_tick(seat->topology->predecessor ? seat->topology->predecessor : seat->topology);
-}
-
-void placement_note_use(struct worker_link *worker, const struct topology *topology)
-{
-    seat_of(worker, topology)->was_chosen = true;
-}
-
-void placement_drop_seats(struct worker_link *worker, const struct topology *topology)
-{
-    for (size_t i = worker->seat_count; i-- > 0;) {
-        struct seat *seat = &worker->seats[i];
-        if (topology && seat->topology != topology)
-            continue;
-        for (size_t s = 0; seat->problems && s < seat->topology->graph->n_stages; s++)
-            free(seat->problems[s]);
-        free(seat->problems);
-        ARRAY_REMOVE(worker->seats, worker->seat_count, i);
-    }
-}
-
-static bool can_run(const struct seat *seat, uint32_t stage)
-{
-    return seat && seat->problems && !seat->problems[stage];
-}
-
-static const char *first_operator_of(const Spate__Graph *graph, uint32_t stage)
-{
-    for (size_t i = 0; i < graph->n_operators; i++)
-        if (graph->operators[i]->stage == stage)
-            return graph->operators[i]->name;
-    return graph->name;
-}
-
-static int check_stage(const struct topology *topology, uint32_t stage, struct error *error)
-{
-    const struct index *workers = &topology->core->workers;
-    for (size_t i = 0; i < workers->count; i++)
-        if (can_run(seat_of(workers->entries[i].item, topology), stage))
-            return 0;
-
-    const char *separator = ": ";
-    error_format(error, ERROR_NO_PLACEMENT, "no worker can run '%s'",
-                 first_operator_of(topology->graph, stage));
-    for (size_t i = 0; i < workers->count; i++) {
-        const struct seat *seat = seat_of(workers->entries[i].item, topology);
-        if (!seat)
-            continue;
-        const char *problem = seat->problems ? seat->problems[stage] : "it does not answer";
-        if (topology->core->config.is_local) /* there is no choice of workers, just a bad path */
-            return error_set(error, ERROR_INVALID, "%s", problem);
-        error_append(error, "%son %s, %s", separator, workers->entries[i].key, problem);
-        separator = "; ";
-    }
-    if (*separator == ':')
-        error_append(error, ": %s",
-                     workers->count ? "all workers are lost" : "no worker has joined the cluster");
-    return ERROR_NO_PLACEMENT;
-}
-
-int placement_check(const struct topology *topology, struct error *error)
-{
-    int status = 0;
-    for (uint32_t stage = 0; stage < topology->graph->n_stages && status == 0; stage++)
-        status = check_stage(topology, stage, error);
-    return status;
-}
-
-bool placement_is_settled(const struct topology *topology)
-{
-    const struct core *core = topology->core;
-    int64_t waited_ns = core->now.steady_ns - topology->submitted.steady_ns;
-    bool is_awaited = false;
-    for (size_t i = 0; i < core->workers.count; i++) {
-        const struct worker_link *worker = core->workers.entries[i].item;
-        const struct seat *seat = seat_of(worker, topology);
-        if (!seat || seat->problems)
-            continue;
-        if (worker->is_connected && waited_ns < PROBE_PATIENCE_NS)
-            return false;
-        is_awaited = true;
-    }
-    return !is_awaited || waited_ns >= PROBE_DEADLINE_NS || placement_check(topology, NULL) == 0;
-}
-
-uint32_t placement_task_count(const struct worker_link *worker)
-{
-    uint32_t count = 0;
-    for (size_t i = 0; i < worker->seat_count; i++)
-        if (worker->seats[i].was_chosen)
-            count += job_task_count(worker->seats[i].topology->job, worker->name, JOB_ANY_STAGE);
-    return count;
-}
-
-static size_t list_candidates(const struct topology *topology, uint32_t stage, bool must_be_connected,
-                              struct candidate *candidates)
-{
-    const struct index *workers = &topology->core->workers;
-    size_t count = 0;
+    const char *name = stage_name(need->topology->graph, need->stage), *separator = ": ";
+    if (need->tasks > 1)
+        error_format(reason, ERROR_NO_PLACEMENT, "no room for the %u tasks of '%s', which share their files",
+                     need->tasks, name);
+    else
+        error_format(reason, ERROR_NO_PLACEMENT, "no room for a task of '%s'", name);
+    const struct index *workers = &need->topology->core->workers;
     for (size_t i = 0; i < workers->count; i++) {
         const struct worker_link *worker = workers->entries[i].item;
-        const struct seat *seat = seat_of(worker, topology);
-        if (can_run(seat, stage) && (worker->is_connected || !must_be_connected))
-            candidates[count++] = (struct candidate){
-                .worker = worker->name,
-                .stage_tasks = seat->was_chosen ? job_task_count(topology->job, worker->name, stage) : 0,
-                .all_tasks = placement_task_count(worker),
-            };
+        if (need->takes_no_other ? !is_preferred(need, worker) : !worker->is_live)
+            continue;
+        error_append(reason, "%s", separator);
+        describe(need, worker, &found[i], reason);
+        separator = "; ";
     }
-    return count;
 }
 
-const char *placement_choose(struct topology *topology, uint32_t stage, const char *preferred,
-                             struct error *error)
+/* A new worker is no remedy for a path that all workers lack, or that provisioned ones have shown to lack. */
+static void consider_remedies(const struct need *need, struct choice *choice)
 {
-    struct core *core = topology->core;
-    const struct worker_link *wanted = preferred ? index_find(&core->workers, preferred) : NULL;
-    const struct seat *seat = wanted ? seat_of(wanted, topology) : NULL;
-    /* One that has just come back is worth a moment, since it has local copies of the state. */
-    if (seat && !seat->problems && job_attempt(topology->job) > 0 &&
-        core->now.steady_ns - seat->asked_ns < PROBE_PATIENCE_NS) {
-        error_format(error, ERROR_NO_PLACEMENT, "worker '%s' has just joined, and is checking its paths",
-                     preferred);
-        return NULL;
+    const struct index *workers = &need->topology->core->workers;
+    bool some_can = false, some_cannot = false, provisioned_cannot = false;
+    for (size_t i = 0; i < workers->count; i++) {
+        const struct worker_link *worker = workers->entries[i].item;
+        const struct seat *seat = seat_of(worker, need->topology);
+        if (!seat || (need->takes_no_other && !is_preferred(need, worker)))
+            continue;
+        bool cannot = seat->problems && seat->problems[need->stage];
+        choice->is_awaited |= seat_is_awaited(worker, seat);
+        some_can |= seat_can_run(seat, need->stage);
+        some_cannot |= cannot;
+        provisioned_cannot |= cannot && worker->member->is_provisioned;
     }
-    if (check_stage(topology, stage, error) != 0)
-        return NULL;
+    bool is_tied = need->takes_no_other || (is_pinned(need) && need->preferred);
+    choice->wants_new_worker = !is_tied && !provisioned_cannot && (some_can || !some_cannot);
+}
+
+static struct worker_link *ask_scheduler(const struct need *need, const struct assessment *found,
+                                         enum fit best)
+{
+    const struct core *core = need->topology->core;
     struct candidate *candidates = memory_new(core->workers.count, sizeof *candidates);
-    /* A worker whose connection has dropped is probably dead, though it is not yet lost. */
-    size_t count = list_candidates(topology, stage, true, candidates);
-    if (count == 0)
-        count = list_candidates(topology, stage, false, candidates);
+    size_t count = 0;
+    for (size_t i = 0; i < core->workers.count; i++) {
+        const struct worker_link *worker = core->workers.entries[i].item;
+        if (found[i].fit == best)
+            candidates[count++] = (struct candidate){
+                .worker = worker->name,
+                .stage_tasks = job_task_count(need->topology->job, worker->name, need->stage) +
+                               (worker->plan.stage == need->stage ? worker->plan.stage_tasks : 0),
+                .all_tasks = found[i].usage.tasks,
+                .is_provisioned = worker->member->is_provisioned,
+            };
+    }
     const struct scheduler *scheduler = core->config.scheduler;
-    size_t chosen = 0;
-    while (chosen < count && !(preferred && strcmp(candidates[chosen].worker, preferred) == 0))
-        chosen++;
-    const char *name =
-        candidates[chosen < count ? chosen : scheduler->choose(scheduler, candidates, count)].worker;
+    const char *name = candidates[scheduler->choose(scheduler, candidates, count)].worker;
     free(candidates);
-    placement_note_use(index_find(&core->workers, name), topology);
-    return name;
+    return index_find(&core->workers, name);
+}
+
+struct choice placement_choose(const struct need *need, struct error *reason)
+{
+    const struct index *workers = &need->topology->core->workers;
+    struct assessment *found = memory_new(workers->count + 1, sizeof *found);
+    struct choice choice = {0};
+    enum fit best = FIT_UNABLE;
+    for (size_t i = 0; i < workers->count && !choice.worker; i++) {
+        struct worker_link *worker = workers->entries[i].item;
+        found[i].usage = usage_for(worker, need->topology);
+        found[i].fit = need->takes_no_other && !is_preferred(need, worker)
+                           ? FIT_UNABLE
+                           : fit_of(need, worker, found[i].usage);
+        best = MIN_OF(best, found[i].fit);
+        if (is_preferred(need, worker) &&
+            found[i].fit <= (need->takes_no_other || is_pinned(need) ? FIT_DISCONNECTED : FIT_CROWDED))
+            choice.worker = worker;
+    }
+    if (!choice.worker && best < FIT_FULL) {
+        choice.worker = ask_scheduler(need, found, best);
+        choice.is_crowded = best == FIT_CROWDED;
+    }
+    if (!choice.worker || choice.is_crowded) {
+        explain(need, found, reason);
+        consider_remedies(need, &choice);
+    }
+    free(found);
+    return choice;
+}
+
+void placement_plan(struct worker_link *worker, const struct need *need)
+{
+    if (worker->plan.stage != need->stage)
+        worker->plan.stage_tasks = 0;
+    worker->plan.stage = need->stage;
+    worker->plan.stage_tasks += need->tasks;
+    worker->plan.tasks += need->tasks;
+    worker->plan.cores += need->cores;
+}
+
+void placement_drop_plan(struct core *core)
+{
+    for (size_t i = 0; i < core->workers.count; i++)
+        ((struct worker_link *)core->workers.entries[i].item)->plan = (struct planned_tasks){0};
 }

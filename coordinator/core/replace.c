@@ -3,7 +3,7 @@
  * takes over its id, its log and the calls that wait on it. If that does not start, the old one follows it
  * the same way.
  */
-#include "coordinator/core/internal.h"
+#include "coordinator/core/fleet.h"
 #include "engine/base/file.h"
 
 /* No call has it, as they count from 1. */
@@ -55,13 +55,25 @@ static int try_savepoint(const struct topology *old, struct error *error)
     return status;
 }
 
+/* A dry run provisions nothing. */
+static bool awaits_room(struct topology *successor, int *status, struct error *error)
+{
+    if (successor->origin.is_dry_run) {
+        *status = seats_check(successor, error);
+        return false;
+    }
+    enum room room = room_seek_start(successor, error);
+    *status = room == ROOM_NONE ? (int)error->code : 0;
+    return room == ROOM_COMING;
+}
+
 bool replace_advance(struct topology *successor)
 {
     struct job *job = successor->predecessor->job;
     struct error error;
     int status = 0;
-    if (successor->replacement == REPLACEMENT_PROBING && placement_is_settled(successor) &&
-        (status = placement_check(successor, &error)) == 0)
+    if (successor->replacement == REPLACEMENT_PROBING && seats_are_settled(successor) &&
+        !awaits_room(successor, &status, &error) && status == 0)
         status = ask_for_state(successor, &error);
     if (status == 0 && successor->replacement != REPLACEMENT_HAS_STATE)
         return true;

@@ -1,5 +1,7 @@
 /* The requests that only look, and the JSON that they are answered with. */
-#include "coordinator/core/internal.h"
+#include <math.h>
+
+#include "coordinator/core/fleet.h"
 #include "engine/base/suggest.h"
 #include "engine/data/convert.h"
 #include "engine/data/json_value.h"
@@ -149,18 +151,29 @@ int handle_list(struct core *core, struct call *call, Spate__Request *request, s
     return 0;
 }
 
+static const char *worker_state(const struct worker_link *worker, uint32_t tasks)
+{
+    if (!worker->is_live)
+        return "lost";
+    if (placement_is_closed(worker))
+        return "draining";
+    return tasks > 0 ? "active" : "inactive";
+}
+
 int handle_workers(struct core *core, struct call *call, Spate__Request *request, struct error *error)
 {
     (void)request, (void)error;
     json_t *list = json_array();
     for (size_t i = 0; i < core->workers.count; i++) {
         const struct worker_link *worker = core->workers.entries[i].item;
-        json_int_t tasks = placement_task_count(worker);
-        const char *state = tasks > 0 ? "active" : "inactive";
-        json_array_append_new(list,
-                              json_pack("{so ss sI so sI}", "name", json_repaired(worker->name), "state",
-                                        worker->is_live ? state : "lost", "pid", (json_int_t)worker->pid,
-                                        "host", json_repaired(worker->host), "tasks", tasks));
+        struct job_usage usage = placement_usage(worker);
+        json_array_append_new(
+            list, json_pack("{so ss sI so sI sI sI sf sb}", "name", json_repaired(worker->name), "state",
+                            worker_state(worker, usage.tasks), "pid", (json_int_t)worker->pid, "host",
+                            json_repaired(worker->host), "tasks", (json_int_t)usage.tasks, "slots",
+                            (json_int_t)worker->slots, "cores", (json_int_t)worker->cores, "cores_used",
+                            isfinite(usage.cores) ? round(usage.cores * 100) / 100 : 0.0, "provisioned",
+                            worker->member->is_provisioned));
     }
     answer_value(core, call, 0, list);
     return 0;

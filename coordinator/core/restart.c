@@ -115,7 +115,5 @@ bool restart_can_launch(const struct topology *topology)
         if (*checkpoint->operators[i]->worker && (!worker || !worker->is_live))
             return false;
     }
-    /* A new version gives way to the old; anything else waits for workers as long as it takes. */
-    return placement_is_settled(topology) &&
-           (topology->fallback.graph || placement_check(topology, NULL) == 0);
+    return seats_are_settled(topology);
 }

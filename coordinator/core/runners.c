@@ -1,5 +1,5 @@
 /* Carries out what a job asks of its runners, and brings their news back to it. */
-#include "coordinator/core/internal.h"
+#include "coordinator/core/fleet.h"
 
 static Spate__RunnerId runner_id(const struct topology *topology, uint32_t attempt)
 {
@@ -16,11 +16,6 @@ static struct hosted_runner *find_runner(const struct worker_link *worker, const
         if (worker->runners[i].topology->id == id->topology && worker->runners[i].attempt == id->attempt)
             return &worker->runners[i];
     return NULL;
-}
-
-static const char *place(void *context, uint32_t stage, const char *preferred, struct error *error)
-{
-    return placement_choose(context, stage, preferred, error);
 }
 
 static void miss_start(struct topology *topology, const char *name, uint32_t attempt)
@@ -82,6 +77,7 @@ static void record(void *context, const struct job_event *event)
 {
     struct topology *topology = context;
     topology->save_due_ns = 0;
+    packing_take_event(topology, event);
     /* When the failure is ours, the job only knows that it was stopped. */
     if (topology->failure.code && (strcmp(event->kind, "stop") == 0 || strcmp(event->kind, "finish") == 0))
         return;
@@ -99,6 +95,7 @@ static void answer(void *context, uint64_t ticket, const struct error *error)
     else if (call)
         call_end(topology->core, call, error);
     replace_take_answer(topology, ticket, error);
+    drain_take_answer(topology, ticket, error);
     topology->save_due_ns = 0;
 }
 
@@ -122,7 +119,9 @@ struct job_host runners_host(struct topology *topology)
 {
     return (struct job_host){
         .context = topology,
-        .place = place,
+        .place = room_place,
+        .seek_room = room_seek,
+        .relief = packing_relief,
         .start_runner = start_runner,
         .kill_runner = kill_runner,
         .send = send_to_runner,
@@ -233,7 +232,7 @@ void runners_take_up(struct core *core, struct worker_link *worker, const Spate_
     /* From the end, since those that a job starts meanwhile are added there. */
     for (size_t i = worker->runner_count; i-- > 0;) {
         struct hosted_runner runner = worker->runners[i];
-        placement_note_use(worker, runner.topology);
+        seats_note_use(worker, runner.topology);
         if (!is_named(worker, &worker->runners[i], hello)) {
             report_exit(core, worker, &worker->runners[i],
                         "its worker no longer had it when the coordinator came back");

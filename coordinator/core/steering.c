@@ -2,7 +2,7 @@
 #include "coordinator/core/internal.h"
 
 /* Makes the call wait for its job's answer. */
-static int await_job(struct core *core, struct call *call, const Spate__Target *target, struct error *error)
+int steering_await_job(struct core *core, struct call *call, const Spate__Target *target, struct error *error)
 {
     struct found found;
     int status = reports_find(core, target, &found, error);
@@ -29,7 +29,7 @@ static int conclude(struct topology *topology, struct call *call, int status, co
 int handle_scale(struct core *core, struct call *call, Spate__Request *request, struct error *error)
 {
     const Spate__Request__Scale *scale = request->scale;
-    int status = await_job(core, call, scale->target, error);
+    int status = steering_await_job(core, call, scale->target, error);
     if (status != 0)
         return status;
     struct topology *topology = call->topology;
@@ -60,7 +60,7 @@ static int ask_job(struct core *core, struct call *call, const Spate__Target *ta
                    int (*ask)(struct job *job, int64_t now_ns, uint64_t ticket, struct error *error),
                    struct error *error)
 {
-    int status = await_job(core, call, target, error);
+    int status = steering_await_job(core, call, target, error);
     if (status != 0)
         return status;
     struct topology *topology = call->topology;
@@ -79,7 +79,7 @@ int handle_savepoint(struct core *core, struct call *call, Spate__Request *reque
 
 int handle_resume(struct core *core, struct call *call, Spate__Request *request, struct error *error)
 {
-    int status = await_job(core, call, request->resume->target, error);
+    int status = steering_await_job(core, call, request->resume->target, error);
     if (status != 0)
         return status;
     struct topology *topology = call->topology;

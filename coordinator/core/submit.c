@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "coordinator/core/internal.h"
+#include "coordinator/core/fleet.h"
 
 enum {
     MAX_NAME_BYTES = 255
@@ -172,9 +172,10 @@ int submit_launch(struct topology *topology, struct error *error)
 {
     struct core *core = topology->core;
     struct origin *origin = &topology->origin;
-    int status = placement_check(topology, error);
-    if (status != 0 || (topology->id == 0 && (status = take_name(topology, error))))
+    int status = topology->id == 0 ? take_name(topology, error) : 0;
+    if (status != 0)
         return status;
+    room_record_early(topology);
     if (origin->folder) {
         char *shelf = vault_shelf_in(vault_folder(core->vault), topology->id);
         status = shelf_copy(origin->folder, origin->checkpoint, shelf,
@@ -187,9 +188,11 @@ int submit_launch(struct topology *topology, struct error *error)
     if (origin->warning.code)
         reports_record_event(core, topology->id, topology->graph->name,
                              &(struct job_event){.kind = "recover", .reason = origin->warning.message});
-    topology->is_launched = true;
-    return job_start(
+    topology->is_launched = topology->is_placing_first = true;
+    status = job_start(
         topology->job, core->now.steady_ns, core->now.wall_ns,
         &(struct job_origin){origin->checkpoint, origin->earlier, origin->is_savepoint, origin->last_attempt},
         error);
+    topology->is_placing_first = false;
+    return status;
 }

@@ -1,5 +1,5 @@
 /* A topology's life: probed, launched, saved now and then, and left to the store at its end. */
-#include "coordinator/core/internal.h"
+#include "coordinator/core/fleet.h"
 #include "engine/base/file.h"
 #include "engine/base/random.h"
 
@@ -11,6 +11,7 @@ static void topology_free(struct topology *topology)
     for (size_t i = 0; i < topology->missed_start_count; i++)
         free(topology->missed_starts[i].worker);
     free(topology->missed_starts);
+    room_fini(topology);
     origin_fini(&topology->origin);
     fallback_fini(&topology->fallback);
     protobuf_free(topology->source);
@@ -44,7 +45,7 @@ int topology_add(struct core *core, Spate__Source *source, Spate__Graph *graph, 
     for (size_t i = 0; i < core->workers.count; i++) {
         struct worker_link *worker = core->workers.entries[i].item;
         if (worker->is_live)
-            placement_probe(core, worker, topology);
+            seats_probe(core, worker, topology);
     }
     *added = topology;
     return 0;
@@ -55,7 +56,7 @@ void topology_remove(struct topology *topology)
     struct core *core = topology->core;
     for (size_t i = 0; i < core->workers.count; i++) {
         runners_abandon(core->workers.entries[i].item, topology);
-        placement_drop_seats(core->workers.entries[i].item, topology);
+        seats_drop(core->workers.entries[i].item, topology);
     }
     if (topology->predecessor)
         topology->predecessor->successor = NULL;
@@ -187,10 +188,15 @@ static bool launch_when_ready(struct topology *topology)
 {
     if (topology->predecessor)
         return replace_advance(topology);
-    if (!(topology->id ? restart_can_launch(topology) : placement_is_settled(topology)))
+    if (!(topology->id ? restart_can_launch(topology) : seats_are_settled(topology)))
         return true;
     struct error error;
-    if (submit_launch(topology, &error) == 0)
+    enum room room = room_seek_start(topology, &error);
+    /* A submission is refused, and a new version gives way to the old. Anything else waits for workers as
+     * long as it takes. */
+    if (room == ROOM_COMING || (room == ROOM_NONE && topology->id && !topology->fallback.graph))
+        return true;
+    if (room == ROOM_FOUND && submit_launch(topology, &error) == 0)
         return true;
     if (topology->id == 0) {
         topology_withdraw(topology, &error);

@@ -1,5 +1,5 @@
 /* The workers' sessions, from Hello to loss. */
-#include "coordinator/core/internal.h"
+#include "coordinator/core/fleet.h"
 #include "engine/base/random.h"
 
 enum {
@@ -44,7 +44,9 @@ static void end_session(struct core *core, struct worker_link *worker, const cha
     worker->is_live = worker->is_connected = false;
     worker->rival = (struct rival){0};
     session_fini(&worker->session);
-    placement_drop_seats(worker, NULL);
+    seats_drop(worker, NULL);
+    worker->is_woken = false;
+    drain_take_loss(core, worker, what);
 
     char *cause = string_format("its worker %s", what);
     runners_lose(core, worker, cause);
@@ -75,6 +77,9 @@ static void begin_session(struct core *core, struct worker_link *worker, const s
     free(worker->host);
     worker->host = hello->host ? string_format("%.*s", ADDRESS_HOST_BYTES, hello->host) : NULL;
     worker->pid = hello->pid;
+    worker->slots = hello->slots;
+    worker->cores = MAX_OF(hello->cores, 1);
+    worker->member->may_rejoin = false;
     worker->instance = hello->instance;
     worker->hello_number = hello->number;
     worker->is_live = true;
@@ -83,8 +88,10 @@ static void begin_session(struct core *core, struct worker_link *worker, const s
     session_init(&worker->session, random_next(&core->random));
     send_welcome(core, worker, hello);
     core_note(core, "worker %s joined", worker->name);
+    provisioning_take_join(core, worker);
+    drain_take_join(core, worker);
     for (size_t i = 0; i < core->topologies.count; i++)
-        placement_probe(core, worker, core->topologies.entries[i].item);
+        seats_probe(core, worker, core->topologies.entries[i].item);
     runners_take_up(core, worker, hello);
 }
 
@@ -111,10 +118,11 @@ static bool yields_to_rival(struct core *core, struct worker_link *worker, const
     return false;
 }
 
-static struct worker_link *add_worker(struct core *core, const struct member *member)
+static struct worker_link *add_worker(struct core *core, struct member *member)
 {
     struct worker_link *worker = memory_new(1, sizeof *worker);
     worker->name = member->name;
+    worker->member = member;
     worker->heard_ns = core->now.steady_ns;
     index_add(&core->workers, worker->name, worker);
     return worker;
@@ -124,14 +132,14 @@ struct worker_link *workers_expect(struct core *core, const char *name)
 {
     struct worker_link *worker = index_find(&core->workers, name);
     for (size_t i = 0; !worker && i < core->members.count; i++) {
-        const struct member *member = core->members.entries[i].item;
+        struct member *member = core->members.entries[i].item;
         if (member->role == ROLE_WORKER && strcmp(member->name, name) == 0)
             worker = add_worker(core, member);
     }
     return worker;
 }
 
-void workers_receive_hello(struct core *core, const struct member *member, const struct route *route,
+void workers_receive_hello(struct core *core, struct member *member, const struct route *route,
                            const Spate__Hello *hello)
 {
     struct worker_link *worker = index_find(&core->workers, member->name);
@@ -160,8 +168,10 @@ static void take_message(struct core *core, struct worker_link *worker, Protobuf
     }
     if (message->body_case == SPATE__FROM_WORKER__BODY_LEAVE)
         end_session(core, worker, "was shut down");
+    else if (message->body_case == SPATE__FROM_WORKER__BODY_DRAIN)
+        drain_take_leaving(core, worker);
     else if (message->body_case == SPATE__FROM_WORKER__BODY_PROBED)
-        placement_take_answer(worker, message->probed);
+        seats_take_answer(worker, message->probed);
     else
         runners_take_message(core, worker, message);
     spate__from_worker__free_unpacked(message, NULL);
@@ -193,7 +203,7 @@ void workers_receive_packet(struct core *core, const struct member *member, cons
 static void worker_free(struct worker_link *worker)
 {
     session_fini(&worker->session);
-    placement_drop_seats(worker, NULL);
+    seats_drop(worker, NULL);
     free(worker->seats);
     free(worker->runners);
     free(worker->host);

@@ -4,11 +4,12 @@
 
 #include "engine/base/common.h"
 
-/* A live worker that has the paths of the task's stage. */
+/* A live worker that has the paths of the task's stage, and as much room for it as any has. */
 struct candidate {
     const char *worker;
     uint32_t stage_tasks; /* of that stage */
     uint32_t all_tasks;   /* of all topologies */
+    bool is_provisioned;
 };
 
 struct scheduler {
@@ -16,7 +17,7 @@ struct scheduler {
     size_t (*choose)(const struct scheduler *scheduler, const struct candidate *candidates, size_t count);
 };
 
-/* Spreads each stage evenly, and within that, all tasks. */
+/* Spreads each stage evenly, and within that, all tasks. A provisioned worker loses a tie. */
 extern const struct scheduler spread_scheduler;
 
 #endif

@@ -2,7 +2,9 @@
 
 static bool is_emptier(const struct candidate *a, const struct candidate *b)
 {
-    return a->stage_tasks != b->stage_tasks ? a->stage_tasks < b->stage_tasks : a->all_tasks < b->all_tasks;
+    if (a->stage_tasks != b->stage_tasks)
+        return a->stage_tasks < b->stage_tasks;
+    return a->all_tasks != b->all_tasks ? a->all_tasks < b->all_tasks : a->is_provisioned < b->is_provisioned;
 }
 
 static size_t choose_emptiest(const struct scheduler *scheduler, const struct candidate *candidates,

@@ -11,7 +11,8 @@ enum {
 
 /* Submissions have a table of their own so that saving a status does not rewrite the libraries. */
 static const char SCHEMA[] =
-    "CREATE TABLE members (name TEXT PRIMARY KEY, role TEXT NOT NULL, public_key TEXT NOT NULL UNIQUE);"
+    "CREATE TABLE members (name TEXT PRIMARY KEY, role TEXT NOT NULL, public_key TEXT NOT NULL UNIQUE,"
+    "  is_provisioned INTEGER NOT NULL, drained_instance INTEGER NOT NULL);"
     "CREATE TABLE topologies (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,"
     "  state TEXT NOT NULL, submitted_ns INTEGER NOT NULL, ended_ns INTEGER NOT NULL DEFAULT 0,"
     "  failure_code INTEGER NOT NULL DEFAULT 0, failure TEXT, status TEXT NOT NULL);"
@@ -64,8 +65,10 @@ static int add_member(struct store *store, const struct store_member *member, st
 {
     return database_run_durably(
         database_of(store),
-        "INSERT INTO members VALUES (?1, ?2, ?3) ON CONFLICT (name) DO UPDATE SET role = ?2, public_key = ?3",
-        SQL_VALUES(SQL_TEXT(member->name), SQL_TEXT(role_name(member->role)), SQL_TEXT(member->public_key)),
+        "INSERT INTO members VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (name) DO UPDATE"
+        "  SET role = ?2, public_key = ?3, is_provisioned = ?4, drained_instance = ?5",
+        SQL_VALUES(SQL_TEXT(member->name), SQL_TEXT(role_name(member->role)), SQL_TEXT(member->public_key),
+                   SQL_INTEGER(member->is_provisioned), SQL_INTEGER(member->drained_instance)),
         error);
 }
 
@@ -78,7 +81,10 @@ static int remove_member(struct store *store, const char *name, struct error *er
 static bool read_member(void *context, sqlite3_stmt *row)
 {
     const struct reading *reading = context;
-    struct store_member member = {.name = column_text(row, 0), .public_key = column_text(row, 2)};
+    struct store_member member = {.name = column_text(row, 0),
+                                  .public_key = column_text(row, 2),
+                                  .is_provisioned = sqlite3_column_int(row, 3),
+                                  .drained_instance = (uint64_t)sqlite3_column_int64(row, 4)};
     if (role_parse(column_text(row, 1), &member.role, NULL) == 0) /* an unknown role grants nothing */
         reading->visit.member(reading->context, &member);
     return true;
@@ -86,8 +92,10 @@ static bool read_member(void *context, sqlite3_stmt *row)
 
 static int read_members(struct store *store, store_member_visitor *visit, void *context, struct error *error)
 {
-    return database_query(database_of(store), "SELECT name, role, public_key FROM members ORDER BY name",
-                          NULL, read_member, &(struct reading){{.member = visit}, context}, error);
+    return database_query(
+        database_of(store),
+        "SELECT name, role, public_key, is_provisioned, drained_instance FROM members ORDER BY name", NULL,
+        read_member, &(struct reading){{.member = visit}, context}, error);
 }
 
 static ProtobufCBinaryData pack(const ProtobufCMessage *message)

@@ -11,6 +11,8 @@ struct store_member {
     const char *name;
     enum role role;
     const char *public_key;
+    bool is_provisioned;
+    uint64_t drained_instance; /* the worker's process that gets no tasks, or 0 */
 };
 
 struct store_topology {

@@ -222,13 +222,14 @@ class Cluster:
         self("invite", role, name, "-o", key)
         return key
 
-    def start_worker(self, name, **options):
-        """Starts a worker, inviting it the first time, and does not wait for it to join."""
+    def start_worker(self, name, flags=("--drain-timeout", 0), **options):
+        """Starts a worker, inviting it the first time, and does not wait for it to join. With the default
+        flags it hands nothing off when the test ends."""
         key = self.folder / f"{name}.key"
         if not key.exists():
             self.invite("worker", name)
         self.workers[name] = self.spate.start("worker", "--cluster", key, "--dir", self.folder / name,
-                                              **options)
+                                              *flags, **options)
         return self.workers[name]
 
     def add_workers(self, count, **options):

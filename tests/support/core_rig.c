@@ -313,7 +313,8 @@ struct rig_peer *rig_start(struct store_limits limits)
     make_key("admin", key);
     struct error error;
     ASSERT_OK(sqlite_store_new(NULL, limits, &rig.store, &error), &error);
-    ASSERT_OK(rig.store->add_member(rig.store, &(struct store_member){"admin", ROLE_ADMIN, key}, &error),
+    ASSERT_OK(rig.store->add_member(rig.store, &(struct store_member){"admin", ROLE_ADMIN, .public_key = key},
+                                    &error),
               &error);
     rig_restart_core();
     return rig_connect("admin");

@@ -14,7 +14,7 @@ static void place_stage(struct candidate *candidates, size_t count, uint32_t tas
 
 START_TEST(a_stage_is_spread_even_over_a_busy_worker)
 {
-    struct candidate candidates[] = {{"a", 0, 50}, {"b", 0, 0}, {"c", 0, 0}};
+    struct candidate candidates[] = {{"a", .all_tasks = 50}, {.worker = "b"}, {.worker = "c"}};
     place_stage(candidates, 3, 5);
     ck_assert_uint_eq(candidates[0].stage_tasks, 1);
     ck_assert_uint_eq(candidates[1].stage_tasks, 2);

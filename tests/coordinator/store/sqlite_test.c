@@ -80,9 +80,15 @@ START_TEST(everything_survives_reopening_and_text_stays_text)
 {
     open_fresh();
     const char *odd = "it's \"odd\"; --";
-    ASSERT_OK(store->add_member(store, &(struct store_member){"ann", ROLE_ADMIN, "old"}, &error), &error);
-    ASSERT_OK(store->add_member(store, &(struct store_member){"ann", ROLE_VIEWER, "new"}, &error), &error);
-    ASSERT_OK(store->add_member(store, &(struct store_member){odd, ROLE_WORKER, "other"}, &error), &error);
+    ASSERT_OK(
+        store->add_member(store, &(struct store_member){"ann", ROLE_ADMIN, .public_key = "old"}, &error),
+        &error);
+    ASSERT_OK(
+        store->add_member(store, &(struct store_member){"ann", ROLE_VIEWER, .public_key = "new"}, &error),
+        &error);
+    ASSERT_OK(
+        store->add_member(store, &(struct store_member){odd, ROLE_WORKER, .public_key = "other"}, &error),
+        &error);
     ASSERT_OK(store->remove_member(store, odd, &error), &error);
     uint64_t id = add(odd);
     append(id, "a'\n");
