@@ -22,7 +22,7 @@ static ProtobufCBinaryData pack(const ProtobufCMessage *message)
     return (ProtobufCBinaryData){protobuf_c_message_pack(message, bytes), bytes};
 }
 
-static void make_key(const char *name, char key[CURVE_KEY_TEXT_BYTES])
+void rig_make_key(const char *name, char key[CURVE_KEY_TEXT_BYTES])
 {
     memset(key, '0', CURVE_KEY_TEXT_BYTES - 1);
     key[CURVE_KEY_TEXT_BYTES - 1] = '\0';
@@ -50,7 +50,7 @@ static void hand_in(struct rig_peer *peer, Spate__ToCoordinator *message)
     struct route route = {0};
     memcpy(route.bytes, &peer->number, sizeof peer->number);
     char key[CURVE_KEY_TEXT_BYTES];
-    make_key(peer->name, key);
+    rig_make_key(peer->name, key);
     ProtobufCBinaryData bytes = pack(&message->base);
     core_receive(rig.core, rig.now, &route, key, bytes.data, bytes.len);
     free(bytes.data);
@@ -71,6 +71,10 @@ static void say_hello(struct rig_peer *worker)
     Spate__Hello hello = SPATE__HELLO__INIT;
     hello.instance = hello.pid = worker->number;
     hello.number = worker->hello_number;
+    hello.has_slots = worker->slots > 0;
+    hello.slots = worker->slots;
+    hello.has_cores = true;
+    hello.cores = RIG_CORES;
     Spate__ToCoordinator message = SPATE__TO_COORDINATOR__INIT;
     message.body_case = SPATE__TO_COORDINATOR__BODY_HELLO;
     message.hello = &hello;
@@ -111,14 +115,63 @@ static void queue_report(struct rig_peer *worker, uint32_t task, Spate__TaskRepo
     queue_relay(worker, &message);
 }
 
+static void queue_metrics(struct rig_peer *worker, uint32_t task)
+{
+    Spate__TaskMetrics metrics = SPATE__TASK_METRICS__INIT;
+    metrics.task = task;
+    metrics.elapsed_ns = rig.now.steady_ns;
+    metrics.has_cpu_ns = true;
+    metrics.cpu_ns = (int64_t)(worker->cpu_seconds * SECOND_NS);
+    metrics.n_operators = 1;
+    metrics.operators = (Spate__TaskMetrics__Operator *[]){
+        &(Spate__TaskMetrics__Operator)SPATE__TASK_METRICS__OPERATOR__INIT};
+    Spate__FromRunner__Metrics all = SPATE__FROM_RUNNER__METRICS__INIT;
+    all.n_tasks = 1;
+    all.tasks = (Spate__TaskMetrics *[]){&metrics};
+    Spate__FromRunner message = SPATE__FROM_RUNNER__INIT;
+    message.body_case = SPATE__FROM_RUNNER__BODY_METRICS;
+    message.metrics = &all;
+    queue_relay(worker, &message);
+}
+
 static void queue_signs_of_life(struct rig_peer *worker)
 {
+    worker->cpu_seconds += worker->cores_per_task * PROTOCOL_HEARTBEAT_MS / 1000;
+    for (size_t i = 0; worker->runner.topology && i < worker->task_count; i++)
+        queue_metrics(worker, worker->tasks[i]);
     Spate__FromRunner message = SPATE__FROM_RUNNER__INIT;
     message.body_case = SPATE__FROM_RUNNER__BODY_METRICS;
     message.metrics = &(Spate__FromRunner__Metrics)SPATE__FROM_RUNNER__METRICS__INIT;
     if (worker->runner.topology)
         queue_relay(worker, &message);
     session_heartbeat(&worker->session);
+}
+
+static void install(const Spate__Step *step, uint64_t topology)
+{
+    for (uint32_t p = 0; p < rig.peer_count; p++) {
+        struct rig_peer *peer = rig.peers[p];
+        for (size_t i = 0; peer->runner.topology == topology && i < peer->task_count; i++) {
+            if (peer->tasks[i] != step->to_task)
+                continue;
+            queue_report(peer, step->to_task, SPATE__TASK_REPORT__KIND__INSTALLED, step->id);
+            flush(peer);
+        }
+    }
+}
+
+static void act_as_spout(struct rig_peer *worker, const Spate__Order *order)
+{
+    if (order->kind == SPATE__ORDER__KIND__BARRIER && !order->suspend) {
+        queue_report(worker, order->task, SPATE__TASK_REPORT__KIND__ALIGNED, order->barrier);
+    } else if (order->kind == SPATE__ORDER__KIND__PREPARE) {
+        queue_report(worker, order->task, SPATE__TASK_REPORT__KIND__PREPARED, order->step->id);
+    } else if (order->kind == SPATE__ORDER__KIND__CANCEL) {
+        queue_report(worker, order->task, SPATE__TASK_REPORT__KIND__CANCELLED, order->step->id);
+    } else if (order->kind == SPATE__ORDER__KIND__MOVE) {
+        queue_report(worker, order->task, SPATE__TASK_REPORT__KIND__SHIPPED, order->step->id);
+        install(order->step, worker->runner.topology);
+    }
 }
 
 static void act_as_runner(struct rig_peer *worker, ProtobufCBinaryData bytes)
@@ -138,10 +191,8 @@ static void act_as_runner(struct rig_peer *worker, ProtobufCBinaryData bytes)
     } else if (message->body_case == SPATE__TO_RUNNER__BODY_START) {
         for (size_t i = 0; i < worker->task_count; i++)
             queue_report(worker, worker->tasks[i], SPATE__TASK_REPORT__KIND__STARTED, 0);
-    } else if (message->body_case == SPATE__TO_RUNNER__BODY_ORDER &&
-               message->order->kind == SPATE__ORDER__KIND__BARRIER && !message->order->suspend) {
-        queue_report(worker, message->order->task, SPATE__TASK_REPORT__KIND__ALIGNED,
-                     message->order->barrier);
+    } else if (message->body_case == SPATE__TO_RUNNER__BODY_ORDER) {
+        act_as_spout(worker, message->order);
     } else if (message->body_case == SPATE__TO_RUNNER__BODY_EXIT) {
         queue_exit(worker, NULL);
     }
@@ -176,6 +227,9 @@ static void obey(struct rig_peer *worker, ProtobufCBinaryData bytes)
         queue_relay(worker, &message);
     } else if (order->body_case == SPATE__TO_WORKER__BODY_KILL) {
         queue_exit(worker, "it was killed by SIGKILL");
+    } else if (order->body_case == SPATE__TO_WORKER__BODY_DRAINED) {
+        worker->is_drained = true;
+        snprintf(worker->left_over, sizeof worker->left_over, "%s", order->drained);
     } else {
         act_as_runner(worker, order->relay->message);
     }
@@ -298,6 +352,7 @@ void rig_restart_core(void)
         .host.send = post,
         .store = rig.store,
         .scheduler = &spread_scheduler,
+        .provisioner = rig.provisioner,
         .seed = ++rig.last_id,
         .worker_timeout_ns = RIG_WORKER_TIMEOUT_S * SECOND_NS,
     };
@@ -310,7 +365,7 @@ struct rig_peer *rig_start(struct store_limits limits)
     rig = (struct rig){.now = {SECOND_NS, 1600000000 * SECOND_NS}};
     STAILQ_INIT(&rig.letters);
     char key[CURVE_KEY_TEXT_BYTES];
-    make_key("admin", key);
+    rig_make_key("admin", key);
     struct error error;
     ASSERT_OK(sqlite_store_new(NULL, limits, &rig.store, &error), &error);
     ASSERT_OK(rig.store->add_member(rig.store, &(struct store_member){"admin", ROLE_ADMIN, .public_key = key},
@@ -346,7 +401,7 @@ struct rig_peer *rig_connect(const char *name)
 struct rig_peer *rig_invite(const char *name, const char *role)
 {
     char key[CURVE_KEY_TEXT_BYTES];
-    make_key(name, key);
+    rig_make_key(name, key);
     Spate__Request__Invite invite = SPATE__REQUEST__INVITE__INIT;
     invite.name = (char *)name;
     invite.role = (char *)role;
@@ -381,6 +436,7 @@ Spate__Reply *rig_submit(struct rig_peer *peer, const char *name, uint32_t paral
     path.path = "/data/input";
     Spate__Graph__Stage stage = SPATE__GRAPH__STAGE__INIT;
     stage.parallelism = parallelism;
+    stage.has_is_pinned = stage.is_pinned = rig.pins_stages;
     stage.n_paths = 1;
     stage.paths = (Spate__LocalPath *[]){&path};
     Spate__Graph__Operator spout = SPATE__GRAPH__OPERATOR__INIT;
@@ -398,6 +454,20 @@ Spate__Reply *rig_submit(struct rig_peer *peer, const char *name, uint32_t paral
     submit.source = &source;
     submit.graph = &graph;
     return rig_ask(peer, RIG_REQUEST(SUBMIT, .submit = &submit));
+}
+
+Spate__Reply *rig_scale(const char *name, uint32_t parallelism)
+{
+    Spate__Request__Scale scale = SPATE__REQUEST__SCALE__INIT;
+    scale.target = RIG_TARGET((char *)name);
+    scale.operator_name = "source";
+    scale.parallelism = parallelism;
+    return rig_ask(rig.peers[0], RIG_REQUEST(SCALE, .scale = &scale));
+}
+
+const char *rig_events(const char *name)
+{
+    return rig_expect_success(rig_ask(rig.peers[0], RIG_REQUEST(EVENTS, .events = RIG_TARGET((char *)name))));
 }
 
 const char *rig_expect_success(const Spate__Reply *reply)

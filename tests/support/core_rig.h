@@ -10,7 +10,8 @@
 
 enum {
     RIG_MAX_PEERS = 1100,
-    RIG_WORKER_TIMEOUT_S = 10
+    RIG_WORKER_TIMEOUT_S = 10,
+    RIG_CORES = 2
 };
 
 /* A process with a connection to the coordinator. */
@@ -30,6 +31,11 @@ struct rig_peer {
     Spate__RunnerId runner;   /* it has one at most; the topology is 0 for none */
     uint32_t *tasks;
     size_t task_count;
+    uint32_t slots;                      /* 0 for no limit; set it before it joins. It has RIG_CORES cores */
+    double cores_per_task;               /* what its tasks report */
+    double cpu_seconds;                  /* of each, so far */
+    bool is_drained;                     /* the coordinator has answered its request to be */
+    char left_over[ERROR_MESSAGE_BYTES]; /* that answer */
 };
 
 extern struct rig {
@@ -40,6 +46,8 @@ extern struct rig {
     struct rig_peer *peers[RIG_MAX_PEERS];
     uint32_t peer_count;
     STAILQ_HEAD(, rig_letter) letters; /* from the coordinator */
+    struct provisioner *provisioner;   /* from the next restart of the core */
+    bool pins_stages;                  /* of the topologies that it submits */
 } rig;
 
 /* Returns the first member, `admin`. */
@@ -47,6 +55,8 @@ struct rig_peer *rig_start(struct store_limits limits);
 void rig_end(void);
 void rig_restart_core(void);
 void rig_pass_seconds(int seconds);
+
+void rig_make_key(const char *name, char key[CURVE_KEY_TEXT_BYTES]);
 
 /* Another process with this member's key, which need not be known to the coordinator. */
 struct rig_peer *rig_connect(const char *name);
@@ -64,6 +74,10 @@ Spate__Reply *rig_ask(struct rig_peer *peer, Spate__Request *request);
 
 /* A topology of one stage, `source`, which reads a path. */
 Spate__Reply *rig_submit(struct rig_peer *peer, const char *name, uint32_t parallelism);
+
+/* These ask as `admin`, about `source`. */
+Spate__Reply *rig_scale(const char *name, uint32_t parallelism);
+const char *rig_events(const char *name); /* it lasts until that member's next request */
 
 #define RIG_REQUEST(KIND, ...)                                               \
     (&(Spate__Request){PROTOBUF_C_MESSAGE_INIT(&spate__request__descriptor), \
