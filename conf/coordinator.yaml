@@ -23,3 +23,13 @@ scale:
   # target: 0.7 # the busy share that a rescale aims at
   # min: 1
   # max: 8
+
+# Starts workers when none has room; provision/ has an example that runs.
+# provision:
+#   start: [./start-worker.sh]
+#   release: [./release-worker.sh]
+#   max_workers: 4
+#   timeout: 5m
+#   idle: 10m
+#   backoff: 30s
+#   prefix: auto

@@ -9,7 +9,7 @@
 struct file {
     const char *folder, *listen, *advertise;
     int64_t worker_timeout_ns;
-    const spate_node *scale;
+    const spate_node *scale, *provision;
 };
 
 #define MEMBER(name) .offset = offsetof(struct file, name)
@@ -19,6 +19,7 @@ static const spate_option file_keys[] = {
     {"advertise", SPATE_OPTION_STRING, MEMBER(advertise)},
     {"worker_timeout", SPATE_OPTION_DURATION, MEMBER(worker_timeout_ns), .minimum = "2s", .maximum = "1h"},
     {"scale", SPATE_OPTION_NODE, MEMBER(scale)},
+    {"provision", SPATE_OPTION_NODE, MEMBER(provision)},
     {0},
 };
 
@@ -49,6 +50,16 @@ static int read_scale(const spate_node *node, struct scale_settings *settings, s
     return 0;
 }
 
+static int read_provision(const struct option_reader *reader, const spate_node *node,
+                          struct coordinator_config *config, struct error *error)
+{
+    if (node_is_nothing(node))
+        return 0;
+    struct provision_settings *settings = arena_new(reader->arena, 1, sizeof *settings);
+    config->provision = settings;
+    return provision_settings_read(reader, node, settings, error);
+}
+
 int coordinator_config_read(const char *path, struct arena *arena, struct coordinator_config *config,
                             struct error *error)
 {
@@ -57,7 +68,8 @@ int coordinator_config_read(const char *path, struct arena *arena, struct coordi
     spate_node *root;
     if (document_read(path, arena, &root, error) ||
         options_read(&reader, root, root, file_keys, &file, error) || check_addresses(root, &file, error) ||
-        read_scale(file.scale, &config->scale, error))
+        read_scale(file.scale, &config->scale, error) ||
+        read_provision(&reader, file.provision, config, error))
         return ERROR_INVALID;
     if (!config->folder)
         config->folder = file.folder;

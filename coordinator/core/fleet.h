@@ -51,10 +51,10 @@ void placement_drop_plan(struct core *core);
 struct job_usage placement_usage(const struct worker_link *worker);
 bool placement_is_closed(const struct worker_link *worker); /* to new tasks */
 
-/* ---- room.c: a job's questions, as in struct job_host ---- */
+/* ---- room.c: a job's questions, as in struct job_host, whose context is the topology ---- */
 
-const char *room_place(void *topology, uint32_t stage, const char *preferred, struct error *error);
-enum room room_seek(void *topology, uint32_t stage, const char *wanted, struct error *reason);
+const char *room_place(void *context, uint32_t stage, const char *preferred, struct error *error);
+enum room room_seek(void *context, uint32_t stage, const char *wanted, struct error *reason);
 
 /* The same for all the tasks of a topology that has yet to start. */
 enum room room_seek_start(struct topology *topology, struct error *reason);
@@ -66,7 +66,7 @@ void room_fini(struct topology *topology);
 
 /* ---- packing.c ---- */
 
-double packing_relief(void *topology, const char *worker);
+double packing_relief(void *context, const char *name);
 void packing_take_event(struct topology *topology, const struct job_event *event);
 void packing_tick(struct core *core);
 

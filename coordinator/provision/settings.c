@@ -50,16 +50,17 @@ static int read_words(struct arena *arena, const char *key, const spate_node *li
 }
 
 int provision_settings_read(const struct option_reader *reader, const spate_node *map,
-                            const spate_node *owner, struct provision_settings *settings, struct error *error)
+                            struct provision_settings *settings, struct error *error)
 {
-    *settings = (struct provision_settings){.folder = owner->folder};
-    if (options_read(reader, map, owner, provision_options, settings, error) != 0)
+    *settings = (struct provision_settings){0};
+    if (options_read(reader, map, map, provision_options, settings, error) != 0)
         return ERROR_INVALID;
     for (size_t i = 0; i < COUNT_OF(settings->commands); i++) {
         if (read_words(reader->arena, provision_options[i].name, settings->command_nodes[i],
                        &settings->commands[i], error) != 0)
             return ERROR_INVALID;
     }
+    settings->folder = settings->command_nodes[PROVISION_START]->items[0]->folder;
     if (strlen(settings->prefix) > MAX_PREFIX_BYTES || member_name_check(settings->prefix, NULL) != 0)
         return node_error(
             spate_node_find(map, "prefix"), error,

@@ -23,9 +23,8 @@ struct provision_settings {
 
 extern const spate_option provision_options[];
 
-/* `owner` is the section's key. The settings last as long as the reader's arena and the nodes. */
+/* The settings last as long as the reader's arena and the nodes. */
 int provision_settings_read(const struct option_reader *reader, const spate_node *map,
-                            const spate_node *owner, struct provision_settings *settings,
-                            struct error *error) MUST_CHECK;
+                            struct provision_settings *settings, struct error *error) MUST_CHECK;
 
 #endif

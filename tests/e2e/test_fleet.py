@@ -134,7 +134,7 @@ def test_a_drain_that_cannot_finish_does_not_keep_a_worker(coordinator, library,
 
 @pytest.fixture
 def provisioning(spate):
-    """Starts a coordinator with the example, changed as given. The workers that it leaves end with the test."""
+    """Starts a coordinator with the example, changed as given. Its workers end with the test."""
     example = ROOT / "conf/provision"
 
     def start(*changes):
