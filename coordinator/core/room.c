@@ -81,9 +81,9 @@ static struct need first_need(struct topology *topology, uint32_t stage, uint32_
     const Spate__Checkpoint *checkpoint = topology->origin.checkpoint;
     const Spate__Checkpoint__Operator *saved =
         checkpoint ? checkpoint->operators[stage_head(topology->graph, stage)] : NULL;
-    *parallelism = saved && shape->scale
-                       ? CLAMP(saved->parallelism, shape->scale->minimum, shape->scale->maximum)
-                       : shape->parallelism;
+    struct scale_policy policy = scale_policy_of_stage(topology->graph, stage);
+    *parallelism = saved && shape->scale ? CLAMP(saved->parallelism, policy.minimum, policy.maximum)
+                                         : shape->parallelism;
     return (struct need){topology, stage, .tasks = shape->is_pinned ? *parallelism : 1,
                          .preferred = saved && *saved->worker ? saved->worker : NULL};
 }

@@ -41,7 +41,7 @@ int handle_scale(struct core *core, struct call *call, Spate__Request *request, 
 int handle_set(struct core *core, struct call *call, Spate__Request *request, struct error *error)
 {
     const Spate__Request__Set *set = request->set;
-    int status = await_job(core, call, set->target, error);
+    int status = steering_await_job(core, call, set->target, error);
     if (status != 0)
         return status;
     struct topology *topology = call->topology;
