@@ -11,7 +11,7 @@ from support import ROOT, Cluster, is_running, wait_until
 
 KEYS = 31
 
-# It owns no file, so every task can move. `counts` and `out` are chained.
+# It owns no file, so every task can move. Each operator starts with one.
 COUNTS = f"""\
 name: fleet
 operators:
@@ -63,6 +63,7 @@ def test_move_and_drain_lose_nothing(cluster):
     cluster("scale", "fleet", "counts", 2)
     cluster.wait_for_rows("fleet", "out", 3 * KEYS)
     cluster("move", "fleet", "counts", "w1")
+    cluster("move", "fleet", "out", "w1")
     assert workers_of(cluster) == ["w1", "w1"]
     assert cluster.worker_states() == {"w1": "active", "w2": "inactive", "w3": "inactive"}
 
@@ -99,7 +100,7 @@ def test_workers_can_be_replaced_one_by_one_with_sigterm(coordinator):
 
 
 def test_a_worker_with_nowhere_to_send_its_tasks_ends_and_they_wait_for_slots(coordinator):
-    cluster = coordinator.add_workers(2, flags=("--slots", 1))
+    cluster = coordinator.add_workers(3, flags=("--slots", 1))
     cluster.submit(COUNTS)
     assert "w2 has 1 of its 1 slots taken" in cluster("scale", "fleet", "counts", 2, status=3).stderr
     cluster.workers["w2"].terminate()
@@ -109,7 +110,7 @@ def test_a_worker_with_nowhere_to_send_its_tasks_ends_and_they_wait_for_slots(co
                             "a wait for room")
     cluster.add_workers(1)
     cluster.wait_for_restart("fleet")
-    assert workers_of(cluster, "source") + workers_of(cluster) == ["w1", "w3"]
+    assert workers_of(cluster, "source") + workers_of(cluster) == ["w1", "w4"]
 
 
 @pytest.mark.parametrize("way_out", ["second signal", "timeout", "no coordinator"])
@@ -153,13 +154,13 @@ def provisioning(spate):
 
 
 def test_the_example_starts_workers_as_needed_and_releases_them(provisioning):
-    cluster = provisioning(("idle: 1m", "idle: 1s"))
+    cluster = provisioning(("idle: 1m", "idle: 1s"), ('"2"', '"3"'))
     cluster.submit(COUNTS)
     [first] = cluster.json("workers")
-    assert (first["tasks"], first["provisioned"]) == (2, True)
+    assert (first["tasks"], first["provisioned"]) == (3, True)
     cluster("scale", "fleet", "counts", 2)
     [second] = [worker for worker in cluster.json("workers") if worker["name"] != first["name"]]
-    assert "has 2 of its 2 slots taken" in reasons(cluster, "provision")[2]
+    assert "has 3 of its 3 slots taken" in reasons(cluster, "provision")[2]
     key = cluster.admin_key.parent / f"provision/{second['name']}.key"
     assert stat.S_IMODE(key.stat().st_mode) == 0o600
     copy = cluster.spate.write("copy.key", key.read_text())

@@ -169,6 +169,7 @@ static void act_as_spout(struct rig_peer *worker, const Spate__Order *order)
     } else if (order->kind == SPATE__ORDER__KIND__CANCEL) {
         queue_report(worker, order->task, SPATE__TASK_REPORT__KIND__CANCELLED, order->step->id);
     } else if (order->kind == SPATE__ORDER__KIND__MOVE) {
+        queue_report(worker, order->task, SPATE__TASK_REPORT__KIND__MOVED, order->step->id);
         queue_report(worker, order->task, SPATE__TASK_REPORT__KIND__SHIPPED, order->step->id);
         install(order->step, worker->runner.topology);
     }
