@@ -78,15 +78,15 @@ END_TEST
 START_TEST(a_worker_with_no_cores_to_spare_is_the_last_choice)
 {
     start_workers(2, 0);
-    workers[0]->cores_per_task = 1.9;
-    rig_expect_success(rig_submit(admin, "job", 2));
+    workers[0]->cores_per_task = 0.9;
+    rig_expect_success(rig_submit(admin, "job", 4));
     rig_pass_seconds(5);
-    rig_expect_success(rig_scale("job", 4));
-    ck_assert_str_eq(rig_workers(), "w1:active:1 w2:active:3 ");
+    rig_expect_success(rig_scale("job", 6));
+    ck_assert_str_eq(rig_workers(), "w1:active:2 w2:active:4 ");
     workers[1]->cores_per_task = 1;
     rig_pass_seconds(5);
-    rig_expect_success(rig_scale("job", 5));
-    ck_assert_str_eq(rig_workers(), "w1:active:2 w2:active:3 ");
+    rig_expect_success(rig_scale("job", 7));
+    ck_assert_str_eq(rig_workers(), "w1:active:3 w2:active:4 ");
     rig_end();
 }
 END_TEST

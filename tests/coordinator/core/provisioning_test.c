@@ -155,13 +155,13 @@ END_TEST
 START_TEST(busy_cores_ask_for_a_worker_but_do_without)
 {
     start_cluster(0);
-    w1->cores_per_task = 1.8;
-    rig_expect_success(rig_submit(admin, "job", 1));
+    w1->cores_per_task = 0.9;
+    rig_expect_success(rig_submit(admin, "job", 2));
     rig_pass_seconds(5);
-    ck_assert_ptr_null(rig_scale("job", 2));
+    ck_assert_ptr_null(rig_scale("job", 3));
     end_command(PROVISION_START, "no quota");
     rig_expect_success(admin->reply);
-    ASSERT_CONTAINS(rig_workers(), "w1:active:2");
+    ASSERT_CONTAINS(rig_workers(), "w1:active:3");
     ASSERT_CONTAINS(rig_events("job"), "w1 uses 1.80 of its 2 cores");
     ASSERT_CONTAINS(rig_events("job"), "provision-failed");
     rig_end();

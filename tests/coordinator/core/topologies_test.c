@@ -180,7 +180,8 @@ START_TEST(every_request_to_scale_gets_an_answer)
     rig_expect_failure(rig_ask(admin, RIG_REQUEST(SCALE, .scale = &scale)), ERROR_INVALID, "missing");
     scale.operator_name = "source";
     rig_expect_success(rig_ask(admin, RIG_REQUEST(SCALE, .scale = &scale)));
-    scale.parallelism = 3; /* the pretended runner never completes a handoff */
+    scale.parallelism = 3;
+    worker->is_frozen = true;
     ck_assert_ptr_null(rig_ask(admin, RIG_REQUEST(SCALE, .scale = &scale)));
     rig_exit_runner(worker, "it was killed by SIGKILL");
     ck_assert(admin->reply && admin->reply->failure);
