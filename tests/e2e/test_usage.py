@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-COMMANDS = ["run", "check", "operators", "new", "up", "coordinator", "worker", "invite", "revoke",
-            "backup", "submit", "scale", "set", "pause", "resume", "savepoint", "stop", "wait", "list",
-            "status", "workers", "events", "logs"]
+COMMANDS = ["run", "check", "operators", "new", "up", "coordinator", "worker", "drain", "invite", "revoke",
+            "backup", "submit", "scale", "move", "set", "pause", "resume", "savepoint", "stop", "wait",
+            "list", "status", "workers", "events", "logs"]
 
 
 def test_the_overview_lists_every_command(spate):
