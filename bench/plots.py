@@ -47,7 +47,7 @@ class Plot:
                 for time, _ in self.marks:
                     axes.axvline(time, color="0.3", linewidth=0.7, linestyle=":")
             for time, text in self.marks:
-                column[0].annotate(text, (time, 1.03), xycoords=("data", "axes fraction"), rotation=30,
+                column[0].annotate(text, (time, 1.03), xycoords=("data", "axes fraction"), rotation=60,
                                    rotation_mode="anchor", fontsize=8)
             column[-1].set_xlabel(self.time_label)
             figure.align_ylabels()
