@@ -73,7 +73,7 @@ int origin_read_shelf(struct topology *topology, const char *folder, struct erro
     if (status == 0 && top.latest)
         status = origin_adapt(topology, top.latest, error);
     struct adaptation adaptation = adaptation_for(topology);
-    if (status == 0 && top.earlier && top.earlier->run == top.latest->run &&
+    if (status == 0 && top.latest && top.earlier && top.earlier->run == top.latest->run &&
         checkpoint_adapt(top.earlier, &adaptation, &origin->earlier, NULL, NULL) != 0)
         origin->earlier = NULL;
     shelf_top_fini(&top);
