@@ -30,7 +30,8 @@ static struct job_usage usage_for(const struct worker_link *worker, const struct
 {
     struct job_usage total = {.tasks = worker->plan.tasks, .cores = worker->plan.cores};
     for (const struct seat *seat = worker->seats; seat < worker->seats + worker->seat_count; seat++) {
-        if ((!seat->was_chosen && seat->topology != asker) || (asker && seat->topology == asker->predecessor))
+        bool is_own = asker && seat->topology == asker;
+        if ((!seat->was_chosen && !is_own) || (asker && seat->topology->successor == asker))
             continue;
         struct job_usage usage = job_usage_on(seat->topology->job, worker->name);
         total.tasks += usage.tasks;

@@ -81,6 +81,20 @@ def test_move_and_drain_lose_nothing(cluster):
     stop_and_check_counts(cluster, has_crashed=True)
 
 
+def test_scale_out_wakes_workers_and_scale_in_lets_them_rest(coordinator):
+    cluster = coordinator.add_workers(1, flags=("--drain-timeout", 0, "--cores", 8))
+    cluster.submit(COUNTS)
+    cluster.add_workers(2)
+    cluster("scale", "fleet", "counts", 3)
+    assert workers_of(cluster) == ["w1", "w2", "w3"]
+    cluster("scale", "fleet", "counts", 2)
+    assert cluster.worker_states() == {"w1": "active", "w2": "active", "w3": "inactive"}
+    [reason] = wait_until(lambda: reasons(cluster, "move"), "packing")
+    assert "so that w2 can rest" in reason
+    assert cluster.worker_states() == {"w1": "active", "w2": "inactive", "w3": "inactive"}
+    stop_and_check_counts(cluster)
+
+
 def test_drain_names_a_task_that_owns_a_file_and_moves_the_rest(coordinator):
     cluster = coordinator.add_workers(1)
     cluster.submit(WITH_A_FILE)
