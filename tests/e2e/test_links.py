@@ -10,7 +10,6 @@ import time
 
 import pytest
 
-from support import wait_until
 from topologies import numbers_csv, rows_emitted
 
 RUNNERS_HOST = "127.0.0.2"
@@ -69,11 +68,7 @@ def add_relayed_workers(cluster, relay):
     environment = {"LD_PRELOAD": str(cluster.spate.compile("detour")),
                    "RELAY_PORT": str(relay.server_address[1]),
                    "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
-    for name in ("w1", "w2"):
-        cluster.workers[name] = cluster.spate.start(
-            "worker", "--cluster", cluster.invite("worker", name), "--dir", cluster.folder / name,
-            "--host", RUNNERS_HOST, env=environment)
-    wait_until(lambda: cluster.worker_states() == {"w1": "inactive", "w2": "inactive"}, "the workers")
+    cluster.add_workers(2, flags=("--drain-timeout", 0, "--host", RUNNERS_HOST), env=environment)
 
 
 def test_each_id_is_committed_once_through_three_cuts_and_a_stopped_receiver(spate, coordinator, relay):
