@@ -16,7 +16,7 @@
 #define EVEN_MARGIN 0.05
 
 enum {
-    MIN_SAMPLES = 200
+    MIN_SAMPLES = 100
 };
 
 void spread_update(const struct job *job, struct job_task *task, const Spate__TaskMetrics__Spread *spread)

@@ -5,6 +5,7 @@
 #include "coordinator/scaler/internal.h"
 
 #define AVERAGING_NS (1500 * MILLISECOND_NS)
+#define LASTING_NS (30 * SECOND_NS)
 #define SHORTEST_WINDOW_NS (400 * MILLISECOND_NS)
 
 /* A spout that keeps up still has this much waiting between its turns. */
@@ -12,6 +13,7 @@
 #define HARMLESS_BACKLOG_ROWS 10
 
 #define UNKNOWN_GROWTH 2
+#define MOST_QUEUE_CORRECTION 1.5
 
 /* A stage with less to do spends its time on batches rather than rows, so it can take far more than it seems.
  */
@@ -24,15 +26,19 @@ void demand_take_sample(struct scaler *scaler, int64_t now_ns)
 {
     double weight = MAX_OF(1 - exp(-(double)(now_ns - scaler->now_ns) / AVERAGING_NS),
                            1.0 / (scaler->sample_count + 1.0));
+    double lasting = exp(-(double)(now_ns - scaler->now_ns) / LASTING_NS);
     uint32_t slot = scaler->sample_count++ % ARRIVAL_SAMPLES;
     scaler->now_ns = scaler->sample_times_ns[slot] = now_ns;
     for (uint32_t stage = 0; stage < scaler->stage_count; stage++) {
         const struct stage_load *load = &scaler->loads[stage];
-        struct averages *averages = &scaler->stages[stage].averages;
+        struct stage_memory *memory = &scaler->stages[stage];
+        struct averages *averages = &memory->averages;
         for (int measure = 0; measure < MEASURE_COUNT; measure++)
             averages->total[measure] += (load->total[measure] - averages->total[measure]) * weight;
         averages->rows_out += (load->rows_out - averages->rows_out) * weight;
-        scaler->stages[stage].arrivals[slot] = load->arrival;
+        memory->lasting_rows_in = memory->lasting_rows_in * lasting + load->total[MEASURE_RATE];
+        memory->lasting_rows_out = memory->lasting_rows_out * lasting + load->rows_out;
+        memory->arrivals[slot] = load->arrival;
     }
 }
 
@@ -63,16 +69,25 @@ static void estimate_spout(struct scaler *scaler, uint32_t stage, int64_t since_
     demand->lag_s = has_backlog ? backlog / rate : 0;
 }
 
+/* While its queues fill, a stage gets through fewer of the rows that it is sent than it usually does. */
+static double queue_correction(const struct stage_memory *memory, double rows_sent, double lasting_rows_sent)
+{
+    double usual_share = memory->lasting_rows_in / MAX_OF(lasting_rows_sent, TRICKLE);
+    double share = MAX_OF(memory->averages.total[MEASURE_RATE], TRICKLE) / rows_sent;
+    return CLAMP(usual_share / share, 1, MOST_QUEUE_CORRECTION);
+}
+
 /* Each input counts by the rows that it sends. */
 static void estimate_bolt(struct scaler *scaler, uint32_t stage)
 {
     const struct stage_load *load = &scaler->loads[stage];
     struct demand sum = {0};
-    double rows = 0;
+    double rows = 0, lasting_rows = 0;
     for (uint32_t i = 0; i < load->input_count; i++) {
         const struct stage_memory *input = &scaler->stages[load->inputs[i]];
         double weight = MAX_OF(input->averages.rows_out, TRICKLE);
         rows += weight;
+        lasting_rows += input->lasting_rows_out;
         sum.growth += input->demand.growth * weight;
         sum.ceiling += input->demand.ceiling * weight;
         sum.lag_s += input->demand.lag_s * weight;
@@ -80,7 +95,7 @@ static void estimate_bolt(struct scaler *scaler, uint32_t stage)
         sum.is_behind |= input->demand.is_behind;
         sum.is_unknown |= input->demand.is_unknown;
     }
-    sum.growth /= rows;
+    sum.growth *= queue_correction(&scaler->stages[stage], rows, lasting_rows) / rows;
     sum.ceiling /= rows;
     sum.lag_s /= rows;
     scaler->stages[stage].demand = sum;

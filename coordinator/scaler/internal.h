@@ -46,6 +46,7 @@ enum refusal {
 
 struct stage_memory {
     struct averages averages;
+    double lasting_rows_in, lasting_rows_out; /* sums that fade much more slowly */
     double arrivals[ARRIVAL_SAMPLES];
     struct demand demand;
 
@@ -115,6 +116,9 @@ uint32_t sizing_tasks(struct view view, bool is_scaling_in);
 
 /* Whether the present tasks would pass a threshold once the demand reaches them, or never catch up. */
 bool sizing_falls_short(struct view view);
+
+/* Whether the backlog really falls about as fast as it should. */
+bool sizing_is_gaining(struct view view);
 bool sizing_is_bound_by_hot_key(struct view view);
 
 /* reasons.c. Each adds to the decision's reason. */

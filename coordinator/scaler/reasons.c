@@ -36,9 +36,10 @@ void reason_add_threshold(struct scale_decision *decision, struct view view, enu
 {
     bool is_high = view.memory->level == LEVEL_HIGH;
     const struct thresholds *thresholds = is_high ? &view.policy->out : &view.policy->in;
-    reason_add(decision, "%s %s, %s %s for %.1fs", measure_names[measure],
-               format_measure(measure, demand_measure(view, measure)).text, is_high ? "above" : "below",
-               format_measure(measure, thresholds->values[measure]).text,
+    struct amount_text value = format_measure(measure, demand_measure(view, measure));
+    struct amount_text threshold = format_measure(measure, thresholds->values[measure]);
+    reason_add(decision, "%s %s, %s%s %s for %.1fs", measure_names[measure], value.text,
+               strcmp(value.text, threshold.text) == 0 ? "just " : "", is_high ? "above" : "below", threshold.text,
                (double)(now_ns - view.memory->level_since_ns) / SECOND_NS);
 }
 

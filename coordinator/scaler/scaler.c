@@ -177,7 +177,7 @@ static enum refusal find_objection(const struct scaler *scaler, struct view view
         reason_add(decision, ", but it has only %u splits to share out", load->open_splits);
         return REFUSAL_NO_SPLITS;
     }
-    if (scaler->is_catching_up && !sizing_falls_short(view)) {
+    if (scaler->is_catching_up && !sizing_falls_short(view) && sizing_is_gaining(view)) {
         reason_add(decision, ", but it is catching up, and has enough tasks for that");
         return REFUSAL_CATCHING_UP;
     }

@@ -13,6 +13,9 @@
 /* A need that is this little over a whole number of tasks is noise. */
 #define ROUNDING 0.02
 
+#define RATE_NOISE 0.05
+#define CATCH_UP_PATIENCE 2
+
 #define MOST_TASKS 1e6
 
 static const enum measure divisible_measures[] = {MEASURE_CPU, MEASURE_MEMORY, MEASURE_RATE};
@@ -93,6 +96,12 @@ bool sizing_falls_short(struct view view)
         falls_short |= out->is_set[measure] && expected_total(view, measure) > out->values[measure] * tasks;
     }
     return falls_short;
+}
+
+bool sizing_is_gaining(struct view view)
+{
+    double gain = MAX_OF(1 - view.demand->growth, RATE_NOISE);
+    return view.demand->lag_s < gain * CATCH_UP_PATIENCE * (double)view.policy->catch_up_ns / SECOND_NS;
 }
 
 bool sizing_is_bound_by_hot_key(struct view view)

@@ -7,10 +7,14 @@
 #include "engine/task/internal.h"
 
 #define WINDOW_NS (10 * MILLISECOND_NS)
+#define LONGEST_AMPLE_WINDOW 10 /* times as long */
 #define FADE 0.875
 
 enum {
     MIN_WINDOW_ROWS = 8, /* so that a slow task does not wait for each row */
+    /* Keys arrive unevenly, and one full window stops the sender. With only a few rows in each, tasks idle for a
+     * sixth of their time under overload. */
+    AMPLE_WINDOW_ROWS = 32,
     MAX_WINDOW_BYTES = 2 << 20,
     MAX_TASK_WINDOW_BYTES = 8 << 20, /* over all of a task's inlets */
 };
@@ -41,6 +45,7 @@ static uint32_t window_bytes(const struct task *task)
         return 1;
     double bytes = pace->bytes / pace->windows / task->inlet_count;
     double most = MIN_OF(MAX_WINDOW_BYTES, MAX_TASK_WINDOW_BYTES / task->inlet_count + 1);
+    bytes = MAX_OF(bytes, MIN_OF(AMPLE_WINDOW_ROWS * pace->bytes / pace->rows, LONGEST_AMPLE_WINDOW * bytes));
     return (uint32_t)CLAMP(bytes, MIN_WINDOW_ROWS * pace->bytes / pace->rows, most);
 }
 

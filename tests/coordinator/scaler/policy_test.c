@@ -183,7 +183,7 @@ START_TEST(a_hot_key_is_named_and_stops_the_scaler)
               "  work: {use: delay, from: rows, key: [k], parallelism: 4, with: {per_row: 4ms},\n"
               "         scale: {max: 32, " QUICK "}}\n");
     run_for(simulation, 30);
-    ck_assert_str_eq(simulation_events(simulation), "start\nscale-refused work 4 5\n");
+    ASSERT_THAT(strcmp(simulation_events(simulation), "start\nscale-refused work 4 5\n") == 0, "%s", reasons);
     ASSERT_CONTAINS(reasons, "more tasks would not help: the key 'hot' in task ");
     json_t *status = job_status(simulation_job(simulation), simulation_now(simulation));
     const json_t *work = json_object_get(json_object_get(status, "operators"), "work");
