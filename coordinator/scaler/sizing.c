@@ -13,6 +13,7 @@
 /* A need that is this little over a whole number of tasks is noise. */
 #define ROUNDING 0.02
 
+#define NEARLY_ALL 0.9
 #define RATE_NOISE 0.05
 #define CATCH_UP_PATIENCE 2
 
@@ -108,6 +109,5 @@ bool sizing_is_bound_by_hot_key(struct view view)
 {
     /* It makes up nearly all of the busiest task's work. */
     const struct stage_load *load = view.load;
-    return load->hottest_share * load->total[MEASURE_BUSY] > RUSH_BUSY * load->highest[MEASURE_BUSY] &&
-           load->hottest_share > 0;
+    return load->groups.weights && load->hottest_share > NEARLY_ALL * balance_peak(&load->groups);
 }
