@@ -121,7 +121,7 @@ void chain_free(struct chain *chain)
     live_options_fini(chain);
     combiners_fini(chain);
     spout_fini(&chain->spout);
-    saver_fini(&chain->saver);
+    saver_fini(chain);
     buffer_fini(&chain->pending.ids);
     for (uint32_t i = 0; i < chain->descriptor_count; i++)
         close(chain->descriptors[i]);

@@ -135,8 +135,8 @@ void chain_save(struct chain *chain, Spate__Saved summary);
 void chain_skip_saving(struct chain *chain);
 int chain_commit(struct chain *chain, uint32_t barrier);
 
-/* Says that no stored checkpoint has the present state of these groups, or of any; they will be saved whole.
- */
+/* Says that no stored checkpoint has the present state of these groups, or of any; they will be saved whole,
+ * unless a parcel then brings the marks of their changes. */
 void chain_mark_unsaved(struct chain *chain, const uint32_t *groups, uint32_t count);
 void chain_rebase(struct chain *chain, uint32_t barrier);
 bool chain_has_unsaved_groups(const struct chain *chain);

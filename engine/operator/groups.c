@@ -2,11 +2,12 @@
 #include "engine/operator/combiner.h"
 #include "engine/operator/instance.h"
 
-/* A parcel is a series of these, each followed by its image. */
+/* A parcel is a series of these, each followed by its image, which ends with any marks of changes. */
 struct parcel_item {
     uint32_t member;
     uint32_t group;
     uint64_t size;
+    uint64_t marks_size;
 };
 
 /* Stands for a member where the image is the watermark of a combiner, and `group` is its exit. The task that
@@ -19,7 +20,7 @@ static void append_combiners(struct buffer *parcel, const struct chain *chain)
         if (!chain->combiners[exit])
             continue;
         int64_t watermark = combiner_watermark(chain->combiners[exit]);
-        struct parcel_item item = {COMBINER_ITEM, exit, sizeof watermark};
+        struct parcel_item item = {COMBINER_ITEM, exit, sizeof watermark, 0};
         buffer_append(parcel, &item, sizeof item);
         buffer_append(parcel, &watermark, sizeof watermark);
     }
@@ -34,6 +35,10 @@ static void append_image(struct buffer *parcel, const spate_task *task, uint32_t
     size_t start = parcel->size;
     buffer_append(parcel, &item, sizeof item);
     state_save_group(place.state, place.group, parcel);
+    size_t image_end = parcel->size;
+    if (group < task->chain->space.group_count)
+        saver_append_marks(task, group, parcel);
+    item.marks_size = parcel->size - image_end;
     item.size = parcel->size - start - sizeof item;
     memcpy(parcel->data + start, &item, sizeof item);
 }
@@ -60,7 +65,6 @@ int chain_adopt_groups(struct chain *chain, const uint32_t *groups, uint32_t cou
 void chain_release_groups(struct chain *chain, const uint32_t *groups, uint32_t count, struct buffer *parcel)
 {
     chain_set_owned(chain, groups, count, false);
-    saver_forget_groups(chain, groups, count);
     spout_close_unowned_splits(&chain->members[0]);
     append_combiners(parcel, chain);
     for (uint32_t member = 0; member < chain->member_count; member++) {
@@ -71,6 +75,7 @@ void chain_release_groups(struct chain *chain, const uint32_t *groups, uint32_t 
         }
         state_access_publish_size(task);
     }
+    saver_forget_groups(chain, groups, count);
 }
 
 void chain_copy_broadcast_state(const struct chain *chain, struct buffer *parcel)
@@ -79,19 +84,22 @@ void chain_copy_broadcast_state(const struct chain *chain, struct buffer *parcel
         append_image(parcel, &chain->members[member], chain->space.group_count);
 }
 
-static int load_image(spate_task *task, uint32_t group, spate_string image)
+static int load_image(spate_task *task, struct parcel_item item, const char *bytes)
 {
     struct error error;
-    struct slot_place place = member_slot(task, group);
+    struct slot_place place = member_slot(task, item.group);
+    spate_string image = {bytes, item.size - item.marks_size}, marks = {bytes + image.size, item.marks_size};
     int status = state_load_group(place.state, place.group, image, &error);
+    if (status == 0 && marks.size > 0 && item.group < task->chain->space.group_count)
+        status = saver_inherit(task, item.group, marks, &error);
     return status ? spate_fail(task, "cannot load its state: %s", error.message) : SPATE_OK;
 }
 
 static int load_item(struct chain *chain, struct parcel_item item, spate_string rest)
 {
     int64_t watermark;
-    if (item.size <= rest.size && item.member < chain->member_count && item.group <= chain->space.group_count)
-        return load_image(&chain->members[item.member], item.group, (spate_string){rest.data, item.size});
+    if (item.size <= rest.size && item.marks_size <= item.size && item.member < chain->member_count && item.group <= chain->space.group_count)
+        return load_image(&chain->members[item.member], item, rest.data);
     if (item.size > rest.size || item.member != COMBINER_ITEM || item.group >= chain->exit_count ||
         item.size != sizeof watermark)
         return chain_fail(chain, "the state that it was handed is damaged");

@@ -18,6 +18,8 @@ enum slot_flags {
     SLOT_WRITTEN = 1 << 1,  /* the open segment has an item for it */
     SLOT_REPLACED = 1 << 2, /* that item is whole */
     SLOT_FRESH = 1 << 3,    /* the last segment has it whole */
+    SLOT_BASELESS = 1 << 4, /* it was unsaved since the last barrier, so only the open segment has a base for it */
+    SLOT_INHERITED = 1 << 5, /* its base is in another task's segment, of which there is no copy here */
 };
 
 enum {
@@ -28,6 +30,7 @@ enum {
     PASS_BYTES = 2 << 20, /* of changes, for each pass over the groups between two barriers */
     MAX_PASSES = 16,
     SPARSE_SHARE = 16,
+    INHERITANCE_CHECKPOINTS = 16, /* within which inherited groups are saved whole */
     MAX_LATENESS = 3, /* passes go on for this many intervals if the barrier does not come */
 };
 
@@ -62,10 +65,15 @@ static bool owns_slot(const struct chain *chain, uint32_t slot)
 void saver_init(struct chain *chain)
 {
     chain->saver.flags = memory_new(slot_count(chain), sizeof *chain->saver.flags);
+    chain->saver.trails = memory_new(slot_count(chain), sizeof *chain->saver.trails);
 }
 
-void saver_fini(struct saver *saver)
+void saver_fini(struct chain *chain)
 {
+    struct saver *saver = &chain->saver;
+    for (uint32_t slot = 0; slot < slot_count(chain); slot++)
+        buffer_fini(&saver->trails[slot]);
+    free(saver->trails);
     free(saver->flags);
     snapshot_piece_free(saver->piece);
 }
@@ -74,6 +82,8 @@ static void set_flags(struct saver *saver, uint32_t slot, uint8_t flags)
 {
     saver->unsaved_count += (flags & SLOT_UNSAVED) - (saver->flags[slot] & SLOT_UNSAVED);
     saver->flags[slot] = flags;
+    if (!(flags & SLOT_WRITTEN))
+        saver->trails[slot].size = 0;
 }
 
 static void set_flags_of_groups(struct chain *chain, const uint32_t *groups, uint32_t count, uint8_t flags)
@@ -96,6 +106,27 @@ void chain_mark_unsaved(struct chain *chain, const uint32_t *groups, uint32_t co
 void saver_forget_groups(struct chain *chain, const uint32_t *groups, uint32_t count)
 {
     set_flags_of_groups(chain, groups, count, 0);
+}
+
+static uint32_t slot_of(const spate_task *task, uint32_t group)
+{
+    return (uint32_t)(task - task->chain->members) * slots_per_member(task->chain) + group;
+}
+
+void saver_append_marks(const spate_task *task, uint32_t group, struct buffer *marks)
+{
+    const struct saver *saver = &task->chain->saver;
+    uint32_t slot = slot_of(task, group);
+    if (!task->chain->config.origin.has_checkpoints || saver->flags[slot] & (SLOT_UNSAVED | SLOT_BASELESS))
+        return;
+    buffer_append(marks, saver->trails[slot].data, saver->trails[slot].size);
+    state_save_marks(task->state.keyed, group, marks);
+}
+
+int saver_inherit(spate_task *task, uint32_t group, spate_string marks, struct error *error)
+{
+    set_flags(&task->chain->saver, slot_of(task, group), SLOT_INHERITED);
+    return state_load_marks(task->state.keyed, group, marks, error);
 }
 
 void saver_mark_member_unsaved(spate_task *task)
@@ -173,6 +204,8 @@ static void write_item(struct chain *chain, uint32_t slot, bool is_patch, uint32
         state_save_group(place.state, place.group, bytes);
     item.size = bytes->size - start - sizeof item;
     memcpy(bytes->data + start, &item, sizeof item);
+    if (barrier == chain->barrier && chain->config.origin.has_checkpoints)
+        state_save_marks(place.state, place.group, &saver->trails[slot]);
     state_forget_changes(place.state, place.group);
     if (bytes->size >= SEGMENT_CHUNK_BYTES / 2)
         hand_over(chain);
@@ -185,7 +218,8 @@ static size_t save_whole(struct chain *chain, uint32_t slot, uint32_t barrier)
     size_t size = state_group_bytes(place.state, place.group);
     if (size > 0)
         write_item(chain, slot, false, barrier);
-    set_flags(&chain->saver, slot, size > 0 ? SLOT_REPLACED | SLOT_WRITTEN : SLOT_REPLACED);
+    bool is_baseless = chain->saver.flags[slot] & (SLOT_UNSAVED | SLOT_BASELESS);
+    set_flags(&chain->saver, slot, SLOT_REPLACED | (size > 0 ? SLOT_WRITTEN : 0) | (is_baseless ? SLOT_BASELESS : 0));
     return size;
 }
 
@@ -232,6 +266,13 @@ static size_t save_next_unsaved(struct chain *chain)
 static size_t save_next_in_turn(struct chain *chain)
 {
     struct saver *saver = &chain->saver;
+    for (uint32_t slot = 0; slot < slot_count(chain); slot++) {
+        if (saver->flags[slot] & SLOT_INHERITED) {
+            size_t size = save_whole(chain, slot, chain->barrier);
+            saver->whole_bytes_done += size;
+            return size;
+        }
+    }
     for (uint32_t tried = 0; tried < slot_count(chain); tried++) {
         uint32_t slot = saver->next_in_turn = (saver->next_in_turn + 1) % slot_count(chain);
         struct slot_place place = member_slot(member_of(chain, slot), group_of(chain, slot));
@@ -330,13 +371,15 @@ static void describe_members(const struct chain *chain, struct snapshot_piece *p
 }
 
 /* Assumes that the next checkpoint will be like this one. */
-static void plan_ahead(struct chain *chain, size_t whole_bytes)
+static void plan_ahead(struct chain *chain, size_t whole_bytes, bool has_inherited)
 {
     struct saver *saver = &chain->saver;
     size_t total = 0, written = whole_bytes + saver->patch_bytes;
     for (uint32_t i = 0; i < chain->member_count; i++)
         total += chain->members[i].state_bytes;
     size_t least = MAX_OF(total / MAX_ROUND_CHECKPOINTS, MIN_WHOLE_BYTES);
+    if (has_inherited)
+        written = MAX_OF(written, total / INHERITANCE_CHECKPOINTS + 1);
     /* What was not done is not made up for, but a large group is paid off. */
     saver->whole_bytes_done -= MIN_OF(saver->whole_bytes_done, saver->whole_bytes_due);
     saver->whole_bytes_due = written > 0 && chain->config.origin.has_checkpoints ? MAX_OF(written, least) : 0;
@@ -363,9 +406,12 @@ void chain_save(struct chain *chain, Spate__Saved summary)
     hand_over(chain);
 
     saver->segment_size = 0;
-    for (uint32_t slot = 0; slot < slot_count(chain); slot++)
-        set_flags(saver, slot, saver->flags[slot] & SLOT_REPLACED ? SLOT_FRESH : 0);
-    plan_ahead(chain, whole_bytes);
+    bool has_inherited = false;
+    for (uint32_t slot = 0; slot < slot_count(chain); slot++) {
+        has_inherited |= saver->flags[slot] & SLOT_INHERITED;
+        set_flags(saver, slot, saver->flags[slot] & SLOT_REPLACED ? SLOT_FRESH : saver->flags[slot] & SLOT_INHERITED);
+    }
+    plan_ahead(chain, whole_bytes, has_inherited);
 }
 
 void chain_skip_saving(struct chain *chain)

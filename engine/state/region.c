@@ -100,6 +100,21 @@ void region_forget_changes(struct region *region, size_t unit)
         memset(region->dirty, 0, bitmap_bytes(region->size, unit));
 }
 
+size_t region_mark_bytes(const struct region *region, size_t unit)
+{
+    return bitmap_bytes(region->size, unit);
+}
+
+bool region_add_marks(struct region *region, size_t unit, const char *marks, size_t size)
+{
+    if (size > bitmap_bytes(region->size, unit))
+        return false;
+    unsigned char *dirty = (unsigned char *)region->dirty;
+    for (size_t i = 0; i < size; i++)
+        dirty[i] |= (unsigned char)marks[i];
+    return true;
+}
+
 size_t region_changed_bytes(const struct region *region, size_t unit)
 {
     size_t bytes = 0;

@@ -29,6 +29,12 @@ static inline void region_mark(const struct region *region, size_t unit_number)
 
 void region_forget_changes(struct region *region, size_t unit);
 
+/* The size of the part of `dirty` that is in use. */
+size_t region_mark_bytes(const struct region *region, size_t unit);
+
+/* Adds the marks of an earlier copy of `dirty`. Returns false if they do not fit. */
+bool region_add_marks(struct region *region, size_t unit, const char *marks, size_t size);
+
 /* The changed units, and what it takes to say where each run of them is. */
 size_t region_changed_bytes(const struct region *region, size_t unit);
 

@@ -115,6 +115,11 @@ size_t state_changed_bytes(const struct state *state, uint32_t group);
 bool state_save_changes(const struct state *state, uint32_t group, struct buffer *patch);
 void state_forget_changes(struct state *state, uint32_t group);
 
+/* Appends which parts have changed, without their content. Given any series of these from the group's past,
+ * state_load_marks counts those parts as changed again, also in a copy of the group. */
+void state_save_marks(const struct state *state, uint32_t group, struct buffer *marks);
+int state_load_marks(struct state *state, uint32_t group, spate_string marks, struct error *error) MUST_CHECK;
+
 /* Brings an image, which may be empty, up to date with the next patch. */
 int state_patch_image(struct buffer *image, spate_string patch, struct error *error) MUST_CHECK;
 

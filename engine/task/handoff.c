@@ -3,7 +3,7 @@
 #include "engine/task/internal.h"
 
 enum {
-    STATE_PART_BYTES = 1 << 20
+    STATE_PART_BYTES = 256 << 10
 };
 
 void handoff_fini(struct handoff *handoff)
@@ -269,10 +269,10 @@ static void install_state(struct task *task)
 {
     struct handoff *handoff = &task->handoff;
     uint32_t step_id = handoff->step.id;
+    chain_mark_unsaved(task->chain, handoff->step.groups, handoff->step.group_count);
     if (chain_load_parcel(task->chain, (spate_string){handoff->parcel.data, handoff->parcel.size}) ||
         chain_adopt_groups(task->chain, handoff->step.groups, handoff->step.group_count))
         return;
-    chain_mark_unsaved(task->chain, handoff->step.groups, handoff->step.group_count);
     task->life = LIFE_RUNNING;
     task->spout_has_ended = task->has_said_exhausted = false;
     handoff->installed_id = step_id;
