@@ -122,6 +122,7 @@ void chain_free(struct chain *chain)
     combiners_fini(chain);
     spout_fini(&chain->spout);
     saver_fini(chain);
+    chain_drop_previews(chain);
     buffer_fini(&chain->pending.ids);
     for (uint32_t i = 0; i < chain->descriptor_count; i++)
         close(chain->descriptors[i]);

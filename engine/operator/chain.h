@@ -105,6 +105,11 @@ int chain_finish(struct chain *chain, bool has_input_ended);
 /* Takes on groups whose state, if they have any, has been loaded, and opens their splits. */
 int chain_adopt_groups(struct chain *chain, const uint32_t *groups, uint32_t count);
 
+/* A preview is a copy of groups that stay in use. Once the receiver has loaded it, only their later changes have to
+ * travel while rows wait. It leaves out those for which that would save little. */
+void chain_write_preview(struct chain *chain, const uint32_t *groups, uint32_t count, struct buffer *parcel);
+int chain_load_preview(struct chain *chain, spate_string parcel);
+
 /* Closes the groups' splits, appends their state to `parcel`, and forgets it. */
 void chain_release_groups(struct chain *chain, const uint32_t *groups, uint32_t count, struct buffer *parcel);
 void chain_copy_broadcast_state(const struct chain *chain, struct buffer *parcel);
@@ -142,9 +147,9 @@ void chain_rebase(struct chain *chain, uint32_t barrier);
 bool chain_has_unsaved_groups(const struct chain *chain);
 
 /* Saves a little between barriers. `progress` is the share of the time to the next that has passed. It
- * returns whether more is due already. */
+ * returns whether more is due already. During a rescale it leaves out what can wait. */
 bool chain_can_save_ahead(const struct chain *chain);
-bool chain_save_ahead(struct chain *chain, double progress);
+bool chain_save_ahead(struct chain *chain, double progress, bool is_handing_off);
 
 /* The ids of an acking spout that wait for a checkpoint, and those of them from after the latest barrier. */
 uint32_t chain_pending_ids(const struct chain *chain, uint32_t *uncovered);

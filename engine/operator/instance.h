@@ -184,6 +184,9 @@ struct chain {
     struct spout spout;
     struct pending pending;
     struct saver saver;
+    /* In a handoff, for each member's groups in turn; else NULL. */
+    bool *has_sent_preview;
+    struct loaded_group **previews;
     uint32_t barrier; /* the latest that it has seen */
     int *descriptors; /* for the next checkpoint to sync */
     uint32_t descriptor_count;
@@ -292,6 +295,9 @@ void saver_mark_member_unsaved(spate_task *task);
  * then saves a patch like any other, and the whole group only at leisure. */
 void saver_append_marks(const spate_task *task, uint32_t group, struct buffer *marks);
 int saver_inherit(spate_task *task, uint32_t group, spate_string marks, struct error *error) MUST_CHECK;
+
+/* Counts all that has changed since the last barrier as changed again, for a group that is about to leave. */
+void saver_recall_changes(const spate_task *task, uint32_t group);
 void saver_forget_groups(struct chain *chain, const uint32_t *groups, uint32_t count);
 
 /* commit.c */
@@ -319,6 +325,7 @@ void live_options_init(spate_task *task);
 void live_options_fini(struct chain *chain);
 
 /* groups.c */
+void chain_drop_previews(struct chain *chain);
 void chain_set_owned(struct chain *chain, const uint32_t *groups, uint32_t count, bool is_owned);
 
 #endif

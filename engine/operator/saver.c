@@ -123,6 +123,13 @@ void saver_append_marks(const spate_task *task, uint32_t group, struct buffer *m
     state_save_marks(task->state.keyed, group, marks);
 }
 
+void saver_recall_changes(const spate_task *task, uint32_t group)
+{
+    const struct buffer *trail = &task->chain->saver.trails[slot_of(task, group)];
+    if (state_load_marks(task->state.keyed, group, (spate_string){trail->data, trail->size}, NULL))
+        abort(); /* they are the group's own, and it never shrinks */
+}
+
 int saver_inherit(spate_task *task, uint32_t group, spate_string marks, struct error *error)
 {
     set_flags(&task->chain->saver, slot_of(task, group), SLOT_INHERITED);
@@ -301,12 +308,12 @@ static size_t patch_next_if_sparse(struct chain *chain)
     return changed;
 }
 
-bool chain_save_ahead(struct chain *chain, double progress)
+bool chain_save_ahead(struct chain *chain, double progress, bool is_handing_off)
 {
     struct saver *saver = &chain->saver;
     double visits = (double)saver->visits_due * MIN_OF(progress, MAX_LATENESS);
     double due = (double)saver->whole_bytes_due;
-    double whole_bytes = MIN_OF(MIN_WHOLE_BYTES + due * progress / WHOLE_DONE_BY, due);
+    double whole_bytes = is_handing_off ? 0 : MIN_OF(MIN_WHOLE_BYTES + due * progress / WHOLE_DONE_BY, due);
     size_t size = 0;
     while (size < SEGMENT_CHUNK_BYTES / 2) {
         if (saver->unsaved_count > 0)

@@ -327,3 +327,57 @@ int state_patch_image(struct buffer *image, spate_string patch, struct error *er
     apply_runs(runs, body, body_bytes(&result));
     return 0;
 }
+
+static int extend_region(struct region *region, size_t size, size_t unit, bool tracks_changes, struct error *error)
+{
+    int code = region_reserve(region, size, unit, tracks_changes, error);
+    if (code || size == region->size)
+        return code;
+    memset(region->bytes + region->size, 0, size - region->size);
+    region->size = size;
+    return 0;
+}
+
+/* The runs are known to be whole and within the two regions. */
+static void apply_runs_in_place(spate_string runs, struct group *group)
+{
+    struct byte_range run;
+    for (size_t at = 0; at < runs.size; at += run.size) {
+        memcpy(&run, runs.data + at, sizeof run);
+        at += sizeof run;
+        size_t border = group->entries.size, first = MIN_OF(run.size, border - MIN_OF(run.offset, border));
+        if (first > 0)
+            memcpy(group->entries.bytes + run.offset, runs.data + at, first);
+        if (first < run.size)
+            memcpy(group->heap.bytes + run.offset + first - border, runs.data + at + first, run.size - first);
+    }
+}
+
+int state_patch_loaded(const struct state *state, struct loaded_group *loaded, spate_string patch,
+                       struct error *error)
+{
+    struct patch_header header;
+    spate_string runs;
+    int code = patch.size ? read_patch(patch, &header, &runs, error) : 0;
+    if (code || patch.size == 0)
+        return code;
+    struct group *group = &loaded->group;
+    if (header.base_entry_count == 0) {
+        group_clear(group);
+        loaded->value_size = header.result.value_size;
+    }
+    struct image_header old = describe(state, group, IMAGE_MAGIC);
+    old.value_size = loaded->value_size;
+    if (!patch_follows(&header, &old))
+        return error_damaged(error, "a patch does not follow from its image");
+
+    struct group_layout layout = state->layout;
+    layout.stride = entry_stride(old.has_timers, old.value_size);
+    if (extend_region(&group->entries, entries_bytes(&header.result), layout.stride, layout.tracks_changes, error) ||
+        extend_region(&group->heap, header.result.heap_size, HEAP_CHANGE_UNIT, layout.tracks_changes, error))
+        return ERROR_FAILED;
+    apply_runs_in_place(runs, group);
+    group->entry_count = header.result.entry_count;
+    group->first_free = header.result.first_free;
+    return group_adopt(group, &layout, error);
+}

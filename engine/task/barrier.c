@@ -5,6 +5,9 @@
 /* Between two pieces of state that are saved ahead of a barrier, so that rows get most of the time. */
 #define SAVE_AHEAD_GAP_NS (4 * MILLISECOND_NS)
 
+/* Steps that follow each other this closely are taken for one rescale. */
+#define RESCALE_GAP_NS (100 * MILLISECOND_NS)
+
 enum {
     SAVE_AHEAD_TURNS = 128 /* between two barriers, unless it is behind */
 };
@@ -106,7 +109,8 @@ int64_t barrier_save_ahead(struct task *task)
         return rest_ns;
     bool has_more =
         task->host.saving_is_backed_up(task->host.context) ||
-        chain_save_ahead(task->chain, (double)(now_ns - barriers->saved_at_ns) / (double)interval_ns);
+        chain_save_ahead(task->chain, (double)(now_ns - barriers->saved_at_ns) / (double)interval_ns,
+ task->handoff.prepared_at_ns && now_ns - task->handoff.prepared_at_ns < RESCALE_GAP_NS);
     rest_ns = has_more ? SAVE_AHEAD_GAP_NS : MAX_OF(SAVE_AHEAD_GAP_NS, interval_ns / SAVE_AHEAD_TURNS);
     barriers->save_ahead_at_ns = task->host.steady_ns(task->host.context) + rest_ns;
     return barriers->rebased == barriers->begun_rebase ? rest_ns : SAVE_AHEAD_GAP_NS;

@@ -17,7 +17,7 @@ void handoff_fini(struct handoff *handoff)
 
 bool handoff_is_receiving(const struct handoff *handoff)
 {
-    return handoff->phase >= HANDOFF_RECEIVER_WAITING;
+    return handoff->phase >= HANDOFF_RECEIVER_PREVIEWING;
 }
 
 /* ---- Orders. They can arrive in the middle of an operator's callback, so they call none. ---- */
@@ -35,14 +35,18 @@ static void prepare(struct task *task, struct step *step)
         handoff->prepared_id = step->id;
         if (is_giver || is_receiver) {
             assert(handoff->phase == HANDOFF_NONE);
-            handoff->phase = is_giver ? HANDOFF_GIVER_WAITING : HANDOFF_RECEIVER_WAITING;
+            handoff->phase = is_giver ? HANDOFF_GIVER_WAITING : HANDOFF_RECEIVER_PREVIEWING;
+ handoff->prepared_at_ns = task->host.steady_ns(task->host.context);
             handoff->step = *step;
             step->groups = NULL;
+            if (is_receiver)
+                task_send(task, step->from_task, (struct message){.kind = MESSAGE_WANT_PREVIEW, .id = step->id});
         } else if (step->to_is_new) {
             inlets_open(task, step->stage, step->to_task);
         }
     }
-    task_report(task, SPATE__TASK_REPORT__KIND__PREPARED, step->id);
+    if (handoff->phase != HANDOFF_RECEIVER_PREVIEWING)
+        task_report(task, SPATE__TASK_REPORT__KIND__PREPARED, step->id);
 }
 
 static void move(struct task *task, const struct step *step)
@@ -82,13 +86,21 @@ static void fail_out_of_turn(struct task *task, uint32_t from_task, uint32_t ste
     chain_fail(task->chain, "task %u sent it a message of handoff step %u out of turn", from_task, step_id);
 }
 
+static bool is_expected(enum handoff_phase phase, enum message_kind kind)
+{
+    if (kind == MESSAGE_READY || kind == MESSAGE_WANT_PREVIEW)
+        return phase == HANDOFF_GIVER_WAITING;
+    return (phase == HANDOFF_RECEIVER_PREVIEWING && kind != MESSAGE_STATE_END) ||
+           (phase == HANDOFF_RECEIVER_READY && kind != MESSAGE_PREVIEW_END);
+}
+
 void handoff_take_message(struct task *task, const struct message *message)
 {
     struct handoff *handoff = &task->handoff;
-    enum handoff_phase expected =
-        message->kind == MESSAGE_READY ? HANDOFF_GIVER_WAITING : HANDOFF_RECEIVER_READY;
-    if (handoff->phase != expected || handoff->step.id != message->id) {
+    if (!is_expected(handoff->phase, message->kind) || handoff->step.id != message->id) {
         fail_out_of_turn(task, message->from_task, message->id);
+    } else if (message->kind == MESSAGE_WANT_PREVIEW) {
+        handoff->owes_preview = true;
     } else if (message->kind == MESSAGE_STATE_PART) {
         buffer_append(&handoff->parcel, message->bytes.data, message->bytes.size);
     } else {
@@ -228,7 +240,7 @@ static void retire(struct task *task, uint32_t step_id)
         router_punctuate(task->router, MESSAGE_CLOSE, step_id, 0);
 }
 
-static void ship_state(struct task *task)
+static void send_parcel(struct task *task)
 {
     struct handoff *handoff = &task->handoff;
     struct step step = handoff->step;
@@ -238,6 +250,35 @@ static void ship_state(struct task *task)
                       MIN_OF(handoff->parcel.size - at, STATE_PART_BYTES));
         task_send(task, step.to_task, part);
     }
+    handoff->parcel.size = 0;
+}
+
+static void send_preview(struct task *task)
+{
+    struct handoff *handoff = &task->handoff;
+    const struct step *step = &handoff->step;
+    handoff->owes_preview = false;
+    chain_write_preview(task->chain, step->groups, step->group_count, &handoff->parcel);
+    send_parcel(task);
+    task_send(task, step->to_task, (struct message){.kind = MESSAGE_PREVIEW_END, .id = step->id});
+}
+
+static void load_preview(struct task *task)
+{
+    struct handoff *handoff = &task->handoff;
+    if (chain_load_preview(task->chain, (spate_string){handoff->parcel.data, handoff->parcel.size}))
+        return;
+    handoff->parcel.size = 0;
+    handoff->has_peer_word = false;
+    handoff->phase = HANDOFF_RECEIVER_WAITING;
+    task_report(task, SPATE__TASK_REPORT__KIND__PREPARED, handoff->step.id);
+}
+
+static void ship_state(struct task *task)
+{
+    struct handoff *handoff = &task->handoff;
+    struct step step = handoff->step;
+    send_parcel(task);
     task_send(task, step.to_task,
               (struct message){.kind = MESSAGE_STATE_END, .id = step.id, .value = handoff->peer_watermark});
     handoff_fini(handoff);
@@ -286,6 +327,10 @@ static void install_state(struct task *task)
 bool handoff_proceed(struct task *task)
 {
     struct handoff *handoff = &task->handoff;
+    if (handoff->owes_preview) {
+        send_preview(task);
+        return true;
+    }
     switch (handoff->phase) {
     case HANDOFF_GIVER_WAITING:
         if (!handoff->has_peer_word || !(task_is_spout(task) ? handoff->has_move : has_every_command(task)))
@@ -296,6 +341,11 @@ bool handoff_proceed(struct task *task)
         if (!router_is_drained(task->router))
             return false;
         ship_state(task);
+        return true;
+    case HANDOFF_RECEIVER_PREVIEWING:
+        if (!handoff->has_peer_word)
+            return false;
+        load_preview(task);
         return true;
     case HANDOFF_RECEIVER_WAITING:
         if (!has_every_command(task))

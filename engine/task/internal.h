@@ -37,6 +37,7 @@ enum handoff_phase {
     HANDOFF_NONE,
     HANDOFF_GIVER_WAITING,    /* for every command tuple, and READY */
     HANDOFF_GIVER_DRAINING,   /* for later stages to consume what it emitted for the groups */
+    HANDOFF_RECEIVER_PREVIEWING, /* for a first copy of the groups */
     HANDOFF_RECEIVER_WAITING, /* for every command tuple */
     HANDOFF_RECEIVER_HOLDING, /* a spout's: for later stages to stop following its watermark */
     HANDOFF_RECEIVER_READY,   /* for the state */
@@ -46,7 +47,9 @@ struct handoff {
     enum handoff_phase phase;
     struct step step;
     bool has_move;      /* a spout's stand-in for command tuples */
-    bool has_peer_word; /* READY for the giver; all of the state for the receiver */
+    bool has_peer_word; /* READY for the giver; all of the preview or the state for the receiver */
+    bool owes_preview;
+    int64_t prepared_at_ns; /* as giver or receiver */
     int64_t peer_watermark;
     struct buffer parcel;
     /* The latest steps that it has done its part of, so that a repeated order is only answered. */

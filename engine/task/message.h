@@ -25,8 +25,10 @@ enum message_kind {
     MESSAGE_READY = 10,
     MESSAGE_STATE_PART = 11,
     MESSAGE_STATE_END = 12,
+    MESSAGE_WANT_PREVIEW = 13,
+    MESSAGE_PREVIEW_END = 14, /* after its STATE_PARTs */
     /* From the runner; never sent. */
-    MESSAGE_ORDER = 13,
+    MESSAGE_ORDER = 15,
 };
 
 /* The watermark of a spout's task that has no rows left, but may yet be given splits. */

@@ -136,6 +136,8 @@ void task_deliver(struct task *task, struct message *message)
     case MESSAGE_READY:
     case MESSAGE_STATE_PART:
     case MESSAGE_STATE_END:
+    case MESSAGE_WANT_PREVIEW:
+    case MESSAGE_PREVIEW_END:
         handoff_take_message(task, message);
         break;
     case MESSAGE_ORDER:
