@@ -5,6 +5,9 @@
 
 #include "coordinator/scheduler/sdp/requirements.h"
 
+/* For an objective of which a configuration says nothing. Otherwise its offer replaces the node's. */
+static const double LEFT_TO_NODE = -1;
+
 /* Compares text once for each node and once for each configuration, rather than for each pair of them. */
 struct judge {
     const struct problem *problem;
@@ -45,9 +48,12 @@ static void judge_init(struct judge *judge, const struct problem *problem, uint3
     judge->is_counted = arena_new(&judge->arena, stage->bound_count * count, sizeof(bool));
     for (size_t i = 0; i < count; i++) {
         const Spate__Requirement *requirement = judge->place->requirements[i];
-        for (uint32_t config = 0; config < config_count; config++)
-            judge->config_preferences[config * count + i] =
-                requirement_preference(requirement, &judge->infrastructure->node_configs[config].offers);
+        for (uint32_t config = 0; config < config_count; config++) {
+            const struct offers *offers = &judge->infrastructure->node_configs[config].offers;
+            judge->config_preferences[config * count + i] = offers_have(offers, requirement->objective)
+                                                                ? requirement_preference(requirement, offers)
+                                                                : LEFT_TO_NODE;
+        }
         for (uint32_t bound = 0; bound < stage->bound_count; bound++)
             judge->is_counted[bound * count + i] = scope_covers(
                 judge->infrastructure, problem->bounds[stage->bounds[bound]].scope, requirement->objective);
@@ -66,7 +72,7 @@ static void turn_to_node(struct judge *judge, uint32_t index)
 static double preference(const struct judge *judge, uint32_t config, size_t requirement)
 {
     double of_config = judge->config_preferences[config * judge->place->n_requirements + requirement];
-    return MAX_OF(of_config, judge->node_preferences[requirement]);
+    return of_config == LEFT_TO_NODE ? judge->node_preferences[requirement] : of_config;
 }
 
 /* Rows a second. */

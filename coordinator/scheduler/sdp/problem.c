@@ -111,7 +111,7 @@ static void add_bounds(struct problem *problem, Spate__SatisfactionBound *const 
                 (struct problem_bound){-log(bounds[i]->least), bounds[i]->scope, stage};
 }
 
-/* Those of the topology, and those of `stage` if it is one, that cover any of the requirements. */
+/* Those of the topology, and those of `stage`, that cover any of the requirements. */
 static const uint32_t *find_bounds(struct problem *problem, Spate__Requirement *const *requirements,
                                    size_t count, uint32_t stage, uint32_t *bound_count)
 {
@@ -158,7 +158,7 @@ static void list_streams(struct problem *problem)
         stream->from = graph->operators[stated->from_operator]->stage;
         stream->to = graph->operators[stated->to_operator]->stage;
         stream->first_pair = problem->pair_count;
-        stream->bounds = find_bounds(problem, stated->requirements, stated->n_requirements, PROBLEM_NONE,
+        stream->bounds = find_bounds(problem, stated->requirements, stated->n_requirements, stream->to,
                                      &stream->bound_count);
         struct problem_stage *from = &problem->stages[stream->from], *to = &problem->stages[stream->to];
         problem->pair_count += (size_t)from->task_count * to->task_count;
@@ -218,7 +218,7 @@ static void follow_rates(struct problem *problem)
     for (uint32_t i = 0; i < problem->stage_count; i++) {
         struct problem_stage *stage = &problem->stages[i];
         const Spate__Place *place = stage_place(request->graph, i);
-        double rows_in = stage->input_count == 0 && place->has_rate ? place->rate : arriving[i];
+        double rows_in = arriving[i] + place->rate;
         double rows_out = rows_in * (place->has_selectivity ? place->selectivity : 1);
         if (request->stages && request->stages[i].has_rates) {
             rows_in = request->stages[i].rows_in;

@@ -73,7 +73,7 @@ struct problem_node {
 struct problem_bound {
     double most;
     const char *scope;
-    uint32_t stage; /* whose `place` states it, or PROBLEM_NONE for the topology's */
+    uint32_t stage; /* whose tasks and input streams it covers, or PROBLEM_NONE for the topology's */
 };
 
 enum figure {

@@ -19,6 +19,14 @@ const Spate__Place *stage_place(const Spate__Graph *graph, uint32_t stage)
     return place ? place : &NOTHING;
 }
 
+bool offers_have(const struct offers *offers, const char *objective)
+{
+    for (uint32_t i = 0; i < offers->count; i++)
+        if (strcmp(offers->items[i].objective, objective) == 0)
+            return true;
+    return false;
+}
+
 double requirement_preference(const Spate__Requirement *requirement, const struct offers *offers)
 {
     double best = 0;
@@ -56,10 +64,13 @@ bool placement_is_lawful(const struct infrastructure *infrastructure, const Spat
         return false;
     const Spate__Place *place = stage_place(graph, stage);
     const struct node *host = &infrastructure->nodes[node];
-    for (size_t i = 0; i < place->n_requirements; i++)
-        if (requirement_preference(place->requirements[i], &host->offers) <= 0 &&
-            requirement_preference(place->requirements[i], &infrastructure->node_configs[config].offers) <= 0)
+    const struct offers *of_config = &infrastructure->node_configs[config].offers;
+    for (size_t i = 0; i < place->n_requirements; i++) {
+        const Spate__Requirement *requirement = place->requirements[i];
+        bool is_replaced = offers_have(of_config, requirement->objective);
+        if (requirement_preference(requirement, is_replaced ? of_config : &host->offers) <= 0)
             return false;
+    }
     return (host->configs >> config & 1) && place_allows_node(place, host);
 }
 
@@ -84,14 +95,6 @@ static bool is_typed(struct suggestion *suggestion, const char *name)
     return false;
 }
 
-static bool is_offered(const struct offers *offers, const char *objective)
-{
-    for (uint32_t i = 0; i < offers->count; i++)
-        if (strcmp(offers->items[i].objective, objective) == 0)
-            return true;
-    return false;
-}
-
 static bool is_required(Spate__Requirement *const *requirements, size_t count, const char *objective)
 {
     for (size_t i = 0; i < count; i++)
@@ -107,11 +110,11 @@ static bool is_objective(const struct placement_request *request, const char *na
     const Spate__Graph *graph = request->graph;
     bool is_known = false;
     for (uint32_t i = 0; i < infrastructure->node_config_count; i++)
-        is_known |= is_offered(&infrastructure->node_configs[i].offers, name);
+        is_known |= offers_have(&infrastructure->node_configs[i].offers, name);
     for (uint32_t i = 0; i < infrastructure->link_config_count; i++)
-        is_known |= is_offered(&infrastructure->link_configs[i].offers, name);
+        is_known |= offers_have(&infrastructure->link_configs[i].offers, name);
     for (uint32_t i = 0; !is_known && i < infrastructure->node_count; i++)
-        is_known = is_offered(&infrastructure->nodes[i].offers, name);
+        is_known = offers_have(&infrastructure->nodes[i].offers, name);
     for (size_t i = 0; !is_known && i < graph->n_streams; i++)
         is_known = is_required(graph->streams[i]->requirements, graph->streams[i]->n_requirements, name);
     for (size_t i = 0; !is_known && i < graph->n_operators; i++) {

@@ -10,6 +10,8 @@ const Spate__Graph__Operator *stage_head(const Spate__Graph *graph, uint32_t sta
 /* Never NULL: one that states nothing stands in. */
 const Spate__Place *stage_place(const Spate__Graph *graph, uint32_t stage);
 
+bool offers_have(const struct offers *offers, const char *objective);
+
 /* The highest preference that an offer earns, or 0. */
 double requirement_preference(const Spate__Requirement *requirement, const struct offers *offers);
 
