@@ -8,7 +8,7 @@
 struct options {
     const char *cluster;
     const char *folder;
-    const char *host;
+    struct word_list hosts;
     int64_t slots;
     int64_t cores;
     int64_t drain_timeout_ns;
@@ -65,8 +65,10 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
     service_wind_down_first(&process.service, drain);
 
     const struct worker_config config = {.key = &process.key,
+                                         .key_path = key_path,
                                          .folder = options->folder,
-                                         .host = options->host,
+                                         .hosts = options->hosts.words,
+                                         .host_count = options->hosts.count,
                                          .slots = (uint32_t)options->slots,
                                          .cores = (uint32_t)options->cores,
                                          .context = &process,
@@ -93,10 +95,11 @@ static const struct flag flags[] = {
      .required = true,
      .help = "Where it keeps the libraries that it is sent; made if missing"},
     {.name = "host",
-     .type = FLAG_TEXT,
-     .offset = offsetof(struct options, host),
+     .type = FLAG_LIST,
+     .offset = offsetof(struct options, hosts),
      .value = "HOST",
-     .help = "Where other workers reach it (default: the address that reaches the coordinator)"},
+     .help =
+         "Where other workers reach it, once for each IP family (default: as it reaches the coordinator)"},
     SLOTS_FLAG(struct options, slots),
     {.name = "cores",
      .type = FLAG_NUMBER,

@@ -29,6 +29,7 @@ demo  python3              module  json
 unit  check                library check
 e2e   python3-pytest       module  pytest
 e2e   python3-pytest-xdist module  xdist
+e2e   bubblewrap           program bwrap
 e2e   dict-gcide           file    /usr/share/dictd/gcide.dict.dz
 chaos python3              module  json
 chaos util-linux           program unshare

@@ -38,8 +38,10 @@ struct worker {
 
     bool is_local;
     char name[MEMBER_NAME_BYTES];
-    char host[ADDRESS_HOST_BYTES]; /* empty until it is known */
+    struct hosts hosts; /* empty until they are known */
     uint32_t slots, cores;
+    char *key_path;
+    char *folder;
     char *library_folder;
     char *copy_root;
     int lock;
@@ -114,6 +116,8 @@ static void release(struct worker *worker)
     supervisor_fini(&worker->supervisor);
     if (worker->library_folder)
         folder_remove(worker->library_folder);
+    free(worker->key_path);
+    free(worker->folder);
     free(worker->library_folder);
     free(worker->copy_root);
     outbox_fini(&worker->outbox);
@@ -126,7 +130,7 @@ static void release(struct worker *worker)
 static void go_on_ending(void *context)
 {
     struct worker *worker = context;
-    if (!worker->is_ending || worker->supervisor.ward_count > 0)
+    if (!worker->is_ending || !supervisor_is_empty(&worker->supervisor))
         return;
     if (!worker->has_session) {
         release(worker);
@@ -199,13 +203,21 @@ void worker_drain(struct worker *worker, uint64_t timeout_ms)
     }
 }
 
+/* The coordinator's name may not resolve yet. Then we could not reach it either, and try again later. */
+static bool find_own_hosts(struct worker *worker)
+{
+    struct address coordinator;
+    char host[ADDRESS_HOST_BYTES];
+    if (address_parse(worker->uplink.address, &coordinator, NULL) != 0 ||
+        address_local_toward(&coordinator, host, NULL) != 0 || hosts_add(&worker->hosts, host, NULL) != 0)
+        return false;
+    hosts_complete(&worker->hosts);
+    return true;
+}
+
 static void send_hello(struct worker *worker)
 {
-    /* The coordinator's name may not resolve yet. Then we could not reach it either, and try again later. */
-    struct address coordinator;
-    if (!worker->is_local && !*worker->host &&
-        (address_parse(worker->uplink.address, &coordinator, NULL) != 0 ||
-         address_local_toward(&coordinator, worker->host, NULL) != 0))
+    if (!worker->is_local && !*worker->hosts.usual && !find_own_hosts(worker))
         return;
     struct runner_ids runners = {0};
     supervisor_list_runners(&worker->supervisor, &runners);
@@ -220,7 +232,7 @@ static void send_hello(struct worker *worker)
     hello.slots = worker->slots;
     hello.has_cores = true;
     hello.cores = worker->cores;
-    hello.host = (char *)worker->supervisor.host;
+    hello.host = worker->is_local ? NULL : worker->hosts.usual;
     Spate__ToCoordinator message = SPATE__TO_COORDINATOR__INIT;
     message.body_case = SPATE__TO_COORDINATOR__BODY_HELLO;
     message.hello = &hello;
@@ -352,30 +364,22 @@ static int open_folder(struct worker *worker, const char *folder, struct error *
 {
     if (folder_make(folder, 0700, error) != 0 || folder_lock(folder, "worker", &worker->lock, error) != 0)
         return ERROR_FAILED;
-    char *absolute = realpath(folder, NULL);
-    if (!absolute)
+    worker->folder = realpath(folder, NULL);
+    if (!worker->folder)
         return error_from_errno(error, "cannot use the folder %s", folder);
-    worker->library_folder = string_format("%s/shipped-libraries", absolute);
-    worker->copy_root = string_format("%s/checkpoints", absolute);
-    free(absolute);
+    worker->library_folder = string_format("%s/shipped-libraries", worker->folder);
+    worker->copy_root = string_format("%s/checkpoints", worker->folder);
     folder_remove(worker->library_folder); /* what a worker that crashed has left */
     return 0;
 }
 
-/* Runners bind to the host, which ZeroMQ takes only as a number. */
-static int set_host(struct worker *worker, const char *host, struct error *error)
+static int set_hosts(struct worker *worker, const struct worker_config *config, struct error *error)
 {
-    struct address address = {0};
-    bool has_brackets = host[0] == '[' && host[strlen(host) - 1] == ']';
-    snprintf(address.host, sizeof address.host, "%.*s", (int)strlen(host) - 2 * has_brackets,
-             host + has_brackets);
-    if (address_resolve(&address, error) != 0)
-        return ERROR_FAILED;
-    if (address_is_wildcard(&address))
-        return error_set(error, ERROR_INVALID,
-                         "the host must be an address that other workers can reach, not %s", host);
-    memcpy(worker->host, address.host, sizeof worker->host);
-    return 0;
+    int status = 0;
+    for (size_t i = 0; i < config->host_count && status == 0; i++)
+        status = hosts_add(&worker->hosts, config->hosts[i], error);
+    hosts_complete(&worker->hosts);
+    return status;
 }
 
 static int set_up_remote(struct worker *worker, const struct worker_config *config, struct error *error)
@@ -386,11 +390,14 @@ static int set_up_remote(struct worker *worker, const struct worker_config *conf
             "the key of '%s' has the role %s; make a worker's key with `spate invite worker NAME -o FILE`",
             config->key->name, role_name(config->key->role));
     int status;
-    if ((config->host && (status = set_host(worker, config->host, error))) ||
+    if ((status = set_hosts(worker, config, error)) ||
         (status = open_folder(worker, config->folder, error)) ||
         (status = socket_context_new(&worker->own_context, error)))
         return status;
-    worker->supervisor.host = worker->host;
+    worker->key_path = realpath(config->key_path, NULL); /* NULL for a pipe, which leaves nothing to hide */
+    worker->supervisor.hosts = &worker->hosts;
+    worker->supervisor.key_path = worker->key_path;
+    worker->supervisor.worker_folder = worker->folder;
     worker->supervisor.folder = worker->library_folder;
     worker->supervisor.copy_root = worker->copy_root;
     return uplink_init(&worker->uplink, worker->own_context, config->key, error);

@@ -10,10 +10,14 @@
 /* Nothing is borrowed but `local_context`, `builtins` and `context`. */
 struct worker_config {
     const struct keyfile *key;
-    const char *folder; /* made if missing */
-    const char *host;   /* where runners listen; NULL for the local address that reaches the coordinator */
-    uint32_t slots;     /* the most tasks that it takes; 0 for no limit */
-    uint32_t cores;     /* 0 for those that this process may run on */
+    const char *key_path; /* where it was read from, for launchers to hide */
+    const char *folder;   /* made if missing */
+    /* Where runners listen, one for each IP family and the usual one first. Without any, that is the local
+     * address that reaches the coordinator. */
+    char *const *hosts;
+    size_t host_count;
+    uint32_t slots; /* the most tasks that it takes; 0 for no limit */
+    uint32_t cores; /* 0 for those that this process may run on */
 
     /* For `spate run`, instead of all the above: the context of a coordinator in this process, which must
      * have been started. Runners are then threads with these operators. Otherwise each is this executable,

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <zmq.h>
 
-static const char ZAP_DOMAIN[] = "spate";
+#include "engine/net/zap.h"
 
 int curve_pair_generate(struct curve_pair *pair, struct error *error)
 {

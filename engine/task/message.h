@@ -1,4 +1,5 @@
-/* What tasks send each other, and the orders that they get. Between two tasks, messages keep their order. */
+/* What tasks send each other, and the orders that they get. Between two tasks, messages keep their order,
+ * except that those along different channels may pass each other. */
 #ifndef ENGINE_TASK_MESSAGE_H
 #define ENGINE_TASK_MESSAGE_H
 
@@ -78,6 +79,11 @@ struct message {
     struct buffer bytes;
     struct order *order;
 };
+
+static inline bool message_is_along_channel(const struct message *message)
+{
+    return message->kind <= MESSAGE_HOLD;
+}
 
 /* A copy of `content` on the heap, which takes over what that points to. */
 struct message *message_new(const struct message *content);

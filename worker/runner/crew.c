@@ -6,6 +6,7 @@
 struct address {
     struct task_thread *thread;
     struct peer *peer;
+    uint32_t stage;
 };
 
 struct member {
@@ -67,7 +68,7 @@ static void send_message(void *context, struct message *message)
     if (address.thread) {
         task_thread_post(address.thread, message);
     } else {
-        status = address.peer ? peer_send(address.peer, message, &error) : 0;
+        status = address.peer ? peer_send(address.peer, address.stage, message, &error) : 0;
         message_free(message);
     }
     pthread_rwlock_unlock(&crew->lock);
@@ -115,6 +116,7 @@ static int write_directory(struct crew *crew, const Spate__Layout *layout, struc
     for (size_t i = 0; i < layout->n_tasks; i++) {
         const Spate__TaskPlace *place = layout->tasks[i];
         struct address *address = &crew->directory[place->task];
+        address->stage = place->stage;
         if (strcmp(place->worker, crew->worker) == 0)
             address->thread = find_thread(crew, place->task);
         else if (!crew->transport || !(address->peer = transport_find_peer(crew->transport, place->worker)))
@@ -123,15 +125,23 @@ static int write_directory(struct crew *crew, const Spate__Layout *layout, struc
     return 0;
 }
 
+static void forget_peers(struct crew *crew)
+{
+    for (uint32_t task = 0; task < crew->directory_size; task++)
+        crew->directory[task].peer = NULL;
+}
+
 int crew_apply_layout(struct crew *crew, const Spate__Layout *layout, const struct snapshot *snapshot,
                       struct error *error)
 {
     if (add_new_tasks(crew, layout, snapshot, error))
         return ERROR_FAILED;
     pthread_rwlock_wrlock(&crew->lock);
-    if (crew->transport)
-        transport_set_peers(crew->transport, layout);
-    int status = write_directory(crew, layout, error);
+    int status = crew->transport ? transport_set_peers(crew->transport, layout, error) : 0;
+    if (status == 0)
+        status = write_directory(crew, layout, error);
+    else /* nothing more may be sent, since it could take the wrong lane or reach a peer that was freed */
+        forget_peers(crew);
     pthread_rwlock_unlock(&crew->lock);
     return status;
 }

@@ -74,11 +74,11 @@ static void send_report(struct herald *herald, const struct task_report *news)
     arena_fini(&arena);
 }
 
-void herald_tell_listening(struct herald *herald, const char *endpoint, const char *public_key)
+void herald_tell_listening(struct herald *herald, const Spate__FromRunner__Listening *listening)
 {
     herald->is_listening = true;
-    herald->listening.endpoint = (char *)endpoint;
-    herald->listening.public_key = (char *)public_key;
+    if (listening)
+        herald->listening = *listening;
     send_listening(herald);
 }
 

@@ -50,8 +50,8 @@ struct herald {
 void herald_init(struct herald *herald, struct herald_host host);
 void herald_fini(struct herald *herald);
 
-/* The strings, which may be NULL, are borrowed. */
-void herald_tell_listening(struct herald *herald, const char *endpoint, const char *public_key);
+/* What `listening` points to is borrowed. It is NULL for a runner without peers. */
+void herald_tell_listening(struct herald *herald, const Spate__FromRunner__Listening *listening);
 void herald_tell_configured(struct herald *herald, const Spate__Layout *layout);
 void herald_tell_metrics(struct herald *herald, uint32_t task);
 

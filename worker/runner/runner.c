@@ -11,6 +11,7 @@
 #include "worker/runner/gatherer.h"
 #include "worker/runner/herald.h"
 #include "worker/runner/memory.h"
+#include "worker/runner/routes.h"
 
 enum {
     METRICS_INTERVAL_MS = 250,
@@ -50,6 +51,8 @@ static void describe_tasks(void *context, uint32_t task, struct arena *arena,
 {
     struct runner *runner = context;
     crew_describe(runner->crew, task == HERALD_ALL_TASKS ? CREW_ALL_TASKS : task, arena, metrics);
+    if (runner->transport && task == HERALD_ALL_TASKS)
+        transport_describe_delays(runner->transport, arena, metrics);
 }
 
 static void on_metrics_timer(uv_timer_t *timer)
@@ -171,8 +174,8 @@ static int boot(struct runner *runner, const Spate__Boot *settings, struct error
         return ERROR_INVALID;
     if (settings->host) {
         struct transport_handler handler = {runner, on_peer_message, on_link_failure};
-        if (transport_new(&runner->loop, settings->host, settings->attempt, &handler, &runner->transport,
-                          error))
+        if (transport_new(&runner->loop, settings, routes_may_be_plain(runner->plan->graph), &handler,
+                          &runner->transport, error))
             return ERROR_FAILED;
     }
     runner->keeper = keeper_new(&runner->loop, settings->copy_folder, runner->control);
@@ -188,8 +191,7 @@ static int boot(struct runner *runner, const Spate__Boot *settings, struct error
                                       .crew = runner->crew,
                                       .herald = &runner->herald,
                                       .control = runner->owns_process ? runner->control : NULL});
-    herald_tell_listening(&runner->herald, runner->transport ? transport_endpoint(runner->transport) : NULL,
-                          runner->transport ? transport_public_key(runner->transport) : NULL);
+    herald_tell_listening(&runner->herald, runner->transport ? transport_listening(runner->transport) : NULL);
     uv_timer_start(&runner->timer, on_metrics_timer, METRICS_INTERVAL_MS, METRICS_INTERVAL_MS);
     return 0;
 }
@@ -220,9 +222,11 @@ static const struct snapshot *begin_gathering(struct runner *runner, const Spate
     return gatherer_snapshot(runner->gatherer);
 }
 
-static int apply_layout(struct runner *runner, const Spate__Layout *layout, struct error *error)
+static int apply_layout(struct runner *runner, const Spate__Layout *layout, const Spate__Layout *earlier,
+                        struct error *error)
 {
-    if (layout_validate(layout, runner->plan, error))
+    if (layout_validate(layout, runner->plan, error) ||
+        routes_validate(layout, earlier, runner->plan->graph, error))
         return error->code;
     const struct snapshot *snapshot =
         layout->checkpoint && !runner->first_task_count ? begin_gathering(runner, layout) : NULL;
@@ -273,7 +277,7 @@ static int obey(struct runner *runner, Spate__ToRunner **message, struct error *
     }
     if (kind == SPATE__TO_RUNNER__BODY_LAYOUT && runner->crew) {
         *message = swap(&runner->layout, *message);
-        return apply_layout(runner, runner->layout->layout, error);
+        return apply_layout(runner, runner->layout->layout, *message ? (*message)->layout : NULL, error);
     }
     if (kind == SPATE__TO_RUNNER__BODY_START && runner->crew)
         return start(runner, error);

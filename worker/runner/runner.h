@@ -1,4 +1,4 @@
-/* A runner: the tasks of one attempt of one topology on one worker. */
+/* A runner: the tasks of one attempt of one topology on one worker, in one node configuration. */
 #ifndef WORKER_RUNNER_RUNNER_H
 #define WORKER_RUNNER_RUNNER_H
 

@@ -1,49 +1,47 @@
 #include "worker/runner/transport.h"
 
-#include <inttypes.h>
 #include <openssl/crypto.h>
-#include <pthread.h>
 
 #include "engine/base/clock.h"
-#include "engine/base/pool.h"
-#include "engine/net/curve.h"
 #include "engine/net/socket.h"
 #include "engine/net/watcher.h"
 #include "engine/net/zap.h"
-#include "engine/task/wire.h"
+#include "worker/runner/lane.h"
 
 enum {
-    MAX_FRAME_BYTES = 1 << 30, /* batches are cut to their window, so only a single huge row comes near it */
     MAX_SOCKETS = 1 << 15,
-    HEARTBEAT_MS = 1000,
+    ENDPOINT_BYTES = 256,
+    PLAIN_QUEUE_FRAMES = 64, /* for each connection, since credit does not bound what a forger sends */
 };
 
-/* A frame with nothing after this is a heartbeat. */
-struct frame_header {
-    uint64_t sequence;
-    uint64_t attempt;
+struct route {
+    uint32_t to_stage, input;
+    struct lane *lane;
 };
 
 struct peer {
+    char *worker, *public_key;
+    struct lane *lanes[LANE_COUNT]; /* the default, and those that a route in either direction has named */
+    struct route *routes;           /* towards it */
+    uint32_t route_count;
+};
+
+struct listener {
     struct transport *transport;
-    char *worker, *endpoint, *public_key;
-
-    pthread_mutex_t lock; /* which is the barrier that ZeroMQ asks for when a socket changes threads */
-    void *socket;         /* connected on first use, since most pairs of runners share no channel */
-    uint64_t sent;
-
-    uint64_t received;
-    uint32_t silent_beats;
+    bool is_plain;
+    void *socket;
+    struct watcher *watcher;
 };
 
 struct transport {
     struct transport_handler handler;
-    uint32_t attempt;
+    const Spate__Boot *boot;
     struct curve_pair keys;
-    char endpoint[256];
-    void *context, *listener;
+    struct arena arena;
+    Spate__FromRunner__Listening listening;
+    void *context;
     struct zap *zap;
-    struct watcher *watcher;
+    struct listener listeners[2]; /* encrypted, and plain if the topology allows that */
     uv_timer_t heartbeat;
     /* Counted in this runner's own heartbeats, so that time that it spent frozen is not held against a peer.
      */
@@ -52,98 +50,15 @@ struct transport {
     uint32_t peer_count;
 };
 
-static int zmq_error(struct error *error, const char *doing, const char *address)
-{
-    return error_set(error, ERROR_FAILED, "cannot %s %s: %s", doing, address, zmq_strerror(zmq_errno()));
-}
-
-static void set_option(void *socket, int option, int value)
-{
-    zmq_setsockopt(socket, option, &value, sizeof value);
-}
-
-/* Credit bounds what is queued, so there is no high-water mark to block or drop at. */
-static void *open_socket(struct transport *transport, int type, const char *address)
-{
-    void *socket = zmq_socket(transport->context, type);
-    if (!socket)
-        return NULL;
-    set_option(socket, ZMQ_SNDHWM, 0);
-    set_option(socket, ZMQ_RCVHWM, 0);
-    set_option(socket, ZMQ_LINGER, 0);
-    set_option(socket, ZMQ_IPV6, strchr(address, '[') != NULL);
-    int64_t limit = MAX_FRAME_BYTES + (1 << 10); /* CURVE adds a little */
-    zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &limit, sizeof limit);
-    return socket;
-}
-
 /* ---- Sending ---- */
 
-static int connect_peer(struct peer *peer, struct error *error)
+int peer_send(struct peer *peer, uint32_t to_stage, const struct message *message, struct error *error)
 {
-    void *socket = open_socket(peer->transport, ZMQ_PUSH, peer->endpoint);
-    if (!socket)
-        return zmq_error(error, "open a socket for", peer->endpoint);
-    int status = curve_make_client(socket, &peer->transport->keys, peer->public_key, error);
-    if (status == 0 && zmq_connect(socket, peer->endpoint) != 0)
-        status = zmq_error(error, "connect to", peer->endpoint);
-    if (status)
-        zmq_close(socket);
-    else
-        peer->socket = socket;
-    return status;
-}
-
-static void release_frame(void *frame, void *unused)
-{
-    (void)unused;
-    pool_return(frame);
-}
-
-/* Takes the frame, and fills in its header. */
-static int send_frame(struct peer *peer, char *frame, size_t size, struct error *error)
-{
-    zmq_msg_t part;
-    if (zmq_msg_init_data(&part, frame, size, release_frame, NULL) != 0)
-        memory_exhausted(sizeof part);
-    pthread_mutex_lock(&peer->lock);
-    struct frame_header header = {++peer->sent, peer->transport->attempt};
-    memcpy(frame, &header, sizeof header);
-    int status = peer->socket ? 0 : connect_peer(peer, error);
-    while (status == 0 && zmq_msg_send(&part, peer->socket, ZMQ_DONTWAIT) < 0) {
-        if (zmq_errno() != EINTR)
-            status = zmq_error(error, "send to the runner on worker", peer->worker);
+    for (uint32_t i = 0; message_is_along_channel(message) && i < peer->route_count; i++) {
+        if (peer->routes[i].to_stage == to_stage && peer->routes[i].input == message->input)
+            return lane_send(peer->routes[i].lane, message, error);
     }
-    pthread_mutex_unlock(&peer->lock);
-    zmq_msg_close(&part);
-    return status;
-}
-
-int peer_send(struct peer *peer, const struct message *message, struct error *error)
-{
-    size_t size = sizeof(struct frame_header) + wire_size(message);
-    if (size > MAX_FRAME_BYTES)
-        return error_set(error, ERROR_FAILED,
-                         "%zu bytes of rows cannot go to worker '%s' at once; the limit is %d", size,
-                         peer->worker, MAX_FRAME_BYTES);
-    char *frame = pool_take(size);
-    wire_encode(message, frame + sizeof(struct frame_header));
-    return send_frame(peer, frame, size, error);
-}
-
-/* Either side's first frame starts the heartbeats, in both directions. */
-static int beat(struct peer *peer, struct error *error)
-{
-    pthread_mutex_lock(&peer->lock);
-    bool is_in_use = peer->sent > 0 || peer->received > 0;
-    pthread_mutex_unlock(&peer->lock);
-    if (!is_in_use)
-        return 0;
-    if (++peer->silent_beats > peer->transport->max_silent_beats)
-        return error_set(error, ERROR_FAILED,
-                         "the runner on worker '%s', at %s, has not been heard for %d seconds", peer->worker,
-                         peer->endpoint, (int)peer->transport->max_silent_beats * HEARTBEAT_MS / 1000);
-    return send_frame(peer, pool_take(sizeof(struct frame_header)), sizeof(struct frame_header), error);
+    return lane_send(peer->lanes[DEFAULT_LANE], message, error);
 }
 
 static void on_heartbeat(uv_timer_t *timer)
@@ -151,8 +66,11 @@ static void on_heartbeat(uv_timer_t *timer)
     struct transport *transport = timer->data;
     struct error error;
     for (uint32_t i = 0; i < transport->peer_count; i++) {
-        if (beat(transport->peers[i], &error))
-            transport->handler.on_failure(transport->handler.context, &error);
+        for (uint32_t number = 0; number < LANE_COUNT; number++) {
+            struct lane *lane = transport->peers[i]->lanes[number];
+            if (lane && lane_beat(lane, transport->max_silent_beats, &error))
+                transport->handler.on_failure(transport->handler.context, &error);
+        }
     }
 }
 
@@ -172,38 +90,41 @@ static bool is_planned_peer(void *context, const char *public_key)
     return find_by_key(context, public_key) != NULL;
 }
 
-static int take_frame(struct peer *peer, spate_string frame, struct error *error)
+static bool knows_password(void *context, const char *public_key, const char *password, size_t size)
 {
-    struct transport *transport = peer->transport;
-    struct frame_header header = {0};
-    if (frame.size >= sizeof header)
-        memcpy(&header, frame.data, sizeof header);
-    if (header.attempt != transport->attempt || header.sequence != peer->received + 1)
-        return error_set(error, ERROR_FAILED,
-                         "the link from worker '%s' was cut, and lost frames after number %" PRIu64,
-                         peer->worker, peer->received);
-    peer->received++;
-    peer->silent_beats = 0;
-    if (frame.size == sizeof header)
-        return 0;
+    const struct peer *peer = find_by_key(context, public_key);
+    for (uint32_t number = 0; peer && number < LANE_COUNT; number++) {
+        if (peer->lanes[number] && lane_admits(peer->lanes[number], (spate_string){password, size}))
+            return true;
+    }
+    return false;
+}
+
+static void take_frame(const struct listener *listener, const struct peer *peer, spate_string frame)
+{
+    const struct transport_handler *handler = &listener->transport->handler;
+    uint32_t number = lane_of_frame(frame);
+    /* Only CURVE vouches for a frame of an encrypted lane, which has no MAC of its own. */
+    if (number == LANE_COUNT || lane_is_plain(number) != listener->is_plain || !peer->lanes[number])
+        return;
     struct message *message;
-    if (wire_decode((spate_string){frame.data + sizeof header, frame.size - sizeof header}, &message, error))
-        return ERROR_FAILED;
-    transport->handler.on_message(transport->handler.context, peer, message);
-    return 0;
+    struct error error;
+    if (lane_receive(peer->lanes[number], frame, &message, &error))
+        handler->on_failure(handler->context, &error);
+    else if (message)
+        handler->on_message(handler->context, peer, message);
 }
 
 static void on_readable(void *context)
 {
-    struct transport *transport = context;
+    const struct listener *listener = context;
     zmq_msg_t frame;
     zmq_msg_init(&frame);
-    if (zmq_msg_recv(&frame, transport->listener, ZMQ_DONTWAIT) >= 0) {
+    if (zmq_msg_recv(&frame, listener->socket, ZMQ_DONTWAIT) >= 0) {
         /* Checked per frame, since a peer that has left the layout may still be connected. */
-        struct peer *peer = find_by_key(transport, zap_sender_key(&frame));
-        struct error error;
-        if (peer && take_frame(peer, (spate_string){zmq_msg_data(&frame), zmq_msg_size(&frame)}, &error))
-            transport->handler.on_failure(transport->handler.context, &error);
+        const struct peer *peer = find_by_key(listener->transport, zap_sender_key(&frame));
+        if (peer)
+            take_frame(listener, peer, (spate_string){zmq_msg_data(&frame), zmq_msg_size(&frame)});
     }
     zmq_msg_close(&frame);
 }
@@ -212,24 +133,80 @@ static void on_readable(void *context)
 
 static void peer_free(struct peer *peer)
 {
-    if (peer->socket)
-        zmq_close(peer->socket);
-    pthread_mutex_destroy(&peer->lock);
+    for (uint32_t number = 0; number < LANE_COUNT; number++)
+        lane_free(peer->lanes[number]);
+    free(peer->routes);
     free(peer->worker);
-    free(peer->endpoint);
     free(peer->public_key);
     free(peer);
 }
 
-static struct peer *peer_new(struct transport *transport, const Spate__Peer *planned)
+static const char *find_port(Spate__Port *const *ports, size_t count, uint32_t number)
 {
-    struct peer *peer = memory_new(1, sizeof *peer);
-    peer->transport = transport;
-    peer->worker = string_copy(planned->worker);
-    peer->endpoint = string_copy(planned->endpoint);
-    peer->public_key = string_copy(planned->public_key);
-    pthread_mutex_init(&peer->lock, NULL);
-    return peer;
+    for (size_t i = 0; i < count; i++) {
+        if (lane_number(ports[i]->is_plain, ports[i]->family) == number)
+            return ports[i]->endpoint;
+    }
+    return NULL;
+}
+
+/* Heartbeats go both ways, so both runners must listen for it. */
+static int open_lane(struct transport *transport, struct peer *peer, const Spate__Peer *planned,
+                     uint32_t number, struct error *error)
+{
+    if (peer->lanes[number])
+        return 0;
+    struct lane_config config = {.context = transport->context,
+                                 .keys = &transport->keys,
+                                 .attempt = transport->boot->attempt,
+                                 .number = number,
+                                 .worker = peer->worker,
+                                 .public_key = peer->public_key,
+                                 .endpoint = planned->endpoint};
+    if (number != DEFAULT_LANE) {
+        config.endpoint = find_port(planned->ports, planned->n_ports, number);
+        if (!config.endpoint || !find_port(transport->listening.ports, transport->listening.n_ports, number))
+            return error_set(error, ERROR_FAILED, "the runner on worker '%s' has no port for a planned %s",
+                             config.endpoint ? transport->boot->worker : peer->worker, lane_name(number));
+    }
+    return lane_new(&config, &peer->lanes[number], error);
+}
+
+static int follow_routes(struct transport *transport, struct peer *peer, const Spate__Peer *planned,
+                         const Spate__Layout *layout, struct error *error)
+{
+    const char *own = transport->boot->worker;
+    free(peer->routes);
+    peer->routes = NULL;
+    peer->route_count = 0;
+    for (size_t i = 0; i < layout->n_routes; i++) {
+        const Spate__Route *route = layout->routes[i];
+        bool is_outgoing = strcmp(route->from_worker, own) == 0;
+        if ((!is_outgoing && strcmp(route->to_worker, own) != 0) ||
+            strcmp(is_outgoing ? route->to_worker : route->from_worker, peer->worker) != 0)
+            continue;
+        uint32_t number = lane_number(route->is_plain, route->family);
+        if (open_lane(transport, peer, planned, number, error))
+            return ERROR_FAILED;
+        if (is_outgoing)
+            *ARRAY_PUSH(peer->routes, peer->route_count) =
+                (struct route){route->to_stage, route->input, peer->lanes[number]};
+    }
+    return 0;
+}
+
+static int set_peer(struct transport *transport, const Spate__Peer *planned, const Spate__Layout *layout,
+                    struct error *error)
+{
+    struct peer *peer = find_by_key(transport, planned->public_key);
+    if (!peer) {
+        peer = *ARRAY_PUSH(transport->peers, transport->peer_count) = memory_new(1, sizeof *peer);
+        peer->worker = string_copy(planned->worker);
+        peer->public_key = string_copy(planned->public_key);
+    }
+    if (open_lane(transport, peer, planned, DEFAULT_LANE, error))
+        return ERROR_FAILED;
+    return follow_routes(transport, peer, planned, layout, error);
 }
 
 static bool is_in_layout(const struct peer *peer, const Spate__Layout *layout)
@@ -241,9 +218,9 @@ static bool is_in_layout(const struct peer *peer, const Spate__Layout *layout)
     return false;
 }
 
-void transport_set_peers(struct transport *transport, const Spate__Layout *layout)
+int transport_set_peers(struct transport *transport, const Spate__Layout *layout, struct error *error)
 {
-    transport->max_silent_beats = (uint32_t)(layout->link_timeout_ns / MILLISECOND_NS / HEARTBEAT_MS);
+    transport->max_silent_beats = (uint32_t)(layout->link_timeout_ns / MILLISECOND_NS / LANE_HEARTBEAT_MS);
     for (uint32_t i = transport->peer_count; i-- > 0;) {
         if (is_in_layout(transport->peers[i], layout))
             continue;
@@ -251,10 +228,11 @@ void transport_set_peers(struct transport *transport, const Spate__Layout *layou
         ARRAY_REMOVE(transport->peers, transport->peer_count, i);
     }
     for (size_t i = 0; i < layout->n_peers; i++) {
-        const char *key = layout->peers[i]->public_key;
-        if (strcmp(key, transport->keys.public_key) != 0 && !find_by_key(transport, key))
-            *ARRAY_PUSH(transport->peers, transport->peer_count) = peer_new(transport, layout->peers[i]);
+        if (strcmp(layout->peers[i]->public_key, transport->keys.public_key) != 0 &&
+            set_peer(transport, layout->peers[i], layout, error))
+            return ERROR_FAILED;
     }
+    return 0;
 }
 
 struct peer *transport_find_peer(const struct transport *transport, const char *worker)
@@ -266,42 +244,109 @@ struct peer *transport_find_peer(const struct transport *transport, const char *
     return NULL;
 }
 
-/* ---- Life ---- */
-
-static int listen_on(struct transport *transport, const char *host, struct error *error)
+void transport_describe_delays(const struct transport *transport, struct arena *arena,
+                               Spate__FromRunner__Metrics *metrics)
 {
-    bool needs_brackets = strchr(host, ':') && host[0] != '[';
-    char *address = string_format(needs_brackets ? "tcp://[%s]:*" : "tcp://%s:*", host);
-    size_t size = sizeof transport->endpoint;
-    transport->listener = open_socket(transport, ZMQ_PULL, address);
-    int status = transport->listener ? curve_make_server(transport->listener, &transport->keys, error)
-                                     : zmq_error(error, "open a socket for", address);
-    if (status == 0 &&
-        (zmq_bind(transport->listener, address) != 0 ||
-         zmq_getsockopt(transport->listener, ZMQ_LAST_ENDPOINT, transport->endpoint, &size) != 0))
-        status = zmq_error(error, "listen for other runners on", address);
-    free(address);
-    return status;
+    metrics->delays = arena_new(arena, transport->peer_count, sizeof *metrics->delays);
+    for (uint32_t i = 0; i < transport->peer_count; i++) {
+        const struct peer *peer = transport->peers[i];
+        int64_t round_trip_ns = lane_round_trip_ns(peer->lanes[DEFAULT_LANE]);
+        if (round_trip_ns == 0)
+            continue;
+        Spate__FromRunner__Metrics__Delay *delay = arena_new(arena, 1, sizeof *delay);
+        spate__from_runner__metrics__delay__init(delay);
+        delay->worker = peer->worker;
+        delay->round_trip_ns = round_trip_ns;
+        metrics->delays[metrics->n_delays++] = delay;
+    }
 }
 
-int transport_new(uv_loop_t *loop, const char *host, uint32_t attempt,
+/* ---- Life ---- */
+
+static int bind_host(struct listener *listener, const char *host, char **endpoint, struct error *error)
+{
+    struct arena *arena = &listener->transport->arena;
+    bool is_ipv6 = strchr(host, ':') != NULL;
+    const char *address = arena_format(arena, is_ipv6 ? "tcp://[%s]:*" : "tcp://%s:*", host);
+    size_t size = ENDPOINT_BYTES;
+    *endpoint = arena_new(arena, size, 1);
+    socket_set(listener->socket, ZMQ_IPV6, is_ipv6); /* it holds for the binds that follow */
+    if (zmq_bind(listener->socket, address) != 0 ||
+        zmq_getsockopt(listener->socket, ZMQ_LAST_ENDPOINT, *endpoint, &size) != 0)
+        return error_set(error, ERROR_FAILED, "cannot listen for other runners on %s: %s", address,
+                         zmq_strerror(zmq_errno()));
+    return 0;
+}
+
+static void add_port(struct listener *listener, Spate__Route__Family family, char *endpoint)
+{
+    struct transport *transport = listener->transport;
+    if (lane_number(listener->is_plain, family) == DEFAULT_LANE) {
+        transport->listening.endpoint = endpoint;
+        return;
+    }
+    Spate__Port *port = arena_new(&transport->arena, 1, sizeof *port);
+    spate__port__init(port);
+    port->is_plain = listener->is_plain;
+    port->family = family;
+    port->endpoint = endpoint;
+    transport->listening.ports[transport->listening.n_ports++] = port;
+}
+
+static int bind_hosts(struct listener *listener, struct error *error)
+{
+    const Spate__Boot *boot = listener->transport->boot;
+    const char *hosts[FAMILY_COUNT] = {boot->host, boot->ipv4_host, boot->ipv6_host};
+    char *usual;
+    if (bind_host(listener, boot->host, &usual, error))
+        return ERROR_FAILED;
+    for (Spate__Route__Family family = FAMILY(DEFAULT); family <= FAMILY(V6); family++) {
+        char *endpoint = usual;
+        if (!hosts[family])
+            continue;
+        if (strcmp(hosts[family], boot->host) != 0 && bind_host(listener, hosts[family], &endpoint, error))
+            return ERROR_FAILED;
+        add_port(listener, family, endpoint);
+    }
+    return 0;
+}
+
+static int listen_for(struct transport *transport, bool is_plain, struct error *error)
+{
+    struct listener *listener = &transport->listeners[is_plain];
+    *listener = (struct listener){transport, is_plain, lane_open_socket(transport->context, ZMQ_PULL), NULL};
+    if (!listener->socket)
+        return error_from_errno(error, "cannot open a socket for other runners");
+    if (is_plain)
+        socket_set(listener->socket, ZMQ_RCVHWM, PLAIN_QUEUE_FRAMES);
+    if ((is_plain ? zap_ask_passwords(transport->zap, listener->socket, knows_password, error)
+                  : curve_make_server(listener->socket, &transport->keys, error)) ||
+        bind_hosts(listener, error))
+        return ERROR_FAILED;
+    listener->watcher = watcher_new(transport->heartbeat.loop, listener->socket, on_readable, listener);
+    return 0;
+}
+
+int transport_new(uv_loop_t *loop, const Spate__Boot *boot, bool may_be_plain,
                   const struct transport_handler *handler, struct transport **made, struct error *error)
 {
     struct transport *transport = *made = memory_new(1, sizeof *transport);
     transport->handler = *handler;
-    transport->attempt = attempt;
+    transport->boot = boot;
+    spate__from_runner__listening__init(&transport->listening);
+    transport->listening.public_key = transport->keys.public_key;
+    transport->listening.ports = arena_new(&transport->arena, LANE_COUNT, sizeof(Spate__Port *));
     transport->heartbeat.data = transport;
     uv_timer_init(loop, &transport->heartbeat);
     transport->context = zmq_ctx_new();
     if (!transport->context)
-        return zmq_error(error, "start", "ZeroMQ");
+        return error_from_errno(error, "cannot start ZeroMQ");
     zmq_ctx_set(transport->context, ZMQ_MAX_SOCKETS, MAX_SOCKETS);
     if (curve_pair_generate(&transport->keys, error) ||
         zap_new(loop, transport->context, is_planned_peer, transport, &transport->zap, error) ||
-        listen_on(transport, host, error))
+        listen_for(transport, false, error) || (may_be_plain && listen_for(transport, true, error)))
         return ERROR_FAILED;
-    transport->watcher = watcher_new(loop, transport->listener, on_readable, transport);
-    uv_timer_start(&transport->heartbeat, on_heartbeat, HEARTBEAT_MS, HEARTBEAT_MS);
+    uv_timer_start(&transport->heartbeat, on_heartbeat, LANE_HEARTBEAT_MS, LANE_HEARTBEAT_MS);
     return 0;
 }
 
@@ -310,28 +355,24 @@ void transport_close(struct transport *transport)
     uv_close((uv_handle_t *)&transport->heartbeat, NULL);
     while (transport->peer_count > 0)
         peer_free(transport->peers[--transport->peer_count]);
-    if (transport->watcher)
-        watcher_free(transport->watcher);
-    if (transport->listener)
-        zmq_close(transport->listener);
-    if (transport->zap)
-        zap_free(transport->zap);
+    for (size_t i = 0; i < COUNT_OF(transport->listeners); i++) {
+        watcher_free(transport->listeners[i].watcher);
+        if (transport->listeners[i].socket)
+            zmq_close(transport->listeners[i].socket);
+    }
+    zap_free(transport->zap);
 }
 
 void transport_free(struct transport *transport)
 {
     socket_context_free(transport->context);
     OPENSSL_cleanse(&transport->keys, sizeof transport->keys);
+    arena_fini(&transport->arena);
     free(transport->peers);
     free(transport);
 }
 
-const char *transport_endpoint(const struct transport *transport)
+const Spate__FromRunner__Listening *transport_listening(const struct transport *transport)
 {
-    return transport->endpoint;
-}
-
-const char *transport_public_key(const struct transport *transport)
-{
-    return transport->keys.public_key;
+    return &transport->listening;
 }

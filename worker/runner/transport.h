@@ -1,8 +1,5 @@
-/* Carries tasks' messages between the runners of one attempt: a ZeroMQ socket to each peer and one to listen
- * on, under CURVE keys that last for this runner alone.
- *
- * ZeroMQ reconnects by itself and loses what was in flight. So frames are numbered per peer, a heartbeat
- * repeats the count, and a gap or a long silence fails the attempt. */
+/* Carries tasks' messages between the runners of one attempt, under CURVE keys that last for this runner
+ * alone. A stream's channels take the lane of its route, and all else takes the default one. */
 #ifndef WORKER_RUNNER_TRANSPORT_H
 #define WORKER_RUNNER_TRANSPORT_H
 
@@ -20,8 +17,9 @@ struct transport_handler {
     void (*on_failure)(void *context, const struct error *error);
 };
 
-/* Sets `transport` even when it fails, since its handles need the loop to close. */
-int transport_new(uv_loop_t *loop, const char *host, uint32_t attempt,
+/* Listens on each host of `boot`, which is borrowed. Sets `transport` even when it fails, since its handles
+ * need the loop to close. */
+int transport_new(uv_loop_t *loop, const Spate__Boot *boot, bool may_be_plain,
                   const struct transport_handler *handler, struct transport **made,
                   struct error *error) MUST_CHECK;
 
@@ -29,16 +27,20 @@ int transport_new(uv_loop_t *loop, const char *host, uint32_t attempt,
 void transport_close(struct transport *transport);
 void transport_free(struct transport *transport);
 
-const char *transport_endpoint(const struct transport *transport);
-const char *transport_public_key(const struct transport *transport);
+const Spate__FromRunner__Listening *transport_listening(const struct transport *transport);
 
-/* Accepts these peers from now on, and no others. No thread may be sending. */
-void transport_set_peers(struct transport *transport, const Spate__Layout *layout);
+/* Accepts these peers from now on, and no others. The routes are valid. No thread may be sending. */
+int transport_set_peers(struct transport *transport, const Spate__Layout *layout,
+                        struct error *error) MUST_CHECK;
 
 /* NULL if there is none. It lasts until transport_set_peers leaves it out. */
 struct peer *transport_find_peer(const struct transport *transport, const char *worker);
 
-/* Safe from any thread, and never blocks. */
-int peer_send(struct peer *peer, const struct message *message, struct error *error) MUST_CHECK;
+/* `to_stage` is that of the message's receiver. Safe from any thread, and never blocks. */
+int peer_send(struct peer *peer, uint32_t to_stage, const struct message *message,
+              struct error *error) MUST_CHECK;
+
+void transport_describe_delays(const struct transport *transport, struct arena *arena,
+                               Spate__FromRunner__Metrics *metrics);
 
 #endif

@@ -51,7 +51,7 @@ static void report_if_over(struct child *child)
 {
     if (!child->has_exited || child->frames)
         return;
-    char *cause = process_describe_exit(child->status);
+    char *cause = process_describe_exit(&child->process, child->status);
     child->handler.on_exit(child->handler.context, cause && child->kill_cause ? child->kill_cause : cause);
     free(cause);
     uv_close(&child->notice.handle, on_closed);
@@ -118,11 +118,12 @@ static void on_child_signal(uv_signal_t *signal, int number)
         note_exit(child);
 }
 
-static int start_process(uv_loop_t *loop, struct child *child, int control, struct error *error)
+static int start_process(uv_loop_t *loop, struct child *child, const struct launch *launch, int control,
+                         struct error *error)
 {
     uv_signal_init(loop, &child->notice.signal);
     uv_signal_start(&child->notice.signal, on_child_signal, SIGCHLD);
-    int status = process_start(control, &child->process, error);
+    int status = process_start(control, launch, &child->process, error);
     close(control);
     if (status != 0)
         return status;
@@ -160,9 +161,13 @@ static int start_thread(uv_loop_t *loop, struct child *child, int control, struc
     return error_from_errno(error, "cannot start a thread");
 }
 
-int child_start(uv_loop_t *loop, const spate_operator *const *builtins, const Spate__ToRunner *boot,
-                const struct child_handler *handler, struct child **result, struct error *error)
+int child_start(uv_loop_t *loop, const spate_operator *const *builtins, const struct launch *launch,
+                const Spate__ToRunner *boot, const struct child_handler *handler, struct child **result,
+                struct error *error)
 {
+    if (builtins && launch)
+        return error_set(error, ERROR_FAILED,
+                         "this worker's runners are threads, which no launcher can wrap");
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return error_from_errno(error, "cannot make a control socket");
@@ -171,8 +176,8 @@ int child_start(uv_loop_t *loop, const spate_operator *const *builtins, const Sp
     child->builtins = builtins;
     child->control = ends[0];
     child->notice.handle.data = child;
-    int status =
-        builtins ? start_thread(loop, child, ends[1], error) : start_process(loop, child, ends[1], error);
+    int status = builtins ? start_thread(loop, child, ends[1], error)
+                          : start_process(loop, child, launch, ends[1], error);
     if (status != 0) {
         close(ends[0]);
         uv_close(&child->notice.handle, on_closed);

@@ -8,6 +8,7 @@
 #include "engine/base/error.h"
 #include "proto/control.pb-c.h"
 #include "proto/runner.pb-c.h"
+#include "worker/supervisor/launch.h"
 
 struct child;
 
@@ -24,9 +25,11 @@ struct child_handler {
     void (*on_exit)(void *context, const char *cause);
 };
 
-/* With `builtins` the runner is a thread, which writes to this process's own output. */
-int child_start(uv_loop_t *loop, const spate_operator *const *builtins, const Spate__ToRunner *boot,
-                const struct child_handler *handler, struct child **result, struct error *error) MUST_CHECK;
+/* With `builtins` the runner is a thread, which writes to this process's own output. Otherwise it is a
+ * process, which goes through a launcher unless `launch` is NULL. */
+int child_start(uv_loop_t *loop, const spate_operator *const *builtins, const struct launch *launch,
+                const Spate__ToRunner *boot, const struct child_handler *handler, struct child **result,
+                struct error *error) MUST_CHECK;
 void child_send(struct child *child, const uint8_t *bytes, size_t size);
 
 /* A runner that is not read from blocks once its pipes are full. */

@@ -7,9 +7,18 @@
 #include "engine/base/file.h"
 #include "engine/base/memory.h"
 
-char *copy_folder_path(const char *root, uint64_t topology)
+char *copy_folder_path(const char *root, uint64_t topology, const char *config)
 {
-    return string_format("%s/%" PRIu64, root, topology);
+    struct buffer path = {0};
+    buffer_printf(&path, "%s/%" PRIu64 "%s", root, topology, config ? "/for-" : "");
+    for (const char *at = config; at && *at; at++) {
+        if (*at == '/' || *at == '%')
+            buffer_printf(&path, "%%%02X", (unsigned)*at);
+        else
+            buffer_append_byte(&path, *at);
+    }
+    buffer_append_byte(&path, '\0');
+    return path.data;
 }
 
 static void remove_in_pool(uv_work_t *work)
@@ -27,7 +36,7 @@ static void on_removed(uv_work_t *work, int status)
 void copy_folder_remove(uv_loop_t *loop, const char *root, uint64_t topology)
 {
     uv_work_t *work = memory_new(1, sizeof *work);
-    work->data = copy_folder_path(root, topology);
+    work->data = copy_folder_path(root, topology, NULL);
     uv_queue_work(loop, work, remove_in_pool, on_removed);
 }
 

@@ -7,8 +7,9 @@
 
 #include "engine/base/common.h"
 
-/* The caller frees it. */
-char *copy_folder_path(const char *root, uint64_t topology);
+/* The caller frees it. The runner of a node configuration, unless that is NULL, has a folder of its own
+ * inside the topology's, since each prunes what it does not know. */
+char *copy_folder_path(const char *root, uint64_t topology, const char *config);
 void copy_folder_remove(uv_loop_t *loop, const char *root, uint64_t topology);
 
 /* Removes those of all other topologies. */

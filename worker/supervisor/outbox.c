@@ -4,8 +4,7 @@
 
 struct letter {
     struct letter *next;
-    uint64_t topology;
-    uint32_t attempt;
+    Spate__RunnerId runner; /* its `config` lies after the bytes */
     bool is_output;
     uint64_t end_sequence; /* of the segment after its last, in the session that last carried it */
     size_t size;
@@ -61,10 +60,14 @@ void outbox_send(struct outbox *outbox, struct session *session, const Spate__Fr
             session_send(session, &report->base);
         return;
     }
-    struct letter *letter =
-        memory_resize(NULL, 1, sizeof *letter + spate__from_worker__get_packed_size(report));
-    letter->topology = runner->topology;
-    letter->attempt = runner->attempt;
+    size_t size = spate__from_worker__get_packed_size(report);
+    size_t config_size = runner->config ? strlen(runner->config) + 1 : 0;
+    struct letter *letter = memory_resize(NULL, 1, sizeof *letter + size + config_size);
+    spate__runner_id__init(&letter->runner);
+    letter->runner.topology = runner->topology;
+    letter->runner.attempt = runner->attempt;
+    if (runner->config)
+        letter->runner.config = memcpy(letter->bytes + size, runner->config, config_size);
     letter->is_output = report->body_case == SPATE__FROM_WORKER__BODY_OUTPUT;
     letter->size = spate__from_worker__pack(report, letter->bytes);
     letter->end_sequence = session ? session_send_bytes(session, letter->bytes, letter->size) : UINT64_MAX;
@@ -80,7 +83,7 @@ void outbox_trim(struct outbox *outbox, const struct session *session)
 void outbox_list_runners(const struct outbox *outbox, struct runner_ids *ids)
 {
     for (const struct letter *letter = outbox->oldest; letter; letter = letter->next)
-        runner_ids_add(ids, letter->topology, letter->attempt);
+        runner_ids_add(ids, &letter->runner);
 }
 
 void outbox_resend(struct outbox *outbox, struct session *session, const struct runner_ids *kept)
@@ -89,7 +92,7 @@ void outbox_resend(struct outbox *outbox, struct session *session, const struct 
     *outbox = (struct outbox){0};
     while (earlier.oldest) {
         struct letter *letter = pop(&earlier);
-        if (runner_ids_have(kept, letter->topology, letter->attempt)) {
+        if (runner_ids_have(kept, &letter->runner)) {
             letter->end_sequence = session_send_bytes(session, letter->bytes, letter->size);
             push(outbox, letter);
         } else {

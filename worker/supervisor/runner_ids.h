@@ -10,8 +10,11 @@ struct runner_ids {
     size_t count;
 };
 
-bool runner_ids_have(const struct runner_ids *set, uint64_t topology, uint32_t attempt);
-void runner_ids_add(struct runner_ids *set, uint64_t topology, uint32_t attempt);
+bool runner_id_equals(const Spate__RunnerId *left, const Spate__RunnerId *right);
+bool runner_ids_have(const struct runner_ids *set, const Spate__RunnerId *id);
+
+/* It keeps a copy. */
+void runner_ids_add(struct runner_ids *set, const Spate__RunnerId *id);
 void runner_ids_fini(struct runner_ids *set);
 
 #endif

@@ -6,22 +6,34 @@
 
 #include "engine/base/file.h"
 #include "engine/base/memory.h"
+#include "engine/base/protobuf.h"
 #include "worker/supervisor/child.h"
 #include "worker/supervisor/copy_folders.h"
 #include "worker/supervisor/probe.h"
+#include "worker/supervisor/survey.h"
+
+enum {
+    SURVEY_LIMIT_MS = 8000
+};
 
 /* A runner in the supervisor's care. */
 struct ward {
     struct supervisor *supervisor;
-    Spate__RunnerId id;
+    Spate__RunnerId *id;
     struct child *child;
     char *library_folder; /* or NULL */
     bool is_disowned;     /* the coordinator does not know it */
 };
 
+bool supervisor_is_empty(const struct supervisor *supervisor)
+{
+    return supervisor->ward_count == 0 && supervisor->survey_count == 0;
+}
+
 void supervisor_fini(struct supervisor *supervisor)
 {
-    assert(supervisor->ward_count == 0);
+    assert(supervisor_is_empty(supervisor));
+    free(supervisor->surveys);
     free(supervisor->wards);
 }
 
@@ -35,7 +47,7 @@ static void on_message(void *context, const uint8_t *bytes, size_t size)
 {
     struct ward *ward = context;
     Spate__Relay relay = SPATE__RELAY__INIT;
-    relay.runner = &ward->id;
+    relay.runner = ward->id;
     relay.message = (ProtobufCBinaryData){size, (uint8_t *)bytes};
     Spate__FromWorker message = SPATE__FROM_WORKER__INIT;
     message.body_case = SPATE__FROM_WORKER__BODY_RELAY;
@@ -50,7 +62,7 @@ static void on_output(void *context, Spate__LogChunk__Stream stream, const char 
     chunk.stream = stream;
     chunk.text = (ProtobufCBinaryData){size, (uint8_t *)text};
     Spate__FromWorker__Output output = SPATE__FROM_WORKER__OUTPUT__INIT;
-    output.runner = &ward->id;
+    output.runner = ward->id;
     output.chunk = &chunk;
     Spate__FromWorker message = SPATE__FROM_WORKER__INIT;
     message.body_case = SPATE__FROM_WORKER__BODY_OUTPUT;
@@ -70,15 +82,16 @@ static void on_runner_exit(void *context, const char *cause)
         folder_remove(ward->library_folder);
 
     Spate__FromWorker__Exited exited = SPATE__FROM_WORKER__EXITED__INIT;
-    exited.runner = &ward->id;
+    exited.runner = ward->id;
     exited.cause = (char *)cause;
     Spate__FromWorker message = SPATE__FROM_WORKER__INIT;
     message.body_case = SPATE__FROM_WORKER__BODY_EXITED;
     message.exited = &exited;
     report(ward, &message);
     free(ward->library_folder);
+    protobuf_free(ward->id);
     free(ward);
-    if (supervisor->ward_count == 0)
+    if (supervisor_is_empty(supervisor))
         supervisor->on_empty(supervisor->context);
 }
 
@@ -107,24 +120,48 @@ static int unpack_libraries(struct ward *ward, const Spate__Source *source, stru
     return status;
 }
 
-static int boot(struct ward *ward, Spate__Source *source, struct error *error)
+static void choose_hosts(const struct hosts *hosts, const Spate__ToWorker__Start *order, Spate__Boot *boot)
+{
+    boot->host = (char *)hosts->usual;
+    if (order->may_use_ipv4 && host_is_usable(hosts->ipv4))
+        boot->ipv4_host = (char *)hosts->ipv4;
+    if (order->may_use_ipv6 && host_is_usable(hosts->ipv6))
+        boot->ipv6_host = (char *)hosts->ipv6;
+}
+
+static int boot(struct ward *ward, Spate__ToWorker__Start *order, struct error *error)
 {
     struct supervisor *supervisor = ward->supervisor;
+    Spate__Source *source = order->source;
+    const char *config = ward->id->config;
     for (size_t i = 0; i < source->n_libraries; i++)
         source->libraries[i]->content.len = 0;
     Spate__Boot content = SPATE__BOOT__INIT;
     content.source = source;
     content.library_folder = ward->library_folder;
-    content.attempt = ward->id.attempt;
-    content.worker = (char *)supervisor->name;
-    content.host = (char *)supervisor->host;
+    content.attempt = ward->id->attempt;
+    content.worker =
+        config ? string_format("%s/%s", supervisor->name, config) : string_copy(supervisor->name);
+    if (supervisor->hosts)
+        choose_hosts(supervisor->hosts, order, &content);
     if (supervisor->copy_root)
-        content.copy_folder = copy_folder_path(supervisor->copy_root, ward->id.topology);
+        content.copy_folder = copy_folder_path(supervisor->copy_root, ward->id->topology, config);
     Spate__ToRunner message = SPATE__TO_RUNNER__INIT;
     message.body_case = SPATE__TO_RUNNER__BODY_BOOT;
     message.boot = &content;
     struct child_handler handler = {ward, on_message, on_output, on_runner_exit};
-    int status = child_start(supervisor->loop, supervisor->builtins, &message, &handler, &ward->child, error);
+    const struct launch launch = {.words = order->launcher,
+                                  .word_count = order->n_launcher,
+                                  .config = config,
+                                  .library_folder = ward->library_folder,
+                                  .copy_folder = content.copy_folder,
+                                  .key_path = supervisor->key_path,
+                                  .worker_folder = supervisor->worker_folder,
+                                  .paths = order->paths,
+                                  .path_count = order->n_paths};
+    int status = child_start(supervisor->loop, supervisor->builtins, launch.word_count ? &launch : NULL,
+                             &message, &handler, &ward->child, error);
+    free(content.worker);
     free(content.copy_folder);
     return status;
 }
@@ -133,14 +170,12 @@ static void start(struct supervisor *supervisor, Spate__ToWorker__Start *order)
 {
     struct ward *ward = memory_new(1, sizeof *ward);
     ward->supervisor = supervisor;
-    spate__runner_id__init(&ward->id);
-    ward->id.topology = order->runner->topology;
-    ward->id.attempt = order->runner->attempt;
+    ward->id = protobuf_copy(&order->runner->base);
     *ARRAY_PUSH(supervisor->wards, supervisor->ward_count) = ward;
     supervisor->started_count++;
 
     struct error error;
-    if (unpack_libraries(ward, order->source, &error) != 0 || boot(ward, order->source, &error) != 0) {
+    if (unpack_libraries(ward, order->source, &error) != 0 || boot(ward, order, &error) != 0) {
         error_prefix(&error, "it did not start");
         on_runner_exit(ward, error.message);
         return;
@@ -167,12 +202,47 @@ static void probe(struct supervisor *supervisor, const Spate__ToWorker__Probe *o
     arena_fini(&arena);
 }
 
+static void on_surveyed(void *context, struct survey *survey, const Spate__FromWorker__Surveyed *answer)
+{
+    struct supervisor *supervisor = context;
+    size_t index = 0;
+    while (supervisor->surveys[index] != survey)
+        index++;
+    ARRAY_REMOVE(supervisor->surveys, supervisor->survey_count, index);
+    Spate__FromWorker message = SPATE__FROM_WORKER__INIT;
+    message.body_case = SPATE__FROM_WORKER__BODY_SURVEYED;
+    message.surveyed = (Spate__FromWorker__Surveyed *)answer;
+    if (answer)
+        supervisor->report(supervisor->context, &message);
+    if (supervisor_is_empty(supervisor))
+        supervisor->on_empty(supervisor->context);
+}
+
+static void abandon_surveys(struct supervisor *supervisor)
+{
+    for (size_t i = 0; i < supervisor->survey_count; i++)
+        survey_abandon(supervisor->surveys[i]);
+}
+
+static void survey(struct supervisor *supervisor, const Spate__ToWorker__Survey *order)
+{
+    abandon_surveys(supervisor);
+    const struct survey_config config = {.loop = supervisor->loop,
+                                         .hosts = supervisor->hosts,
+                                         .key_path = supervisor->key_path,
+                                         .worker_folder = supervisor->worker_folder,
+                                         .limit_ms = SURVEY_LIMIT_MS,
+                                         .context = supervisor,
+                                         .on_done = on_surveyed};
+    *ARRAY_PUSH(supervisor->surveys, supervisor->survey_count) = survey_start(&config, order);
+}
+
 /* NULL if it has exited meanwhile. */
 static struct child *find(const struct supervisor *supervisor, const Spate__RunnerId *id)
 {
     for (size_t i = 0; i < supervisor->ward_count; i++) {
         const struct ward *ward = supervisor->wards[i];
-        if (!ward->is_disowned && ward->id.topology == id->topology && ward->id.attempt == id->attempt)
+        if (!ward->is_disowned && runner_id_equals(ward->id, id))
             return ward->child;
     }
     return NULL;
@@ -184,6 +254,9 @@ void supervisor_obey(struct supervisor *supervisor, Spate__ToWorker *order)
     switch (order->body_case) {
     case SPATE__TO_WORKER__BODY_PROBE:
         probe(supervisor, order->probe);
+        break;
+    case SPATE__TO_WORKER__BODY_SURVEY:
+        survey(supervisor, order->survey);
         break;
     case SPATE__TO_WORKER__BODY_START:
         start(supervisor, order->start);
@@ -220,16 +293,17 @@ void supervisor_list_runners(const struct supervisor *supervisor, struct runner_
     for (size_t i = 0; i < supervisor->ward_count; i++) {
         const struct ward *ward = supervisor->wards[i];
         if (!ward->is_disowned)
-            runner_ids_add(ids, ward->id.topology, ward->id.attempt);
+            runner_ids_add(ids, ward->id);
     }
 }
 
 void supervisor_follow_welcome(struct supervisor *supervisor, const Spate__Welcome *welcome)
 {
     const struct runner_ids kept = {welcome->runners, welcome->n_runners};
+    abandon_surveys(supervisor);
     for (size_t i = 0; i < supervisor->ward_count; i++) {
         struct ward *ward = supervisor->wards[i];
-        if (!runner_ids_have(&kept, ward->id.topology, ward->id.attempt)) {
+        if (!runner_ids_have(&kept, ward->id)) {
             ward->is_disowned = true;
             child_kill(ward->child, NULL);
         }
@@ -241,6 +315,7 @@ void supervisor_follow_welcome(struct supervisor *supervisor, const Spate__Welco
 
 void supervisor_kill_all(struct supervisor *supervisor, const char *cause)
 {
+    abandon_surveys(supervisor);
     for (size_t i = 0; i < supervisor->ward_count; i++) {
         supervisor->wards[i]->is_disowned |= !cause;
         child_kill(supervisor->wards[i]->child, cause);

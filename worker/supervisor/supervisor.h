@@ -5,28 +5,35 @@
 #include <spate.h>
 #include <uv.h>
 
+#include "worker/supervisor/hosts.h"
 #include "worker/supervisor/runner_ids.h"
 
 /* The owner fills in the first part, which is borrowed, and zeroes the rest. */
 struct supervisor {
     uv_loop_t *loop;
     const char *name;
-    const char *host;   /* may be NULL */
+    const struct hosts *hosts;            /* NULL for threads */
+    const char *key_path, *worker_folder; /* real paths that launchers hide; either may be NULL */
     const char *folder; /* where libraries are unpacked, which is the supervisor's alone; NULL for threads */
     const char *copy_root; /* where runners keep local copies of checkpoints; NULL to keep none */
     const spate_operator *const *builtins; /* set if runners are threads */
     void *context;
     void (*report)(void *context, const Spate__FromWorker *message);
-    void (*on_empty)(void *context); /* the last runner has gone */
+    void (*on_empty)(void *context); /* supervisor_is_empty has become true */
 
     struct ward **wards;
     size_t ward_count;
+    struct survey **surveys; /* all but the last are abandoned */
+    size_t survey_count;
     uint64_t started_count;
     bool pauses_output;
     bool pauses_messages;
 };
 
-/* It must have no runners. */
+/* Whether it has no runner, not even one that tries a launcher. */
+bool supervisor_is_empty(const struct supervisor *supervisor);
+
+/* It must be empty. */
 void supervisor_fini(struct supervisor *supervisor);
 
 /* May change the order. */

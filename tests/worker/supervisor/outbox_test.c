@@ -26,12 +26,13 @@ static void link_fini(struct link *link)
     buffer_fini(&link->arrived);
 }
 
-static void relay(struct outbox *outbox, struct session *session, uint64_t topology, uint32_t attempt,
-                  size_t size)
+#define RUNNER(topology, attempt, config) \
+    (&(Spate__RunnerId){PROTOBUF_C_MESSAGE_INIT(&spate__runner_id__descriptor), topology, attempt, config})
+
+static void relay(struct outbox *outbox, struct session *session, Spate__RunnerId *runner, size_t size)
 {
     static uint8_t bytes[LARGE_BYTES];
-    Spate__RunnerId runner = {PROTOBUF_C_MESSAGE_INIT(&spate__runner_id__descriptor), topology, attempt};
-    Spate__Relay content = {PROTOBUF_C_MESSAGE_INIT(&spate__relay__descriptor), &runner, {size, bytes}};
+    Spate__Relay content = {PROTOBUF_C_MESSAGE_INIT(&spate__relay__descriptor), runner, {size, bytes}};
     Spate__FromWorker report = SPATE__FROM_WORKER__INIT;
     report.body_case = SPATE__FROM_WORKER__BODY_RELAY;
     report.relay = &content;
@@ -62,22 +63,25 @@ START_TEST(a_new_session_carries_whole_what_the_last_one_left_of_the_kept_runner
     struct outbox outbox = {0};
     struct link link;
     link_init(&link, 1);
-    relay(&outbox, &link.worker, 9, 1, 1);
-    relay(&outbox, &link.worker, 7, 2, LARGE_BYTES);
-    relay(&outbox, &link.worker, 7, 1, 3);
+    relay(&outbox, &link.worker, RUNNER(9, 1, NULL), 1);
+    relay(&outbox, &link.worker, RUNNER(7, 2, "vm"), LARGE_BYTES);
+    relay(&outbox, &link.worker, RUNNER(7, 1, "vm"), 3);
+    relay(&outbox, &link.worker, RUNNER(7, 2, NULL), 6);
+    relay(&outbox, &link.worker, RUNNER(7, 2, "container"), 7);
     carry(&link, &outbox, 3);
     ck_assert_str_eq(buffer_text(&link.arrived), "9.1:1 ");
     link_fini(&link);
-    relay(&outbox, NULL, 7, 2, 4);
+    relay(&outbox, NULL, RUNNER(7, 2, "vm"), 4);
 
     struct runner_ids named = {0}, kept = {0};
     outbox_list_runners(&outbox, &named);
-    ck_assert(named.count == 2 && runner_ids_have(&named, 7, 1) && runner_ids_have(&named, 7, 2));
-    runner_ids_add(&kept, 7, 2);
+    ck_assert(named.count == 4 && runner_ids_have(&named, RUNNER(7, 1, "vm")) &&
+              runner_ids_have(&named, RUNNER(7, 2, NULL)));
+    runner_ids_add(&kept, RUNNER(7, 2, "vm"));
 
     link_init(&link, 2);
     outbox_resend(&outbox, &link.worker, &kept);
-    relay(&outbox, &link.worker, 7, 2, 5);
+    relay(&outbox, &link.worker, RUNNER(7, 2, "vm"), 5);
     carry(&link, &outbox, 100);
     ck_assert_str_eq(buffer_text(&link.arrived), "7.2:131172 7.2:4 7.2:5 ");
     ck_assert_uint_eq(outbox.total_bytes, 0);
@@ -90,7 +94,7 @@ END_TEST
 START_TEST(output_is_counted_apart_from_messages)
 {
     struct outbox outbox = {0};
-    relay(&outbox, NULL, 1, 1, LARGE_BYTES);
+    relay(&outbox, NULL, RUNNER(1, 1, NULL), LARGE_BYTES);
     ck_assert_uint_eq(outbox.output_bytes, 0);
 
     Spate__RunnerId runner = SPATE__RUNNER_ID__INIT;

@@ -1,0 +1,123 @@
+#include "worker/supervisor/launch.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "engine/base/file.h"
+#include "engine/topology/plan.h"
+
+enum {
+    OUTPUT_FOLDER_MODE = 0777 /* less the umask, as a sink makes it */
+};
+
+/* Of an absolute path. Returns false at the root. */
+static bool cut_to_folder(char *path)
+{
+    char *slash = strrchr(path, '/');
+    if (!slash || !path[1])
+        return false;
+    slash[slash == path] = '\0';
+    return true;
+}
+
+/* A pattern needs the folder where its search begins. These two shorten `path` to what must be let through,
+ * and return false if this machine lacks it; then the stage is not placed here. */
+static bool reach_for_reading(char *path)
+{
+    while (access(path, F_OK) != 0) {
+        if (!strpbrk(path, "*?[") || !cut_to_folder(path))
+            return false;
+    }
+    return true;
+}
+
+/* A file needs its folder, since a sink keeps a side file there. */
+static bool reach_for_writing(char *path)
+{
+    if (*path && path[strlen(path) - 1] == '/')
+        return mkdir(path, OUTPUT_FOLDER_MODE) == 0 || errno == EEXIST;
+    struct stat file;
+    if (stat(path, &file) == 0 && !S_ISREG(file.st_mode))
+        return true;
+    return cut_to_folder(path) && access(path, F_OK) == 0;
+}
+
+static int add_line(struct buffer *list, const char *path, const char *shown, struct error *error)
+{
+    if (path && strchr(path, '\n'))
+        return error_set(error, ERROR_FAILED, "a launcher cannot be given a path with a line break: %s",
+                         shown);
+    if (path)
+        buffer_printf(list, "%s%s", list->size ? "\n" : "", path);
+    return 0;
+}
+
+static int list_paths(const struct launch *launch, Spate__LocalPath__Use use, struct buffer *list,
+                      struct error *error)
+{
+    int status = 0;
+    for (size_t i = 0; i < launch->path_count && status == 0; i++) {
+        char *path;
+        if (launch->paths[i]->use != use || local_path_resolve(launch->paths[i], &path, NULL) != 0)
+            continue; /* the runner will say which variable is not set */
+        if (use == SPATE__LOCAL_PATH__USE__READ ? reach_for_reading(path) : reach_for_writing(path))
+            status = add_line(list, path, launch->paths[i]->path, error);
+        free(path);
+    }
+    return status;
+}
+
+struct variable {
+    const char *name, *value;
+};
+
+static bool is_among(const char *entry, const struct variable *variables, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t size = strlen(variables[i].name);
+        if (strncmp(entry, variables[i].name, size) == 0 && entry[size] == '=')
+            return true;
+    }
+    return false;
+}
+
+static char **extend_environment(const struct variable *variables, size_t count, struct arena *arena)
+{
+    size_t inherited = 0;
+    while (environ[inherited])
+        inherited++;
+    char **environment = arena_new(arena, inherited + count + 1, sizeof *environment), **end = environment;
+    for (size_t i = 0; i < inherited; i++) {
+        if (!is_among(environ[i], variables, count))
+            *end++ = environ[i];
+    }
+    for (size_t i = 0; i < count; i++)
+        *end++ =
+            arena_format(arena, "%s=%s", variables[i].name, variables[i].value ? variables[i].value : "");
+    return environment;
+}
+
+int launch_environment(const struct launch *launch, const char *program, struct arena *arena,
+                       char ***environment, struct error *error)
+{
+    struct buffer read = {0}, written = {0}, hidden = {0};
+    bool has_failed = (launch->copy_folder && folder_make(launch->copy_folder, 0700, error)) ||
+                      list_paths(launch, SPATE__LOCAL_PATH__USE__READ, &read, error) ||
+                      list_paths(launch, SPATE__LOCAL_PATH__USE__WRITE, &written, error) ||
+                      add_line(&hidden, launch->key_path, launch->key_path, error) ||
+                      add_line(&hidden, launch->worker_folder, launch->worker_folder, error);
+    const struct variable variables[] = {
+        {"SPATE_CONFIG", launch->config},
+        {"SPATE_PROGRAM", program},
+        {"SPATE_LIBRARY_FOLDER", launch->library_folder},
+        {"SPATE_COPY_FOLDER", launch->copy_folder},
+        {"SPATE_READ_PATHS", buffer_text(&read)},
+        {"SPATE_WRITE_PATHS", buffer_text(&written)},
+        {"SPATE_PRIVATE_PATHS", buffer_text(&hidden)},
+    };
+    *environment = extend_environment(variables, COUNT_OF(variables), arena);
+    buffer_fini(&read);
+    buffer_fini(&written);
+    buffer_fini(&hidden);
+    return has_failed ? ERROR_FAILED : 0;
+}
