@@ -1,5 +1,6 @@
 #include "worker/supervisor/launch.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -61,7 +61,7 @@ static void tell_metrics_regularly(struct simulation *simulation, struct event *
 void fake_runner_boot(struct fake_runner *runner)
 {
     runner->is_booted = true;
-    herald_tell_listening(&runner->herald, NULL, NULL);
+    herald_tell_listening(&runner->herald, NULL);
     event_schedule(runner->simulation, METRICS_INTERVAL_NS,
                    (struct event){.happen = tell_metrics_regularly, .route = ROUTE_WITHIN, .runner = runner});
 }
