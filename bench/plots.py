@@ -46,13 +46,25 @@ class Plot:
                 draw_panel(axes, panel)
                 for time, _ in self.marks:
                     axes.axvline(time, color="0.3", linewidth=0.7, linestyle=":")
-            for time, text in self.marks:
+            left, right = column[0].get_xlim()
+            for time, text in join_close(self.marks, (right - left) / 40):
                 column[0].annotate(text, (time, 1.03), xycoords=("data", "axes fraction"), rotation=60,
                                    rotation_mode="anchor", fontsize=8)
             column[-1].set_xlabel(self.time_label)
             figure.align_ylabels()
             figure.savefig(path, metadata={"Date": None})
         print(f"  plot: {path}")
+
+
+def join_close(marks: list[tuple[float, str]], gap: float) -> list[tuple[float, str]]:
+    """So that their labels do not overlap."""
+    joined: list[tuple[float, str]] = []
+    for time, text in sorted(marks):
+        if joined and time - joined[-1][0] < gap:
+            joined[-1] = (joined[-1][0], f"{joined[-1][1]},\n{text}")
+        else:
+            joined.append((time, text))
+    return joined
 
 
 def draw_panel(axes: Any, panel: Panel) -> None:
