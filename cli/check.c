@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/shared/describe.h"
+#include "cli/shared/requirements.h"
 #include "engine/config/fields.h"
 #include "engine/topology/plan.h"
 #include "engine/topology/scale_settings.h"
@@ -184,6 +185,7 @@ static void print_plan(const struct plan *plan)
     table_print(&chains, stdout);
     putchar('\n');
     print_guarantees(plan);
+    requirements_print(plan->graph, stdout);
 }
 
 /* ---- For scripts ---- */
@@ -202,17 +204,21 @@ static json_t *operator_json(const struct plan *plan, uint32_t index)
 {
     const struct plan_operator *planned = &plan->operators[index];
     json_t *inputs = json_array(), *streams = json_object();
-    for (uint32_t i = 0; i < planned->input_count; i++)
-        json_array_append_new(inputs, input_json(plan, &planned->inputs[i], is_chained(plan, planned)));
+    for (uint32_t i = 0; i < planned->input_count; i++) {
+        json_t *input = input_json(plan, &planned->inputs[i], is_chained(plan, planned));
+        json_object_set_new(input, "link", link_json(plan->graph, index, i));
+        json_array_append_new(inputs, input);
+    }
     for (uint32_t i = 0; i < planned->stream_count; i++) {
         const struct plan_stream *stream = &planned->streams[i];
         json_object_set_new(
             streams, stream->name,
             json_pack("{s:o, s:b}", "fields", schema_json(&stream->schema), "event_time", stream->has_times));
     }
-    return json_pack("{s:o, s:i, s:o, s:o, s:s?}", "use", json_text(plan->graph->operators[index]->use),
+    return json_pack("{s:o, s:i, s:o, s:o, s:s?, s:o}", "use", json_text(plan->graph->operators[index]->use),
                      "chain", (int)planned->stage, "from", inputs, "streams", streams, "guarantee",
-                     guarantee_names[promise_of(planned).guarantee]);
+                     guarantee_names[promise_of(planned).guarantee], "place",
+                     place_json(plan->graph->operators[index]->place));
 }
 
 static json_t *chain_json(const struct plan *plan, uint32_t index)
@@ -240,10 +246,11 @@ static json_t *plan_json(const struct plan *plan)
                                 format_duration(graph->restart_backoff_ns).text, "max_backoff",
                                 format_duration(graph->restart_max_backoff_ns).text);
     struct amount_text memory = format_size(plan->memory_limit_bytes);
-    return json_pack("{s:s, s:i, s:s, s:o, s:s?, s:o, s:o}", "name", plan->name, "key_groups",
+    return json_pack("{s:s, s:i, s:s, s:o, s:s?, s:o, s:o, s:o}", "name", plan->name, "key_groups",
                      (int)plan->key_groups, "checkpoint",
                      plan->checkpoint_interval_ns ? interval.text : "off", "restart", restart, "memory",
-                     plan->memory_limit_bytes ? memory.text : NULL, "operators", operators, "chains", chains);
+                     plan->memory_limit_bytes ? memory.text : NULL, "placement", goal_json(graph->placement),
+                     "operators", operators, "chains", chains);
 }
 
 static int run(const void *given, char *const *arguments, struct error *error)

@@ -83,7 +83,11 @@ void table_print(struct table *table, FILE *stream)
         widths[i % table->columns] = MAX_OF(widths[i % table->columns], character_count(table->cells[i]));
     for (size_t i = 0; i < table->cell_count; i += table->columns)
         print_row(table, table->cells + i, widths, stream);
+    table_discard(table);
+}
 
+void table_discard(struct table *table)
+{
     for (size_t i = 0; i < table->cell_count; i++)
         free(table->cells[i]);
     free(table->cells);

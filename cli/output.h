@@ -30,6 +30,7 @@ void table_cell(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 
 /* Prints the table and frees its cells. */
 void table_print(struct table *table, FILE *stream);
+void table_discard(struct table *table);
 
 /* Short text that is returned by value: printf("%s", count_label(rows).text). */
 struct label {

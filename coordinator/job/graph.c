@@ -1,6 +1,7 @@
 /* A graph comes from a client, so nothing that indexes by it may trust it. */
 #include "coordinator/job/internal.h"
 #include "engine/base/suggest.h"
+#include "engine/topology/place.h"
 #include "engine/topology/plan.h"
 
 bool graph_stage_reads(const Spate__Graph *graph, uint32_t stage, uint32_t from_stage)
@@ -31,6 +32,106 @@ static bool stage_is_valid(const Spate__Graph *graph, uint32_t index)
            (!stage->scale || scale_policy_of_stage(graph, index).is_on);
 }
 
+/* Not NaN either. */
+static bool is_amount(double amount)
+{
+    return amount >= 0 && amount <= PLACE_MAX_AMOUNT;
+}
+
+static bool is_term(const char *text)
+{
+    return *text && strlen(text) <= PLACE_MAX_TERM_BYTES;
+}
+
+static bool bounds_are_valid(Spate__SatisfactionBound *const *bounds, size_t count)
+{
+    bool is_valid = count <= PLACE_MAX_BOUNDS;
+    for (size_t i = 0; is_valid && i < count; i++)
+        is_valid = is_term(bounds[i]->scope) && bounds[i]->least >= 0 && bounds[i]->least <= 1;
+    return is_valid;
+}
+
+static bool requirements_are_valid(Spate__Requirement *const *requirements, size_t count)
+{
+    bool is_valid = count <= PLACE_MAX_REQUIREMENTS;
+    for (size_t i = 0; is_valid && i < count; i++) {
+        const Spate__Requirement *requirement = requirements[i];
+        is_valid = is_term(requirement->objective) && requirement->n_values >= 1 &&
+                   requirement->n_values <= PLACE_MAX_VALUES &&
+                   requirement->n_preferences == requirement->n_values;
+        for (size_t value = 0; is_valid && value < requirement->n_values; value++)
+            is_valid = is_term(requirement->values[value]) && requirement->preferences[value] > 0 &&
+                       requirement->preferences[value] <= 1;
+        for (size_t earlier = 0; is_valid && earlier < i; earlier++)
+            is_valid = strcmp(requirements[earlier]->objective, requirement->objective) != 0;
+    }
+    return is_valid;
+}
+
+static bool place_is_valid(const Spate__Place *place)
+{
+    bool is_valid =
+        place->n_pins <= PLACE_MAX_PINS && is_amount(place->cores) && is_amount(place->capacity) &&
+        (!place->has_capacity || place->capacity > 0) && is_amount(place->rate) &&
+        is_amount(place->selectivity) && is_amount(place->row_bytes) &&
+        (!place->has_deadline_ns || (place->deadline_ns > 0 && place->deadline_ns <= PLACE_MAX_DEADLINE_NS));
+    for (size_t i = 0; is_valid && i < place->n_pins; i++)
+        is_valid = is_term(place->pins[i]);
+    return is_valid && bounds_are_valid(place->bounds, place->n_bounds) &&
+           requirements_are_valid(place->requirements, place->n_requirements);
+}
+
+static bool goal_is_valid(const Spate__PlacementGoal *goal)
+{
+    return (unsigned)goal->objective <= SPATE__PLACEMENT_GOAL__OBJECTIVE__SATISFACTION &&
+           is_amount(goal->budget) && bounds_are_valid(goal->bounds, goal->n_bounds);
+}
+
+static bool starts_its_stage(const Spate__Graph *graph, uint32_t index)
+{
+    for (uint32_t i = 0; i < index; i++) {
+        if (graph->operators[i]->stage == graph->operators[index]->stage)
+            return false;
+    }
+    return true;
+}
+
+/* The streams into an operator start at `*next`, in the order of its inputs, and are those of its stage. */
+static bool inputs_are_valid(const Spate__Graph *graph, uint32_t index, size_t *next)
+{
+    uint32_t stage = graph->operators[index]->stage;
+    bool is_read[PLAN_MAX_OPERATORS] = {0};
+    for (uint32_t input = 0; *next < graph->n_streams && graph->streams[*next]->to_operator == index;
+         input++) {
+        const Spate__Graph__Stream *stream = graph->streams[(*next)++];
+        if (stream->input != input || input >= PLAN_MAX_INPUTS || stream->from_operator >= index ||
+            !graph_stage_reads(graph, stage, graph->operators[stream->from_operator]->stage) ||
+            !requirements_are_valid(stream->requirements, stream->n_requirements))
+            return false;
+        is_read[graph->operators[stream->from_operator]->stage] = true;
+    }
+    /* A graph that an earlier version stored lists no streams. */
+    for (size_t i = 0; graph->n_streams > 0 && i < graph->stages[stage]->n_inputs; i++) {
+        if (!is_read[graph->stages[stage]->inputs[i]])
+            return false;
+    }
+    return true;
+}
+
+static bool placement_parts_are_valid(const Spate__Graph *graph)
+{
+    size_t next_stream = 0;
+    for (uint32_t i = 0; i < graph->n_operators; i++) {
+        const Spate__Place *place = graph->operators[i]->place;
+        bool is_first = starts_its_stage(graph, i);
+        if (place && !(is_first && place_is_valid(place)))
+            return false;
+        if (is_first && !inputs_are_valid(graph, i, &next_stream))
+            return false;
+    }
+    return next_stream == graph->n_streams && (!graph->placement || goal_is_valid(graph->placement));
+}
+
 int graph_validate(const Spate__Graph *graph, struct error *error)
 {
     bool is_valid = graph->key_groups >= 1 && graph->key_groups <= PLAN_MAX_KEY_GROUPS &&
@@ -41,6 +142,7 @@ int graph_validate(const Spate__Graph *graph, struct error *error)
         is_valid = graph->operators[i]->stage < graph->n_stages;
     for (uint32_t i = 0; is_valid && i < graph->n_stages; i++)
         is_valid = stage_is_valid(graph, i);
+    is_valid = is_valid && placement_parts_are_valid(graph);
     return is_valid ? 0 : error_set(error, ERROR_INVALID, "the topology's graph is not well formed");
 }
 

@@ -98,4 +98,14 @@ uint32_t infrastructure_find_node(const struct infrastructure *infrastructure, c
 const struct link *infrastructure_link(const struct infrastructure *infrastructure, uint32_t from_node,
                                        uint32_t to_node);
 
+/* The first link with exactly these ends, in either order; or NULL. */
+const struct link *infrastructure_listed_link(const struct infrastructure *infrastructure,
+                                              struct link_end one, struct link_end other);
+
+/* The set of the first `count` configurations. */
+uint64_t infrastructure_all_configs(uint32_t count);
+
+/* The objective's value, or NULL. */
+const char *offers_find(const struct offers *offers, const char *objective);
+
 #endif

@@ -27,6 +27,8 @@ static const spate_option operator_keys[] = {
     {"grouping", SPATE_OPTION_CHOICE, MEMBER(spread.grouping), .choices = GROUPINGS},
     {"parallelism", SPATE_OPTION_INT, MEMBER(parallelism), .minimum = "1"},
     {"scale", SPATE_OPTION_NODE, MEMBER(scale_node)},
+    {"place", SPATE_OPTION_NODE, MEMBER(place_node)},
+    {"link", SPATE_OPTION_NODE, MEMBER(link_node)},
     {"time", SPATE_OPTION_NODE, MEMBER(time)},
     {"on_reject", SPATE_OPTION_CHOICE, MEMBER(on_reject), .choices = "continue|fail"},
     {0},
@@ -39,6 +41,7 @@ static const spate_option input_keys[] = {
      .help = "It names the operator to read from."},
     {"key", SPATE_OPTION_NODE, MEMBER(spread.key)},
     {"grouping", SPATE_OPTION_CHOICE, MEMBER(spread.grouping), .choices = GROUPINGS},
+    {"link", SPATE_OPTION_NODE, MEMBER(link_node)},
     {"prefix", SPATE_OPTION_STRING, MEMBER(prefix)},
     {0},
 };
@@ -87,7 +90,8 @@ static int read_input(struct planner *planner, const struct declaration *declara
         return node_error(own ? own : spate_node_find(declaration->body, "grouping"), planner->error,
                           "'grouping: partial-key' needs a 'key'");
     }
-    return 0;
+    input->link = declaration->link;
+    return requirements_read(input->link_node, "link", &planner->arena, &input->link, planner->error);
 }
 
 static int read_inputs(struct planner *planner, struct declaration *declaration)
@@ -123,6 +127,12 @@ int declaration_read(struct planner *planner, struct declaration *declaration)
                           "parallelism %" PRId64 " is above the limit of %u, which 'key_groups' sets",
                           declaration->parallelism, planner->plan.key_groups);
     if (declaration->scale_node && declaration_read_scale(planner, declaration) != 0)
+        return ERROR_INVALID;
+    if (declaration->place_node &&
+        place_read(declaration->place_node, &planner->arena, &declaration->place, planner->error) != 0)
+        return ERROR_INVALID;
+    if (requirements_read(declaration->link_node, "link", &planner->arena, &declaration->link,
+                          planner->error) != 0)
         return ERROR_INVALID;
     return read_inputs(planner, declaration);
 }

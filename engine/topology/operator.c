@@ -50,9 +50,13 @@ static int check_keys_suit_kind(const struct declaration *declaration, spate_kin
         if (declaration->time)
             return node_error(declaration->time, error,
                               "'time' belongs on a spout; a bolt inherits event time");
+        if (declaration->place && declaration->place->has_rate)
+            return node_error(
+                spate_node_find(declaration->place_node, "rate"), error,
+                "'rate' belongs on a spout; a bolt's follows from its inputs and 'selectivity'");
         return 0;
     }
-    static const char *const input_keys[] = {"from", "key", "grouping"};
+    static const char *const input_keys[] = {"from", "key", "grouping", "link"};
     for (size_t i = 0; i < COUNT_OF(input_keys); i++) {
         const spate_node *node = spate_node_find(declaration->body, input_keys[i]);
         if (node)

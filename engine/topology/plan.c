@@ -18,6 +18,7 @@ struct top_level {
     const spate_node *params;
     const char *checkpoint;
     const spate_node *restart;
+    const spate_node *placement;
     int64_t memory_bytes;
     int64_t key_groups;
     const spate_node *operators;
@@ -32,6 +33,7 @@ static const spate_option top_level_keys[] = {
     {"params", SPATE_OPTION_NODE, MEMBER(params)},
     {"checkpoint", SPATE_OPTION_STRING, MEMBER(checkpoint)},
     {"restart", SPATE_OPTION_NODE, MEMBER(restart)},
+    {"placement", SPATE_OPTION_NODE, MEMBER(placement)},
     {"memory", SPATE_OPTION_SIZE, MEMBER(memory_bytes), .minimum = "16MiB"},
     {"key_groups", SPATE_OPTION_INT, MEMBER(key_groups), .minimum = "1", .maximum = "32768"},
     {"operators", SPATE_OPTION_NODE, MEMBER(operators), .flags = SPATE_OPTION_REQUIRED,
@@ -138,7 +140,8 @@ static int read_top_level(struct planner *planner, spate_node *root, const spate
         parameters_apply(root, planner->source, secrets, &planner->arena, error) != 0 ||
         options_read(&planner->reader, root, root, top_level_keys, &top, error) != 0 ||
         read_checkpoint(spate_node_find(root, "checkpoint"), &plan->checkpoint_interval_ns, error) != 0 ||
-        read_restart(planner, spate_node_find(root, "restart")) != 0)
+        read_restart(planner, spate_node_find(root, "restart")) != 0 ||
+        placement_goal_read(top.placement, &planner->arena, &planner->goal, error) != 0)
         return ERROR_INVALID;
     if (top.name && !plan_name_is_valid(top.name, true))
         return node_error(

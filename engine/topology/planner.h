@@ -3,6 +3,7 @@
 #define ENGINE_TOPOLOGY_PLANNER_H
 
 #include "engine/config/options.h"
+#include "engine/topology/place.h"
 #include "engine/topology/plan.h"
 
 /* How rows are spread over an operator's tasks, as written on the operator or on one entry of its `from`. */
@@ -21,6 +22,8 @@ struct declared_input {
     const char *reference; /* "op" or "op.stream" */
     const char *prefix;    /* or NULL */
     struct spread spread;  /* with what it inherits from the operator */
+    const spate_node *link_node;
+    struct requirement_list link; /* likewise */
     struct declaration *from;
     const char *stream;
 };
@@ -34,6 +37,10 @@ struct declaration {
     const spate_node *from;
     const spate_node *time;
     const spate_node *scale_node;
+    const spate_node *place_node;
+    const spate_node *link_node;
+    Spate__Place *place; /* or NULL */
+    struct requirement_list link;
     struct spread spread;
     int64_t parallelism;
     int on_reject;
@@ -71,6 +78,7 @@ struct planner {
     const char **libraries;           /* absolute paths, each once */
     size_t library_count;
     struct restart_policy restart;
+    Spate__PlacementGoal *goal; /* or NULL */
 
     /* Only during plan_new. */
     const Spate__Source *source;

@@ -6,10 +6,11 @@
 static bool chains_to_its_input(const struct planner *planner, const struct declaration *declaration,
                                 const Spate__Graph *graph)
 {
-    if (declaration->input_count != 1 || declaration->parallelism != 0)
+    if (declaration->input_count != 1 || declaration->parallelism != 0 || declaration->place ||
+        declaration->link_node)
         return false;
     const struct declared_input *input = &declaration->inputs[0];
-    if (input->spread.key || input->spread.grouping != GROUPING_UNSET)
+    if (input->spread.key || input->spread.grouping != GROUPING_UNSET || input->link_node)
         return false;
     return !planner->operators[declaration->index].single_task_reason ||
            graph->stages[planner->operators[input->from->index].stage]->single_task_reason;
@@ -117,6 +118,22 @@ static void describe_live_options(struct arena *arena, const spate_option *table
     }
 }
 
+static void add_streams(struct planner *planner, const struct declaration *declaration, Spate__Graph *graph)
+{
+    const struct plan_operator *planned = &planner->operators[declaration->index];
+    for (uint32_t i = 0; i < planned->input_count; i++) {
+        Spate__Graph__Stream *stream = arena_new(&planner->arena, 1, sizeof *stream);
+        spate__graph__stream__init(stream);
+        stream->from_operator = planned->inputs[i].from;
+        stream->to_operator = declaration->index;
+        stream->input = i;
+        stream->has_is_broadcast = stream->is_broadcast = planned->inputs[i].grouping == GROUPING_ALL;
+        stream->n_requirements = declaration->inputs[i].link.count;
+        stream->requirements = declaration->inputs[i].link.items;
+        graph->streams[graph->n_streams++] = stream;
+    }
+}
+
 static void add_operator(struct planner *planner, const struct declaration *declaration, Spate__Graph *graph)
 {
     struct plan_operator *planned = &planner->operators[declaration->index];
@@ -125,12 +142,14 @@ static void add_operator(struct planner *planner, const struct declaration *decl
     } else {
         planned->stage = (uint32_t)graph->n_stages++;
         graph->stages[planned->stage] = stage_starting_at(planner, declaration);
+        add_streams(planner, declaration, graph);
     }
     Spate__Graph__Operator *described = arena_new(&planner->arena, 1, sizeof *described);
     spate__graph__operator__init(described);
     described->name = arena_text(&planner->arena, planned->name);
     described->use = arena_text(&planner->arena, declaration->use);
     described->stage = planned->stage;
+    described->place = declaration->place;
     const spate_operator *descriptor = &planned->descriptor;
     described->shape = describe_state(&planner->arena, planned);
     described->has_migrates = described->migrates =
@@ -154,6 +173,11 @@ void stages_build(struct planner *planner)
     graph->restart_max_backoff_ns = planner->restart.max_backoff_ns;
     graph->operators = arena_new(&planner->arena, plan->operator_count, sizeof *graph->operators);
     graph->stages = arena_new(&planner->arena, plan->operator_count, sizeof *graph->stages);
+    graph->placement = planner->goal;
+    size_t input_count = 0;
+    for (uint32_t i = 0; i < plan->operator_count; i++)
+        input_count += plan->operators[i].input_count;
+    graph->streams = arena_new(&planner->arena, input_count, sizeof *graph->streams);
     for (uint32_t i = 0; i < plan->operator_count; i++)
         add_operator(planner, planner->sorted[i], graph);
 
