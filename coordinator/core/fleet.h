@@ -14,7 +14,7 @@ bool seat_can_run(const struct seat *seat, uint32_t stage);
 /* Whether its answer about the paths is missing, and worth waiting for. */
 bool seat_is_awaited(const struct worker_link *worker, const struct seat *seat);
 int seats_check_stage(const struct topology *topology, uint32_t stage, struct error *error) MUST_CHECK;
-uint32_t stage_head(const Spate__Graph *graph, uint32_t stage); /* the index of its first operator */
+uint32_t stage_first(const Spate__Graph *graph, uint32_t stage); /* the index of its first operator */
 const char *stage_name(const Spate__Graph *graph, uint32_t stage);
 
 /* ---- placement.c ---- */

@@ -80,7 +80,7 @@ static struct need first_need(struct topology *topology, uint32_t stage, uint32_
     const Spate__Graph__Stage *shape = topology->graph->stages[stage];
     const Spate__Checkpoint *checkpoint = topology->origin.checkpoint;
     const Spate__Checkpoint__Operator *saved =
-        checkpoint ? checkpoint->operators[stage_head(topology->graph, stage)] : NULL;
+        checkpoint ? checkpoint->operators[stage_first(topology->graph, stage)] : NULL;
     struct scale_policy policy = scale_policy_of_stage(topology->graph, stage);
     *parallelism = saved && shape->scale ? CLAMP(saved->parallelism, policy.minimum, policy.maximum)
                                          : shape->parallelism;

@@ -83,7 +83,7 @@ bool seat_is_awaited(const struct worker_link *worker, const struct seat *seat)
            seat->topology->core->now.steady_ns - seat->asked_ns < patience_ns;
 }
 
-uint32_t stage_head(const Spate__Graph *graph, uint32_t stage)
+uint32_t stage_first(const Spate__Graph *graph, uint32_t stage)
 {
     uint32_t index = 0;
     while (index + 1 < graph->n_operators && graph->operators[index]->stage != stage)
@@ -93,7 +93,7 @@ uint32_t stage_head(const Spate__Graph *graph, uint32_t stage)
 
 const char *stage_name(const Spate__Graph *graph, uint32_t stage)
 {
-    return graph->operators[stage_head(graph, stage)]->name;
+    return graph->operators[stage_first(graph, stage)]->name;
 }
 
 int seats_check_stage(const struct topology *topology, uint32_t stage, struct error *error)
