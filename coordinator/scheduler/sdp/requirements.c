@@ -4,7 +4,7 @@
 
 #include "engine/base/suggest.h"
 
-const Spate__Graph__Operator *stage_head(const Spate__Graph *graph, uint32_t stage)
+const Spate__Graph__Operator *stage_first_operator(const Spate__Graph *graph, uint32_t stage)
 {
     size_t index = 0;
     while (index + 1 < graph->n_operators && graph->operators[index]->stage != stage)
@@ -15,7 +15,7 @@ const Spate__Graph__Operator *stage_head(const Spate__Graph *graph, uint32_t sta
 const Spate__Place *stage_place(const Spate__Graph *graph, uint32_t stage)
 {
     static const Spate__Place NOTHING = SPATE__PLACE__INIT;
-    const Spate__Place *place = stage_head(graph, stage)->place;
+    const Spate__Place *place = stage_first_operator(graph, stage)->place;
     return place ? place : &NOTHING;
 }
 

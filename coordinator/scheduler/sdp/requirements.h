@@ -5,7 +5,7 @@
 #include "coordinator/scheduler/placement.h"
 
 /* The operator that gives a stage its name and its `place`. */
-const Spate__Graph__Operator *stage_head(const Spate__Graph *graph, uint32_t stage);
+const Spate__Graph__Operator *stage_first_operator(const Spate__Graph *graph, uint32_t stage);
 
 /* Never NULL: one that states nothing stands in. */
 const Spate__Place *stage_place(const Spate__Graph *graph, uint32_t stage);
