@@ -1,8 +1,11 @@
+import threading
+
 import pytest
 
 pytest.register_assert_rewrite("support", "topologies")
 
-from support import Cluster, Spate  # noqa: E402 (it must follow the call above)
+from relays import Relay  # noqa: E402 (these must follow the call above)
+from support import Cluster, Spate  # noqa: E402
 
 
 @pytest.fixture
@@ -29,3 +32,12 @@ def cluster(coordinator):
 def library(spate):
     """libraries/mine.c, compiled into the test's folder."""
     return spate.compile("mine")
+
+
+@pytest.fixture
+def relay(spate):
+    """Workers that it adds to a cluster reach each other through it."""
+    with Relay(spate.compile("detour")) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()

@@ -13,8 +13,8 @@ CONTAINER = ROOT / "conf/launchers/container.sh"
 
 @functools.cache
 def why_not_here():
-    trial = subprocess.run(["bwrap", "--unshare-user-try", "--unshare-pid", "--ro-bind", "/", "/", "--proc", "/proc",
-                            "true"], capture_output=True, text=True)
+    words = "bwrap --unshare-user-try --unshare-pid --ro-bind / / --proc /proc true".split()
+    trial = subprocess.run(words, capture_output=True, text=True)
     return trial.stderr.strip() if trial.returncode else None
 
 

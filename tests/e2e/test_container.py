@@ -18,13 +18,14 @@ def inside(spate):
     def run(script, read=(), write=()):
         def lines(*names):
             return "\n".join(f"{spate.folder}/{name}" for name in names)
-        environment = {**os.environ, **container_environment(), "LC_ALL": "C", "SPATE_PROGRAM": "/usr/bin/env",
+        environment = {**os.environ, **container_environment(), "LC_ALL": "C",
+                       "SPATE_PROGRAM": "/usr/bin/env",
                        "SPATE_READ_PATHS": lines(*read), "SPATE_WRITE_PATHS": lines(*write),
                        "SPATE_PRIVATE_PATHS": lines("site/keys/w1.key", "site/w1"),
                        "SPATE_LIBRARY_FOLDER": lines("site/w1/shipped-libraries/1"),
                        "SPATE_COPY_FOLDER": lines("site/w1/checkpoints/1")}
-        return subprocess.run([CONTAINER, "env", "-C", spate.folder, "sh", "-c", script], env=environment, text=True,
-                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
+        return subprocess.run([CONTAINER, "env", "-C", spate.folder, "sh", "-c", script], env=environment,
+                              text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
     return run
 
 
@@ -36,7 +37,7 @@ def test_a_container_has_its_own_namespaces_and_no_privileges(inside):
 
 
 def test_a_container_sees_only_the_declared_paths(spate, inside):
-    for name in ("data/in put.csv", "data/other.csv", "out/read.csv", "elsewhere/linked.csv", "conf/topology.yaml"):
+    for name in ("data/in put.csv", "data/other.csv", "out/read.csv", "elsewhere/linked.csv", "conf/x"):
         spate.write(name, f"{name}\n")
     (spate.folder / "out/link.csv").symlink_to(spate.folder / "elsewhere/linked.csv")
     paths = {"read": ["conf/../data/in put.csv", "out/read.csv", "out/link.csv"], "write": ["out"]}
@@ -53,10 +54,9 @@ def test_a_container_sees_only_the_declared_paths(spate, inside):
 def test_a_declared_folder_never_shows_the_workers_key_or_state(spate, inside, use, folder):
     (spate.folder / "alias").symlink_to("site")
     spate.write("site/rows.csv", "rows\n")
-    assert inside(f"find {folder}/ site -type f -exec cat {{}} + | sort -u", **{use: [folder]}).count("rows") > 0
-    seen = inside(f"cat {folder}/keys/* site/keys/* {folder}/w1/*/2/*; mv {folder}/keys {folder}/moved",
-                  **{use: [folder]})
-    assert "the key" not in seen and "state" not in seen
+    script = f"for at in {folder} site; do cat $at/*.csv $at/keys/* $at/w1/*/2/*; done; mv site/keys site/x"
+    seen = inside(script, **{use: [folder]})
+    assert seen.count("rows\n") == 2 and "the key" not in seen and "topology's state" not in seen
     assert spate.read("site/keys/w1.key") == "the key"
 
 
