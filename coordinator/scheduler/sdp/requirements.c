@@ -40,6 +40,12 @@ double requirement_preference(const Spate__Requirement *requirement, const struc
     return MIN_OF(best, 1);
 }
 
+double requirement_preference_on(const Spate__Requirement *requirement, const struct node *node, const struct node_config *config)
+{
+    bool is_replaced = offers_have(&config->offers, requirement->objective);
+    return requirement_preference(requirement, is_replaced ? &config->offers : &node->offers);
+}
+
 bool place_allows_node(const Spate__Place *place, const struct node *node)
 {
     for (size_t i = 0; i < place->n_pins; i++)
@@ -64,13 +70,9 @@ bool placement_is_lawful(const struct infrastructure *infrastructure, const Spat
         return false;
     const Spate__Place *place = stage_place(graph, stage);
     const struct node *host = &infrastructure->nodes[node];
-    const struct offers *of_config = &infrastructure->node_configs[config].offers;
-    for (size_t i = 0; i < place->n_requirements; i++) {
-        const Spate__Requirement *requirement = place->requirements[i];
-        bool is_replaced = offers_have(of_config, requirement->objective);
-        if (requirement_preference(requirement, is_replaced ? of_config : &host->offers) <= 0)
+    for (size_t i = 0; i < place->n_requirements; i++)
+        if (requirement_preference_on(place->requirements[i], host, &infrastructure->node_configs[config]) <= 0)
             return false;
-    }
     return (host->configs >> config & 1) && place_allows_node(place, host);
 }
 
