@@ -32,7 +32,10 @@ objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 HEADERS := $(call sources_in,include,*.h)
 PROTOS := $(wildcard proto/*.proto)
 GENERATED := $(PROTOS:%.proto=$(BUILD)/generated/%.pb-c.c)
-OBJECTS := $(call objects_of,$(call sources_in,engine operators worker coordinator,*.c)) $(GENERATED:.c=.o)
+SOLVER_SOURCE := coordinator/scheduler/glpk/module.c
+SOLVER := lib/spate/glpk.so
+SOURCES := $(filter-out $(SOLVER_SOURCE),$(call sources_in,engine operators worker coordinator,*.c))
+OBJECTS := $(call objects_of,$(SOURCES)) $(GENERATED:.c=.o)
 CLI_OBJECTS := $(call objects_of,$(call sources_in,cli,*.c))
 TESTING_OBJECTS := $(call objects_of,$(call sources_in,testing,*.c))
 SUPPORT_OBJECTS := $(call objects_of,$(call sources_in,tests/support,*.c))
@@ -59,7 +62,7 @@ all: $(BUILD)/spate $(EXAMPLE_LIBRARIES)
 needs-%:
 	@$(PACKAGES) check $*
 
-$(BUILD)/spate: $(CLI_OBJECTS) $(OBJECTS)
+$(BUILD)/spate: $(CLI_OBJECTS) $(OBJECTS) | $(BUILD)/$(SOLVER)
 	@echo "link $@"
 	@$(LINK) -o $@ $^ $(LDLIBS)
 
@@ -75,6 +78,13 @@ $(BUILD)/objects/%.o: %.c | needs-build $(GENERATED)
 	@mkdir -p $(@D)
 	@$(COMPILE) -c -o $@ $<
 
+# GLPK is under the GPL, so only this module links it. Programs load it when they need it.
+$(call objects_of,$(SOLVER_SOURCE)): private COMPILE += -fPIC
+$(BUILD)/$(SOLVER): $(call objects_of,$(SOLVER_SOURCE))
+	@echo "link $@"
+	@mkdir -p $(@D)
+	@$(CC) $(SANITIZER) -pthread $(CFLAGS) $(LDFLAGS) -shared -o $@ $^ -lglpk
+
 # Operator libraries see spate.h alone, as a user's do.
 $(BUILD)/%.so: %.c $(HEADERS) | needs-build
 	@mkdir -p $(@D)
@@ -82,7 +92,7 @@ $(BUILD)/%.so: %.c $(HEADERS) | needs-build
 
 $(SUPPORT_OBJECTS) $(SUITES:$(BUILD)/%=$(BUILD)/objects/%.o): | needs-unit
 
-$(BUILD)/libtest.a: $(OBJECTS) $(TESTING_OBJECTS) $(SUPPORT_OBJECTS)
+$(BUILD)/libtest.a: $(OBJECTS) $(TESTING_OBJECTS) $(SUPPORT_OBJECTS) | $(BUILD)/$(SOLVER)
 	@rm -f $@ && $(AR) rcsT $@ $^
 
 $(BUILD)/tests/%_test: $(BUILD)/objects/tests/%_test.o $(BUILD)/libtest.a | $(TEST_LIBRARIES)

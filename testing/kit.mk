@@ -33,10 +33,12 @@ $(BUILD)/lib/pkgconfig/%.pc: testing/%.pc.in testing/kit.mk cli/main.c
 
 install: all
 	install -D -m 755 $(BUILD)/spate $(ROOT)/bin/spate
+	install -D -m 644 $(BUILD)/$(SOLVER) $(ROOT)/$(SOLVER)
 	@for file in $(HEADERS) $(KIT_FILES); do install -v -D -m 644 $(BUILD)/$$file $(ROOT)/$$file || exit; done
 
 uninstall:
-	@for file in bin/spate $(HEADERS) $(KIT_FILES); do rm -v -f $(ROOT)/$$file || exit; done
+	@for file in bin/spate $(SOLVER) $(HEADERS) $(KIT_FILES); do rm -v -f $(ROOT)/$$file || exit; done
+	@[ ! -d $(ROOT)/lib/spate ] || rmdir --ignore-fail-on-non-empty $(ROOT)/lib/spate
 	@[ ! -d $(ROOT)/include/spate ] || rmdir --ignore-fail-on-non-empty $(ROOT)/include/spate
 
 # The assembler reads these, so the compiler does not list them.

@@ -102,7 +102,8 @@ static void note_outcome(struct run *run, const char *routine, int code)
         snprintf(run->result->failure, sizeof run->result->failure, "%s returned %d", routine, code);
 }
 
-/* Without its presolver, which would renumber the columns, glp_intopt needs an optimal basis to start from. */
+/* Without its presolver, which would renumber the columns, glp_intopt needs an optimal basis to start from.
+ */
 static bool solve_relaxation(struct run *run)
 {
     glp_smcp settings;
@@ -187,4 +188,5 @@ static void solve(const struct milp *milp, int64_t deadline_ns, struct milp_resu
         pthread_mutex_unlock(&turn);
 }
 
-__attribute__((visibility("default"))) const struct milp_solver spate_milp_solver = {MILP_SOLVER_VERSION, solve};
+__attribute__((visibility("default")))
+const struct milp_solver spate_milp_solver = {MILP_SOLVER_VERSION, solve};

@@ -33,7 +33,8 @@ static double bound_share(uint32_t bound, const uint32_t *bounds, uint32_t count
     return 0;
 }
 
-static double choice_share(const struct aim *aim, const struct problem_stage *stage, const struct choice *choice)
+static double choice_share(const struct aim *aim, const struct problem_stage *stage,
+                           const struct choice *choice)
 {
     if (aim->kind == AIM_BOUND)
         return bound_share(aim->index, stage->bounds, stage->bound_count, choice->bound_penalties);
@@ -69,8 +70,9 @@ static double *find_task_floors(const struct aim *aim, const struct problem *pro
     return floors;
 }
 
-static double pair_floor(const struct aim *aim, const struct problem *problem, const struct problem_stream *stream,
-                         uint32_t sender, uint32_t receiver, double if_free)
+static double pair_floor(const struct aim *aim, const struct problem *problem,
+                         const struct problem_stream *stream, uint32_t sender, uint32_t receiver,
+                         double if_free)
 {
     uint8_t config = problem->held_configs[problem_pair(problem, stream, sender, receiver)];
     if (config == PROBLEM_NO_CONFIG)
@@ -84,8 +86,8 @@ static double pair_floor(const struct aim *aim, const struct problem *problem, c
 }
 
 /* Times follow the slowest path, and all else adds up. */
-static void add_stream(const struct aim *aim, const struct problem *problem, const struct problem_stream *stream,
-                       const double *totals, double *arrivals)
+static void add_stream(const struct aim *aim, const struct problem *problem,
+                       const struct problem_stream *stream, const double *totals, double *arrivals)
 {
     double if_free = INFINITY;
     for (uint64_t left = stream->configs; left; left &= left - 1)
@@ -94,7 +96,8 @@ static void add_stream(const struct aim *aim, const struct problem *problem, con
     for (uint32_t sender = from->first_task; sender < from->first_task + from->task_count; sender++) {
         for (uint32_t task = to->first_task; task < to->first_task + to->task_count; task++) {
             double share = pair_floor(aim, problem, stream, sender, task, if_free);
-            arrivals[task] = is_about_time(aim) ? MAX_OF(arrivals[task], totals[sender] + share) : arrivals[task] + share;
+            arrivals[task] =
+                is_about_time(aim) ? MAX_OF(arrivals[task], totals[sender] + share) : arrivals[task] + share;
         }
     }
 }
@@ -103,7 +106,8 @@ double aim_floor(const struct aim *aim, const struct problem *problem)
 {
     if (aim->kind == AIM_ANY)
         return 0;
-    double *totals = find_task_floors(aim, problem), *arrivals = memory_new(problem->task_count, sizeof *arrivals);
+    double *totals = find_task_floors(aim, problem),
+           *arrivals = memory_new(problem->task_count, sizeof *arrivals);
     double floor = 0;
     for (uint32_t i = 0; i < problem->stage_count; i++) {
         const struct problem_stage *stage = &problem->stages[i];

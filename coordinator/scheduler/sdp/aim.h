@@ -22,8 +22,8 @@ struct aim aim_at(enum aim_kind kind, uint32_t index);
 
 double aim_value(const struct aim *aim, const struct problem *problem, const struct solution *solution);
 
-/* No solution is below this: each task and pair is given its best, whatever the others take. It needs a choice
- * for every free task. */
+/* No solution is below this: each task and pair is given its best, whatever the others take. It needs a
+ * choice for every free task. */
 double aim_floor(const struct aim *aim, const struct problem *problem);
 
 #endif

@@ -38,7 +38,8 @@ static void count_towards(struct model *model, uint32_t *row, double limit, uint
 static void count_figure(struct model *model, enum figure figure, uint32_t column, double amount)
 {
     const struct aim *aim = model->aim;
-    double limit = figure == FIGURE_COST ? fmin(aim->caps[figure], model->problem->budget) : aim->caps[figure];
+    double limit =
+        figure == FIGURE_COST ? fmin(aim->caps[figure], model->problem->budget) : aim->caps[figure];
     count_towards(model, &model->figure_rows[figure], limit, column, amount);
     if (aim->kind == AIM_FIGURE && aim->index == figure)
         model->milp.columns[column].cost += amount * model->objective_scale;
@@ -49,7 +50,8 @@ static void count_bounds(struct model *model, const uint32_t *bounds, uint32_t c
 {
     for (uint32_t i = 0; i < count; i++) {
         uint32_t bound = bounds[i];
-        count_towards(model, &model->bound_rows[bound], model->problem->bounds[bound].most, column, penalties[i]);
+        count_towards(model, &model->bound_rows[bound], model->problem->bounds[bound].most, column,
+                      penalties[i]);
         if (model->aim->kind == AIM_BOUND && model->aim->index == bound)
             model->milp.columns[column].cost += penalties[i] * model->objective_scale;
     }
@@ -122,7 +124,8 @@ static bool add_tasks(struct model *model)
             continue;
         uint32_t stage = problem->tasks[i].stage;
         if (previous != PROBLEM_NONE && problem->tasks[previous].stage == stage)
-            relate_replicas(model, &model->tasks[previous], &model->tasks[i], problem->stages[stage].is_on_one_node);
+            relate_replicas(model, &model->tasks[previous], &model->tasks[i],
+                            problem->stages[stage].is_on_one_node);
         previous = i;
     }
     return true;
@@ -165,22 +168,24 @@ static bool list_ways(struct model *model, const struct problem_stream *stream, 
             configs = reduction_link_configs(model->reduction, stream, &route, configs);
             has_alternatives |= (configs & (configs - 1)) != 0;
             for (; configs; configs &= configs - 1)
-                *ARRAY_PUSH(model->ways, model->way_count) =
-                    (struct model_way){PROBLEM_NONE, from->zones[i], to->zones[j], __builtin_ctzll(configs), route};
+                *ARRAY_PUSH(model->ways, model->way_count) = (struct model_way){
+                    PROBLEM_NONE, from->zones[i], to->zones[j], __builtin_ctzll(configs), route};
         }
     }
     return has_alternatives;
 }
 
 /* When the other end can be in one zone only, this end's x already says which way the pair takes. */
-static void reuse_task_columns(struct model *model, uint32_t first_way, const struct model_task *task, bool is_sender)
+static void reuse_task_columns(struct model *model, uint32_t first_way, const struct model_task *task,
+                               bool is_sender)
 {
     uint32_t count = model->way_count - first_way;
     struct model_way *ways = count ? memory_copy(model->ways + first_way, count * sizeof *ways) : NULL;
     model->way_count = first_way;
     for (uint32_t i = 0; i < task->option_count; i++) {
         uint32_t way = 0;
-        while (way < count && (is_sender ? ways[way].from_zone : ways[way].to_zone) != zone_of(model, task, i))
+        while (way < count &&
+               (is_sender ? ways[way].from_zone : ways[way].to_zone) != zone_of(model, task, i))
             way++;
         if (way == count) {
             model->milp.columns[task->first_column + i].most = 0;
@@ -193,17 +198,20 @@ static void reuse_task_columns(struct model *model, uint32_t first_way, const st
 }
 
 /* The ways that leave or enter a zone add up to the task's x there. */
-static void tie_ways_to_task(struct model *model, uint32_t first_way, const struct model_task *task, bool is_sender)
+static void tie_ways_to_task(struct model *model, uint32_t first_way, const struct model_task *task,
+                             bool is_sender)
 {
     struct milp *milp = &model->milp;
     uint32_t first_row = milp->row_count;
     for (uint32_t i = 0; i < task->zone_count; i++)
         milp_add_row(milp, 0, 0);
     for (uint32_t i = 0; i < task->option_count; i++)
-        milp_add_entry(milp, first_row + position_of(task, zone_of(model, task, i)), task->first_column + i, -1);
+        milp_add_entry(milp, first_row + position_of(task, zone_of(model, task, i)), task->first_column + i,
+                       -1);
     for (uint32_t i = first_way; i < model->way_count; i++) {
         const struct model_way *way = &model->ways[i];
-        milp_add_entry(milp, first_row + position_of(task, is_sender ? way->from_zone : way->to_zone), way->column, 1);
+        milp_add_entry(milp, first_row + position_of(task, is_sender ? way->from_zone : way->to_zone),
+                       way->column, 1);
     }
 }
 
@@ -231,7 +239,8 @@ static void count_way(struct model *model, const struct problem_stream *stream, 
     count_bounds(model, stream->bounds, stream->bound_count, carriage->bound_penalties, way->column);
     uint32_t pipe = way->route.pipe;
     if (pipe != PROBLEM_NONE)
-        count_towards(model, &model->pipe_rows[pipe], model->problem->pipes[pipe], way->column, carriage->traffic);
+        count_towards(model, &model->pipe_rows[pipe], model->problem->pipes[pipe], way->column,
+                      carriage->traffic);
 }
 
 /* A row that says that the task's time is at least its response, and whatever the caller adds. */
@@ -240,11 +249,13 @@ static uint32_t add_time_row(struct model *model, const struct model_task *task)
     uint32_t row = milp_add_row(&model->milp, -INFINITY, 0);
     milp_add_entry(&model->milp, row, task->time_column, -1);
     for (uint32_t i = 0; i < task->option_count; i++)
-        milp_add_entry(&model->milp, row, task->first_column + i, task->options[i].choice->response_s * model->time_scale);
+        milp_add_entry(&model->milp, row, task->first_column + i,
+                       task->options[i].choice->response_s * model->time_scale);
     return row;
 }
 
-static bool add_pair(struct model *model, const struct problem_stream *stream, uint32_t sender, uint32_t receiver)
+static bool add_pair(struct model *model, const struct problem_stream *stream, uint32_t sender,
+                     uint32_t receiver)
 {
     const struct model_task *from = &model->tasks[sender], *to = &model->tasks[receiver];
     if ((size_t)from->zone_count * to->zone_count > MODEL_MAX_COLUMNS)

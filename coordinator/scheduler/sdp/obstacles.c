@@ -13,7 +13,7 @@ enum {
 
 static const char *stage_name(const struct problem *problem, uint32_t stage)
 {
-    return stage_head(problem->request->graph, stage)->name;
+    return stage_first_operator(problem->request->graph, stage)->name;
 }
 
 static const char *plural(double count)
@@ -57,7 +57,8 @@ static bool any_node_offers(const struct infrastructure *infrastructure, const S
     return false;
 }
 
-static void explain_requirements(const struct problem *problem, const Spate__Place *place, struct error *reason)
+static void explain_requirements(const struct problem *problem, const Spate__Place *place,
+                                 struct error *reason)
 {
     size_t unmet = 0;
     while (unmet < place->n_requirements &&
@@ -65,7 +66,8 @@ static void explain_requirements(const struct problem *problem, const Spate__Pla
         unmet++;
     bool is_alone = unmet < place->n_requirements;
     error_append(reason, "it requires ");
-    append_requirements(reason, place->requirements + (is_alone ? unmet : 0), is_alone ? 1 : place->n_requirements);
+    append_requirements(reason, place->requirements + (is_alone ? unmet : 0),
+                        is_alone ? 1 : place->n_requirements);
     error_append(reason, ", which no node%s offers%s", place->n_pins ? " that it is pinned to" : "",
                  is_alone ? "" : " in one configuration");
     if (place->n_pins) {
@@ -99,33 +101,44 @@ static void explain_node(const struct problem *problem, const struct problem_sta
         error_append(reason, "its tasks must stay on one node, which no longer meets its `place`");
         break;
     case OBSTACLE_CLOSED:
-        error_append(reason, "'%s' would do, but takes no tasks%s%s", node, problem_text ? ": " : "", problem_text ? problem_text : "");
+        error_append(reason, "'%s' would do, but takes no tasks%s%s", node, problem_text ? ": " : "",
+                     problem_text ? problem_text : "");
         break;
     case OBSTACLE_NOT_PROVIDED:
-        error_append(reason, "'%s' would do, but cannot provide '%s'%s%s", node, config, problem_text ? ": " : "", problem_text ? problem_text : "");
+        error_append(reason, "'%s' would do, but cannot provide '%s'%s%s", node, config,
+                     problem_text ? ": " : "", problem_text ? problem_text : "");
         break;
     case OBSTACLE_PATH:
         error_append(reason, "'%s' would do, but lacks a file or a folder that it uses", node);
         break;
     case OBSTACLE_SLOTS:
         error_append(reason, "'%s' would do, but %s", node,
-                     node_is_taken(problem, miss->node) ? "another task has it exclusively" : "has too few free slots");
+                     node_is_taken(problem, miss->node) ? "another task has it exclusively"
+                                                        : "has too few free slots");
         break;
     case OBSTACLE_CORES:
-        error_append(reason, "it needs %g core%s on one node, and the most that is free where it may run is %g, on '%s'", cores, plural(cores), miss->amount, node);
+        error_append(
+            reason,
+            "it needs %g core%s on one node, and the most that is free where it may run is %g, on '%s'",
+            cores, plural(cores), miss->amount, node);
         return;
     case OBSTACLE_NOT_ALONE:
-        error_append(reason, "'%s' would do, but '%s' is exclusive and the node would have other tasks", node, config);
+        error_append(reason, "'%s' would do, but '%s' is exclusive and the node would have other tasks", node,
+                     config);
         break;
     case OBSTACLE_UNSTABLE:
-        error_append(reason, "each task gets %g rows a second, and its capacity is at most %g, on '%s'; it needs more tasks", stage->rows_in, miss->amount, node);
+        error_append(
+            reason,
+            "each task gets %g rows a second, and its capacity is at most %g, on '%s'; it needs more tasks",
+            stage->rows_in, miss->amount, node);
         return;
     default:
         error_append(reason, "there is no node with a configuration");
         return;
     }
     if (miss->node_count > 1)
-        error_append(reason, " (likewise %u other node%s)", miss->node_count - 1, plural(miss->node_count - 1));
+        error_append(reason, " (likewise %u other node%s)", miss->node_count - 1,
+                     plural(miss->node_count - 1));
 }
 
 static void explain_stage(const struct problem *problem, uint32_t stage, struct error *reason)
@@ -160,7 +173,8 @@ static void append_link_needs(const Spate__Graph__Stream *stream, struct error *
         names_encryption |= strcmp(stream->requirements[i]->objective, "encryption") == 0;
     append_requirements(reason, stream->requirements, stream->n_requirements);
     if (!names_encryption)
-        error_append(reason, "%sencryption, as its `link` does not list plain", stream->n_requirements ? ", and " : "");
+        error_append(reason, "%sencryption, as its `link` does not list plain",
+                     stream->n_requirements ? ", and " : "");
 }
 
 static bool has_free_pair(const struct problem *problem, const struct problem_stream *stream)
@@ -195,7 +209,8 @@ static double count_room(const struct problem *problem, const struct problem_sta
     for (uint32_t i = 0; i < stage->choice_count; i++) {
         const struct choice *choice = &stage->choices[i];
         const struct problem_node *node = &problem->nodes[choice->node];
-        double by_cores = stage->cores > 0 ? floor((node->cores + 1e-9 * fmax(node->cores, 1)) / stage->cores) : INFINITY;
+        double by_cores =
+            stage->cores > 0 ? floor((node->cores + 1e-9 * fmax(node->cores, 1)) / stage->cores) : INFINITY;
         on_node = fmax(on_node, choice->is_exclusive ? 1 : fmin(node->slots, by_cores));
         if (i + 1 == stage->choice_count || choice[1].node != choice->node) {
             total += on_node;
@@ -212,7 +227,8 @@ static bool find_crowded_stage(const struct problem *problem, struct error *reas
         double room = count_room(problem, stage);
         if (room >= stage->free_count)
             continue;
-        error_format(reason, ERROR_NO_PLACEMENT, "operator '%s' needs room for %u tasks", stage_name(problem, i), stage->free_count);
+        error_format(reason, ERROR_NO_PLACEMENT, "operator '%s' needs room for %u tasks",
+                     stage_name(problem, i), stage->free_count);
         if (stage->cores > 0)
             error_append(reason, " of %g core%s", stage->cores, plural(stage->cores));
         error_append(reason, ", and the nodes where it may run have the cores and slots for %g", room);
@@ -237,9 +253,13 @@ static bool find_crowded_cluster(const struct problem *problem, struct error *re
     }
     free(is_usable);
     if (slots < problem->free_count)
-        error_format(reason, ERROR_NO_PLACEMENT, "%u tasks need a slot each, and the nodes where they may run have %g free", problem->free_count, slots);
+        error_format(reason, ERROR_NO_PLACEMENT,
+                     "%u tasks need a slot each, and the nodes where they may run have %g free",
+                     problem->free_count, slots);
     else if (!problem_fits(needed_cores, cores))
-        error_format(reason, ERROR_NO_PLACEMENT, "the tasks need %g cores, and the nodes where they may run have %g free", needed_cores, cores);
+        error_format(reason, ERROR_NO_PLACEMENT,
+                     "the tasks need %g cores, and the nodes where they may run have %g free", needed_cores,
+                     cores);
     else
         return false;
     return true;
@@ -280,7 +300,8 @@ bool obstacles_find_shortage(const struct problem *problem, int64_t deadline_ns,
     if (find_crowded_stage(problem, reason) || find_crowded_cluster(problem, reason))
         return true;
     for (uint32_t i = 0; i < problem->stream_count; i++) {
-        if (has_free_pair(problem, &problem->streams[i]) && is_cut(problem, &problem->streams[i], deadline_ns)) {
+        if (has_free_pair(problem, &problem->streams[i]) &&
+            is_cut(problem, &problem->streams[i], deadline_ns)) {
             name_stream(problem, i, reason);
             error_append(reason, "has no link between nodes where they may run that offers ");
             append_link_needs(problem->request->graph->streams[i], reason);

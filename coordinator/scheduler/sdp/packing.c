@@ -93,8 +93,8 @@ static const struct choice *find_choice(const struct problem_stage *stage, uint3
     return choice;
 }
 
-bool packing_fill_class(const struct reduction *reduction, uint32_t class, const struct option *const *options,
-                        struct solution *solution)
+bool packing_fill_class(const struct reduction *reduction, uint32_t class,
+                        const struct option *const *options, struct solution *solution)
 {
     const struct problem *problem = reduction->problem;
     const uint32_t *nodes = reduction->classes[class].nodes;
@@ -138,7 +138,8 @@ static void count_other_tasks(struct spreading *spreading, uint32_t moved)
     for (uint32_t task = 0; task < problem->task_count; task++) {
         uint32_t node = spreading->solution->choices[task]->node;
         spreading->tasks[node] += task != moved && !problem->tasks[task].held;
-        spreading->stage_tasks[node] += task != moved && problem->tasks[task].stage == problem->tasks[moved].stage;
+        spreading->stage_tasks[node] +=
+            task != moved && problem->tasks[task].stage == problem->tasks[moved].stage;
     }
 }
 
@@ -153,7 +154,8 @@ static bool try_move(struct spreading *spreading, uint32_t task, const struct ch
     const struct problem *problem = spreading->problem;
     struct solution *solution = spreading->solution, trial = *solution;
     const struct choice *before = solution->choices[task];
-    spreading->work_left -= (int64_t)(problem->pair_count + problem->task_count + problem->node_count + problem->pipe_count);
+    spreading->work_left -=
+        (int64_t)(problem->pair_count + problem->task_count + problem->node_count + problem->pipe_count);
     if (clock_steady_ns() >= spreading->deadline_ns)
         spreading->work_left = 0;
     solution->choices[task] = choice;
@@ -171,7 +173,8 @@ static bool spread_task(struct spreading *spreading, uint32_t task)
     count_other_tasks(spreading, task);
     bool has_moved = false;
     for (uint32_t i = 0; i < stage->choice_count && spreading->work_left > 0; i++)
-        if (crowding_at(spreading, &stage->choices[i]) < crowding_at(spreading, spreading->solution->choices[task]))
+        if (crowding_at(spreading, &stage->choices[i]) <
+            crowding_at(spreading, spreading->solution->choices[task]))
             has_moved |= try_move(spreading, task, &stage->choices[i]);
     return has_moved;
 }

@@ -76,7 +76,8 @@ static bool is_no_worse(const struct reduction *reduction, const struct problem_
 
 /* `first` to `end` are the stage's choices on the node. Of equal ones, the first is kept. */
 static bool is_worth_keeping(const struct reduction *reduction, const struct problem_stage *stage,
-                             const struct choice *choice, const struct choice *first, const struct choice *end)
+                             const struct choice *choice, const struct choice *first,
+                             const struct choice *end)
 {
     for (const struct choice *rival = first; rival < end; rival++)
         if (rival != choice && is_no_worse(reduction, stage, rival, choice) &&
@@ -99,7 +100,8 @@ static struct kept_choices keep_choices(struct reduction *reduction, const struc
         while (end < stage->choice_count && stage->choices[end].node == node)
             end++;
         for (uint32_t i = first; i < end; i++)
-            if (is_worth_keeping(reduction, stage, &stage->choices[i], &stage->choices[first], &stage->choices[end]))
+            if (is_worth_keeping(reduction, stage, &stage->choices[i], &stage->choices[first],
+                                 &stage->choices[end]))
                 kept.items[count++] = &stage->choices[i];
         kept.firsts[node + 1] = count;
     }
@@ -111,7 +113,8 @@ static uint32_t useful_slots(const struct problem *problem, uint32_t node)
     return MIN_OF(problem->nodes[node].slots, problem->free_count);
 }
 
-static bool are_alike(const struct reduction *reduction, const struct kept_choices *kept, uint32_t a, uint32_t b)
+static bool are_alike(const struct reduction *reduction, const struct kept_choices *kept, uint32_t a,
+                      uint32_t b)
 {
     const struct problem *problem = reduction->problem;
     if (reduction->zones[a] != reduction->zones[b] || problem->nodes[a].cores != problem->nodes[b].cores ||
@@ -148,7 +151,7 @@ static bool find_classes(struct reduction *reduction, const struct kept_choices 
         uint32_t class = is_apart[node] ? reduction->class_count : 0;
         while (class < reduction->class_count &&
                (is_apart[firsts[class]] || !are_alike(reduction, kept, firsts[class], node)))
-            class++;
+            class ++;
         if (class == REDUCTION_MAX_CLASSES)
             return false;
         if (class == reduction->class_count)
@@ -169,8 +172,8 @@ static bool find_classes(struct reduction *reduction, const struct kept_choices 
     return true;
 }
 
-bool reduction_init(struct reduction *reduction, const struct problem *problem, const struct aim *aim, double best,
-                    const bool *is_apart)
+bool reduction_init(struct reduction *reduction, const struct problem *problem, const struct aim *aim,
+                    double best, const bool *is_apart)
 {
     *reduction = (struct reduction){.problem = problem};
     find_what_matters(reduction, aim, best);
@@ -183,8 +186,9 @@ bool reduction_init(struct reduction *reduction, const struct problem *problem, 
     reduction->stages = arena_new(&reduction->arena, problem->stage_count, sizeof *reduction->stages);
     for (uint32_t i = 0; i < problem->stage_count; i++) {
         struct stage_options *options = &reduction->stages[i];
-        options->items = arena_new(&reduction->arena, kept[i].firsts[problem->node_count], sizeof *options->items);
-        for (uint32_t class = 0; class < reduction->class_count; class++) {
+        options->items =
+            arena_new(&reduction->arena, kept[i].firsts[problem->node_count], sizeof *options->items);
+        for (uint32_t class = 0; class < reduction->class_count; class ++) {
             uint32_t node = reduction->classes[class].nodes[0];
             for (uint32_t j = kept[i].firsts[node]; j < kept[i].firsts[node + 1]; j++)
                 options->items[options->count++] = (struct option){kept[i].items[j], class};

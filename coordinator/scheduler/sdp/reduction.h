@@ -1,5 +1,5 @@
-/* Makes a problem smaller for one aim without losing its optimum: it drops dominated choices, and merges nodes
- * that the links, or the tasks too, cannot tell apart. */
+/* Makes a problem smaller for one aim without losing its optimum: it drops dominated choices, and merges
+ * nodes that the links, or the tasks too, cannot tell apart. */
 #ifndef COORDINATOR_SCHEDULER_SDP_REDUCTION_H
 #define COORDINATOR_SCHEDULER_SDP_REDUCTION_H
 
@@ -28,7 +28,7 @@ struct stage_options {
 
 struct reduction {
     const struct problem *problem;
-    bool matters[FIGURE_COUNT];   /* it is minimised or limited */
+    bool matters[FIGURE_COUNT];    /* it is minimised or limited */
     double ceilings[FIGURE_COUNT]; /* no solution of interest is above these */
 
     /* For each node, the first of its zone. All of a zone have the same route to any node, themselves too. */
@@ -41,8 +41,8 @@ struct reduction {
 
 /* `best` is the aim's value in a known solution, or INFINITY. A node that `is_apart` is a class by itself.
  * False if there are too many classes; it needs reduction_fini all the same. */
-bool reduction_init(struct reduction *reduction, const struct problem *problem, const struct aim *aim, double best,
-                    const bool *is_apart);
+bool reduction_init(struct reduction *reduction, const struct problem *problem, const struct aim *aim,
+                    double best, const bool *is_apart);
 void reduction_fini(struct reduction *reduction);
 
 /* Those of `configs` that no other one dominates on the route. */

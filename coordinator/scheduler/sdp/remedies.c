@@ -36,12 +36,14 @@ struct trial {
 
 static struct limit *list_limits(const struct problem *problem, uint32_t *count)
 {
-    struct limit *limits = memory_new((size_t)problem->stage_count + problem->bound_count + 2, sizeof *limits);
+    struct limit *limits =
+        memory_new((size_t)problem->stage_count + problem->bound_count + 2, sizeof *limits);
     if (!isinf(problem->budget))
         limits[(*count)++] = (struct limit){.aim = aim_at(AIM_FIGURE, FIGURE_COST), .most = problem->budget};
     for (uint32_t i = 0; i < problem->stage_count; i++)
         if (!isinf(problem->stages[i].deadline_s))
-            limits[(*count)++] = (struct limit){.aim = aim_at(AIM_STAGE_LATENCY, i), .most = problem->stages[i].deadline_s};
+            limits[(*count)++] =
+                (struct limit){.aim = aim_at(AIM_STAGE_LATENCY, i), .most = problem->stages[i].deadline_s};
     for (uint32_t i = 0; i < problem->bound_count; i++)
         limits[(*count)++] = (struct limit){.aim = aim_at(AIM_BOUND, i), .most = problem->bounds[i].most};
     bool has_bandwidth = false;
@@ -78,7 +80,9 @@ static void lift(struct problem *problem, const struct aim *aim)
 /* The heuristic knows only figures, so it gets the one that is nearest to the aim. */
 static void steer_heuristic(struct problem *problem, const struct aim *aim)
 {
-    enum figure first = aim->kind == AIM_FIGURE ? FIGURE_COST : aim->kind == AIM_BOUND ? FIGURE_PENALTY : FIGURE_LATENCY;
+    enum figure first = aim->kind == AIM_FIGURE  ? FIGURE_COST
+                        : aim->kind == AIM_BOUND ? FIGURE_PENALTY
+                                                 : FIGURE_LATENCY;
     for (size_t i = 1; i < FIGURE_COUNT && aim->kind != AIM_ANY; i++) {
         if (problem->order[i] == first) {
             problem->order[i] = problem->order[0];
@@ -87,8 +91,8 @@ static void steer_heuristic(struct problem *problem, const struct aim *aim)
     }
 }
 
-static void trial_run(struct trial *trial, const struct problem *problem, const struct limit *lifted, uint32_t count,
-                      const struct aim *aim, int64_t deadline_ns)
+static void trial_run(struct trial *trial, const struct problem *problem, const struct limit *lifted,
+                      uint32_t count, const struct aim *aim, int64_t deadline_ns)
 {
     struct problem *copy = &trial->problem;
     *copy = *problem;
@@ -136,9 +140,10 @@ static void append_bandwidth(const struct inquiry *inquiry, const struct usage *
             return;
         }
         const struct link_end *ends = infrastructure->links[i / 2].ends;
-        error_append(inquiry->reason, "%sa bandwidth of %g MB/s from '%s' to '%s' (%g MB/s is free)", named++ ? " and " : "",
-                     rounded(usage->pipes[i] / 1e6, ceil), end_name(infrastructure, ends[i % 2]),
-                     end_name(infrastructure, ends[1 - i % 2]), problem->pipes[i] / 1e6);
+        error_append(inquiry->reason, "%sa bandwidth of %g MB/s from '%s' to '%s' (%g MB/s is free)",
+                     named++ ? " and " : "", rounded(usage->pipes[i] / 1e6, ceil),
+                     end_name(infrastructure, ends[i % 2]), end_name(infrastructure, ends[1 - i % 2]),
+                     problem->pipes[i] / 1e6);
     }
 }
 
@@ -149,7 +154,8 @@ static void append_bound(const struct inquiry *inquiry, uint32_t index, double p
     if (strcmp(bound->scope, "all") != 0)
         error_append(inquiry->reason, " in '%s'", bound->scope);
     if (bound->stage != PROBLEM_NONE)
-        error_append(inquiry->reason, " for '%s'", stage_head(inquiry->problem->request->graph, bound->stage)->name);
+        error_append(inquiry->reason, " for '%s'",
+                     stage_first_operator(inquiry->problem->request->graph, bound->stage)->name);
     error_append(inquiry->reason, " (it is %g)", exp(-bound->most));
 }
 
@@ -158,10 +164,12 @@ static void append_need(const struct inquiry *inquiry, const struct limit *limit
 {
     uint32_t index = limit->aim.index;
     if (limit->aim.kind == AIM_FIGURE)
-        error_append(inquiry->reason, "a budget of %g (it is %g)", rounded(usage->figures[FIGURE_COST], ceil), limit->most);
+        error_append(inquiry->reason, "a budget of %g (it is %g)", rounded(usage->figures[FIGURE_COST], ceil),
+                     limit->most);
     else if (limit->aim.kind == AIM_STAGE_LATENCY)
-        error_append(inquiry->reason, "a deadline of %gms for '%s' (it is %gms)", rounded(usage->stage_latencies_s[index] * 1e3, ceil),
-                     stage_head(inquiry->problem->request->graph, index)->name, limit->most * 1e3);
+        error_append(inquiry->reason, "a deadline of %gms for '%s' (it is %gms)",
+                     rounded(usage->stage_latencies_s[index] * 1e3, ceil),
+                     stage_first_operator(inquiry->problem->request->graph, index)->name, limit->most * 1e3);
     else if (limit->aim.kind == AIM_BOUND)
         append_bound(inquiry, index, usage->bounds[index]);
     else
@@ -173,7 +181,9 @@ static bool is_broken(const struct problem *problem, const struct limit *limit, 
     if (limit->aim.kind == AIM_FIGURE)
         return !problem_fits(usage->figures[FIGURE_COST], limit->most);
     if (limit->aim.kind != AIM_ANY)
-        return !problem_fits((limit->aim.kind == AIM_BOUND ? usage->bounds : usage->stage_latencies_s)[limit->aim.index], limit->most);
+        return !problem_fits(
+            (limit->aim.kind == AIM_BOUND ? usage->bounds : usage->stage_latencies_s)[limit->aim.index],
+            limit->most);
     for (uint32_t i = 0; i < problem->pipe_count; i++)
         if (!problem_fits(usage->pipes[i], problem->pipes[i]))
             return true;
@@ -191,7 +201,8 @@ static bool try_lifting(struct inquiry *inquiry, const struct limit *limit, int6
         usage_init(&usage, inquiry->problem, &trial.search.best);
         error_append(inquiry->reason, "%s", inquiry->reason->message[0] ? "; or " : "");
         if (trial.is_proven && limit->aim.kind != AIM_ANY)
-            error_append(inquiry->reason, "the %s that would do is ", limit->aim.kind == AIM_BOUND ? "most" : "least");
+            error_append(inquiry->reason, "the %s that would do is ",
+                         limit->aim.kind == AIM_BOUND ? "most" : "least");
         else
             error_append(inquiry->reason, "one would fit ");
         append_need(inquiry, limit, &usage);
@@ -228,7 +239,8 @@ static void explain_with(struct inquiry *inquiry, const struct solution *unlimit
     for (uint32_t i = 0; needs_several && i < inquiry->limit_count; i++) {
         if (!inquiry->limits[i].is_suspect)
             continue;
-        error_append(inquiry->reason, "%s", inquiry->reason->message[0] ? " together with " : "one would fit ");
+        error_append(inquiry->reason, "%s",
+                     inquiry->reason->message[0] ? " together with " : "one would fit ");
         append_need(inquiry, &inquiry->limits[i], &usage);
     }
     usage_fini(&usage);
@@ -249,9 +261,11 @@ static void explain_without_limits(struct inquiry *inquiry, int64_t deadline_ns)
     struct trial trial;
     struct aim any = aim_at(AIM_ANY, 0);
     trial_run(&trial, &roomy, inquiry->limits, inquiry->limit_count, &any, deadline_ns);
-    error_append(inquiry->reason, "each operator has a place, but %s",
-                 trial.search.has_best ? "the nodes where they may run and reach each other lack the cores or slots for all"
-                                       : "there are too few nodes for those that need one exclusively, or too few links between them");
+    error_append(
+        inquiry->reason, "each operator has a place, but %s",
+        trial.search.has_best
+            ? "the nodes where they may run and reach each other lack the cores or slots for all"
+            : "there are too few nodes for those that need one exclusively, or too few links between them");
     trial_fini(&trial);
     free(roomy.nodes);
 }
@@ -263,7 +277,8 @@ void remedies_find(struct search *search, int64_t deadline_ns, struct error *rea
     inquiry.limits = list_limits(inquiry.problem, &inquiry.limit_count);
     struct trial trial;
     struct aim any = aim_at(AIM_ANY, 0);
-    trial_run(&trial, inquiry.problem, inquiry.limits, inquiry.limit_count, &any, search_share_of_time(deadline_ns, 0.5));
+    trial_run(&trial, inquiry.problem, inquiry.limits, inquiry.limit_count, &any,
+              search_share_of_time(deadline_ns, 0.5));
     if (trial.search.has_best && !search_offer(search, &trial.search.best))
         explain_with(&inquiry, &trial.search.best, deadline_ns);
     else if (!trial.search.has_best && trial.is_proven)

@@ -40,7 +40,8 @@ double requirement_preference(const Spate__Requirement *requirement, const struc
     return MIN_OF(best, 1);
 }
 
-double requirement_preference_on(const Spate__Requirement *requirement, const struct node *node, const struct node_config *config)
+double requirement_preference_on(const Spate__Requirement *requirement, const struct node *node,
+                                 const struct node_config *config)
 {
     bool is_replaced = offers_have(&config->offers, requirement->objective);
     return requirement_preference(requirement, is_replaced ? &config->offers : &node->offers);
@@ -71,7 +72,8 @@ bool placement_is_lawful(const struct infrastructure *infrastructure, const Spat
     const Spate__Place *place = stage_place(graph, stage);
     const struct node *host = &infrastructure->nodes[node];
     for (size_t i = 0; i < place->n_requirements; i++)
-        if (requirement_preference_on(place->requirements[i], host, &infrastructure->node_configs[config]) <= 0)
+        if (requirement_preference_on(place->requirements[i], host, &infrastructure->node_configs[config]) <=
+            0)
             return false;
     return (host->configs >> config & 1) && place_allows_node(place, host);
 }

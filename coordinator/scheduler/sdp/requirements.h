@@ -16,7 +16,8 @@ bool offers_have(const struct offers *offers, const char *objective);
 double requirement_preference(const Spate__Requirement *requirement, const struct offers *offers);
 
 /* Likewise on a node. A configuration's offer for an objective replaces the node's. */
-double requirement_preference_on(const Spate__Requirement *requirement, const struct node *node, const struct node_config *config);
+double requirement_preference_on(const Spate__Requirement *requirement, const struct node *node,
+                                 const struct node_config *config);
 
 bool place_allows_node(const Spate__Place *place, const struct node *node);
 

@@ -99,8 +99,10 @@ static enum outcome take_values(struct search *search, const struct model *model
     if (outcome == OUTCOME_PROVEN && !(solution_measure(&found, problem) && keeps_caps(model->aim, &found)))
         outcome = OUTCOME_UNPROVEN;
     if (outcome == OUTCOME_UNPROVEN)
-        snprintf(search->doubt, sizeof search->doubt, "a placement misses a limit by too little for the exact solver to tell");
-    if (outcome == OUTCOME_PROVEN && figure_is_less(aim_value(model->aim, problem, &found), best_value(search, model->aim))) {
+        snprintf(search->doubt, sizeof search->doubt,
+                 "a placement misses a limit by too little for the exact solver to tell");
+    if (outcome == OUTCOME_PROVEN &&
+        figure_is_less(aim_value(model->aim, problem, &found), best_value(search, model->aim))) {
         adopt(search, &found);
         search->is_exact = true;
     }

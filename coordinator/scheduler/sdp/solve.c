@@ -2,9 +2,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "coordinator/scheduler/sdp/remedies.h"
 #include "coordinator/scheduler/sdp/obstacles.h"
 #include "coordinator/scheduler/sdp/packing.h"
+#include "coordinator/scheduler/sdp/remedies.h"
 #include "engine/base/clock.h"
 #include "engine/base/units.h"
 
@@ -49,16 +49,20 @@ static void explain_doubt(const struct search *search, struct error *reason)
     if (search->doubt[0])
         error_append(reason, "%s", search->doubt);
     else
-        error_append(reason, "the time limit of %s ran out", format_duration(search->problem->request->time_limit_ns).text);
+        error_append(reason, "the time limit of %s ran out",
+                     format_duration(search->problem->request->time_limit_ns).text);
 }
 
-static enum placement_status explain_failure(struct search *search, bool is_proven, int64_t deadline_ns, struct error *reason)
+static enum placement_status explain_failure(struct search *search, bool is_proven, int64_t deadline_ns,
+                                             struct error *reason)
 {
     struct error remedies;
     remedies_find(search, deadline_ns, &remedies);
     if (search->has_best)
         return PLACEMENT_FEASIBLE;
-    error_format(reason, ERROR_NO_PLACEMENT, "%s", is_proven ? "no placement keeps every limit" : "no placement was found, though one may exist: ");
+    error_format(reason, ERROR_NO_PLACEMENT, "%s",
+                 is_proven ? "no placement keeps every limit"
+                           : "no placement was found, though one may exist: ");
     if (!is_proven)
         explain_doubt(search, reason);
     if (remedies.message[0])
@@ -81,7 +85,8 @@ static enum placement_status find_best(struct search *search, int64_t deadline_n
 
     struct aim aim = aim_at(AIM_FIGURE, problem->order[0]);
     search_anneal(search, &aim, search_share_of_time(deadline_ns, search->has_best ? 1 : FINDING_SHARE));
-    bool is_proven = search_exactly(search, &aim, search_share_of_time(deadline_ns, search->has_best ? 1 : FINDING_SHARE));
+    bool is_proven =
+        search_exactly(search, &aim, search_share_of_time(deadline_ns, search->has_best ? 1 : FINDING_SHARE));
     if (!search->has_best)
         return explain_failure(search, is_proven, deadline_ns, reason);
     if (is_proven)
@@ -89,20 +94,22 @@ static enum placement_status find_best(struct search *search, int64_t deadline_n
     return is_proven ? PLACEMENT_OPTIMAL : PLACEMENT_FEASIBLE;
 }
 
-static void write_out(const struct problem *problem, const struct solution *solution, struct placement *placement)
+static void write_out(const struct problem *problem, const struct solution *solution,
+                      struct placement *placement)
 {
     placement->task_count = problem->task_count;
     placement->tasks = memory_new(problem->task_count, sizeof *placement->tasks);
     for (uint32_t i = 0; i < problem->task_count; i++)
-        placement->tasks[i] = (struct placed_task){problem->tasks[i].stage, solution->choices[i]->node, solution->choices[i]->config};
+        placement->tasks[i] = (struct placed_task){problem->tasks[i].stage, solution->choices[i]->node,
+                                                   solution->choices[i]->config};
     placement->streams = memory_new(problem->pair_count, sizeof *placement->streams);
     for (uint32_t i = 0; i < problem->stream_count; i++) {
         const struct problem_stream *stream = &problem->streams[i];
         const struct problem_stage *from = &problem->stages[stream->from], *to = &problem->stages[stream->to];
         for (uint32_t sender = from->first_task; sender < from->first_task + from->task_count; sender++)
             for (uint32_t receiver = to->first_task; receiver < to->first_task + to->task_count; receiver++)
-                placement->streams[placement->stream_count++] =
-                    (struct placed_stream){i, sender, receiver, solution->configs[problem_pair(problem, stream, sender, receiver)]};
+                placement->streams[placement->stream_count++] = (struct placed_stream){
+                    i, sender, receiver, solution->configs[problem_pair(problem, stream, sender, receiver)]};
     }
 }
 
@@ -114,7 +121,8 @@ static void conclude(const struct search *search, struct placement *placement)
     if (placement_evaluate(search->problem->request, placement, &objection) != 0) {
         placement_fini(placement);
         placement->status = PLACEMENT_NOT_FOUND;
-        error_format(&placement->reason, ERROR_NO_PLACEMENT, "the solver's placement failed its check: %s", objection.message);
+        error_format(&placement->reason, ERROR_NO_PLACEMENT, "the solver's placement failed its check: %s",
+                     objection.message);
     } else if (placement->status == PLACEMENT_FEASIBLE) {
         error_format(&placement->reason, ERROR_NONE, "a better placement may exist: ");
         explain_doubt(search, &placement->reason);
@@ -132,7 +140,8 @@ int placement_solve(const struct placement_request *request, struct placement *p
         return status;
     struct search search;
     search_init(&search, &problem);
-    placement->status = find_best(&search, search_share_of_time(deadline_ns, SEARCH_SHARE), &placement->reason);
+    placement->status =
+        find_best(&search, search_share_of_time(deadline_ns, SEARCH_SHARE), &placement->reason);
     if (search.has_best) {
         if (search.is_exact)
             packing_spread(&problem, &search.best, search_share_of_time(deadline_ns, 0.5));
