@@ -10,7 +10,8 @@ static const struct group {
     const char *title;
     const struct command *commands[12]; /* ended by NULL */
 } groups[] = {
-    {"Write and try a topology", {&run_command, &check_command, &operators_command, &new_command}},
+    {"Write and try a topology",
+     {&run_command, &check_command, &plan_command, &operators_command, &new_command}},
     {"Set up a cluster",
      {&up_command, &coordinator_command, &worker_command, &drain_command, &invite_command, &revoke_command,
       &backup_command, &runner_command}},

@@ -113,27 +113,6 @@ static uint32_t join_site(struct file_reader *reader, const char *name)
     return site->index;
 }
 
-/* A task earns one preference for each objective, so it must be offered one value. */
-static int check_offers_agree(const struct infrastructure_reader *reader, const struct node *node,
-                              const spate_node *offers)
-{
-    for (uint32_t i = 0; i < node->offers.count; i++) {
-        const struct offer *own = &node->offers.items[i];
-        for (uint32_t index = 0; index < reader->infrastructure->node_config_count; index++) {
-            const struct node_config *config = &reader->infrastructure->node_configs[index];
-            const char *value =
-                node->configs >> index & 1 ? offers_find(&config->offers, own->objective) : NULL;
-            if (value && strcmp(value, own->value) != 0)
-                return node_error(
-                    offers->keys[i], reader->error,
-                    "'%s' offers '%s: %s', but its configuration '%s' offers '%s'; leave one of "
-                    "them out, or list the node's 'configs'",
-                    node->name, own->objective, own->value, config->name, value);
-        }
-    }
-    return 0;
-}
-
 static int read_node(struct file_reader *reader, const spate_node *name, const spate_node *body,
                      struct node *node)
 {
@@ -151,7 +130,7 @@ static int read_node(struct file_reader *reader, const spate_node *name, const s
     node->cores = keys.cores;
     node->price = keys.price;
     node->speed = keys.speed;
-    return check_offers_agree(base, node, keys.offers);
+    return 0;
 }
 
 static int read_nodes(struct file_reader *reader, const spate_node *section)

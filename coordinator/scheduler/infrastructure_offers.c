@@ -123,7 +123,7 @@ static bool any_node_offers(const spate_node *nodes, const char *objective)
     return false;
 }
 
-/* It keeps silent on what the nodes say for themselves, lest it contradict them. */
+/* It keeps silent on what the nodes say for themselves, since a configuration's offer replaces a node's. */
 static const struct node_config *default_node_config(struct arena *arena, const spate_node *nodes)
 {
     static const struct offer usual[] = {{"isolation", "process"}, {"tenancy", "shared"}};

@@ -24,9 +24,9 @@ struct requirement_list {
 };
 
 /* What these make lives in `arena`. Errors are ERROR_INVALID and begin with "FILE:LINE: ". */
-int place_read(const spate_node *node, struct arena *arena, Spate__Place **place,
+int place_read(const spate_node *node, struct arena *arena, Spate__Place **result,
                struct error *error) MUST_CHECK;
-int placement_goal_read(const spate_node *node, struct arena *arena, Spate__PlacementGoal **goal,
+int placement_goal_read(const spate_node *node, struct arena *arena, Spate__PlacementGoal **result,
                         struct error *error) MUST_CHECK;
 
 /* A `require` or a `link`, as `key` says. It adds to `list`, and replaces what that says of an objective. */

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-COMMANDS = ["run", "check", "operators", "new", "up", "coordinator", "worker", "drain", "invite", "revoke",
+COMMANDS = ["run", "check", "plan", "operators", "new", "up", "coordinator", "worker", "drain", "invite", "revoke",
             "backup", "submit", "scale", "move", "set", "pause", "resume", "savepoint", "stop", "wait",
             "list", "status", "workers", "events", "logs"]
 

@@ -205,8 +205,6 @@ START_TEST(mistakes_are_explained)
     assert_refused(2, "did you mean 'process'?", "nodes:\n  a: {configs: [proces]}");
     assert_refused(2, "not a list", "nodes:\n  a: {offers: {disk: [ssd, hdd]}}");
     assert_refused(2, "'trust' needs a colon and a space", "nodes:\n  a: {offers: {trust:high}}");
-    assert_refused(2, "its configuration 'c' offers 'y'",
-                   "node_configs: {c: {offers: {o: y}}}\nnodes: {a: {offers: {o: x}}}");
     assert_refused(2, "no shell reads it", NODES "node_configs: {c: {launcher: sudo box}}");
     assert_refused(2, "'node_configs' takes a map", NODES "node_configs: [c]");
     assert_refused(2, "'encrypted' or 'plain', not 'none'",
