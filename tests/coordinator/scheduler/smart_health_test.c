@@ -22,7 +22,8 @@ static void read_rows(struct row *rows)
     char line[128];
     size_t count = 0;
     for (struct row row; fgets(line, sizeof line, file);) {
-        if (sscanf(line, "%15[^,],%lf,%lf,%15[^,\r\n]", row.objective, &row.budget, &row.min_satisfaction, row.optimum) != 4)
+        if (sscanf(line, "%15[^,],%lf,%lf,%15[^,\r\n]", row.objective, &row.budget, &row.min_satisfaction,
+                   row.optimum) != 4)
             continue;
         ck_assert_uint_lt(count, ROWS);
         rows[count++] = row;
@@ -38,7 +39,8 @@ static struct placement solve_row(const struct written *written, const struct ro
     bound.least = row->min_satisfaction;
     Spate__PlacementGoal goal = SPATE__PLACEMENT_GOAL__INIT;
     goal.has_objective = goal.has_budget = true;
-    goal.objective = strcmp(row->objective, "latency") == 0 ? SPATE__PLACEMENT_GOAL__OBJECTIVE__LATENCY : SPATE__PLACEMENT_GOAL__OBJECTIVE__SATISFACTION;
+    goal.objective = strcmp(row->objective, "latency") == 0 ? SPATE__PLACEMENT_GOAL__OBJECTIVE__LATENCY
+                                                            : SPATE__PLACEMENT_GOAL__OBJECTIVE__SATISFACTION;
     goal.budget = row->budget;
     goal.bounds = &bounds;
     goal.n_bounds = 1;
@@ -67,9 +69,14 @@ static void *solve_share(void *context)
 static void check_row(const struct row *row, const struct placement *placement)
 {
     bool is_infeasible = strcmp(row->optimum, "infeasible") == 0;
-    ASSERT_THAT(placement->status == (is_infeasible ? PLACEMENT_INFEASIBLE : PLACEMENT_OPTIMAL), "%s, %g, %g has status %d: %s", row->objective, row->budget, row->min_satisfaction, placement->status, placement->reason.message);
-    double found = strcmp(row->objective, "latency") == 0 ? placement->latency_s * 1e3 : placement->satisfaction;
-    ASSERT_THAT(is_infeasible || fabs(found - strtod(row->optimum, NULL)) <= 0.0005, "%s, %g, %g gives %g, not %s", row->objective, row->budget, row->min_satisfaction, found, row->optimum);
+    ASSERT_THAT(placement->status == (is_infeasible ? PLACEMENT_INFEASIBLE : PLACEMENT_OPTIMAL),
+                "%s, %g, %g has status %d: %s", row->objective, row->budget, row->min_satisfaction,
+                placement->status, placement->reason.message);
+    double found =
+        strcmp(row->objective, "latency") == 0 ? placement->latency_s * 1e3 : placement->satisfaction;
+    ASSERT_THAT(is_infeasible || fabs(found - strtod(row->optimum, NULL)) <= 0.0005,
+                "%s, %g, %g gives %g, not %s", row->objective, row->budget, row->min_satisfaction, found,
+                row->optimum);
 }
 
 START_TEST(every_row_is_proven_by_threads_side_by_side)
@@ -110,10 +117,12 @@ START_TEST(the_infeasible_row_names_the_least_budget_that_would_do)
     struct placement placement = solve_row(&written, &(struct row){"latency", "", 5, 0.99});
     static const char LEAST[] = "the least that would do is a budget of ";
     ASSERT_CONTAINS(placement.reason.message, LEAST);
-    ASSERT_CONTAINS(placement.reason.message, "the most that would do is a min_satisfaction of 0.9 (it is 0.99)");
+    ASSERT_CONTAINS(placement.reason.message,
+                    "the most that would do is a min_satisfaction of 0.9 (it is 0.99)");
     double budget = strtod(strstr(placement.reason.message, LEAST) + strlen(LEAST), NULL);
     ck_assert_int_eq(status_of(&written, (struct row){"latency", "", budget, 0.99}), PLACEMENT_OPTIMAL);
-    ck_assert_int_eq(status_of(&written, (struct row){"latency", "", budget - 0.002, 0.99}), PLACEMENT_INFEASIBLE);
+    ck_assert_int_eq(status_of(&written, (struct row){"latency", "", budget - 0.002, 0.99}),
+                     PLACEMENT_INFEASIBLE);
     placement_fini(&placement);
     written_fini(&written);
 }
@@ -137,4 +146,5 @@ START_TEST(a_time_out_is_never_called_infeasible)
 }
 END_TEST
 
-TEST_SUITE("smart health", every_row_is_proven_by_threads_side_by_side, the_infeasible_row_names_the_least_budget_that_would_do, a_time_out_is_never_called_infeasible)
+TEST_SUITE("smart health", every_row_is_proven_by_threads_side_by_side,
+           the_infeasible_row_names_the_least_budget_that_would_do, a_time_out_is_never_called_infeasible)
