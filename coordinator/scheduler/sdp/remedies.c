@@ -212,7 +212,7 @@ static bool try_lifting(struct inquiry *inquiry, const struct limit *limit, int6
     return is_remedy;
 }
 
-/* Suspects go first and get most of the time. */
+/* If there are too many to name, suspects go first. */
 static void try_each_limit(struct inquiry *inquiry, int64_t deadline_ns)
 {
     uint32_t trials = 0, remedies = 0;
@@ -220,7 +220,7 @@ static void try_each_limit(struct inquiry *inquiry, int64_t deadline_ns)
         for (uint32_t i = 0; i < inquiry->limit_count; i++) {
             if (remedies == MAX_REMEDIES || trials == MAX_TRIALS || inquiry->search->has_best)
                 return;
-            if (inquiry->limits[i].is_suspect != are_suspects)
+            if ((inquiry->limits[i].is_suspect || inquiry->limit_count <= MAX_REMEDIES) != are_suspects)
                 continue;
             double share = ++trials == inquiry->limit_count ? 1 : 0.5;
             remedies += try_lifting(inquiry, &inquiry->limits[i], search_share_of_time(deadline_ns, share));

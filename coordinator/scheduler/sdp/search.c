@@ -8,6 +8,8 @@
 #include "coordinator/scheduler/sdp/solution.h"
 #include "engine/base/clock.h"
 
+static const int64_t BRIEF_NS = 300 * MILLISECOND_NS;
+
 enum outcome {
     OUTCOME_PROVEN,
     OUTCOME_UNPROVEN,
@@ -180,11 +182,18 @@ void search_anneal(struct search *search, const struct aim *aim, int64_t deadlin
     search_heuristically(search, HEURISTIC_ANNEAL, search_share_of_time(deadline_ns, can_prove ? 0.5 : 0.9));
 }
 
+bool search_briefly(struct search *search, const struct aim *aim, int64_t deadline_ns)
+{
+    int64_t share_ns = search_share_of_time(deadline_ns, 0.2), most_ns = clock_steady_ns() + BRIEF_NS;
+    return search_exactly(search, aim, MIN_OF(share_ns, most_ns));
+}
+
 bool search_for(struct search *search, const struct aim *aim, int64_t deadline_ns)
 {
     search_heuristically(search, HEURISTIC_GREEDY, deadline_ns);
-    if (!search_is_at_floor(search, aim))
-        search_anneal(search, aim, deadline_ns);
+    if (search_briefly(search, aim, deadline_ns))
+        return true;
+    search_anneal(search, aim, deadline_ns);
     return search_exactly(search, aim, deadline_ns);
 }
 

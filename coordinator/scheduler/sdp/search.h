@@ -30,7 +30,10 @@ bool search_is_at_floor(const struct search *search, const struct aim *aim);
 /* True if it proves that nothing is better than the best solution, or that there is none. */
 bool search_exactly(struct search *search, const struct aim *aim, int64_t deadline_ns);
 
-/* All three in turn, with the result of the last. */
+/* Likewise, in a small part of the time. On a small problem, that is quicker than annealing in vain. */
+bool search_briefly(struct search *search, const struct aim *aim, int64_t deadline_ns);
+
+/* Every way in turn, until one is a proof. */
 bool search_for(struct search *search, const struct aim *aim, int64_t deadline_ns);
 
 /* The time at which this share of what is left until the deadline has gone. */

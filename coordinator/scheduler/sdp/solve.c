@@ -70,6 +70,13 @@ static enum placement_status explain_failure(struct search *search, bool is_prov
     return is_proven ? PLACEMENT_INFEASIBLE : PLACEMENT_NOT_FOUND;
 }
 
+static bool is_plainly_impossible(struct search *search, int64_t deadline_ns)
+{
+    struct aim any = aim_at(AIM_ANY, 0);
+    return any_limit_is_out_of_reach(search->problem) ||
+           (search_briefly(search, &any, deadline_ns) && !search->has_best);
+}
+
 static enum placement_status find_best(struct search *search, int64_t deadline_ns, struct error *reason)
 {
     const struct problem *problem = search->problem;
@@ -80,7 +87,7 @@ static enum placement_status find_best(struct search *search, int64_t deadline_n
         return PLACEMENT_OPTIMAL;
     if (!search->has_best && obstacles_find_shortage(problem, deadline_ns, reason))
         return PLACEMENT_INFEASIBLE;
-    if (!search->has_best && any_limit_is_out_of_reach(problem))
+    if (!search->has_best && is_plainly_impossible(search, deadline_ns))
         return explain_failure(search, true, deadline_ns, reason);
 
     struct aim aim = aim_at(AIM_FIGURE, problem->order[0]);
