@@ -25,7 +25,7 @@ START_TEST(references_are_checked)
     REFUSED(3, "lists 's' twice", WITH_SOURCE "  b: {use: pass, from: [s, s], key: n}");
     REFUSED(3, "in a list: [s, t]", WITH_SOURCE "  b: {use: pass, from: 's, t'}");
     REFUSED(3, "'op' is missing", WITH_SOURCE "  b: {use: pass, from: {key: n}}");
-    REFUSED(3, "unknown key 'link'", WITH_SOURCE "  b: {use: pass, from: {op: s, link: x}}");
+    REFUSED(3, "unknown key 'wire'", WITH_SOURCE "  b: {use: pass, from: {op: s, wire: x}}");
     REFUSED(3, "not a list", WITH_SOURCE "  b: {use: pass, from: [[s]]}");
 }
 END_TEST

@@ -50,7 +50,7 @@ START_TEST(the_keys_of_an_operator_are_checked)
 {
     ck_assert_str_eq(REFUSED(3, "", WITH_SOURCE "  b: {use: pass, form: s}"),
                      "job.yaml:3: operator 'b': unknown key 'form'; did you mean 'from'?");
-    REFUSED(3, "unknown key 'place'", WITH_SOURCE "  b: {use: pass, from: s, place: edge}");
+    REFUSED(3, "unknown key 'host'", WITH_SOURCE "  b: {use: pass, from: s, host: edge}");
     REFUSED(3, "'use' is missing", WITH_SOURCE "  b:\n    from: s");
     REFUSED(4, "unknown operator 'pas'; did you mean 'pass'?", WITH_SOURCE "  b:\n    use: pas\n    from: s");
     REFUSED(5, "did you mean 'rate'?", WITH_SOURCE "  b:\n    use: source\n    with: {rat: 1}");
