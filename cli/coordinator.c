@@ -49,8 +49,13 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
     if (!status && !config.folder)
         status =
             error_set(error, ERROR_INVALID, "coordinator needs --dir DIR, or a --config file with 'dir'");
+    struct infrastructure *infrastructure = NULL;
+    if (!status && config.infrastructure_path)
+        status = infrastructure_read(config.infrastructure_path, &infrastructure, error);
+    config.infrastructure = infrastructure;
     if (!status)
         status = serve(&config, error);
+    infrastructure_free(infrastructure);
     arena_fini(&arena);
     return status;
 }
@@ -79,6 +84,18 @@ static const struct flag flags[] = {
      .minimum = COORDINATOR_MIN_WORKER_TIMEOUT_MS * MILLISECOND_NS,
      .maximum = 3600 * SECOND_NS,
      .help = "How long a worker may be silent before it is lost (default: 10s)"},
+    {.name = "infra",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, config.infrastructure_path),
+     .value = "FILE",
+     .help = "The nodes and links, and what each offers; only workers that it names get tasks"},
+    {.name = "plan-time",
+     .type = FLAG_DURATION,
+     .offset = offsetof(struct options, config.plan_time_ns),
+     .value = "DURATION",
+     .minimum = 10 * MILLISECOND_NS,
+     .maximum = 60 * SECOND_NS,
+     .help = "How long the solver may search for a placement (default: 2s)"},
     {.name = "config",
      .type = FLAG_TEXT,
      .offset = offsetof(struct options, config_path),

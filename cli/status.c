@@ -81,7 +81,8 @@ static void print_tasks(json_t *operators, FILE *stream)
         json_array_foreach (json_object_get(entry, "tasks"), index, task) {
             table_cell(&table, "%s", name);
             table_cell(&table, "%" PRId64, member_int(task, "id"));
-            table_cell(&table, "%s", member_text(task, "worker"));
+            const char *config = member_text(task, "config");
+            table_cell(&table, "%s%s%s", member_text(task, "worker"), *config ? " as " : "", config);
             table_cell(&table, "%.0f%%", member_percent(task, "busy"));
             table_cell(&table, "%.0f%%", member_percent(task, "blocked"));
             table_cell(&table, "%.0f%%", member_percent(task, "cpu"));
@@ -117,6 +118,23 @@ static void print_hot_keys(json_t *operators, FILE *stream)
     }
 }
 
+static void print_streams(json_t *streams, FILE *stream)
+{
+    if (json_array_size(streams) == 0)
+        return;
+    struct table table = {0};
+    table_heading(&table, "STREAM FROM|ON|TO|ON|LINK");
+    size_t index;
+    json_t *entry;
+    json_array_foreach (streams, index, entry) {
+        static const char *const names[] = {"from", "from_worker", "to", "to_worker", "config"};
+        for (size_t i = 0; i < COUNT_OF(names); i++)
+            table_cell(&table, "%s", member_text(entry, names[i]));
+    }
+    fputc('\n', stream);
+    table_print(&table, stream);
+}
+
 static void add_headline(struct table *table, const char *title, const char *text)
 {
     if (*text) {
@@ -146,6 +164,14 @@ static void print_headlines(json_t *status, FILE *stream)
             table_cell(&table, "none");
     }
     add_headline(&table, "checkpoint error", member_text(status, "checkpoint_error"));
+    const json_t *plan = json_object_get(status, "placement");
+    if (plan) {
+        table_cell(&table, "placement:");
+        table_cell(&table, "%s, cost %.4g, latency %.4gms, satisfaction %.4g", member_text(plan, "status"),
+                   member_number(plan, "cost"), member_number(plan, "latency_ms"),
+                   member_number(plan, "satisfaction"));
+        add_headline(&table, "out of bounds", member_text(plan, "reason"));
+    }
     table_print(&table, stream);
 }
 
@@ -162,6 +188,7 @@ static void print_status(json_t *status, FILE *stream)
     if (!strcmp(state, "running") || !strcmp(state, "paused")) {
         fputc('\n', stream);
         print_tasks(operators, stream);
+        print_streams(json_object_get(status, "streams"), stream);
         print_hot_keys(operators, stream);
     }
 }

@@ -29,12 +29,15 @@ struct options {
     const char *folder;
     int64_t worker_count;
     int64_t slots;
-    const char *config_path;
+    const char *config_path, *infrastructure_path;
+    struct word_list nodes;
 };
 
 struct cluster {
-    char *folder;            /* absolute */
-    const char *config_path; /* or NULL */
+    char *folder;                                  /* absolute */
+    const char *config_path, *infrastructure_path; /* or NULL */
+    const char *names[MAX_WORKERS];                /* of the workers to start */
+    size_t name_count;
     char slots[24];
     int lock;
     int signals;
@@ -102,15 +105,16 @@ static int start_coordinator(struct cluster *cluster, struct error *error)
 {
     const char *folder = path_in(cluster, "coordinator", ""),
                *key = path_in(cluster, "coordinator/admin", ".key");
-    const char *words[] = {"spate",
-                           "coordinator",
-                           "--dir",
-                           folder,
-                           "--listen",
-                           "127.0.0.1:0",
-                           cluster->config_path ? "--config" : NULL,
-                           cluster->config_path,
-                           NULL};
+    const char *words[11] = {"spate", "coordinator", "--dir", folder, "--listen", "127.0.0.1:0"};
+    size_t count = 6;
+    if (cluster->config_path) {
+        words[count++] = "--config";
+        words[count++] = cluster->config_path;
+    }
+    if (cluster->infrastructure_path) {
+        words[count++] = "--infra";
+        words[count] = cluster->infrastructure_path;
+    }
     cluster->coordinator =
         (struct child){"the coordinator", .log_path = path_in(cluster, "coordinator", ".log")};
     ino_t earlier_key = file_identity(key);
@@ -126,7 +130,7 @@ static int start_coordinator(struct cluster *cluster, struct error *error)
 static int start_worker(struct cluster *cluster, struct error *error)
 {
     struct child *worker = &cluster->workers[cluster->worker_count++];
-    snprintf(worker->name, sizeof worker->name, "w%zu", cluster->worker_count);
+    snprintf(worker->name, sizeof worker->name, "%s", cluster->names[cluster->worker_count - 1]);
     worker->log_path = path_in(cluster, worker->name, ".log");
     const char *key_path = path_in(cluster, worker->name, ".key"),
                *folder = path_in(cluster, worker->name, "");
@@ -161,11 +165,11 @@ static int await_workers(struct cluster *cluster, struct error *error)
     return 0;
 }
 
-static int start(struct cluster *cluster, size_t worker_count, struct error *error)
+static int start(struct cluster *cluster, struct error *error)
 {
     cluster->start_deadline_ns = clock_steady_ns() + START_PATIENCE_S * SECOND_NS;
     int status = start_coordinator(cluster, error);
-    while (!status && cluster->worker_count < worker_count)
+    while (!status && cluster->worker_count < cluster->name_count)
         status = start_worker(cluster, error);
     return status ? status : await_workers(cluster, error);
 }
@@ -221,7 +225,7 @@ static void stop_topologies(struct cluster *cluster)
 }
 
 /* DIR/admin.key exists only while the cluster is ready, workers and all, so scripts can wait for it. */
-static int serve(struct cluster *cluster, size_t worker_count, struct error *error)
+static int serve(struct cluster *cluster, struct error *error)
 {
     const char *key_path = path_in(cluster, "admin", ".key");
     unlink(key_path);
@@ -230,7 +234,7 @@ static int serve(struct cluster *cluster, size_t worker_count, struct error *err
     if (registry_add(key_path, &registration, &problem))
         log_line("spate: %s", problem.message);
 
-    int status = start(cluster, worker_count, error);
+    int status = start(cluster, error);
     if (!status && !(status = keyfile_write(key_path, &cluster->admin, error))) {
         announce(cluster, key_path, registration.path);
         status = supervise(cluster, error);
@@ -256,30 +260,69 @@ static int make_folder(const char *given, char **absolute, struct error *error)
     return status;
 }
 
-/* Here a mistake reaches the terminal, rather than the coordinator's log. */
-static int check_config(const char *path, struct error *error)
+static int add_name(struct cluster *cluster, const char *name, struct error *error)
 {
-    struct arena arena = {0};
-    struct coordinator_config config = {0};
-    int status = path ? coordinator_config_read(path, &arena, &config, error) : 0;
-    arena_fini(&arena);
+    for (size_t i = 0; i < cluster->name_count; i++)
+        if (strcmp(cluster->names[i], name) == 0)
+            return 0;
+    if (cluster->name_count == MAX_WORKERS)
+        return error_set(error, ERROR_INVALID, "up starts at most %d workers; choose them with --node",
+                         MAX_WORKERS);
+    /* Their files would be the cluster's own. */
+    if (strcmp(name, "admin") == 0 || strcmp(name, "coordinator") == 0)
+        return error_set(error, ERROR_INVALID, "up cannot start a worker named '%s'", name);
+    cluster->names[cluster->name_count++] = arena_text(&cluster->paths, name);
+    return member_name_check(name, error);
+}
+
+static int name_after_nodes(struct cluster *cluster, const char *path, const struct word_list *chosen,
+                            struct error *error)
+{
+    struct infrastructure *infrastructure;
+    int status = infrastructure_read(path, &infrastructure, error);
+    if (status)
+        return status;
+    for (size_t i = 0; !status && i < (chosen->count ? chosen->count : infrastructure->node_count); i++) {
+        const char *name = chosen->count ? chosen->words[i] : infrastructure->nodes[i].name;
+        status = infrastructure_find_node(infrastructure, name) == INFRASTRUCTURE_NONE
+                     ? error_set(error, ERROR_INVALID, "%s has no node '%s'", path, name)
+                     : add_name(cluster, name, error);
+    }
+    infrastructure_free(infrastructure);
     return status;
+}
+
+/* Here a mistake in a file reaches the terminal, rather than the coordinator's log. */
+static int name_workers(struct cluster *cluster, const struct options *options, struct error *error)
+{
+    struct coordinator_config config = {.infrastructure_path = options->infrastructure_path};
+    if (options->config_path &&
+        coordinator_config_read(options->config_path, &cluster->paths, &config, error))
+        return ERROR_INVALID;
+    if (config.infrastructure_path)
+        return name_after_nodes(cluster, config.infrastructure_path, &options->nodes, error);
+    if (options->nodes.count)
+        return error_set(error, ERROR_INVALID, "--node needs --infra FILE");
+    for (; cluster->name_count < (size_t)options->worker_count; cluster->name_count++)
+        cluster->names[cluster->name_count] = arena_format(&cluster->paths, "w%zu", cluster->name_count + 1);
+    return 0;
 }
 
 static int run(const void *parsed, char *const *arguments, struct error *error)
 {
     (void)arguments;
     const struct options *options = parsed;
-    struct cluster cluster = {.config_path = options->config_path, .lock = -1};
+    struct cluster cluster = {
+        .config_path = options->config_path, .infrastructure_path = options->infrastructure_path, .lock = -1};
     snprintf(cluster.slots, sizeof cluster.slots, "%d", (int)options->slots);
-    int status = check_config(options->config_path, error);
+    int status = name_workers(&cluster, options, error);
     if (!status)
         status = make_folder(options->folder, &cluster.folder, error);
     if (!status)
         status = lock_folder(&cluster, error);
     if (!status && !(status = signals_catch(&cluster.signals, error))) {
         signals_catch_children();
-        status = serve(&cluster, options->worker_count, error);
+        status = serve(&cluster, error);
     }
     if (cluster.lock >= 0)
         close(cluster.lock);
@@ -301,7 +344,17 @@ static const struct flag flags[] = {
      .fallback = "3",
      .minimum = 0,
      .maximum = MAX_WORKERS,
-     .help = "How many workers to start"},
+     .help = "How many workers to start, without an infrastructure file"},
+    {.name = "infra",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, infrastructure_path),
+     .value = "FILE",
+     .help = "An infrastructure file; a worker is started for each of its nodes"},
+    {.name = "node",
+     .type = FLAG_LIST,
+     .offset = offsetof(struct options, nodes),
+     .value = "NAME",
+     .help = "Start only this node's worker; may be repeated"},
     SLOTS_FLAG(struct options, slots),
     {.name = "config",
      .type = FLAG_TEXT,

@@ -2,6 +2,38 @@
 
 #include "cli/output.h"
 #include "cli/shared/remote.h"
+#include "engine/base/buffer.h"
+
+/* Only with an infrastructure file. */
+static void print_offers(json_t *workers, FILE *stream)
+{
+    struct table table = {0};
+    size_t index, position;
+    const char *config;
+    json_t *worker, *value;
+    json_array_foreach (workers, index, worker) {
+        if (!json_object_get(worker, "configs"))
+            continue;
+        if (table.columns == 0)
+            table_heading(&table, "NAME|OFFERS");
+        struct buffer offers = {0};
+        json_array_foreach (json_object_get(worker, "configs"), position, value)
+            buffer_printf(&offers, "%s%s", position ? ", " : "", json_string_value(value));
+        const char *problem = member_text(worker, "problem");
+        table_cell(&table, "%s", member_text(worker, "name"));
+        table_cell(&table, "%s%s%s", offers.size ? buffer_text(&offers) : "nothing", *problem ? ": " : "",
+                   problem);
+        buffer_fini(&offers);
+        json_object_foreach (json_object_get(worker, "withheld"), config, value) {
+            table_cell(&table, "%s", "");
+            table_cell(&table, "not %s: %s", config, json_string_value(value));
+        }
+    }
+    if (table.columns > 0) {
+        fputc('\n', stream);
+        table_print(&table, stream);
+    }
+}
 
 static void print_workers(json_t *workers, FILE *stream)
 {
@@ -20,6 +52,7 @@ static void print_workers(json_t *workers, FILE *stream)
         table_cell(&table, "%.0" PRId64, member_int(worker, "pid")); /* nothing for 0 */
     }
     table_print(&table, stream);
+    print_offers(workers, stream);
 }
 
 static int run(const void *options, char *const *arguments, struct error *error)

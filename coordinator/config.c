@@ -7,8 +7,8 @@
 #include "engine/topology/plan.h"
 
 struct file {
-    const char *folder, *listen, *advertise;
-    int64_t worker_timeout_ns;
+    const char *folder, *listen, *advertise, *infrastructure;
+    int64_t worker_timeout_ns, plan_time_ns;
     const spate_node *scale, *provision;
 };
 
@@ -18,6 +18,8 @@ static const spate_option file_keys[] = {
     {"listen", SPATE_OPTION_STRING, MEMBER(listen)},
     {"advertise", SPATE_OPTION_STRING, MEMBER(advertise)},
     {"worker_timeout", SPATE_OPTION_DURATION, MEMBER(worker_timeout_ns), .minimum = "2s", .maximum = "1h"},
+    {"infra", SPATE_OPTION_PATH, MEMBER(infrastructure)},
+    {"plan_time", SPATE_OPTION_DURATION, MEMBER(plan_time_ns), .minimum = "10ms", .maximum = "1m"},
     {"scale", SPATE_OPTION_NODE, MEMBER(scale)},
     {"provision", SPATE_OPTION_NODE, MEMBER(provision)},
     {0},
@@ -77,6 +79,10 @@ int coordinator_config_read(const char *path, struct arena *arena, struct coordi
         config->listen = file.listen;
     if (!config->advertise)
         config->advertise = file.advertise;
+    if (!config->infrastructure_path)
+        config->infrastructure_path = file.infrastructure;
+    if (!config->plan_time_ns)
+        config->plan_time_ns = file.plan_time_ns;
     if (!config->worker_timeout_ms)
         config->worker_timeout_ms = file.worker_timeout_ns / MILLISECOND_NS;
     return 0;

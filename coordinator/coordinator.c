@@ -20,6 +20,13 @@ enum {
     PENDING_CONNECTIONS = 1024 /* every worker comes back at once after a restart */
 };
 
+/* The placement solver's work in the loop's pool of threads. */
+struct solving {
+    uv_work_t work;
+    struct coordinator *coordinator; /* NULL once that has stopped */
+    struct plan_order *order;
+};
+
 struct coordinator {
     uv_timer_t timer;
     int lock;
@@ -32,6 +39,7 @@ struct coordinator {
     struct zap *zap;
     void *socket;
     struct watcher *watcher;
+    struct solving *solving; /* or NULL */
 };
 
 static struct core_time time_now(void)
@@ -52,6 +60,32 @@ static void note(void *context, const char *text)
 {
     (void)context;
     log_line("%s", text);
+}
+
+static void solve_in_pool(uv_work_t *work)
+{
+    plan_order_solve(CONTAINER_OF(work, struct solving, work)->order);
+}
+
+static void on_solved(uv_work_t *work, int status)
+{
+    (void)status;
+    struct solving *solving = CONTAINER_OF(work, struct solving, work);
+    if (solving->coordinator) {
+        solving->coordinator->solving = NULL;
+        core_solved(solving->coordinator->core, time_now(), solving->order);
+    } else {
+        plan_order_free(solving->order);
+    }
+    free(solving);
+}
+
+static void solve(void *context, struct plan_order *order)
+{
+    struct coordinator *coordinator = context;
+    coordinator->solving = memory_new(1, sizeof *coordinator->solving);
+    *coordinator->solving = (struct solving){.coordinator = coordinator, .order = order};
+    uv_queue_work(coordinator->timer.loop, &coordinator->solving->work, solve_in_pool, on_solved);
 }
 
 static bool allow(void *context, const char *public_key)
@@ -214,6 +248,8 @@ static int set_up_remote(struct coordinator *coordinator, const struct coordinat
     if (advertised.port == 0)
         advertised.port = listen.port;
     address_format(&advertised, coordinator->own.address);
+    if (config->provision && config->infrastructure)
+        log_line("no workers will be provisioned, since only those in the infrastructure file get tasks");
     if (config->provision)
         coordinator->provisioner = commands_new(
             &(struct commands_config){coordinator->timer.loop, config->provision, &coordinator->own,
@@ -250,11 +286,14 @@ static int start_core(struct coordinator *coordinator, const struct coordinator_
 {
     bool is_local = given->local_context != NULL;
     struct core_config config = {
-        .host = {coordinator, send_message, is_local ? NULL : note},
+        .host = {coordinator, send_message, is_local ? NULL : note, solve},
         .store = coordinator->store,
         .vault = coordinator->vault,
         .scheduler = &spread_scheduler,
         .provisioner = coordinator->provisioner,
+        .infrastructure = given->infrastructure,
+        .plan_time_ns =
+            given->plan_time_ns ? given->plan_time_ns : COORDINATOR_DEFAULT_PLAN_TIME_MS * MILLISECOND_NS,
         .seed = entropy_next(),
         .worker_timeout_ns =
             is_local ? NEVER_NS : MIN_OF(timeout_ms, NEVER_NS / MILLISECOND_NS) * MILLISECOND_NS,
@@ -304,6 +343,8 @@ static void on_closed(uv_handle_t *timer)
 
 void coordinator_stop(struct coordinator *coordinator)
 {
+    if (coordinator->solving)
+        coordinator->solving->coordinator = NULL;
     watcher_free(coordinator->watcher);
     if (coordinator->socket)
         zmq_close(coordinator->socket);

@@ -5,6 +5,7 @@
 #include <uv.h>
 
 #include "coordinator/provision/settings.h"
+#include "coordinator/scheduler/infrastructure.h"
 #include "engine/net/address.h"
 #include "engine/topology/scale_settings.h"
 
@@ -12,17 +13,21 @@
 
 enum {
     COORDINATOR_DEFAULT_WORKER_TIMEOUT_MS = 10000,
-    COORDINATOR_MIN_WORKER_TIMEOUT_MS = 2000
+    COORDINATOR_MIN_WORKER_TIMEOUT_MS = 2000,
+    COORDINATOR_DEFAULT_PLAN_TIME_MS = 2000
 };
 
-/* Zero gives the default. Nothing is borrowed but `provision` and `local_context`. */
+/* Zero gives the default. Nothing is borrowed but `provision`, `infrastructure` and `local_context`. */
 struct coordinator_config {
     const char *folder;          /* made if missing; holds admin.key once coordinator_start has returned */
     const char *listen;          /* HOST:PORT; port 0 takes the folder's earlier port, or else any free one */
     const char *advertise;       /* HOST or HOST:PORT for key files, where that differs from `listen` */
     int64_t worker_timeout_ms;   /* a worker that is silent for this long is lost */
     struct scale_settings scale; /* for what an operator's `scale` leaves out */
-    const struct provision_settings *provision; /* NULL if it starts no workers */
+    const struct provision_settings *provision;  /* NULL if it starts no workers */
+    const char *infrastructure_path;             /* for the caller, who reads it */
+    const struct infrastructure *infrastructure; /* or NULL; free it after the loop has ended */
+    int64_t plan_time_ns;                        /* for one try of the placement solver */
 
     /* For `spate run`, a ZeroMQ context (engine/net/socket.h) shared with one worker and with clients. Free
      * it after the loop has ended. There is then no port or key, and of the above only `folder` counts: with

@@ -5,9 +5,10 @@
 #include <sys/types.h>
 
 #include "engine/base/error.h"
+#include "engine/net/keyfile.h"
 
 struct child {
-    char name[32];
+    char name[MEMBER_NAME_BYTES];
     char *log_path; /* its standard output and error */
     pid_t pid;      /* 0 unless it is running */
     int end_signal; /* 0 for SIGTERM */

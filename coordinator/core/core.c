@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "coordinator/core/fleet.h"
+#include "coordinator/core/planning.h"
 
 bool core_send(struct core *core, const struct route *route, Spate__FromCoordinator *message)
 {
@@ -64,6 +64,7 @@ void core_free(struct core *core)
     topologies_free(core);
     endings_free(core);
     members_free(core);
+    atlas_forget(core);
     free(core);
 }
 

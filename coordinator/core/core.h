@@ -6,6 +6,7 @@
 #ifndef COORDINATOR_CORE_CORE_H
 #define COORDINATOR_CORE_CORE_H
 
+#include "coordinator/core/plan_order.h"
 #include "coordinator/provision/provisioner.h"
 #include "coordinator/scheduler/scheduler.h"
 #include "coordinator/store/store.h"
@@ -38,6 +39,10 @@ struct core_host {
 
     /* A line for whoever runs the coordinator. May be NULL. */
     void (*note)(void *context, const char *text);
+
+    /* Has plan_order_solve called away from the core's thread, and later gives the order to core_solved, or
+     * frees it if the core has gone. There is one at a time. */
+    void (*solve)(void *context, struct plan_order *order);
 };
 
 struct core_config {
@@ -45,7 +50,9 @@ struct core_config {
     struct store *store; /* borrowed */
     struct vault *vault; /* borrowed; without one there are no checkpoints */
     const struct scheduler *scheduler;
-    struct provisioner *provisioner; /* borrowed; may be NULL */
+    struct provisioner *provisioner;             /* borrowed; may be NULL */
+    const struct infrastructure *infrastructure; /* borrowed, also by orders; may be NULL */
+    int64_t plan_time_ns;                        /* for one try of the solver */
     uint64_t seed;
     int64_t worker_timeout_ns;
     struct scale_settings scale; /* the cluster's defaults */
@@ -71,6 +78,9 @@ void core_published(struct core *core, struct core_time now, uint64_t id, const 
 /* Takes the provisioner's word on a command. `error` is NULL if it succeeded. */
 void core_command_ended(struct core *core, struct core_time now, enum provision_command command,
                         const char *name, const struct error *error);
+
+/* Takes back an order that has been solved. */
+void core_solved(struct core *core, struct core_time now, struct plan_order *order);
 
 /* Call it every CORE_TICK_MS. */
 void core_tick(struct core *core, struct core_time now);

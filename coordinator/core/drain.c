@@ -35,9 +35,9 @@ int handle_move(struct core *core, struct call *call, Spate__Request *request, s
     return 0;
 }
 
-static uint32_t tasks_at(const struct worker_link *worker, const struct seat *seat)
+static uint32_t tasks_at(const struct worker_link *worker, const struct standing *standing)
 {
-    return job_task_count(seat->topology->job, worker->name, JOB_ANY_STAGE);
+    return job_task_count(standing->topology->job, worker->name, JOB_ANY_STAGE);
 }
 
 /* Tasks that could not move the last time get another try. */
@@ -45,8 +45,8 @@ static void begin(struct core *core, struct worker_link *worker)
 {
     core->drain_count += !worker->is_draining;
     worker->is_draining = true;
-    for (size_t i = 0; i < worker->seat_count; i++)
-        worker->seats[i].drain.is_answered = false;
+    for (size_t i = 0; i < worker->standing_count; i++)
+        worker->standings[i].drain.is_answered = false;
 }
 
 static void end(struct core *core, struct worker_link *worker, const struct error *error)
@@ -139,17 +139,18 @@ void drain_take_loss(struct core *core, struct worker_link *worker, const char *
     end(core, worker, &error);
 }
 
-static void take_outcome(const struct worker_link *worker, struct seat *seat, const struct error *error)
+static void take_outcome(const struct worker_link *worker, struct standing *standing,
+                         const struct error *error)
 {
-    free(seat->drain.problem);
-    seat->drain = (struct seat_drain){.is_answered = true};
+    free(standing->drain.problem);
+    standing->drain = (struct standing_drain){.is_answered = true};
     if (!error)
         return;
-    seat->drain.code = error->code;
-    seat->drain.problem = string_copy(error->message);
-    char *reason =
-        string_format("%u of its tasks stay on %s: %s", tasks_at(worker, seat), worker->name, error->message);
-    room_record(seat->topology, "drain-refused", reason);
+    standing->drain.code = error->code;
+    standing->drain.problem = string_copy(error->message);
+    char *reason = string_format("%u of its tasks stay on %s: %s", tasks_at(worker, standing), worker->name,
+                                 error->message);
+    room_record(standing->topology, "drain-refused", reason);
     free(reason);
 }
 
@@ -157,9 +158,9 @@ void drain_take_answer(struct topology *topology, uint64_t ticket, const struct 
 {
     const struct index *workers = &topology->core->workers;
     for (size_t i = 0; i < workers->count; i++) {
-        struct seat *seat = seat_of(workers->entries[i].item, topology);
-        if (seat && seat->drain.ticket == ticket)
-            take_outcome(workers->entries[i].item, seat, error);
+        struct standing *standing = standing_of(workers->entries[i].item, topology);
+        if (standing && standing->drain.ticket == ticket)
+            take_outcome(workers->entries[i].item, standing, error);
     }
 }
 
@@ -167,37 +168,39 @@ bool drain_is_moving(const struct topology *topology)
 {
     const struct index *workers = &topology->core->workers;
     for (size_t i = 0; i < workers->count; i++) {
-        const struct seat *seat = seat_of(workers->entries[i].item, topology);
-        if (seat && seat->drain.ticket)
+        const struct standing *standing = standing_of(workers->entries[i].item, topology);
+        if (standing && standing->drain.ticket)
             return true;
     }
     return false;
 }
 
-/* It may free the topology, and so the seat. */
-static void ask_to_move(struct core *core, const struct worker_link *worker, struct seat *seat)
+/* It may free the topology, and so the standing. */
+static void ask_to_move(struct core *core, const struct worker_link *worker, struct standing *standing)
 {
-    struct topology *topology = seat->topology;
+    struct topology *topology = standing->topology;
     char *cause =
         string_format(worker->is_leaving ? "%s is shutting down" : "%s is being drained", worker->name);
-    char *reason = string_format("%s, and has %u of its tasks", cause, tasks_at(worker, seat));
+    char *reason = string_format("%s, and has %u of its tasks", cause, tasks_at(worker, standing));
     room_record(topology, "drain", reason);
-    seat->drain.ticket = ++core->last_serial;
+    standing->drain.ticket = ++core->last_serial;
     struct error error;
     if (job_move(topology->job, core->now.steady_ns,
-                 &(struct job_move){.from = worker->name, .reason = cause}, seat->drain.ticket, &error) != 0)
-        take_outcome(worker, seat, &error);
+                 &(struct job_move){.from = worker->name, .reason = cause}, standing->drain.ticket,
+                 &error) != 0)
+        take_outcome(worker, standing, &error);
     free(cause);
     free(reason);
     topology_settle(topology);
 }
 
-static struct seat *next_to_ask(const struct worker_link *worker)
+static struct standing *next_to_ask(const struct worker_link *worker)
 {
-    for (struct seat *seat = worker->seats; seat < worker->seats + worker->seat_count; seat++) {
-        if (!seat->drain.ticket && !seat->drain.is_answered && tasks_at(worker, seat) > 0 &&
-            job_state(seat->topology->job) < JOB_STOPPING)
-            return seat;
+    for (struct standing *standing = worker->standings; standing < worker->standings + worker->standing_count;
+         standing++) {
+        if (!standing->drain.ticket && !standing->drain.is_answered && tasks_at(worker, standing) > 0 &&
+            job_state(standing->topology->job) < JOB_STOPPING)
+            return standing;
     }
     return NULL;
 }
@@ -205,9 +208,10 @@ static struct seat *next_to_ask(const struct worker_link *worker)
 /* A runner outlives its last task for a moment, in which its end would still restart the topology. */
 static bool is_under_way(const struct worker_link *worker)
 {
-    for (const struct seat *seat = worker->seats; seat < worker->seats + worker->seat_count; seat++) {
-        if (seat->drain.ticket ||
-            (tasks_at(worker, seat) > 0 && job_state(seat->topology->job) == JOB_STOPPING))
+    for (const struct standing *standing = worker->standings;
+         standing < worker->standings + worker->standing_count; standing++) {
+        if (standing->drain.ticket ||
+            (tasks_at(worker, standing) > 0 && job_state(standing->topology->job) == JOB_STOPPING))
             return true;
     }
     for (size_t i = 0; i < worker->runner_count; i++) {
@@ -220,15 +224,16 @@ static bool is_under_way(const struct worker_link *worker)
 static void conclude(struct core *core, struct worker_link *worker)
 {
     struct error error = {0};
-    for (const struct seat *seat = worker->seats; seat < worker->seats + worker->seat_count; seat++) {
-        if (tasks_at(worker, seat) == 0)
+    for (const struct standing *standing = worker->standings;
+         standing < worker->standings + worker->standing_count; standing++) {
+        if (tasks_at(worker, standing) == 0)
             continue;
         if (!error.code)
-            error_format(&error, seat->drain.problem ? seat->drain.code : ERROR_FAILED, "%s is not empty",
-                         worker->name);
-        error_append(&error, "; %u of the tasks of '%s' stay: %s", tasks_at(worker, seat),
-                     seat->topology->graph->name,
-                     seat->drain.problem ? seat->drain.problem : "they came back in a restart");
+            error_format(&error, standing->drain.problem ? standing->drain.code : ERROR_FAILED,
+                         "%s is not empty", worker->name);
+        error_append(&error, "; %u of the tasks of '%s' stay: %s", tasks_at(worker, standing),
+                     standing->topology->graph->name,
+                     standing->drain.problem ? standing->drain.problem : "they came back in a restart");
     }
     end(core, worker, error.code ? &error : NULL);
 }
@@ -239,8 +244,8 @@ void drains_advance(struct core *core)
         struct worker_link *worker = core->workers.entries[i].item;
         if (!worker->is_draining)
             continue;
-        for (struct seat *seat; (seat = next_to_ask(worker));)
-            ask_to_move(core, worker, seat);
+        for (struct standing *standing; (standing = next_to_ask(worker));)
+            ask_to_move(core, worker, standing);
         if (!is_under_way(worker))
             conclude(core, worker);
     }

@@ -5,16 +5,16 @@
 
 #include "coordinator/core/internal.h"
 
-/* ---- seats.c ---- */
+/* ---- standings.c ---- */
 
 /* NULL if the worker is lost. */
-struct seat *seat_of(const struct worker_link *worker, const struct topology *topology);
-bool seat_can_run(const struct seat *seat, uint32_t stage);
+struct standing *standing_of(const struct worker_link *worker, const struct topology *topology);
+bool standing_can_run(const struct standing *standing, uint32_t stage);
 
 /* Whether its answer about the paths is missing, and worth waiting for. */
-bool seat_is_awaited(const struct worker_link *worker, const struct seat *seat);
-int seats_check_stage(const struct topology *topology, uint32_t stage, struct error *error) MUST_CHECK;
-uint32_t stage_first(const Spate__Graph *graph, uint32_t stage); /* the index of its first operator */
+bool standing_is_awaited(const struct worker_link *worker, const struct standing *standing);
+int standings_check_stage(const struct topology *topology, uint32_t stage, struct error *error) MUST_CHECK;
+uint32_t stage_head(const Spate__Graph *graph, uint32_t stage); /* the index of its first operator */
 const char *stage_name(const Spate__Graph *graph, uint32_t stage);
 
 /* ---- placement.c ---- */
@@ -24,7 +24,7 @@ struct need {
     struct topology *topology;
     uint32_t stage;
     uint32_t tasks;
-    const char *preferred; /* or NULL */
+    const char *preferred; /* a worker or one of its seats, or NULL */
     bool takes_no_other;
     bool is_there_already; /* on the preferred worker, where it has its slot */
 
@@ -35,12 +35,14 @@ struct need {
 
 struct choice {
     struct worker_link *worker; /* NULL if none can take them */
+    uint32_t config;            /* of the infrastructure file, if there is one */
     bool is_crowded;            /* it can, but has hardly any cores to spare */
     bool is_awaited;            /* one that has just joined may turn out to have room */
     bool wants_new_worker;      /* there is no room, and provisioning could make some */
 };
 
-/* Every choice of a worker is made here. It changes nothing. `reason` is set unless the worker has room. */
+/* Chooses without the solver, by the spread. It changes nothing. `reason` is set unless the worker has room.
+ */
 struct choice placement_choose(const struct need *need, struct error *reason);
 
 /* Counts the tasks as if they were on the worker, until the plan is dropped. */
@@ -49,12 +51,15 @@ void placement_drop_plan(struct core *core);
 
 /* Of all topologies. */
 struct job_usage placement_usage(const struct worker_link *worker);
+bool placement_is_crowded(const struct worker_link *worker);
 bool placement_is_closed(const struct worker_link *worker); /* to new tasks */
 
 /* ---- room.c: a job's questions, as in struct job_host, whose context is the topology ---- */
 
 const char *room_place(void *context, uint32_t stage, const char *preferred, struct error *error);
 enum room room_seek(void *context, uint32_t stage, const char *wanted, struct error *reason);
+enum room room_confirm(void *context, uint32_t stage, const char *wanted, struct error *reason);
+int room_admit(void *context, struct error *error);
 
 /* The same for all the tasks of a topology that has yet to start. */
 enum room room_seek_start(struct topology *topology, struct error *reason);
@@ -66,7 +71,7 @@ void room_fini(struct topology *topology);
 
 /* ---- packing.c ---- */
 
-double packing_relief(void *context, const char *name);
+double packing_relief(void *context, const char *seat);
 void packing_take_event(struct topology *topology, const struct job_event *event);
 void packing_tick(struct core *core);
 

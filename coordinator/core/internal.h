@@ -13,7 +13,7 @@
 #include "engine/net/session.h"
 
 /* How far a topology has come in leaving a worker. */
-struct seat_drain {
+struct standing_drain {
     uint64_t ticket; /* while its job moves the tasks */
     bool is_answered;
     enum error_code code;
@@ -21,19 +21,20 @@ struct seat_drain {
 };
 
 /* What a worker has said about the paths of a topology. */
-struct seat {
+struct standing {
     struct topology *topology;
     char *
         *problems; /* one for each stage, NULL where it can run; itself NULL until the worker has answered */
     int64_t asked_ns;
     bool was_chosen;
-    struct seat_drain drain;
+    struct standing_drain drain;
 };
 
 /* A runner that was started and has not been reported as exited. */
 struct hosted_runner {
     struct topology *topology;
     uint32_t attempt;
+    char *seat;
     bool is_inherited; /* from an earlier coordinator */
 };
 
@@ -48,6 +49,19 @@ struct planned_tasks {
     uint32_t tasks;
     double cores;
     uint32_t stage, stage_tasks; /* of the latest stage */
+};
+
+/* What a worker has said that it can provide of the infrastructure file's configurations. */
+struct offering {
+    uint64_t awaited_survey; /* or 0 */
+    char **problems; /* one for each node configuration, NULL where it works; none until it has answered */
+    size_t problem_count;
+    bool has_ipv4, has_ipv6;
+};
+
+struct measured_delay {
+    struct worker_name worker;
+    int64_t delay_ns;
 };
 
 /* A member that has joined as a worker since the coordinator started, or is expected to. */
@@ -67,10 +81,13 @@ struct worker_link {
     struct session session;
     int64_t heard_ns;
     struct rival rival;
-    struct seat *seats;
-    size_t seat_count;
+    struct standing *standings;
+    size_t standing_count;
     struct hosted_runner *runners;
     size_t runner_count;
+    struct offering offering;
+    struct measured_delay *delays; /* to workers whose names come later; they outlast its session */
+    size_t delay_count;
 
     struct planned_tasks plan;
     bool is_draining;  /* its tasks are being moved; the member has the mark that outlasts that */
@@ -102,7 +119,7 @@ struct member {
 
 /* A runner that was asked for on a worker that had just been lost. */
 struct missed_start {
-    char *worker;
+    char *seat;
     uint32_t attempt;
 };
 
@@ -136,6 +153,16 @@ struct early_event {
     char *reason;
 };
 
+/* A topology's dealings with the solver. */
+struct consultation {
+    struct plan_order *answer; /* the latest, until it has been used; or NULL */
+    int64_t answered_ns;
+    uint32_t *next_tasks; /* for each stage, the position in the answer to hand out next */
+    uint64_t turn;        /* while it waits for the solver to be free */
+    uint64_t refusals;
+    bool is_optimal; /* its tasks are still as in a first placement that was */
+};
+
 /* After the name in a successor's key. */
 #define SUCCESSOR_MARK "\n"
 
@@ -156,6 +183,12 @@ struct topology {
     bool has_run;
     int64_t save_due_ns;
     struct origin origin;
+
+    bool is_planned; /* see planner_is_needed */
+    struct consultation plan;
+    struct index routes;
+    char *latest_seat;     /* that its job was given */
+    struct error obstacle; /* to its launch */
 
     bool is_placing_first; /* within job_start */
     bool awaits_worker;    /* the one that is being provisioned */
@@ -223,6 +256,8 @@ struct core {
     size_t answered_count;
     size_t drain_count; /* of workers that are draining */
     struct provisioning provisioning;
+    struct infrastructure *measured_atlas; /* or NULL */
+    bool is_solving;
 };
 
 /* ---- core.c ---- */
@@ -277,18 +312,19 @@ void workers_revoke(struct core *core, const char *name);
 void workers_tick(struct core *core);
 void workers_free(struct core *core);
 
-/* ---- seats.c ---- */
+/* ---- standings.c ---- */
 
-void seats_probe(struct core *core, struct worker_link *worker, struct topology *topology);
-void seats_take_answer(struct worker_link *worker, const Spate__FromWorker__Probed *answer);
-void seats_note_use(struct worker_link *worker, const struct topology *topology);
-void seats_drop(struct worker_link *worker, const struct topology *topology); /* NULL for all */
+void standings_probe(struct core *core, struct worker_link *worker, struct topology *topology);
+void standings_ask_all(struct core *core, struct worker_link *worker); /* once its survey is answered */
+void standings_take_answer(struct worker_link *worker, const Spate__FromWorker__Probed *answer);
+void standings_note_use(struct worker_link *worker, const struct topology *topology);
+void standings_drop(struct worker_link *worker, const struct topology *topology); /* NULL for all */
 
 /* Whether there is no point in waiting for more answers. */
-bool seats_are_settled(const struct topology *topology);
+bool standings_are_settled(const struct topology *topology);
 
 /* Whether every stage has a worker that could run it. */
-int seats_check(const struct topology *topology, struct error *error) MUST_CHECK;
+int standings_check(const struct topology *topology, struct error *error) MUST_CHECK;
 
 /* ---- runners.c: a job's view of the workers ---- */
 
@@ -297,7 +333,7 @@ void runners_take_message(struct core *core, struct worker_link *worker, const S
 
 /* Notes a runner that an earlier coordinator started. When its worker joins, runners_keep lists those that it
  * still has in the welcome, and runners_take_up then tells their jobs. */
-void runners_expect(struct topology *topology, const char *worker, uint32_t attempt);
+void runners_expect(struct topology *topology, const char *seat, uint32_t attempt);
 void runners_keep(const struct worker_link *worker, const Spate__Hello *hello, Spate__Welcome *welcome);
 void runners_take_up(struct core *core, struct worker_link *worker, const Spate__Hello *hello);
 void runners_lose(struct core *core, struct worker_link *worker, const char *cause);
@@ -319,7 +355,7 @@ void topology_finish(struct topology *topology);
 void topology_settle(struct topology *topology);
 void topology_tick(struct topology *topology);
 void topology_end_calls(struct topology *topology, Spate__Request__BodyCase kind, const struct error *error);
-json_t *topology_status(const struct topology *topology);
+json_t *topology_status(struct topology *topology);
 void topologies_settle(struct core *core);
 void topology_append_log(struct topology *topology, const Spate__LogChunk *chunk);
 void topologies_tick(struct core *core);

@@ -4,10 +4,10 @@
 /* For this long the tasks must have fitted elsewhere, with no rescale, before they are moved. */
 static const int64_t PACK_AFTER_NS = 10 * SECOND_NS;
 
-double packing_relief(void *context, const char *name)
+double packing_relief(void *context, const char *seat)
 {
     const struct topology *topology = context;
-    const struct worker_link *worker = index_find(&topology->core->workers, name);
+    const struct worker_link *worker = index_find(&topology->core->workers, seat_worker(seat).text);
     if (!worker)
         return 0;
     /* Each reason outweighs all that come after it. */
@@ -22,21 +22,23 @@ void packing_take_event(struct topology *topology, const struct job_event *event
     if (!is_in && strcmp(event->kind, "scale-out") != 0)
         return;
     topology->has_scaled_in = is_in;
+    topology->plan.is_optimal = false;
     topology->rescaled_ns = topology->core->now.steady_ns;
 }
 
-static uint32_t tasks_at(const struct worker_link *worker, const struct seat *seat)
+static uint32_t tasks_at(const struct worker_link *worker, const struct standing *standing)
 {
-    return seat->was_chosen ? job_task_count(seat->topology->job, worker->name, JOB_ANY_STAGE) : 0;
+    return standing->was_chosen ? job_task_count(standing->topology->job, worker->name, JOB_ANY_STAGE) : 0;
 }
 
 /* Whether all its topologies are at rest, and one of them has last scaled in. */
 static bool has_stragglers(const struct worker_link *worker, int64_t *rescaled_ns)
 {
     bool has_scaled_in = false;
-    for (const struct seat *seat = worker->seats; seat < worker->seats + worker->seat_count; seat++) {
-        const struct topology *topology = seat->topology;
-        if (tasks_at(worker, seat) == 0)
+    for (const struct standing *standing = worker->standings;
+         standing < worker->standings + worker->standing_count; standing++) {
+        const struct topology *topology = standing->topology;
+        if (tasks_at(worker, standing) == 0)
             continue;
         if (job_state(topology->job) != JOB_RUNNING || job_is_rescaling(topology->job) || topology->successor)
             return false;
@@ -58,7 +60,8 @@ struct packing {
 };
 
 /* Returns whether every task has a place. Load is known per topology, so its tasks count alike. */
-static bool plan_seat(const struct worker_link *worker, struct topology *topology, struct packing *packing)
+static bool plan_standing(const struct worker_link *worker, struct topology *topology,
+                          struct packing *packing)
 {
     struct job_usage usage = job_usage_on(topology->job, worker->name);
     for (uint32_t stage = 0; stage < topology->graph->n_stages; stage++) {
@@ -79,9 +82,9 @@ static bool plan_seat(const struct worker_link *worker, struct topology *topolog
 static bool plan(struct core *core, const struct worker_link *worker, struct packing *packing)
 {
     bool fits = true;
-    for (size_t i = 0; i < worker->seat_count && fits; i++)
-        fits =
-            tasks_at(worker, &worker->seats[i]) == 0 || plan_seat(worker, worker->seats[i].topology, packing);
+    for (size_t i = 0; i < worker->standing_count && fits; i++)
+        fits = tasks_at(worker, &worker->standings[i]) == 0 ||
+               plan_standing(worker, worker->standings[i].topology, packing);
     placement_drop_plan(core);
     return fits;
 }

@@ -210,8 +210,8 @@ static bool is_in_use(const struct core *core, const struct member *member, cons
 {
     if (!worker || !worker->is_live)
         return (worker && worker->runner_count > 0) || has_needed_files(core, member->name);
-    for (size_t i = 0; i < worker->seat_count; i++) {
-        const struct topology *topology = worker->seats[i].topology;
+    for (size_t i = 0; i < worker->standing_count; i++) {
+        const struct topology *topology = worker->standings[i].topology;
         if (topology->awaits_worker && !topology->is_launched)
             return true;
     }
@@ -237,9 +237,9 @@ static void watch(struct core *core, struct member *member)
     error_format(&reason, ERROR_FAILED, "releasing worker %s, which has been %s for %s", member->name,
                  is_live ? "inactive" : "lost", format_duration(limit_ns).text);
     core_note(core, "%s", reason.message);
-    for (size_t i = 0; is_live && i < worker->seat_count; i++) {
-        if (worker->seats[i].was_chosen)
-            room_record(worker->seats[i].topology, "release", reason.message);
+    for (size_t i = 0; is_live && i < worker->standing_count; i++) {
+        if (worker->standings[i].was_chosen)
+            room_record(worker->standings[i].topology, "release", reason.message);
     }
     member->lease.is_ending = true;
 }

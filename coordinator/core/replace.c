@@ -59,7 +59,7 @@ static int try_savepoint(const struct topology *old, struct error *error)
 static bool awaits_room(struct topology *successor, int *status, struct error *error)
 {
     if (successor->origin.is_dry_run) {
-        *status = seats_check(successor, error);
+        *status = standings_check(successor, error);
         return false;
     }
     enum room room = room_seek_start(successor, error);
@@ -72,7 +72,7 @@ bool replace_advance(struct topology *successor)
     struct job *job = successor->predecessor->job;
     struct error error;
     int status = 0;
-    if (successor->replacement == REPLACEMENT_PROBING && seats_are_settled(successor) &&
+    if (successor->replacement == REPLACEMENT_PROBING && standings_are_settled(successor) &&
         !awaits_room(successor, &status, &error) && status == 0)
         status = ask_for_state(successor, &error);
     if (status == 0 && successor->replacement != REPLACEMENT_HAS_STATE)

@@ -1,7 +1,7 @@
 /* The requests that only look, and the JSON that they are answered with. */
 #include <math.h>
 
-#include "coordinator/core/fleet.h"
+#include "coordinator/core/planning.h"
 #include "engine/base/suggest.h"
 #include "engine/data/convert.h"
 #include "engine/data/json_value.h"
@@ -167,13 +167,14 @@ int handle_workers(struct core *core, struct call *call, Spate__Request *request
     for (size_t i = 0; i < core->workers.count; i++) {
         const struct worker_link *worker = core->workers.entries[i].item;
         struct job_usage usage = placement_usage(worker);
-        json_array_append_new(
-            list, json_pack("{so ss sI so sI sI sI sf sb}", "name", json_repaired(worker->name), "state",
-                            worker_state(worker, usage.tasks), "pid", (json_int_t)worker->pid, "host",
-                            json_repaired(worker->host), "tasks", (json_int_t)usage.tasks, "slots",
-                            (json_int_t)worker->slots, "cores", (json_int_t)worker->cores, "cores_used",
-                            isfinite(usage.cores) ? round(usage.cores * 100) / 100 : 0.0, "provisioned",
-                            worker->member->is_provisioned));
+        json_t *entry = json_pack("{so ss sI so sI sI sI sf sb}", "name", json_repaired(worker->name),
+                                  "state", worker_state(worker, usage.tasks), "pid", (json_int_t)worker->pid,
+                                  "host", json_repaired(worker->host), "tasks", (json_int_t)usage.tasks,
+                                  "slots", (json_int_t)worker->slots, "cores", (json_int_t)worker->cores,
+                                  "cores_used", isfinite(usage.cores) ? round(usage.cores * 100) / 100 : 0.0,
+                                  "provisioned", worker->member->is_provisioned);
+        offers_describe(core, worker, entry);
+        json_array_append_new(list, entry);
     }
     answer_value(core, call, 0, list);
     return 0;

@@ -1,5 +1,5 @@
 /* Takes up the topologies that were running when the last coordinator ended. */
-#include "coordinator/core/internal.h"
+#include "coordinator/core/planning.h"
 
 struct interrupted {
     uint64_t id;
@@ -45,6 +45,7 @@ static int take_up_job(struct topology *topology, const Spate__JobRecord *record
     struct core *core = topology->core;
     const struct origin *origin = &topology->origin;
     struct job_origin saved = {.checkpoint = origin->checkpoint, .earlier = origin->earlier};
+    routes_read(topology, record->layout);
     if (job_take_up(topology->job, core->now.steady_ns, core->now.wall_ns, record, &saved, error))
         return ERROR_FAILED;
     topology->is_launched = true;
@@ -90,6 +91,17 @@ static int take_up(struct core *core, const struct interrupted *interrupted, str
     return status;
 }
 
+/* The infrastructure file may have changed. */
+static void restart_if_unlawful(struct topology *topology)
+{
+    struct error problem;
+    planner_is_needed(topology);
+    if (job_state(topology->job) != JOB_RUNNING || law_check(topology, &problem) == 0)
+        return;
+    error_prefix(&problem, "the infrastructure has changed");
+    job_restart(topology->job, topology->core->now.steady_ns, problem.message);
+}
+
 int restart_take_up(struct core *core, struct error *error)
 {
     struct interrupted_list list = {0};
@@ -102,6 +114,8 @@ int restart_take_up(struct core *core, struct error *error)
         json_decref(list.items[i].status);
     }
     free(list.items);
+    for (size_t i = 0; i < core->topologies.count; i++)
+        restart_if_unlawful(core->topologies.entries[i].item);
     return status;
 }
 
@@ -115,5 +129,5 @@ bool restart_can_launch(const struct topology *topology)
         if (*checkpoint->operators[i]->worker && (!worker || !worker->is_live))
             return false;
     }
-    return seats_are_settled(topology);
+    return standings_are_settled(topology);
 }

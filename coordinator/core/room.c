@@ -1,5 +1,5 @@
 /* Answers a job's questions about workers, and asks for a new worker when none has room. */
-#include "coordinator/core/fleet.h"
+#include "coordinator/core/planning.h"
 
 enum {
     MAX_EARLY_EVENTS = 100
@@ -55,6 +55,38 @@ static enum room judge(struct topology *topology, struct choice choice, struct e
     return choice.worker ? ROOM_FOUND : ROOM_NONE;
 }
 
+static enum room seek_planned(struct topology *topology, struct plan_wish wish, struct error *reason)
+{
+    struct choice choice;
+    enum room room = planner_seek(topology, wish, &choice, reason);
+    return room == ROOM_NONE || choice.is_crowded ? judge(topology, choice, reason) : room;
+}
+
+enum room room_confirm(void *context, uint32_t stage, const char *wanted, struct error *reason)
+{
+    struct topology *topology = context;
+    if (!planner_is_needed(topology))
+        return ROOM_FOUND;
+    struct choice choice;
+    enum room room = planner_seek(topology, (struct plan_wish){stage, wanted}, &choice, reason);
+    /* A job that is down says what it waits for, also while a worker is being started for it. */
+    if (room == ROOM_NONE && stage == JOB_ANY_STAGE)
+        judge(topology, choice, reason);
+    return room;
+}
+
+int room_admit(void *context, struct error *error)
+{
+    struct topology *topology = context;
+    if (job_state(topology->job) != JOB_RUNNING) /* all of its runners will be new */
+        routes_drop(topology, NULL);
+    if (topology->is_planned)
+        planner_conclude(topology);
+    else
+        routes_add_encrypted(topology);
+    return law_check(topology, error);
+}
+
 /* Where the tasks of a stage that owns files are. */
 static const char *home_of(const struct topology *topology, uint32_t stage)
 {
@@ -69,6 +101,8 @@ static const char *home_of(const struct topology *topology, uint32_t stage)
 enum room room_seek(void *context, uint32_t stage, const char *wanted, struct error *reason)
 {
     struct topology *topology = context;
+    if (planner_is_needed(topology))
+        return seek_planned(topology, (struct plan_wish){stage, wanted}, reason);
     const char *only = wanted ? wanted : home_of(topology, stage);
     struct need need = {topology, stage, .tasks = 1, .preferred = only, .takes_no_other = only != NULL};
     return judge(topology, placement_choose(&need, reason), reason);
@@ -80,10 +114,8 @@ static struct need first_need(struct topology *topology, uint32_t stage, uint32_
     const Spate__Graph__Stage *shape = topology->graph->stages[stage];
     const Spate__Checkpoint *checkpoint = topology->origin.checkpoint;
     const Spate__Checkpoint__Operator *saved =
-        checkpoint ? checkpoint->operators[stage_first(topology->graph, stage)] : NULL;
-    struct scale_policy policy = scale_policy_of_stage(topology->graph, stage);
-    *parallelism = saved && shape->scale ? CLAMP(saved->parallelism, policy.minimum, policy.maximum)
-                                         : shape->parallelism;
+        checkpoint ? checkpoint->operators[stage_head(topology->graph, stage)] : NULL;
+    *parallelism = job_first_parallelism(topology->job, stage, checkpoint);
     return (struct need){topology, stage, .tasks = shape->is_pinned ? *parallelism : 1,
                          .preferred = saved && *saved->worker ? saved->worker : NULL};
 }
@@ -91,6 +123,8 @@ static struct need first_need(struct topology *topology, uint32_t stage, uint32_
 /* Tries the placement out, since a start that fails has displaced an ended topology or a running version. */
 enum room room_seek_start(struct topology *topology, struct error *reason)
 {
+    if (planner_is_needed(topology))
+        return seek_planned(topology, (struct plan_wish){JOB_ANY_STAGE, NULL}, reason);
     enum room room = ROOM_FOUND;
     for (uint32_t stage = 0; stage < topology->graph->n_stages && room == ROOM_FOUND; stage++) {
         uint32_t left;
@@ -112,26 +146,53 @@ static void note_arrival(struct worker_link *worker, const struct need *need)
     const struct topology *topology = need->topology;
     bool is_scaling = job_state(topology->job) == JOB_RUNNING &&
                       (need->preferred ? topology->is_packing : !drain_is_moving(topology));
-    if (!need->is_there_already || strcmp(worker->name, need->preferred) != 0)
+    if (!need->is_there_already || !seat_is_on(need->preferred, worker->name))
         worker->is_woken = is_scaling && (worker->is_woken || placement_usage(worker).tasks == 0);
     worker->member->lease.since_ns = topology->core->now.steady_ns;
-    seats_note_use(worker, topology);
+    standings_note_use(worker, topology);
+}
+
+static const char *seat_task(struct worker_link *worker, uint32_t config, const struct need *need)
+{
+    struct topology *topology = need->topology;
+    const struct infrastructure *file = topology->core->config.infrastructure;
+    note_arrival(worker, need);
+    free(topology->latest_seat);
+    topology->latest_seat = file ? string_format("%s/%s", worker->name, file->node_configs[config].name)
+                                 : string_copy(worker->name);
+    return topology->latest_seat;
+}
+
+static const char *place_as_planned(const struct need *need, struct error *error)
+{
+    struct core *core = need->topology->core;
+    struct placed_task task;
+    if (planner_take(need->topology, need->stage, &task))
+        return seat_task(index_find(&core->workers, atlas_of(core)->nodes[task.node].name), task.config,
+                         need);
+    error_format(error, ERROR_NO_PLACEMENT, "the plan has no further task of '%s'",
+                 stage_name(need->topology->graph, need->stage));
+    return NULL;
 }
 
 const char *room_place(void *context, uint32_t stage, const char *preferred, struct error *error)
 {
     struct topology *topology = context;
     struct job *job = topology->job;
-    const struct worker_link *wanted = preferred ? index_find(&topology->core->workers, preferred) : NULL;
+    const struct worker_link *wanted =
+        preferred ? index_find(&topology->core->workers, seat_worker(preferred).text) : NULL;
     /* One that has just come back is worth a moment, since it has local copies of the state. */
-    if (wanted && job_attempt(job) > 0 && seat_is_awaited(wanted, seat_of(wanted, topology))) {
+    if (wanted && !topology->is_planned && job_attempt(job) > 0 &&
+        standing_is_awaited(wanted, standing_of(wanted, topology))) {
         error_format(error, ERROR_NO_PLACEMENT, "worker '%s' has just joined, and is checking its paths",
-                     preferred);
+                     wanted->name);
         return NULL;
     }
     bool is_recovering = job_state(job) == JOB_RECOVERING && !topology->is_placing_first;
     struct need need = {topology, stage, .tasks = 1, .preferred = preferred && *preferred ? preferred : NULL};
     need.is_there_already = is_recovering && need.preferred && job_task_count(job, preferred, stage) > 0;
+    if (topology->is_planned)
+        return place_as_planned(&need, error);
     const Spate__Graph__Stage *shape = topology->graph->stages[stage];
     if (topology->is_placing_first && shape->is_pinned && !home_of(topology, stage)) {
         uint32_t parallelism;
@@ -139,10 +200,8 @@ const char *room_place(void *context, uint32_t stage, const char *preferred, str
     }
     struct error reason;
     struct choice choice = placement_choose(&need, &reason);
-    if (choice.worker) {
-        note_arrival(choice.worker, &need);
-        return choice.worker->name;
-    }
+    if (choice.worker)
+        return seat_task(choice.worker, choice.config, &need);
     /* A job that is down takes a crowded worker rather than wait, so it asks only when there is none. */
     if (is_recovering)
         judge(topology, choice, &reason);

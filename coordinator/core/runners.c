@@ -1,53 +1,88 @@
 /* Carries out what a job asks of its runners, and brings their news back to it. */
-#include "coordinator/core/fleet.h"
+#include "coordinator/core/planning.h"
 
-static Spate__RunnerId runner_id(const struct topology *topology, uint32_t attempt)
+static Spate__RunnerId runner_id(const struct topology *topology, const char *seat, uint32_t attempt)
 {
     Spate__RunnerId id = SPATE__RUNNER_ID__INIT;
     id.topology = topology->id;
     id.attempt = attempt;
+    id.config = (char *)seat_config(seat);
     return id;
+}
+
+static struct worker_link *worker_of(const struct topology *topology, const char *seat)
+{
+    return index_find(&topology->core->workers, seat_worker(seat).text);
+}
+
+static bool has_id(const struct hosted_runner *runner, const Spate__RunnerId *id)
+{
+    const char *config = seat_config(runner->seat);
+    return runner->topology->id == id->topology && runner->attempt == id->attempt &&
+           strcmp(config ? config : "", id->config ? id->config : "") == 0;
 }
 
 /* Only the worker's own runners are searched, so that it cannot speak for another's. */
 static struct hosted_runner *find_runner(const struct worker_link *worker, const Spate__RunnerId *id)
 {
     for (size_t i = 0; worker && i < worker->runner_count; i++)
-        if (worker->runners[i].topology->id == id->topology && worker->runners[i].attempt == id->attempt)
+        if (has_id(&worker->runners[i], id))
             return &worker->runners[i];
     return NULL;
 }
 
-static void miss_start(struct topology *topology, const char *name, uint32_t attempt)
+static void miss_start(struct topology *topology, const char *seat, uint32_t attempt)
 {
     *ARRAY_PUSH(topology->missed_starts, topology->missed_start_count) =
-        (struct missed_start){string_copy(name), attempt};
+        (struct missed_start){string_copy(seat), attempt};
 }
 
-static void start_runner(void *context, const char *name, uint32_t attempt)
+/* The caller frees the list of paths. */
+static void apply_config(const struct topology *topology, const char *seat, Spate__ToWorker__Start *start)
+{
+    const struct infrastructure *file = topology->core->config.infrastructure;
+    start->launcher = (char **)file->node_configs[atlas_locate(topology->core, 0, seat).config].launcher;
+    while (start->launcher && start->launcher[start->n_launcher])
+        start->n_launcher++;
+    for (size_t stage = 0; start->launcher && stage < topology->graph->n_stages; stage++) {
+        for (size_t i = 0; i < topology->graph->stages[stage]->n_paths; i++)
+            *ARRAY_PUSH(start->paths, start->n_paths) = topology->graph->stages[stage]->paths[i];
+    }
+    start->has_may_use_ipv4 = start->has_may_use_ipv6 = true;
+    for (uint32_t i = 0; i < file->link_config_count; i++) {
+        start->may_use_ipv4 |= file->link_configs[i].ip_version == 4;
+        start->may_use_ipv6 |= file->link_configs[i].ip_version == 6;
+    }
+}
+
+static void start_runner(void *context, const char *seat, uint32_t attempt)
 {
     struct topology *topology = context;
-    struct worker_link *worker = index_find(&topology->core->workers, name);
+    struct worker_link *worker = worker_of(topology, seat);
     if (!worker || !worker->is_live) {
-        miss_start(topology, name, attempt);
+        miss_start(topology, seat, attempt);
         return;
     }
-    *ARRAY_PUSH(worker->runners, worker->runner_count) = (struct hosted_runner){topology, attempt, false};
-    Spate__RunnerId id = runner_id(topology, attempt);
+    *ARRAY_PUSH(worker->runners, worker->runner_count) =
+        (struct hosted_runner){topology, attempt, string_copy(seat), false};
+    Spate__RunnerId id = runner_id(topology, seat, attempt);
     Spate__ToWorker__Start start = SPATE__TO_WORKER__START__INIT;
     start.runner = &id;
     start.source = topology->source;
+    if (topology->core->config.infrastructure)
+        apply_config(topology, seat, &start);
     Spate__ToWorker message = SPATE__TO_WORKER__INIT;
     message.body_case = SPATE__TO_WORKER__BODY_START;
     message.start = &start;
     workers_send(topology->core, worker, &message);
+    free(start.paths);
 }
 
-static void kill_runner(void *context, const char *name, uint32_t attempt)
+static void kill_runner(void *context, const char *seat, uint32_t attempt)
 {
     struct topology *topology = context;
-    struct worker_link *worker = index_find(&topology->core->workers, name);
-    Spate__RunnerId id = runner_id(topology, attempt);
+    struct worker_link *worker = worker_of(topology, seat);
+    Spate__RunnerId id = runner_id(topology, seat, attempt);
     Spate__ToWorker message = SPATE__TO_WORKER__INIT;
     message.body_case = SPATE__TO_WORKER__BODY_KILL;
     message.kill = &id;
@@ -55,11 +90,11 @@ static void kill_runner(void *context, const char *name, uint32_t attempt)
         workers_send(topology->core, worker, &message);
 }
 
-static void send_to_runner(void *context, const char *name, uint32_t attempt, const Spate__ToRunner *content)
+static void send_to_runner(void *context, const char *seat, uint32_t attempt, const Spate__ToRunner *content)
 {
     struct topology *topology = context;
-    struct worker_link *worker = index_find(&topology->core->workers, name);
-    Spate__RunnerId id = runner_id(topology, attempt);
+    struct worker_link *worker = worker_of(topology, seat);
+    Spate__RunnerId id = runner_id(topology, seat, attempt);
     if (!find_runner(worker, &id))
         return;
     Spate__Relay relay = SPATE__RELAY__INIT;
@@ -121,6 +156,9 @@ struct job_host runners_host(struct topology *topology)
         .context = topology,
         .place = room_place,
         .seek_room = room_seek,
+        .confirm_room = room_confirm,
+        .admit = room_admit,
+        .describe_routes = routes_describe,
         .relief = packing_relief,
         .start_runner = start_runner,
         .kill_runner = kill_runner,
@@ -132,17 +170,29 @@ struct job_host runners_host(struct topology *topology)
     };
 }
 
+static bool has_task_in(const struct topology *topology, const char *seat)
+{
+    uint32_t count, at = 0;
+    struct job_place *places = job_places(topology->job, &count);
+    while (at < count && strcmp(places[at].seat, seat) != 0)
+        at++;
+    free(places);
+    return at < count;
+}
+
 static void report_exit(struct core *core, struct worker_link *worker, struct hosted_runner *runner,
                         const char *cause)
 {
     struct hosted_runner exited = *runner;
     ARRAY_REMOVE(worker->runners, worker->runner_count, (size_t)(runner - worker->runners));
-    job_runner_exited(exited.topology->job, core->now.steady_ns, worker->name, exited.attempt, cause);
+    if (!has_task_in(exited.topology, exited.seat))
+        routes_drop(exited.topology, exited.seat);
+    job_runner_exited(exited.topology->job, core->now.steady_ns, exited.seat, exited.attempt, cause);
+    free(exited.seat);
     topology_settle(exited.topology);
 }
 
-static void answer_fetch(struct hosted_runner runner, const char *worker,
-                         const Spate__FromRunner__Fetch *fetch)
+static void answer_fetch(struct hosted_runner runner, const Spate__FromRunner__Fetch *fetch)
 {
     struct buffer bytes = {0};
     struct error error;
@@ -155,7 +205,7 @@ static void answer_fetch(struct hosted_runner runner, const char *worker,
     Spate__ToRunner message = SPATE__TO_RUNNER__INIT;
     message.body_case = SPATE__TO_RUNNER__BODY_CHUNK;
     message.chunk = &chunk;
-    send_to_runner(runner.topology, worker, runner.attempt, &message);
+    send_to_runner(runner.topology, runner.seat, runner.attempt, &message);
     buffer_fini(&bytes);
 }
 
@@ -166,14 +216,16 @@ static void take_relay(struct core *core, struct worker_link *worker, struct hos
     if (!message) {
         core_note(core, "killing the runner of %s on %s, which sent a message that cannot be read",
                   runner.topology->graph->name, worker->name);
-        kill_runner(runner.topology, worker->name, runner.attempt);
+        kill_runner(runner.topology, runner.seat, runner.attempt);
         return;
     }
     if (message->body_case == SPATE__FROM_RUNNER__BODY_CHUNK && core->vault)
         vault_append(core->vault, runner.topology->id, runner.attempt, message->chunk);
     else if (message->body_case == SPATE__FROM_RUNNER__BODY_FETCH && core->vault)
-        answer_fetch(runner, worker->name, message->fetch);
-    job_receive(runner.topology->job, core->now.steady_ns, worker->name, runner.attempt, message);
+        answer_fetch(runner, message->fetch);
+    else if (message->body_case == SPATE__FROM_RUNNER__BODY_METRICS)
+        atlas_take_delays(core, worker, message->metrics);
+    job_receive(runner.topology->job, core->now.steady_ns, runner.seat, runner.attempt, message);
     spate__from_runner__free_unpacked(message, NULL);
     topology_settle(runner.topology);
 }
@@ -199,13 +251,14 @@ void runners_take_message(struct core *core, struct worker_link *worker, const S
     }
 }
 
-void runners_expect(struct topology *topology, const char *name, uint32_t attempt)
+void runners_expect(struct topology *topology, const char *seat, uint32_t attempt)
 {
-    struct worker_link *worker = workers_expect(topology->core, name);
+    struct worker_link *worker = workers_expect(topology->core, seat_worker(seat).text);
     if (worker)
-        *ARRAY_PUSH(worker->runners, worker->runner_count) = (struct hosted_runner){topology, attempt, true};
+        *ARRAY_PUSH(worker->runners, worker->runner_count) =
+            (struct hosted_runner){topology, attempt, string_copy(seat), true};
     else
-        miss_start(topology, name, attempt);
+        miss_start(topology, seat, attempt);
 }
 
 void runners_keep(const struct worker_link *worker, const Spate__Hello *hello, Spate__Welcome *welcome)
@@ -232,13 +285,13 @@ void runners_take_up(struct core *core, struct worker_link *worker, const Spate_
     /* From the end, since those that a job starts meanwhile are added there. */
     for (size_t i = worker->runner_count; i-- > 0;) {
         struct hosted_runner runner = worker->runners[i];
-        seats_note_use(worker, runner.topology);
+        standings_note_use(worker, runner.topology);
         if (!is_named(worker, &worker->runners[i], hello)) {
             report_exit(core, worker, &worker->runners[i],
                         "its worker no longer had it when the coordinator came back");
             continue;
         }
-        job_runner_found(runner.topology->job, core->now.steady_ns, worker->name, runner.attempt);
+        job_runner_found(runner.topology->job, core->now.steady_ns, runner.seat, runner.attempt);
         topology_settle(runner.topology);
     }
 }
@@ -253,7 +306,8 @@ void runners_abandon(struct worker_link *worker, struct topology *topology)
 {
     for (size_t i = worker->runner_count; i-- > 0;) {
         if (worker->runners[i].topology == topology) {
-            kill_runner(topology, worker->name, worker->runners[i].attempt);
+            kill_runner(topology, worker->runners[i].seat, worker->runners[i].attempt);
+            free(worker->runners[i].seat);
             ARRAY_REMOVE(worker->runners, worker->runner_count, i);
         }
     }

@@ -1,7 +1,8 @@
 /* A topology's life: probed, launched, saved now and then, and left to the store at its end. */
-#include "coordinator/core/fleet.h"
+#include "coordinator/core/planning.h"
 #include "engine/base/file.h"
 #include "engine/base/random.h"
+#include "engine/data/json_value.h"
 
 static const int64_t SAVE_INTERVAL_NS = 10 * SECOND_NS;
 
@@ -9,9 +10,13 @@ static void topology_free(struct topology *topology)
 {
     job_free(topology->job);
     for (size_t i = 0; i < topology->missed_start_count; i++)
-        free(topology->missed_starts[i].worker);
+        free(topology->missed_starts[i].seat);
     free(topology->missed_starts);
     room_fini(topology);
+    planner_fini(topology);
+    free(topology->latest_seat);
+    routes_drop(topology, NULL);
+    index_fini(&topology->routes);
     origin_fini(&topology->origin);
     fallback_fini(&topology->fallback);
     protobuf_free(topology->source);
@@ -42,10 +47,11 @@ int topology_add(struct core *core, Spate__Source *source, Spate__Graph *graph, 
         return status;
     }
     index_add(&core->topologies, topology->key, topology);
+    atlas_forget(core);
     for (size_t i = 0; i < core->workers.count; i++) {
         struct worker_link *worker = core->workers.entries[i].item;
         if (worker->is_live)
-            seats_probe(core, worker, topology);
+            standings_probe(core, worker, topology);
     }
     *added = topology;
     return 0;
@@ -56,11 +62,12 @@ void topology_remove(struct topology *topology)
     struct core *core = topology->core;
     for (size_t i = 0; i < core->workers.count; i++) {
         runners_abandon(core->workers.entries[i].item, topology);
-        seats_drop(core->workers.entries[i].item, topology);
+        standings_drop(core->workers.entries[i].item, topology);
     }
     if (topology->predecessor)
         topology->predecessor->successor = NULL;
     index_remove(&core->topologies, topology->key);
+    atlas_forget(core);
     topology_free(topology);
 }
 
@@ -103,11 +110,14 @@ static char *save(struct topology *topology, struct store_topology *record)
     return status;
 }
 
-json_t *topology_status(const struct topology *topology)
+json_t *topology_status(struct topology *topology)
 {
     json_t *status = job_status(topology->job, topology->core->now.steady_ns);
     if (!topology->is_launched)
         json_object_set_new(status, "state", json_string("recovering"));
+    if (!topology->is_launched && topology->obstacle.code)
+        json_object_set_new(status, "waiting_for", json_repaired(topology->obstacle.message));
+    figures_describe(topology, status);
     return status;
 }
 
@@ -188,14 +198,20 @@ static bool launch_when_ready(struct topology *topology)
 {
     if (topology->predecessor)
         return replace_advance(topology);
-    if (!(topology->id ? restart_can_launch(topology) : seats_are_settled(topology)))
+    if (!(topology->id ? restart_can_launch(topology) : standings_are_settled(topology)))
         return true;
     struct error error;
     enum room room = room_seek_start(topology, &error);
     /* A submission is refused, and a new version gives way to the old. Anything else waits for workers as
      * long as it takes. */
-    if (room == ROOM_COMING || (room == ROOM_NONE && topology->id && !topology->fallback.graph))
+    if (room == ROOM_COMING)
         return true;
+    if (room == ROOM_NONE && topology->id && !topology->fallback.graph) {
+        if (strcmp(error.message, topology->obstacle.message) != 0)
+            room_record(topology, "wait", error.message);
+        topology->obstacle = error;
+        return true;
+    }
     if (room == ROOM_FOUND && submit_launch(topology, &error) == 0)
         return true;
     if (topology->id == 0) {
@@ -214,8 +230,8 @@ void topology_settle(struct topology *topology)
     int64_t now_ns = topology->core->now.steady_ns;
     while (topology->missed_start_count > 0) {
         struct missed_start missed = topology->missed_starts[--topology->missed_start_count];
-        job_runner_exited(topology->job, now_ns, missed.worker, missed.attempt, "its worker was lost");
-        free(missed.worker);
+        job_runner_exited(topology->job, now_ns, missed.seat, missed.attempt, "its worker was lost");
+        free(missed.seat);
     }
     if (topology->successor)
         replace_advance(topology->successor);

@@ -1,5 +1,5 @@
 /* The workers' sessions, from Hello to loss. */
-#include "coordinator/core/fleet.h"
+#include "coordinator/core/planning.h"
 #include "engine/base/random.h"
 
 enum {
@@ -44,7 +44,9 @@ static void end_session(struct core *core, struct worker_link *worker, const cha
     worker->is_live = worker->is_connected = false;
     worker->rival = (struct rival){0};
     session_fini(&worker->session);
-    seats_drop(worker, NULL);
+    standings_drop(worker, NULL);
+    offers_drop(worker);
+    atlas_forget(core);
     worker->is_woken = false;
     drain_take_loss(core, worker, what);
 
@@ -88,10 +90,12 @@ static void begin_session(struct core *core, struct worker_link *worker, const s
     session_init(&worker->session, random_next(&core->random));
     send_welcome(core, worker, hello);
     core_note(core, "worker %s joined", worker->name);
+    atlas_forget(core);
+    offers_survey(core, worker);
     provisioning_take_join(core, worker);
     drain_take_join(core, worker);
     for (size_t i = 0; i < core->topologies.count; i++)
-        seats_probe(core, worker, core->topologies.entries[i].item);
+        standings_probe(core, worker, core->topologies.entries[i].item);
     runners_take_up(core, worker, hello);
 }
 
@@ -125,6 +129,7 @@ static struct worker_link *add_worker(struct core *core, struct member *member)
     worker->member = member;
     worker->heard_ns = core->now.steady_ns;
     index_add(&core->workers, worker->name, worker);
+    atlas_forget(core);
     return worker;
 }
 
@@ -171,7 +176,9 @@ static void take_message(struct core *core, struct worker_link *worker, Protobuf
     else if (message->body_case == SPATE__FROM_WORKER__BODY_DRAIN)
         drain_take_leaving(core, worker);
     else if (message->body_case == SPATE__FROM_WORKER__BODY_PROBED)
-        seats_take_answer(worker, message->probed);
+        standings_take_answer(worker, message->probed);
+    else if (message->body_case == SPATE__FROM_WORKER__BODY_SURVEYED)
+        offers_take_answer(core, worker, message->surveyed);
     else
         runners_take_message(core, worker, message);
     spate__from_worker__free_unpacked(message, NULL);
@@ -203,9 +210,13 @@ void workers_receive_packet(struct core *core, const struct member *member, cons
 static void worker_free(struct worker_link *worker)
 {
     session_fini(&worker->session);
-    seats_drop(worker, NULL);
-    free(worker->seats);
+    standings_drop(worker, NULL);
+    free(worker->standings);
+    offers_drop(worker);
+    for (size_t i = 0; i < worker->runner_count; i++)
+        free(worker->runners[i].seat);
     free(worker->runners);
+    free(worker->delays);
     free(worker->host);
     free(worker);
 }
@@ -221,6 +232,7 @@ void workers_revoke(struct core *core, const char *name)
     }
     runners_lose(core, worker, "its worker was revoked");
     index_remove(&core->workers, name);
+    atlas_forget(core);
     worker_free(worker);
 }
 

@@ -35,6 +35,7 @@ void attempt_begin(struct job *job)
     job->layout_version = 0;
     job->step.message.id = 0;
     job->recovery.obstacle.code = ERROR_NONE;
+    job->recovery.is_loss_untried = false;
     barriers_reset(job);
     regroup_fini(&job->regrouping);
     scaler_forget_loads(job->scaler);
@@ -218,7 +219,11 @@ void attempt_advance_recovery(struct job *job)
     if (job->runner_count > 0 || job->checkpoints.draft || job->now_ns < recovery->due_ns)
         return;
     struct error obstacle;
-    if (tasks_place_again(job, &obstacle) == 0) {
+    tasks_drop_spares(job);
+    enum room room = tasks_confirm_room(job, JOB_ANY_STAGE, NULL, &obstacle);
+    if (room == ROOM_COMING)
+        return;
+    if (room == ROOM_FOUND && tasks_place_again(job, &obstacle) == 0) {
         attempt_begin(job);
         return;
     }
@@ -227,6 +232,8 @@ void attempt_advance_recovery(struct job *job)
     if (!recovery->obstacle.code || strcmp(obstacle.message, recovery->obstacle.message) != 0)
         job_record(job, (struct job_event){.kind = "wait", .reason = obstacle.message});
     recovery->obstacle = obstacle;
+    if (recovery->is_loss_untried)
+        wishes_refuse_loss(job, &obstacle);
     if (job->is_stop_wanted)
         job->stop_deadline_ns = job->now_ns;
 }

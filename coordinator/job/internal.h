@@ -23,9 +23,9 @@ enum runner_state {
 struct job_runner {
     char *worker;
     enum runner_state state;
-    bool has_retired; /* all of its tasks have */
-    char *endpoint, *public_key;
-    bool is_away; /* it is known only from the record so far */
+    bool has_retired;                        /* all of its tasks have */
+    Spate__FromRunner__Listening *listening; /* NULL until it has said so */
+    bool is_away;                            /* it is known only from the record so far */
     int64_t silent_ns;
     uint32_t layout_version; /* the latest that it has confirmed */
     int64_t deadline_ns;     /* for starting or exiting */
@@ -204,6 +204,7 @@ struct recovery {
     int64_t due_ns;
     int64_t attempt_began_ns;
     bool accepts_loss;
+    bool is_loss_untried; /* it has just been accepted, and no attempt has begun on that */
     uint32_t checkpoints_until_proven;
 };
 
@@ -312,6 +313,7 @@ bool job_has_checkpoints(const struct job *job);
 /* wishes.c */
 void wishes_answer_barrier(struct job *job, const struct error *error);
 void wishes_answer_met(struct job *job);
+void wishes_refuse_loss(struct job *job, const struct error *obstacle);
 void wishes_abandon(struct job *job);
 bool wishes_want_checkpoint(const struct job *job);
 
@@ -352,6 +354,11 @@ int tasks_place_all(struct job *job, struct error *error) MUST_CHECK;
 void tasks_reset(struct job *job);
 int tasks_place_again(struct job *job, struct error *error) MUST_CHECK;
 
+/* After a failure, drops the task that a step had in hand beside the others, which needs no room. */
+void tasks_drop_spares(struct job *job);
+enum room tasks_confirm_room(struct job *job, uint32_t stage, const char *wanted, struct error *reason);
+int tasks_admit(struct job *job, struct error *error) MUST_CHECK;
+
 /* The worker for one more task of the stage, or NULL. */
 const char *tasks_choose_worker(struct job *job, uint32_t stage, const char *preferred, struct error *error);
 struct job_task *task_add(struct job *job, uint32_t stage, const char *worker);
@@ -360,7 +367,7 @@ struct job_task *task_find(const struct job *job, uint32_t id, const char *worke
 void task_await(struct job *job, struct job_task *task, uint32_t reports);
 void task_heard(struct job *job, struct job_task *task, uint32_t reports);
 void tasks_finish_exhausted_spouts(struct job *job);
-bool tasks_are_on(const struct job *job, const char *worker);
+bool tasks_are_in(const struct job *job, const char *seat);
 
 /* runners.c */
 struct job_runner *runner_find(const struct job *job, const char *worker);
@@ -371,6 +378,7 @@ void runners_dismiss(struct job *job, int64_t patience_ns);
 void runner_dismiss(struct job *job, struct job_runner *runner, int64_t patience_ns);
 void runner_remove(struct job *job, struct job_runner *runner);
 void runners_check_deadlines(struct job *job);
+Spate__Peer *runner_describe(const struct job_runner *runner, struct arena *arena);
 bool runners_are_listening(const struct job *job);
 
 /* Tells every runner where everything runs. When all have confirmed it, runners_settle starts the new ones,

@@ -78,6 +78,11 @@ bool job_ended_at_checkpoint(const struct job *job)
     return job->has_ended_at_checkpoint;
 }
 
+bool job_accepts_loss(const struct job *job)
+{
+    return job->recovery.accepts_loss;
+}
+
 bool job_is_proven(const struct job *job)
 {
     return job->recovery.checkpoints_until_proven == 0;
@@ -230,8 +235,7 @@ static void take_listening(struct job_runner *runner, const Spate__FromRunner__L
     if (runner->state != RUNNER_STARTING)
         return;
     runner->state = RUNNER_LISTENING;
-    runner->endpoint = string_copy(listening->endpoint ? listening->endpoint : "");
-    runner->public_key = string_copy(listening->public_key ? listening->public_key : "");
+    runner->listening = protobuf_copy(&listening->base);
 }
 
 static void take_metrics(struct job *job, const struct job_runner *runner,
@@ -301,7 +305,8 @@ void job_runner_exited(struct job *job, int64_t now_ns, const char *worker, uint
     runner_remove(job, runner);
     if (!is_harmless)
         attempt_fail(job, is_worker_lost ? FAULT_NOT_COUNTED : FAULT_OUTSIDE,
-                     "the runner on worker '%s' ended: %s", worker, cause ? cause : "it exited early");
+                     "the runner on worker '%s' ended: %s", seat_worker(worker).text,
+                     cause ? cause : "it exited early");
     job_advance(job, now_ns);
 }
 
@@ -315,6 +320,12 @@ void job_tick(struct job *job, int64_t now_ns)
     if (job->state < JOB_STOPPING && job->is_stop_wanted && now_ns >= job->stop_deadline_ns)
         abandon(job);
     job_advance(job, now_ns);
+}
+
+void job_restart(struct job *job, int64_t now_ns, const char *reason)
+{
+    job->now_ns = now_ns;
+    attempt_fail(job, FAULT_NOT_COUNTED, "%s", reason);
 }
 
 void job_stop(struct job *job, int64_t now_ns)

@@ -2,13 +2,17 @@
  * from them, hands key groups off, scales by its thresholds and stops.
  *
  * It is a state machine without I/O. Events come in through the functions below, with the steady time, and
- * actions leave through the host, whose functions may ask the job questions but give it no events. */
+ * actions leave through the host, whose functions may ask the job questions but give it no events.
+ *
+ * Where a task or a runner is concerned, a `worker` is a seat (seat.h). */
 #ifndef COORDINATOR_JOB_JOB_H
 #define COORDINATOR_JOB_JOB_H
 
 #include <jansson.h>
 
+#include "coordinator/job/seat.h"
 #include "engine/base/error.h"
+#include "engine/base/memory.h"
 #include "engine/topology/scale_settings.h"
 #include "proto/job.pb-c.h"
 
@@ -35,7 +39,7 @@ struct job_event {
 
 enum room {
     ROOM_FOUND,
-    ROOM_COMING, /* a worker is being provisioned */
+    ROOM_COMING, /* a worker is being provisioned, or a placement is being worked out */
     ROOM_NONE,
 };
 
@@ -51,6 +55,17 @@ struct job_host {
      * worker that will do, or NULL for any but those that are being drained. The job asks again at each tick
      * while room is coming. Both other answers come with their reason. NULL if there is always room. */
     enum room (*seek_room)(void *context, uint32_t stage, const char *wanted, struct error *reason);
+
+    /* Asked right before `place` is, for that task; or with JOB_ANY_STAGE, for all tasks after a failure. The
+     * job asks again at each tick while room is coming. May be NULL. */
+    enum room (*confirm_room)(void *context, uint32_t stage, const char *wanted, struct error *reason);
+
+    /* Has the last word on the tasks as they are now placed, before anything is started for one of them. May
+     * be NULL. */
+    int (*admit)(void *context, struct error *error);
+
+    /* Fills in a layout's routes, which need only last until the next event. May be NULL. */
+    void (*describe_routes)(void *context, Spate__Layout *layout, struct arena *arena);
 
     /* How much it would help to have one task less on the worker: scale-in retires the tasks for which this
      * is highest, and of those the newest. May be NULL. */
@@ -173,6 +188,9 @@ struct job_assignments {
 int job_set(struct job *job, int64_t now_ns, int64_t wall_ns, const struct job_assignments *given,
             json_t **answer, struct error *error) MUST_CHECK;
 
+/* Rolls back, so that the tasks are placed again. It does not count towards the limit on restarts. */
+void job_restart(struct job *job, int64_t now_ns, const char *reason);
+
 /* Stops the spouts and ends at a checkpoint. A second call does not wait for that. */
 void job_stop(struct job *job, int64_t now_ns);
 
@@ -194,9 +212,31 @@ bool job_ended_at_checkpoint(const struct job *job);
  * operator's failure fails the job instead of restarting it. */
 bool job_is_proven(const struct job *job);
 
-/* The tasks on the worker, of one stage or of JOB_ANY_STAGE. None once the job has ended. */
+/* The tasks in all seats of the worker, of one stage or of JOB_ANY_STAGE. None once the job has ended. */
 #define JOB_ANY_STAGE UINT32_MAX
 uint32_t job_task_count(const struct job *job, const char *worker, uint32_t stage);
+
+struct job_place {
+    uint32_t stage;
+    const char *seat;
+    bool is_leaving; /* it is the one that is being moved */
+};
+
+/* Lists the tasks by stage, and in the order in which `place` is asked for a stage's. None once the job has
+ * ended. The caller frees the list, whose seats last until a task is placed. */
+struct job_place *job_places(const struct job *job, uint32_t *count);
+
+/* How many tasks job_start gives the stage. `checkpoint` is its origin's. */
+uint32_t job_first_parallelism(const struct job *job, uint32_t stage, const Spate__Checkpoint *checkpoint);
+
+/* Rows a second into and out of the stage, over the last seconds in which it ran. False if not known. */
+bool job_measured_rates(const struct job *job, uint32_t stage, double *rows_in, double *rows_out);
+
+/* Whether the next attempt may leave behind the files of a lost worker. */
+bool job_accepts_loss(const struct job *job);
+
+/* Says that the stage cannot run but on the worker that has its files. */
+void job_explain_home(const struct job *job, uint32_t stage, struct error *error);
 
 struct job_usage {
     double busy, cores; /* recent, summed over the tasks */

@@ -140,12 +140,28 @@ bool load_of_stage(const struct job *job, uint32_t index, struct stage_load *loa
     return true;
 }
 
+bool job_measured_rates(const struct job *job, uint32_t index, double *rows_in, double *rows_out)
+{
+    const struct job_stage *stage = &job->stages[index];
+    bool is_known = false;
+    *rows_in = *rows_out = 0;
+    for (uint32_t i = 0; i < stage->task_count && !job->is_suspended; i++) {
+        const struct task_load *load = &stage->tasks[i]->load;
+        is_known |= load->is_measured;
+        if (stage->tasks[i]->has_finished || load->totals.rows <= 0)
+            continue;
+        *rows_in += load->lasting_rows;
+        *rows_out += load->lasting_rows * load->totals.rows_out / load->totals.rows;
+    }
+    return is_known;
+}
+
 struct job_usage job_usage_on(const struct job *job, const char *worker)
 {
     struct job_usage usage = {0};
     for (uint32_t id = 0; id < job->task_id_count && job->state <= JOB_STOPPING; id++) {
         const struct job_task *task = job->task_of_id[id];
-        if (!task || strcmp(task->worker, worker) != 0)
+        if (!task || !seat_is_on(task->worker, worker))
             continue;
         usage.busy += task->load.recent.busy;
         usage.cores += task->load.recent.cpu;

@@ -57,7 +57,7 @@ static Spate__Checkpoint__Operator *describe_operator(const struct job *job, con
     described->use = planned->use;
     described->shape = planned->shape;
     described->parallelism = stage->task_count;
-    described->worker = stage->tasks[0]->worker;
+    described->worker = arena_text(arena, seat_worker(stage->tasks[0]->worker).text);
     described->rows_in = stage->retired[member].rows_in;
     described->rows_out = stage->retired[member].rows_out;
     described->rejected = stage->retired[member].rejected;

@@ -6,7 +6,7 @@ int move_check_task(const struct job *job, const struct job_task *task, struct e
     const Spate__Graph__Stage *shape = job->graph->stages[task->stage];
     if (shape->is_pinned)
         return error_set(error, ERROR_FAILED, "it uses %s on worker '%s'",
-                         shape->n_paths ? shape->paths[0]->path : "files", task->worker);
+                         shape->n_paths ? shape->paths[0]->path : "files", seat_worker(task->worker).text);
     if (shape->lone_operator)
         return error_set(
             error, ERROR_FAILED,
@@ -18,8 +18,8 @@ int move_check_task(const struct job *job, const struct job_task *task, struct e
 static bool is_to_move(const struct rescale *rescale, const struct job_task *task)
 {
     return task && (rescale->stage == JOB_ANY_STAGE || rescale->stage == task->stage) &&
-           (!rescale->from || strcmp(task->worker, rescale->from) == 0) &&
-           (!rescale->to || strcmp(task->worker, rescale->to) != 0);
+           (!rescale->from || seat_is_on(task->worker, rescale->from)) &&
+           (!rescale->to || !seat_is_on(task->worker, rescale->to));
 }
 
 static const char *name_of(const struct job *job, const struct rescale *rescale, uint32_t stage)
@@ -57,7 +57,7 @@ void move_skip_task(struct job *job, struct rescale *rescale, const struct error
 static void end_task(struct job *job, struct rescale *rescale, const struct job_task *heir)
 {
     char *reason = string_format("task %u became task %u on worker '%s': %s", rescale->moving_task, heir->id,
-                                 heir->worker, rescale->reason);
+                                 seat_worker(heir->worker).text, rescale->reason);
     record(job, rescale, "move", heir->stage, reason);
     free(reason);
     autoscale_rest(job, heir->stage);

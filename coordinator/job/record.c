@@ -17,11 +17,7 @@ static Spate__JobRecord__Runner *describe_runner(const struct job_runner *runner
     spate__job_record__runner__init(described);
     described->state = runner->state;
     described->has_retired = runner->has_retired;
-    described->peer = arena_new(arena, 1, sizeof *described->peer);
-    spate__peer__init(described->peer);
-    described->peer->worker = runner->worker;
-    described->peer->endpoint = runner->endpoint ? runner->endpoint : (char *)"";
-    described->peer->public_key = runner->public_key ? runner->public_key : (char *)"";
+    described->peer = runner_describe(runner, arena);
     return described;
 }
 
@@ -215,8 +211,12 @@ static void read_runner(struct job *job, const Spate__JobRecord__Runner *stored)
     /* Whether it got its Start or its Exit is not known, and it does no harm to send them again. */
     if (stored->state != RUNNER_STARTING) {
         runner->state = stored->has_retired ? RUNNER_LEAVING : RUNNER_LISTENING;
-        runner->endpoint = string_copy(stored->peer->endpoint);
-        runner->public_key = string_copy(stored->peer->public_key);
+        Spate__FromRunner__Listening listening = SPATE__FROM_RUNNER__LISTENING__INIT;
+        listening.endpoint = stored->peer->endpoint;
+        listening.public_key = stored->peer->public_key;
+        listening.ports = stored->peer->ports;
+        listening.n_ports = stored->peer->n_ports;
+        runner->listening = protobuf_copy(&listening.base);
     }
 }
 

@@ -61,8 +61,7 @@ void runner_remove(struct job *job, struct job_runner *runner)
         index++;
     ARRAY_REMOVE(job->runners, job->runner_count, index);
     free(runner->worker);
-    free(runner->endpoint);
-    free(runner->public_key);
+    protobuf_free(runner->listening);
     free(runner);
 }
 
@@ -72,14 +71,14 @@ static void check_deadline(struct job *job, struct job_runner *runner)
         /* Longer than it takes to notice a lost worker, which makes for the better message. */
         if (runner->silent_ns > job->worker_timeout_ns + 2 * SECOND_NS)
             attempt_fail(job, FAULT_OUTSIDE, "the runner on worker '%s' has been silent for %d seconds",
-                         runner->worker, (int)(runner->silent_ns / SECOND_NS));
+                         seat_worker(runner->worker).text, (int)(runner->silent_ns / SECOND_NS));
     } else if (job->now_ns >= runner->deadline_ns) {
         runner->deadline_ns = NEVER_NS;
         if (runner->state == RUNNER_EXITING)
             job->host.kill_runner(job->host.context, runner->worker, job->attempt);
         else
             attempt_fail(job, FAULT_OUTSIDE, "the runner on worker '%s' did not start in time",
-                         runner->worker);
+                         seat_worker(runner->worker).text);
     }
 }
 
@@ -110,19 +109,26 @@ static bool is_in_layout(const struct job_runner *runner)
     return runner->state == RUNNER_LISTENING || runner->state == RUNNER_RUNNING;
 }
 
+Spate__Peer *runner_describe(const struct job_runner *runner, struct arena *arena)
+{
+    static const Spate__FromRunner__Listening silence = SPATE__FROM_RUNNER__LISTENING__INIT;
+    const Spate__FromRunner__Listening *listening = runner->listening ? runner->listening : &silence;
+    Spate__Peer *peer = arena_new(arena, 1, sizeof *peer);
+    spate__peer__init(peer);
+    peer->worker = runner->worker;
+    peer->endpoint = listening->endpoint ? listening->endpoint : (char *)"";
+    peer->public_key = listening->public_key ? listening->public_key : (char *)"";
+    peer->ports = listening->ports;
+    peer->n_ports = listening->n_ports;
+    return peer;
+}
+
 static void describe_peers(const struct job *job, struct arena *arena, Spate__Layout *layout)
 {
-    Spate__Peer *peers = arena_new(arena, job->runner_count, sizeof *peers);
     layout->peers = arena_new(arena, job->runner_count, sizeof *layout->peers);
     for (uint32_t i = 0; i < job->runner_count; i++) {
-        const struct job_runner *runner = job->runners[i];
-        if (!is_in_layout(runner))
-            continue;
-        Spate__Peer *peer = layout->peers[layout->n_peers++] = &peers[i];
-        spate__peer__init(peer);
-        peer->worker = runner->worker;
-        peer->endpoint = runner->endpoint;
-        peer->public_key = runner->public_key;
+        if (is_in_layout(job->runners[i]))
+            layout->peers[layout->n_peers++] = runner_describe(job->runners[i], arena);
     }
 }
 
@@ -162,6 +168,8 @@ void runners_describe_layout(const struct job *job, struct arena *arena, Spate__
     layout->tables = arena_new(arena, job->graph->n_stages, sizeof *layout->tables);
     for (uint32_t stage = 0; stage < job->graph->n_stages; stage++)
         describe_stage(job, stage, arena, layout);
+    if (job->host.describe_routes)
+        job->host.describe_routes(job->host.context, layout, arena);
 }
 
 void runners_send_layout(struct job *job)

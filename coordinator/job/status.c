@@ -57,7 +57,8 @@ static json_t *describe_task(const struct job *job, const struct job_task *task,
 {
     const struct operator_counts *counts = &task->load.operators[member];
     const struct task_rates *recent = &task->load.recent;
-    json_t *json = json_pack("{s:I, s:s}", "id", (json_int_t)task->id, "worker", task->worker);
+    json_t *json = json_pack("{s:I, s:s, s:s?}", "id", (json_int_t)task->id, "worker",
+                             seat_worker(task->worker).text, "config", seat_config(task->worker));
     json_object_set_new(json, "busy", json_recent(job, recent->busy));
     json_object_set_new(json, "blocked", json_recent(job, recent->blocked));
     json_object_set_new(json, "cpu", json_recent(job, recent->cpu));
@@ -85,7 +86,8 @@ static json_t *describe_hot_keys(const struct job *job, const struct job_stage *
                 json_array_insert_new(keys, rank,
                                       json_pack("{s:o, s:o, s:I, s:s}", "key", json_message(key->text),
                                                 "share", json_recent(job, share), "task",
-                                                (json_int_t)task->id, "worker", task->worker));
+                                                (json_int_t)task->id, "worker",
+                                                seat_worker(task->worker).text));
         }
     }
     return keys;

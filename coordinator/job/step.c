@@ -123,9 +123,9 @@ static void announce_when_listening(struct job *job)
 static const char *choose_worker(struct job *job, const struct rescale *rescale, struct error *error)
 {
     const char *worker = tasks_choose_worker(job, job->step.message.stage, rescale->to, error);
-    if (worker && rescale->to && strcmp(worker, rescale->to) != 0)
+    if (worker && rescale->to && !seat_is_on(worker, rescale->to))
         error_format(error, ERROR_NO_PLACEMENT, "worker '%s' cannot take it", rescale->to);
-    else if (worker && rescale->is_move && strcmp(worker, job->step.giver->worker) == 0)
+    else if (worker && rescale->is_move && seat_is_on(worker, job->step.giver->worker))
         error_format(error, ERROR_NO_PLACEMENT, "no other worker can take it");
     else
         return worker;
@@ -135,12 +135,20 @@ static const char *choose_worker(struct job *job, const struct rescale *rescale,
 static void add_receiver(struct job *job)
 {
     struct job_step *step = &job->step;
-    const char *worker = choose_worker(job, &job->rescales[0], &step->refusal);
-    if (!worker) {
+    struct error problem;
+    enum room room = tasks_confirm_room(job, step->message.stage, job->rescales[0].to, &problem);
+    if (room == ROOM_COMING)
+        return;
+    const char *worker = room == ROOM_FOUND ? choose_worker(job, &job->rescales[0], &problem) : NULL;
+    struct job_task *receiver = worker ? task_add(job, step->message.stage, worker) : NULL;
+    if (!receiver || tasks_admit(job, &problem) != 0) {
+        if (receiver)
+            task_remove(job, receiver);
+        step->refusal = problem;
         enter(job, STEP_CANCELLING);
         return;
     }
-    step->receiver = task_add(job, step->message.stage, worker);
+    step->receiver = receiver;
     step->phase = STEP_STARTING_RUNNER;
     announce_when_listening(job);
 }
@@ -149,7 +157,7 @@ static void retire(struct job *job, struct job_task *giver)
 {
     struct job_runner *runner = runner_find(job, giver->worker);
     task_remove(job, giver);
-    if (!tasks_are_on(job, runner->worker)) {
+    if (!tasks_are_in(job, runner->worker)) {
         runner->state = RUNNER_LEAVING;
         runner->has_retired = true;
     }

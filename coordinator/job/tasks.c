@@ -104,9 +104,24 @@ void task_remove(struct job *job, struct job_task *task)
     free(task);
 }
 
-static const char *first_path(const Spate__Graph__Stage *stage)
+void job_explain_home(const struct job *job, uint32_t index, struct error *error)
 {
-    return stage->n_paths ? stage->paths[0]->path : "files";
+    const struct job_stage *stage = &job->stages[index];
+    const Spate__Graph__Stage *shape = job->graph->stages[index];
+    error_format(error, ERROR_NO_PLACEMENT, "'%s' needs worker '%s', which has %s",
+                 job->graph->operators[stage->operators[0]]->name, seat_worker(stage->tasks[0]->worker).text,
+                 shape->n_paths ? shape->paths[0]->path : "files");
+}
+
+enum room tasks_confirm_room(struct job *job, uint32_t stage, const char *wanted, struct error *reason)
+{
+    return job->host.confirm_room ? job->host.confirm_room(job->host.context, stage, wanted, reason)
+                                  : ROOM_FOUND;
+}
+
+int tasks_admit(struct job *job, struct error *error)
+{
+    return job->host.admit ? job->host.admit(job->host.context, error) : 0;
 }
 
 const char *tasks_choose_worker(struct job *job, uint32_t stage, const char *preferred, struct error *error)
@@ -115,24 +130,23 @@ const char *tasks_choose_worker(struct job *job, uint32_t stage, const char *pre
     const char *home =
         shape->is_pinned && job->stages[stage].task_count ? job->stages[stage].tasks[0]->worker : NULL;
     const char *worker = job->host.place(job->host.context, stage, home ? home : preferred, error);
-    if (!home || (worker && strcmp(worker, home) == 0))
+    if (!home || (worker && seat_is_on(worker, home)))
         return worker;
-    error_format(error, ERROR_NO_PLACEMENT, "'%s' needs worker '%s', which has %s",
-                 job->graph->operators[job->stages[stage].operators[0]]->name, home, first_path(shape));
+    job_explain_home(job, stage, error);
     return NULL;
 }
 
-static const Spate__Checkpoint__Operator *saved_head(const struct job *job, uint32_t stage)
+static const Spate__Checkpoint__Operator *saved_head(const struct job *job, uint32_t stage,
+                                                     const Spate__Checkpoint *checkpoint)
 {
-    const Spate__Checkpoint *checkpoint = job->checkpoints.latest;
     return checkpoint ? checkpoint->operators[job->stages[stage].operators[0]] : NULL;
 }
 
 /* A stage that scales by itself goes on with as many tasks as it had. */
-static uint32_t first_parallelism(const struct job *job, uint32_t stage)
+uint32_t job_first_parallelism(const struct job *job, uint32_t stage, const Spate__Checkpoint *checkpoint)
 {
     const struct scale_policy *policy = &job->stages[stage].policy;
-    const Spate__Checkpoint__Operator *saved = saved_head(job, stage);
+    const Spate__Checkpoint__Operator *saved = saved_head(job, stage, checkpoint);
     return saved && policy->is_on ? CLAMP(saved->parallelism, policy->minimum, policy->maximum)
                                   : job->graph->stages[stage]->parallelism;
 }
@@ -140,8 +154,8 @@ static uint32_t first_parallelism(const struct job *job, uint32_t stage)
 static int place_stage(struct job *job, uint32_t index, struct error *error)
 {
     struct job_stage *stage = &job->stages[index];
-    uint32_t parallelism = first_parallelism(job, index);
-    const Spate__Checkpoint__Operator *saved = saved_head(job, index);
+    uint32_t parallelism = job_first_parallelism(job, index, job->checkpoints.latest);
+    const Spate__Checkpoint__Operator *saved = saved_head(job, index, job->checkpoints.latest);
     for (uint32_t i = 0; i < parallelism; i++) {
         const char *worker = tasks_choose_worker(job, index, saved && i == 0 ? saved->worker : NULL, error);
         if (!worker)
@@ -158,14 +172,12 @@ static int place_stage(struct job *job, uint32_t index, struct error *error)
 
 int tasks_place_all(struct job *job, struct error *error)
 {
-    for (uint32_t stage = 0; stage < job->graph->n_stages; stage++) {
-        int status = place_stage(job, stage, error);
-        if (status) {
-            remove_all_tasks(job);
-            return status;
-        }
-    }
-    return 0;
+    int status = 0;
+    for (uint32_t stage = 0; stage < job->graph->n_stages && status == 0; stage++)
+        status = place_stage(job, stage, error);
+    if (status || (status = tasks_admit(job, error)))
+        remove_all_tasks(job);
+    return status;
 }
 
 static void reset_stage(struct job *job, struct job_stage *stage)
@@ -179,8 +191,6 @@ static void reset_stage(struct job *job, struct job_stage *stage)
         memset(task->load.operators, 0, stage->operator_count * sizeof *task->load.operators);
         protobuf_free(task->load.spread);
         task->load = (struct task_load){.watermark = INT64_MIN, .operators = task->load.operators};
-        if (task->group_count == 0) /* it was being added */
-            task_remove(job, task);
     }
     const Spate__Checkpoint *checkpoint = job->checkpoints.latest;
     for (uint32_t member = 0; member < stage->operator_count; member++) {
@@ -196,6 +206,34 @@ void tasks_reset(struct job *job)
 {
     for (uint32_t stage = 0; stage < job->graph->n_stages; stage++)
         reset_stage(job, &job->stages[stage]);
+}
+
+static struct job_task *task_of(const struct job *job, uint32_t id)
+{
+    return id < job->task_id_count ? job->task_of_id[id] : NULL;
+}
+
+/* A checkpoint does not care which task had a group. */
+static void complete_move(struct job *job, const struct rescale *move)
+{
+    struct job_task *giver = task_of(job, move->moving_task), *heir = task_of(job, move->heir);
+    if (!move->heir || !giver || !heir || heir->stage != giver->stage || heir->group_count == 0)
+        return;
+    uint32_t *owners = job->stages[giver->stage].owners;
+    for (uint32_t group = 0; group < job->graph->key_groups; group++)
+        owners[group] = owners[group] == giver->id ? heir->id : owners[group];
+    heir->group_count += giver->group_count;
+    giver->group_count = 0;
+}
+
+void tasks_drop_spares(struct job *job)
+{
+    if (job->rescale_count > 0 && job->rescales[0].is_move)
+        complete_move(job, &job->rescales[0]);
+    for (uint32_t id = 0; id < job->task_id_count; id++) {
+        if (job->task_of_id[id] && job->task_of_id[id]->group_count == 0)
+            task_remove(job, job->task_of_id[id]);
+    }
 }
 
 static int place_again(struct job *job, struct job_task *task, struct error *error)
@@ -222,7 +260,7 @@ int tasks_place_again(struct job *job, struct error *error)
                 return ERROR_NO_PLACEMENT;
         }
     }
-    return 0;
+    return tasks_admit(job, error);
 }
 
 static bool is_exhausted(const struct job_stage *stage)
@@ -270,24 +308,38 @@ void task_heard(struct job *job, struct job_task *task, uint32_t reports)
     task->awaited &= ~reports;
 }
 
-static uint32_t count_tasks(const struct job *job, const char *worker, uint32_t only_stage)
+bool tasks_are_in(const struct job *job, const char *seat)
+{
+    for (uint32_t id = 0; id < job->task_id_count; id++) {
+        if (job->task_of_id[id] && strcmp(job->task_of_id[id]->worker, seat) == 0)
+            return true;
+    }
+    return false;
+}
+
+uint32_t job_task_count(const struct job *job, const char *worker, uint32_t only_stage)
 {
     uint32_t count = 0;
-    for (uint32_t stage = 0; stage < job->graph->n_stages; stage++) {
+    for (uint32_t stage = 0; stage < job->graph->n_stages && job->state <= JOB_STOPPING; stage++) {
         if (only_stage != JOB_ANY_STAGE && only_stage != stage)
             continue;
         for (uint32_t i = 0; i < job->stages[stage].task_count; i++)
-            count += strcmp(job->stages[stage].tasks[i]->worker, worker) == 0;
+            count += seat_is_on(job->stages[stage].tasks[i]->worker, worker);
     }
     return count;
 }
 
-bool tasks_are_on(const struct job *job, const char *worker)
+struct job_place *job_places(const struct job *job, uint32_t *count)
 {
-    return count_tasks(job, worker, JOB_ANY_STAGE) > 0;
-}
-
-uint32_t job_task_count(const struct job *job, const char *worker, uint32_t stage)
-{
-    return job->state > JOB_STOPPING ? 0 : count_tasks(job, worker, stage);
+    bool is_moving = job->state == JOB_RUNNING && job->rescale_count > 0 && job->rescales[0].is_move;
+    struct job_place *places = NULL;
+    *count = 0;
+    for (uint32_t stage = 0; stage < job->graph->n_stages && job->state <= JOB_STOPPING; stage++) {
+        for (uint32_t i = 0; i < job->stages[stage].task_count; i++) {
+            const struct job_task *task = job->stages[stage].tasks[i];
+            *ARRAY_PUSH(places, *count) = (struct job_place){
+                stage, task->worker, is_moving && task->id == job->rescales[0].moving_task};
+        }
+    }
+    return places;
 }

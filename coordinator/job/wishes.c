@@ -54,14 +54,20 @@ int job_resume(struct job *job, int64_t now_ns, bool accepts_loss, uint64_t tick
     if (add(job, (struct wish){.kind = WISH_RESUME, .ticket = ticket}, "resume", error))
         return ERROR_FAILED;
     job->recovery.accepts_loss |= accepts_loss;
+    job->recovery.is_loss_untried |= accepts_loss;
     want_pause(job, false);
     job_advance(job, now_ns);
-    /* It may find no other worker either. */
-    if (accepts_loss && job->state == JOB_RECOVERING && obstacle->code) {
-        job->recovery.accepts_loss = false;
-        answer(job, job->wish_count - 1, obstacle);
-    }
     return 0;
+}
+
+/* It has found no other worker either. */
+void wishes_refuse_loss(struct job *job, const struct error *obstacle)
+{
+    job->recovery.accepts_loss = job->recovery.is_loss_untried = false;
+    for (uint32_t i = job->wish_count; i-- > 0;) {
+        if (job->wishes[i].kind == WISH_RESUME)
+            answer(job, i, obstacle);
+    }
 }
 
 int job_take_checkpoint(struct job *job, int64_t now_ns, uint64_t ticket, struct error *error)
