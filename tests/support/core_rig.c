@@ -5,7 +5,8 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
-#include "proto/runner.pb-c.h"
+#include "engine/base/protobuf.h"
+#include "tests/support/rig_workers.h"
 #include "tests/support/suite.h"
 
 struct rig rig;
@@ -16,7 +17,7 @@ struct rig_letter {
     ProtobufCBinaryData bytes;
 };
 
-static ProtobufCBinaryData pack(const ProtobufCMessage *message)
+ProtobufCBinaryData rig_pack(const ProtobufCMessage *message)
 {
     uint8_t *bytes = memory_resize(NULL, 1, protobuf_c_message_get_packed_size(message));
     return (ProtobufCBinaryData){protobuf_c_message_pack(message, bytes), bytes};
@@ -38,7 +39,7 @@ static bool post(void *context, const struct route *route, const Spate__FromCoor
         return false;
     struct rig_letter *letter = memory_new(1, sizeof *letter);
     letter->to = rig.peers[number];
-    letter->bytes = pack(&message->base);
+    letter->bytes = rig_pack(&message->base);
     STAILQ_INSERT_TAIL(&rig.letters, letter, link);
     return true;
 }
@@ -51,12 +52,12 @@ static void hand_in(struct rig_peer *peer, Spate__ToCoordinator *message)
     memcpy(route.bytes, &peer->number, sizeof peer->number);
     char key[CURVE_KEY_TEXT_BYTES];
     rig_make_key(peer->name, key);
-    ProtobufCBinaryData bytes = pack(&message->base);
+    ProtobufCBinaryData bytes = rig_pack(&message->base);
     core_receive(rig.core, rig.now, &route, key, bytes.data, bytes.len);
     free(bytes.data);
 }
 
-static void flush(struct rig_peer *worker)
+void rig_flush(struct rig_peer *worker)
 {
     Spate__Packet packet;
     Spate__ToCoordinator message = SPATE__TO_COORDINATOR__INIT;
@@ -79,162 +80,6 @@ static void say_hello(struct rig_peer *worker)
     message.body_case = SPATE__TO_COORDINATOR__BODY_HELLO;
     message.hello = &hello;
     hand_in(worker, &message);
-}
-
-static void queue_relay(struct rig_peer *worker, const Spate__FromRunner *content)
-{
-    Spate__Relay relay = SPATE__RELAY__INIT;
-    relay.runner = &worker->runner;
-    relay.message = pack(&content->base);
-    Spate__FromWorker message = SPATE__FROM_WORKER__INIT;
-    message.body_case = SPATE__FROM_WORKER__BODY_RELAY;
-    message.relay = &relay;
-    session_send(&worker->session, &message.base);
-    free(relay.message.data);
-}
-
-static void queue_exit(struct rig_peer *worker, const char *cause)
-{
-    Spate__FromWorker__Exited exited = SPATE__FROM_WORKER__EXITED__INIT;
-    exited.runner = &worker->runner;
-    exited.cause = (char *)cause;
-    Spate__FromWorker message = SPATE__FROM_WORKER__INIT;
-    message.body_case = SPATE__FROM_WORKER__BODY_EXITED;
-    message.exited = &exited;
-    session_send(&worker->session, &message.base);
-    worker->runner.topology = 0;
-}
-
-static void queue_report(struct rig_peer *worker, uint32_t task, Spate__TaskReport__Kind kind, uint32_t id)
-{
-    Spate__TaskReport report = {
-        PROTOBUF_C_MESSAGE_INIT(&spate__task_report__descriptor), kind, task, true, id, NULL};
-    Spate__FromRunner message = SPATE__FROM_RUNNER__INIT;
-    message.body_case = SPATE__FROM_RUNNER__BODY_REPORT;
-    message.report = &report;
-    queue_relay(worker, &message);
-}
-
-static void queue_metrics(struct rig_peer *worker, uint32_t task)
-{
-    Spate__TaskMetrics metrics = SPATE__TASK_METRICS__INIT;
-    metrics.task = task;
-    metrics.elapsed_ns = rig.now.steady_ns;
-    metrics.has_cpu_ns = true;
-    metrics.cpu_ns = (int64_t)(worker->cpu_seconds * SECOND_NS);
-    metrics.n_operators = 1;
-    metrics.operators = (Spate__TaskMetrics__Operator *[]){
-        &(Spate__TaskMetrics__Operator)SPATE__TASK_METRICS__OPERATOR__INIT};
-    Spate__FromRunner__Metrics all = SPATE__FROM_RUNNER__METRICS__INIT;
-    all.n_tasks = 1;
-    all.tasks = (Spate__TaskMetrics *[]){&metrics};
-    Spate__FromRunner message = SPATE__FROM_RUNNER__INIT;
-    message.body_case = SPATE__FROM_RUNNER__BODY_METRICS;
-    message.metrics = &all;
-    queue_relay(worker, &message);
-}
-
-static void queue_signs_of_life(struct rig_peer *worker)
-{
-    worker->cpu_seconds += worker->cores_per_task * PROTOCOL_HEARTBEAT_MS / 1000;
-    for (size_t i = 0; worker->runner.topology && i < worker->task_count; i++)
-        queue_metrics(worker, worker->tasks[i]);
-    Spate__FromRunner message = SPATE__FROM_RUNNER__INIT;
-    message.body_case = SPATE__FROM_RUNNER__BODY_METRICS;
-    message.metrics = &(Spate__FromRunner__Metrics)SPATE__FROM_RUNNER__METRICS__INIT;
-    if (worker->runner.topology)
-        queue_relay(worker, &message);
-    session_heartbeat(&worker->session);
-}
-
-static void install(const Spate__Step *step, uint64_t topology)
-{
-    for (uint32_t p = 0; p < rig.peer_count; p++) {
-        struct rig_peer *peer = rig.peers[p];
-        for (size_t i = 0; peer->runner.topology == topology && i < peer->task_count; i++) {
-            if (peer->tasks[i] != step->to_task)
-                continue;
-            queue_report(peer, step->to_task, SPATE__TASK_REPORT__KIND__INSTALLED, step->id);
-            flush(peer);
-        }
-    }
-}
-
-static void act_as_spout(struct rig_peer *worker, const Spate__Order *order)
-{
-    if (order->kind == SPATE__ORDER__KIND__BARRIER && !order->suspend) {
-        queue_report(worker, order->task, SPATE__TASK_REPORT__KIND__ALIGNED, order->barrier);
-    } else if (order->kind == SPATE__ORDER__KIND__PREPARE) {
-        queue_report(worker, order->task, SPATE__TASK_REPORT__KIND__PREPARED, order->step->id);
-    } else if (order->kind == SPATE__ORDER__KIND__CANCEL) {
-        queue_report(worker, order->task, SPATE__TASK_REPORT__KIND__CANCELLED, order->step->id);
-    } else if (order->kind == SPATE__ORDER__KIND__MOVE) {
-        queue_report(worker, order->task, SPATE__TASK_REPORT__KIND__MOVED, order->step->id);
-        queue_report(worker, order->task, SPATE__TASK_REPORT__KIND__SHIPPED, order->step->id);
-        install(order->step, worker->runner.topology);
-    }
-}
-
-static void act_as_runner(struct rig_peer *worker, ProtobufCBinaryData bytes)
-{
-    Spate__ToRunner *message = spate__to_runner__unpack(NULL, bytes.len, bytes.data);
-    if (message->body_case == SPATE__TO_RUNNER__BODY_LAYOUT) {
-        worker->task_count = 0;
-        for (size_t i = 0; i < message->layout->n_tasks; i++)
-            if (strcmp(message->layout->tasks[i]->worker, worker->name) == 0)
-                *ARRAY_PUSH(worker->tasks, worker->task_count) = message->layout->tasks[i]->task;
-        Spate__FromRunner__Configured configured = SPATE__FROM_RUNNER__CONFIGURED__INIT;
-        configured.version = message->layout->version;
-        Spate__FromRunner answer = SPATE__FROM_RUNNER__INIT;
-        answer.body_case = SPATE__FROM_RUNNER__BODY_CONFIGURED;
-        answer.configured = &configured;
-        queue_relay(worker, &answer);
-    } else if (message->body_case == SPATE__TO_RUNNER__BODY_START) {
-        for (size_t i = 0; i < worker->task_count; i++)
-            queue_report(worker, worker->tasks[i], SPATE__TASK_REPORT__KIND__STARTED, 0);
-    } else if (message->body_case == SPATE__TO_RUNNER__BODY_ORDER) {
-        act_as_spout(worker, message->order);
-    } else if (message->body_case == SPATE__TO_RUNNER__BODY_EXIT) {
-        queue_exit(worker, NULL);
-    }
-    spate__to_runner__free_unpacked(message, NULL);
-}
-
-static void answer_probe(struct rig_peer *worker, const Spate__ToWorker__Probe *probe)
-{
-    char *problem = (char *)(worker->path_problem ? worker->path_problem : "");
-    Spate__FromWorker__Probed probed = SPATE__FROM_WORKER__PROBED__INIT;
-    probed.id = probe->id;
-    probed.n_problems = 1;
-    probed.problems = &problem;
-    Spate__FromWorker message = SPATE__FROM_WORKER__INIT;
-    message.body_case = SPATE__FROM_WORKER__BODY_PROBED;
-    message.probed = &probed;
-    session_send(&worker->session, &message.base);
-}
-
-static void obey(struct rig_peer *worker, ProtobufCBinaryData bytes)
-{
-    Spate__ToWorker *order = spate__to_worker__unpack(NULL, bytes.len, bytes.data);
-    if (order->body_case == SPATE__TO_WORKER__BODY_PROBE) {
-        answer_probe(worker, order->probe);
-    } else if (order->body_case == SPATE__TO_WORKER__BODY_START) {
-        worker->runner = *order->start->runner;
-        Spate__FromRunner__Listening listening = SPATE__FROM_RUNNER__LISTENING__INIT;
-        listening.endpoint = listening.public_key = worker->name;
-        Spate__FromRunner message = SPATE__FROM_RUNNER__INIT;
-        message.body_case = SPATE__FROM_RUNNER__BODY_LISTENING;
-        message.listening = &listening;
-        queue_relay(worker, &message);
-    } else if (order->body_case == SPATE__TO_WORKER__BODY_KILL) {
-        queue_exit(worker, "it was killed by SIGKILL");
-    } else if (order->body_case == SPATE__TO_WORKER__BODY_DRAINED) {
-        worker->is_drained = true;
-        snprintf(worker->left_over, sizeof worker->left_over, "%s", order->drained);
-    } else {
-        act_as_runner(worker, order->relay->message);
-    }
-    spate__to_worker__free_unpacked(order, NULL);
 }
 
 static void clear_reply(struct rig_peer *peer)
@@ -260,21 +105,42 @@ static void take(struct rig_peer *peer, Spate__FromCoordinator *message)
     } else if (message->body_case == SPATE__FROM_COORDINATOR__BODY_RESET &&
                message->reset == peer->session.id) {
         peer->has_session = false; /* it says Hello at its next heartbeat */
-        peer->runner.topology = 0;
+        for (size_t i = 0; i < RIG_MAX_RUNNERS; i++)
+            peer->runners[i].id.topology = 0;
         peer->hello_number++;
     } else if (message->body_case == SPATE__FROM_COORDINATOR__BODY_PACKET && peer->has_session) {
         ProtobufCBinaryData bytes;
         struct error error;
         ASSERT_OK(session_receive(&peer->session, message->packet, &bytes, &error), &error);
         if (bytes.data)
-            obey(peer, bytes);
-        flush(peer);
+            rig_obey(peer, bytes);
+        rig_flush(peer);
     }
 }
 
-static void deliver_letters(void)
+static void take_order(void *context, struct plan_order *order)
 {
-    while (!STAILQ_EMPTY(&rig.letters)) {
+    (void)context;
+    ASSERT_THAT(!rig.order, "the solver is given two orders at once");
+    rig.order = order;
+}
+
+static void solve_order(void)
+{
+    struct plan_order *order = rig.order;
+    rig.order = NULL;
+    rig.solved_orders++;
+    plan_order_solve(order);
+    core_solved(rig.core, rig.now, order);
+}
+
+void rig_deliver_letters(void)
+{
+    while (!STAILQ_EMPTY(&rig.letters) || (rig.order && !rig.holds_orders)) {
+        if (STAILQ_EMPTY(&rig.letters)) {
+            solve_order();
+            continue;
+        }
         struct rig_letter *letter = STAILQ_FIRST(&rig.letters);
         STAILQ_REMOVE_HEAD(&rig.letters, link);
         Spate__FromCoordinator *message =
@@ -287,39 +153,24 @@ static void deliver_letters(void)
     }
 }
 
+void rig_solve(void)
+{
+    ASSERT_THAT(rig.order, "the solver has no order");
+    solve_order();
+    rig_deliver_letters();
+}
+
 void rig_send(struct rig_peer *peer, Spate__ToCoordinator *message)
 {
     hand_in(peer, message);
-    deliver_letters();
+    rig_deliver_letters();
 }
 
 void rig_report(struct rig_peer *worker, const Spate__FromWorker *message)
 {
     session_send(&worker->session, &message->base);
-    flush(worker);
-    deliver_letters();
-}
-
-void rig_finish_tasks(struct rig_peer *worker)
-{
-    Spate__TaskReport report = SPATE__TASK_REPORT__INIT;
-    report.kind = SPATE__TASK_REPORT__KIND__FINISHED;
-    Spate__FromRunner message = SPATE__FROM_RUNNER__INIT;
-    message.body_case = SPATE__FROM_RUNNER__BODY_REPORT;
-    message.report = &report;
-    for (size_t i = 0; i < worker->task_count; i++) {
-        report.task = worker->tasks[i];
-        queue_relay(worker, &message);
-    }
-    flush(worker);
-    deliver_letters();
-}
-
-void rig_exit_runner(struct rig_peer *worker, const char *cause)
-{
-    queue_exit(worker, cause);
-    flush(worker);
-    deliver_letters();
+    rig_flush(worker);
+    rig_deliver_letters();
 }
 
 static void beat(struct rig_peer *peer)
@@ -327,8 +178,8 @@ static void beat(struct rig_peer *peer)
     if (!peer->is_worker || peer->is_frozen || peer->is_disconnected)
         return;
     if (peer->has_session) {
-        queue_signs_of_life(peer);
-        flush(peer);
+        rig_queue_signs_of_life(peer);
+        rig_flush(peer);
     } else {
         say_hello(peer);
     }
@@ -342,15 +193,20 @@ void rig_pass_seconds(int seconds)
         core_tick(rig.core, rig.now);
         for (uint32_t i = 0; i < rig.peer_count && ms % PROTOCOL_HEARTBEAT_MS == 0; i++)
             beat(rig.peers[i]);
-        deliver_letters();
+        rig_deliver_letters();
     }
 }
 
 void rig_restart_core(void)
 {
     core_free(rig.core);
+    plan_order_free(rig.order);
+    rig.order = NULL;
     struct core_config config = {
-        .host.send = post,
+        .host = {.send = post, .solve = take_order},
+        .vault = rig.vault,
+        .infrastructure = rig.infrastructure,
+        .plan_time_ns = 60 * SECOND_NS,
         .store = rig.store,
         .scheduler = &spread_scheduler,
         .provisioner = rig.provisioner,
@@ -379,11 +235,15 @@ struct rig_peer *rig_start(struct store_limits limits)
 void rig_end(void)
 {
     core_free(rig.core);
+    plan_order_free(rig.order);
     rig.store->free(rig.store);
     for (uint32_t i = 0; i < rig.peer_count; i++) {
         clear_reply(rig.peers[i]);
         session_fini(&rig.peers[i]->session);
-        free(rig.peers[i]->tasks);
+        for (size_t at = 0; at < RIG_MAX_RUNNERS; at++) {
+            protobuf_free(rig.peers[i]->runners[at].layout);
+            free(rig.peers[i]->runners[at].tasks);
+        }
         free(rig.peers[i]);
     }
     rig = (struct rig){0}; /* so that what is left counts as leaked */
@@ -395,7 +255,7 @@ struct rig_peer *rig_connect(const char *name)
     struct rig_peer *peer = memory_new(1, sizeof *peer);
     snprintf(peer->name, sizeof peer->name, "%s", name);
     peer->number = rig.peer_count++;
-    spate__runner_id__init(&peer->runner);
+    peer->runners[0] = (struct rig_runner){.worker = peer, .id = SPATE__RUNNER_ID__INIT};
     return rig.peers[peer->number] = peer;
 }
 
@@ -415,7 +275,7 @@ struct rig_peer *rig_join(struct rig_peer *peer)
 {
     peer->is_worker = true;
     say_hello(peer);
-    deliver_letters();
+    rig_deliver_letters();
     return peer;
 }
 
@@ -450,10 +310,16 @@ Spate__Reply *rig_submit(struct rig_peer *peer, const char *name, uint32_t paral
     graph.n_operators = graph.n_stages = 1;
     graph.operators = (Spate__Graph__Operator *[]){&spout};
     graph.stages = (Spate__Graph__Stage *[]){&stage};
+    return rig_submit_graph(peer, &graph, false);
+}
+
+Spate__Reply *rig_submit_graph(struct rig_peer *peer, const Spate__Graph *graph, bool replaces)
+{
     Spate__Source source = SPATE__SOURCE__INIT;
     Spate__Request__Submit submit = SPATE__REQUEST__SUBMIT__INIT;
     submit.source = &source;
-    submit.graph = &graph;
+    submit.graph = (Spate__Graph *)graph;
+    submit.has_replace = submit.replace = replaces;
     return rig_ask(peer, RIG_REQUEST(SUBMIT, .submit = &submit));
 }
 

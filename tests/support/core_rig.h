@@ -7,11 +7,22 @@
 
 #include "coordinator/core/core.h"
 #include "engine/net/session.h"
+#include "proto/runner.pb-c.h"
 
 enum {
     RIG_MAX_PEERS = 1100,
     RIG_WORKER_TIMEOUT_S = 10,
-    RIG_CORES = 2
+    RIG_CORES = 2,
+    RIG_MAX_RUNNERS = 16
+};
+
+struct rig_runner {
+    struct rig_peer *worker;
+    Spate__RunnerId id; /* the topology is 0 while there is no such runner */
+    char seat[2 * MEMBER_NAME_BYTES];
+    Spate__Layout *layout; /* the latest, or NULL */
+    uint32_t *tasks;
+    size_t task_count;
 };
 
 /* A process with a connection to the coordinator. */
@@ -27,13 +38,14 @@ struct rig_peer {
     bool has_session;
     uint32_t hello_number;
     struct session session;
-    const char *path_problem; /* its answer about every path; NULL if it has them */
-    Spate__RunnerId runner;   /* it has one at most; the topology is 0 for none */
-    uint32_t *tasks;
-    size_t task_count;
+    const char *path_problem;     /* its answer about every path; NULL if it has them */
+    const char *launcher_problem; /* likewise, about every launcher */
+    bool lacks_ipv6;
+    struct rig_runner runners[RIG_MAX_RUNNERS]; /* a new one takes the first free place */
     uint32_t slots;                      /* 0 for no limit; set it before it joins. It has RIG_CORES cores */
     double cores_per_task;               /* what its tasks report */
     double cpu_seconds;                  /* of each, so far */
+    double rows_per_second, rows;        /* likewise */
     bool is_drained;                     /* the coordinator has answered its request to be */
     char left_over[ERROR_MESSAGE_BYTES]; /* that answer */
 };
@@ -45,9 +57,15 @@ extern struct rig {
     uint64_t last_id;
     struct rig_peer *peers[RIG_MAX_PEERS];
     uint32_t peer_count;
-    STAILQ_HEAD(, rig_letter) letters; /* from the coordinator */
-    struct provisioner *provisioner;   /* from the next restart of the core */
-    bool pins_stages;                  /* of the topologies that it submits */
+    STAILQ_HEAD(, rig_letter) letters;           /* from the coordinator */
+    struct provisioner *provisioner;             /* from the next restart of the core */
+    struct vault *vault;                         /* likewise; topologies restart only with one */
+    const struct infrastructure *infrastructure; /* likewise */
+    struct plan_order *order;                    /* that the core has given the solver */
+    bool holds_orders;                           /* until rig_solve; else they are solved at once */
+    uint32_t solved_orders;
+    void (*on_layout)(const struct rig_runner *runner, const Spate__Layout *layout); /* before it takes it */
+    bool pins_stages; /* of the topologies that it submits */
 } rig;
 
 /* Returns the first member, `admin`. */
@@ -66,7 +84,11 @@ struct rig_peer *rig_join(struct rig_peer *peer);
 /* Each of these returns when all that follows from it has happened. */
 void rig_send(struct rig_peer *peer, Spate__ToCoordinator *message);
 void rig_report(struct rig_peer *worker, const Spate__FromWorker *message);
+void rig_solve(void);
+
+/* These concern its first runner. */
 void rig_finish_tasks(struct rig_peer *worker);
+void rig_report_delay(struct rig_peer *worker, const char *peer, int64_t round_trip_ns);
 void rig_exit_runner(struct rig_peer *worker, const char *cause);
 
 /* Gives the request an id unless it has one. Returns the reply, or NULL if there is none yet. */
@@ -74,6 +96,7 @@ Spate__Reply *rig_ask(struct rig_peer *peer, Spate__Request *request);
 
 /* A topology of one stage, `source`, which reads a path. */
 Spate__Reply *rig_submit(struct rig_peer *peer, const char *name, uint32_t parallelism);
+Spate__Reply *rig_submit_graph(struct rig_peer *peer, const Spate__Graph *graph, bool replaces);
 
 /* These ask as `admin`, about `source`. */
 Spate__Reply *rig_scale(const char *name, uint32_t parallelism);

@@ -115,7 +115,7 @@ START_TEST(a_drained_worker_gets_no_tasks_until_that_is_undone)
     rig_expect_failure(ask_drain(rig_invite("eve", "viewer"), "w1", false), ERROR_FAILED,
                        "permission denied");
     rig_expect_success(drain("w1"));
-    ck_assert_uint_eq(workers[0]->runner.topology, 0);
+    ck_assert_uint_eq(workers[0]->runners[0].id.topology, 0);
     ASSERT_CONTAINS(rig_events("job"), "w1 is being drained, and has 2 of its tasks");
     rig_expect_success(rig_scale("job", 6));
     ck_assert_str_eq(rig_workers(), "w1:draining:0 w2:active:3 w3:active:3 ");

@@ -88,7 +88,7 @@ static struct rig_peer *scale_onto_a_new_worker(void)
     ck_assert_str_eq(trace, "s");
     struct rig_peer *worker = join_latest(NULL);
     rig_expect_success(admin->reply);
-    ck_assert_uint_eq(worker->task_count, 1);
+    ck_assert_uint_eq(worker->runners[0].task_count, 1);
     return worker;
 }
 
@@ -189,7 +189,7 @@ START_TEST(a_drain_gets_a_worker_to_move_to)
     Spate__Request__Drain drain = SPATE__REQUEST__DRAIN__INIT;
     drain.worker = "w1";
     ck_assert_ptr_null(rig_ask(admin, RIG_REQUEST(DRAIN, .drain = &drain)));
-    ck_assert_uint_eq(join_latest(NULL)->task_count, 1);
+    ck_assert_uint_eq(join_latest(NULL)->runners[0].task_count, 1);
     rig_expect_success(admin->reply);
     rig_end();
 }

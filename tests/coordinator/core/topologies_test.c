@@ -17,7 +17,7 @@ static void print(const char *text)
     Spate__LogChunk chunk = SPATE__LOG_CHUNK__INIT;
     chunk.text = (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
     Spate__FromWorker__Output output = SPATE__FROM_WORKER__OUTPUT__INIT;
-    output.runner = &worker->runner;
+    output.runner = &worker->runners[0].id;
     output.chunk = &chunk;
     Spate__FromWorker message = SPATE__FROM_WORKER__INIT;
     message.body_case = SPATE__FROM_WORKER__BODY_OUTPUT;
@@ -122,7 +122,7 @@ START_TEST(a_restart_keeps_what_has_ended_and_fails_what_ran)
     ASSERT_CONTAINS(other->json, "\"state\":\"failed\"");
     rig_pass_seconds(2);
     ck_assert_str_eq(rig_workers(), "w1:inactive:0 ");
-    ck_assert_uint_eq(worker->runner.topology, 0);
+    ck_assert_uint_eq(worker->runners[0].id.topology, 0);
     rig_end();
 }
 END_TEST
@@ -152,7 +152,7 @@ START_TEST(a_repeated_stop_is_not_a_second_one)
     Spate__Request *stop = RIG_REQUEST(STOP, .stop = RIG_TARGET("job"));
     ck_assert_ptr_null(rig_ask(admin, stop));
     ck_assert_int_eq(rig_ask(admin, stop)->progress, SPATE__REPLY__PROGRESS__PENDING);
-    ck_assert_uint_ne(worker->runner.topology, 0);
+    ck_assert_uint_ne(worker->runners[0].id.topology, 0);
     ck_assert_str_eq(rig_ask(admin, RIG_REQUEST(STOP, .stop = RIG_TARGET("job")))->ending->state, "stopped");
     ck_assert_str_eq(rig_ask(admin, stop)->ending->state, "stopped");
     rig_end();

@@ -32,7 +32,7 @@ START_TEST(a_silent_worker_is_lost_with_its_runners_and_may_come_back)
     w1->is_frozen = false;
     rig_pass_seconds(2);
     ck_assert_str_eq(rig_workers(), "w1:inactive:0 w2:inactive:0 ");
-    ck_assert_uint_eq(w1->runner.topology, 0);
+    ck_assert_uint_eq(w1->runners[0].id.topology, 0);
     rig_end();
 }
 END_TEST
@@ -44,10 +44,10 @@ START_TEST(orders_lost_in_a_short_outage_are_sent_again)
     w1->is_disconnected = true;
     rig_exit_runner(w2, "it was killed by SIGSEGV");
     rig_pass_seconds(3);
-    ck_assert_uint_ne(w1->runner.topology, 0);
+    ck_assert_uint_ne(w1->runners[0].id.topology, 0);
     w1->is_disconnected = false;
     rig_pass_seconds(2);
-    ck_assert_uint_eq(w1->runner.topology, 0);
+    ck_assert_uint_eq(w1->runners[0].id.topology, 0);
     ck_assert_uint_eq(w1->hello_number, 0);
     ASSERT_CONTAINS(status(), "SIGSEGV");
     rig_end();
@@ -101,7 +101,7 @@ START_TEST(a_worker_speaks_only_for_its_own_runners)
 {
     start_two_workers();
     rig_expect_success(rig_submit(admin, "job", 1));
-    w2->runner = w1->runner;
+    w2->runners[0].id = w1->runners[0].id;
     rig_exit_runner(w2, "it was killed by SIGSEGV");
     ck_assert_str_eq(rig_workers(), "w1:active:1 w2:inactive:0 ");
     rig_end();
