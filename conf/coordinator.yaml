@@ -13,6 +13,12 @@ listen: 127.0.0.1:7627
 # How long a worker may be silent before it is lost.
 worker_timeout: 10s
 
+# The nodes and links, and what each offers; docs/placement.md explains it.
+# infra: infra.yaml
+
+# How long the solver may search for a placement.
+plan_time: 2s
+
 # What an operator's `scale` leaves out. These values are the built-in defaults; docs/scaling.md explains them.
 scale:
   out: {busy: 0.8} # add tasks above any of these: busy, cpu, memory, latency, rate, backlog
