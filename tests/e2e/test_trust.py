@@ -129,6 +129,10 @@ def test_an_exclusive_node_takes_no_task_of_another_topology(spate):
     assert "t1 is held exclusively" in cluster("drain", "open", status=3).stderr
     late = cluster.submit(ticking("late", "place: {pin: t1}"), status=3)
     assert "t1 is held exclusively by 'alone'" in late.stderr
+    cluster.submit(ticking("alone", "place: {pin: t1, require: {tenancy: dedicated}}"), "--replace")
+    cluster.submit(ticking("alone", "place: {pin: open, require: {tenancy: dedicated}}"), "--replace",
+                   status=3)
+    assert seats_of(cluster, "alone", "source") == [("t1", "whole")]
     cluster("stop", "alone")
     cluster("drain", "open")
     assert seats_of(cluster, "crowd", "source") == [("t1", "shared")] * 3

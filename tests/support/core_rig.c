@@ -310,16 +310,15 @@ Spate__Reply *rig_submit(struct rig_peer *peer, const char *name, uint32_t paral
     graph.n_operators = graph.n_stages = 1;
     graph.operators = (Spate__Graph__Operator *[]){&spout};
     graph.stages = (Spate__Graph__Stage *[]){&stage};
-    return rig_submit_graph(peer, &graph, false);
+    return rig_submit_graph(peer, &graph);
 }
 
-Spate__Reply *rig_submit_graph(struct rig_peer *peer, const Spate__Graph *graph, bool replaces)
+Spate__Reply *rig_submit_graph(struct rig_peer *peer, const Spate__Graph *graph)
 {
     Spate__Source source = SPATE__SOURCE__INIT;
     Spate__Request__Submit submit = SPATE__REQUEST__SUBMIT__INIT;
     submit.source = &source;
     submit.graph = (Spate__Graph *)graph;
-    submit.has_replace = submit.replace = replaces;
     return rig_ask(peer, RIG_REQUEST(SUBMIT, .submit = &submit));
 }
 

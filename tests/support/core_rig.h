@@ -96,7 +96,7 @@ Spate__Reply *rig_ask(struct rig_peer *peer, Spate__Request *request);
 
 /* A topology of one stage, `source`, which reads a path. */
 Spate__Reply *rig_submit(struct rig_peer *peer, const char *name, uint32_t parallelism);
-Spate__Reply *rig_submit_graph(struct rig_peer *peer, const Spate__Graph *graph, bool replaces);
+Spate__Reply *rig_submit_graph(struct rig_peer *peer, const Spate__Graph *graph);
 
 /* These ask as `admin`, about `source`. */
 Spate__Reply *rig_scale(const char *name, uint32_t parallelism);

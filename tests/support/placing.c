@@ -78,25 +78,15 @@ static struct rig_peer *ask(Spate__Request *request)
     return asker;
 }
 
-static struct rig_peer *submit(const char *name, const char *yaml, bool replaces)
+struct rig_peer *placing_submit(const char *name, const char *yaml)
 {
     char *whole = string_format("name: %s\ncheckpoint: off\n%s", name, yaml);
     struct plan *plan = PLAN(whole);
     struct rig_peer *asker = rig_connect("admin");
-    rig_submit_graph(asker, plan->graph, replaces);
+    rig_submit_graph(asker, plan->graph);
     plan_free(plan);
     free(whole);
     return asker;
-}
-
-struct rig_peer *placing_submit(const char *name, const char *yaml)
-{
-    return submit(name, yaml, false);
-}
-
-struct rig_peer *placing_replace(const char *name, const char *yaml)
-{
-    return submit(name, yaml, true);
 }
 
 struct rig_peer *placing_scale(const char *name, const char *operator_name, uint32_t parallelism)

@@ -20,7 +20,6 @@ void placing_kill(const char *name);
 
 /* Each asks through a connection of its own, so the reply may also come later. `yaml` is all but the name. */
 struct rig_peer *placing_submit(const char *name, const char *yaml);
-struct rig_peer *placing_replace(const char *name, const char *yaml);
 struct rig_peer *placing_scale(const char *name, const char *operator_name, uint32_t parallelism);
 struct rig_peer *placing_move(const char *name, const char *operator_name, const char *worker);
 struct rig_peer *placing_drain(const char *worker, bool undo);

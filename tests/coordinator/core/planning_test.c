@@ -206,7 +206,6 @@ START_TEST(an_exclusive_node_excludes_other_topologies_both_ways)
     HAS_NO_PLACE(placing_move("other", "s", "t1"), "t1 is held exclusively");
     HAS_NO_PLACE(placing_submit("third", ALONE("{pin: t1}")), "t1 is held exclusively by 'job'");
     HAS_NO_PLACE(placing_submit("third", ALONE("{require: {tenancy: dedicated}}")), "'s'");
-    SUCCEEDS(placing_replace("job", ALONE("{require: {tenancy: dedicated}, pin: t1, cores: 2}")));
     placing_stop("job");
     SUCCEEDS(placing_move("other", "s", "t1"));
     placing_end();
