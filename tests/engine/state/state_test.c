@@ -200,9 +200,10 @@ static void drop_group(uint32_t group)
     images[group].size = 0;
 }
 
-static void take_random_step(void)
+/* `choice` is below 950. */
+static void change_at_random(uint32_t choice)
 {
-    uint32_t key = below(KEYS), choice = below(1000);
+    uint32_t key = below(KEYS);
     if (choice < 20) {
         count_batch();
     } else if (choice < 150) {
@@ -215,8 +216,16 @@ static void take_random_step(void)
         resize_tail(key);
     } else if (choice < 850 && config.has_timers) {
         set_timer(key);
-    } else if (choice < 950) {
+    } else {
         pop_timer(below(10) ? below(60) : INT64_MAX);
+    }
+}
+
+static void take_random_step(void)
+{
+    uint32_t choice = below(1000);
+    if (choice < 950) {
+        change_at_random(choice);
     } else if (choice < 990) {
         checkpoint(below(GROUPS));
     } else if (choice < 995) {
@@ -236,6 +245,58 @@ START_TEST(state_agrees_with_a_model_through_patches_and_reloads)
             take_random_step();
         reload(true);
         check_all_keys();
+        state_free(state);
+    }
+}
+END_TEST
+
+/* Group 0 goes on changing, and is saved ahead now and then, which leaves its marks in `trail`. */
+static void change_for_a_while(struct buffer *trail)
+{
+    for (uint32_t steps = below(4) ? below(120) : 0; steps > 0; steps--) {
+        change_at_random(below(950));
+        if (below(30) == 0) {
+            state_save_marks(state, 0, trail);
+            state_forget_changes(state, 0);
+        }
+    }
+}
+
+/* Replaces group 0 by its preview, as a handoff does. */
+static void hand_off(void)
+{
+    struct buffer marks = {0}, preview = {0}, patch = {0};
+    struct loaded_group *loaded;
+    change_for_a_while(&marks);
+    state_save_group(state, 0, &preview);
+    ASSERT_OK(state_read_group(state, view_of(&preview), &loaded, &error), &error);
+    if (loaded) {
+        change_for_a_while(&marks);
+        ASSERT_OK(state_load_marks(state, 0, view_of(&marks), &error), &error);
+        state_save_changes(state, 0, &patch);
+        ASSERT_OK(state_patch_loaded(state, loaded, view_of(&patch), &error), &error);
+    }
+    state_save_marks(state, 0, &marks);
+    ASSERT_OK(state_install_group(state, 0, loaded, &error), &error);
+    EXPECT(state_changed_bytes(state, 0) == 0);
+    ASSERT_OK(state_load_marks(state, 0, view_of(&marks), &error), &error);
+    buffer_fini(&marks);
+    buffer_fini(&preview);
+    buffer_fini(&patch);
+}
+
+START_TEST(a_group_that_is_handed_off_keeps_its_content_and_goes_on_with_patches)
+{
+    for (uint64_t run = 0; run < 30; run++) {
+        start(run);
+        for (int round = 0; round < 40; round++) {
+            hand_off();
+            check_all_keys();
+            if (below(2))
+                checkpoint(0);
+            if (below(15) == 0)
+                drop_group(0);
+        }
         state_free(state);
     }
 }
@@ -353,6 +414,78 @@ START_TEST(a_damaged_or_misplaced_patch_is_refused_or_harmless)
 }
 END_TEST
 
+static bool patches_preview(spate_string preview, spate_string patch)
+{
+    struct state *receiver = state_new(&config);
+    struct loaded_group *loaded;
+    ASSERT_OK(state_read_group(receiver, preview, &loaded, &error), &error);
+    bool is_patched = state_patch_loaded(receiver, loaded, patch, &error) == 0;
+    if (is_patched) {
+        ASSERT_OK(state_install_group(receiver, 0, loaded, &error), &error);
+        exercise(receiver);
+    } else {
+        EXPECT(strstr(error.message, "saved state"));
+        loaded_group_free(loaded);
+    }
+    state_free(receiver);
+    return is_patched;
+}
+
+START_TEST(a_damaged_or_misplaced_patch_for_a_preview_is_refused_or_harmless)
+{
+    const size_t magic_to_seed_bytes = 16;
+    fill_small_state(4);
+    struct buffer patch = {0}, stale = {0};
+    state_save_group(state, 0, &stale);
+    for (uint32_t key = 45; key < 120; key++)
+        resolve(key);
+    checkpoint(0);
+    for (uint32_t key = 110; key < 130; key++)
+        resize_tail(key);
+    EXPECT(state_save_changes(state, 0, &patch));
+    EXPECT(patches_preview(view_of(&images[0]), view_of(&patch)));
+    EXPECT(!patches_preview(view_of(&stale), view_of(&patch)));
+    ASSERT_CONTAINS(error.message, "does not follow");
+    for (size_t at = 0; at < patch.size; at++) {
+        EXPECT(at == 0 || !patches_preview(view_of(&images[0]), (spate_string){patch.data, at}));
+        char change = (char)(1 << below(8));
+        patch.data[at] ^= change;
+        EXPECT(!patches_preview(view_of(&images[0]), view_of(&patch)) || at >= magic_to_seed_bytes);
+        patch.data[at] ^= change;
+    }
+    buffer_fini(&patch);
+    buffer_fini(&stale);
+    state_free(state);
+}
+END_TEST
+
+START_TEST(damaged_or_misplaced_marks_are_refused_or_harmless)
+{
+    fill_small_state(4);
+    for (uint32_t key = 30; key < 60; key++)
+        resize_tail(key);
+    struct buffer marks = {0}, patch = {0};
+    state_save_marks(state, 0, &marks);
+    for (size_t at = 0; at < marks.size; at++) {
+        EXPECT(at == 0 || state_load_marks(state, 0, (spate_string){marks.data, at}, &error) != 0);
+        char change = (char)(1 << below(8));
+        marks.data[at] ^= change;
+        if (state_load_marks(state, 0, view_of(&marks), &error) != 0)
+            ASSERT_CONTAINS(error.message, "its marks");
+        patch.size = 0;
+        EXPECT(state_save_changes(state, 0, &patch));
+        marks.data[at] ^= change;
+    }
+    check_all_keys();
+    state_drop_group(state, 0);
+    EXPECT(state_load_marks(state, 0, view_of(&marks), &error) != 0);
+    ASSERT_CONTAINS(error.message, "its marks do not fit it");
+    buffer_fini(&marks);
+    buffer_fini(&patch);
+    state_free(state);
+}
+END_TEST
+
 START_TEST(a_patch_holds_only_what_changed_and_freed_space_is_reused)
 {
     start(1);
@@ -417,6 +550,9 @@ START_TEST(running_out_of_memory_is_an_error_that_loses_nothing)
 END_TEST
 
 TEST_SUITE("state", state_agrees_with_a_model_through_patches_and_reloads,
-           a_damaged_image_is_refused_or_harmless, a_damaged_or_misplaced_patch_is_refused_or_harmless,
+           a_group_that_is_handed_off_keeps_its_content_and_goes_on_with_patches,
+           a_damaged_or_misplaced_patch_for_a_preview_is_refused_or_harmless,
+           damaged_or_misplaced_marks_are_refused_or_harmless, a_damaged_image_is_refused_or_harmless,
+           a_damaged_or_misplaced_patch_is_refused_or_harmless,
            a_patch_holds_only_what_changed_and_freed_space_is_reused, mismatches_and_limits_are_errors,
            running_out_of_memory_is_an_error_that_loses_nothing)
