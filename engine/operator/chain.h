@@ -37,6 +37,9 @@ struct chain_config {
     int64_t start_time_ns;
     spate_origin origin; /* without notes */
     uint32_t barrier;
+    /* For this many bytes of changes it passes over the groups once more between barriers; 0 for the usual.
+     */
+    size_t saving_pass_bytes;
     struct chain_host host;
 };
 
@@ -105,8 +108,8 @@ int chain_finish(struct chain *chain, bool has_input_ended);
 /* Takes on groups whose state, if they have any, has been loaded, and opens their splits. */
 int chain_adopt_groups(struct chain *chain, const uint32_t *groups, uint32_t count);
 
-/* A preview is a copy of groups that stay in use. Once the receiver has loaded it, only their later changes have to
- * travel while rows wait. It leaves out those for which that would save little. */
+/* A preview is a copy of groups that stay in use. Once the receiver has loaded it, only their later changes
+ * have to travel while rows wait. It leaves out those for which that would save little. */
 void chain_write_preview(struct chain *chain, const uint32_t *groups, uint32_t count, struct buffer *parcel);
 int chain_load_preview(struct chain *chain, spate_string parcel);
 

@@ -57,19 +57,20 @@ static void append_group(struct buffer *parcel, const spate_task *task, uint32_t
     struct slot_place place = member_slot(task, group);
     if (state_group_bytes(place.state, place.group) == 0)
         return;
-    bool is_keyed = group < chain->space.group_count;
+    bool is_keyed = group < chain->space.group_count, is_leaving = is_keyed && !is_preview;
     struct parcel_item item = {.member = (uint32_t)(task - chain->members), .group = group};
-    item.is_patch = is_keyed && chain->has_sent_preview && chain->has_sent_preview[preview_index(chain, item)];
+    item.is_patch =
+        is_keyed && chain->has_sent_preview && chain->has_sent_preview[preview_index(chain, item)];
     size_t start = parcel->size;
     buffer_append(parcel, &item, sizeof item);
-    if (item.is_patch) {
+    if (is_leaving)
         saver_recall_changes(task, group);
+    if (item.is_patch)
         state_save_changes(place.state, place.group, parcel);
-    } else {
+    else
         state_save_group(place.state, place.group, parcel);
-    }
     size_t image_end = parcel->size;
-    if (is_keyed && !is_preview)
+    if (is_leaving)
         saver_append_marks(task, group, parcel);
     item.marks_size = (uint32_t)(parcel->size - image_end);
     item.size = parcel->size - start - sizeof item;
@@ -140,8 +141,9 @@ void chain_copy_broadcast_state(const struct chain *chain, struct buffer *parcel
 static int load_patch(struct chain *chain, struct parcel_item item, spate_string patch, struct error *error)
 {
     struct state *state = chain->members[item.member].state.keyed;
-    struct loaded_group **preview =
-        chain->previews && item.group < chain->space.group_count ? &chain->previews[preview_index(chain, item)] : NULL;
+    struct loaded_group **preview = chain->previews && item.group < chain->space.group_count
+                                        ? &chain->previews[preview_index(chain, item)]
+                                        : NULL;
     if (!preview || !*preview)
         return error_set(error, ERROR_FAILED, "it was handed changes to a key group that it has no copy of");
     if (state_patch_loaded(state, *preview, patch, error))
@@ -156,9 +158,12 @@ static int load_group(struct chain *chain, struct parcel_item item, const char *
     spate_task *task = &chain->members[item.member];
     struct slot_place place = member_slot(task, item.group);
     spate_string image = {bytes, item.size - item.marks_size}, marks = {bytes + image.size, item.marks_size};
-    if (item.is_patch ? load_patch(chain, item, image, error) : state_load_group(place.state, place.group, image, error))
+    if (item.is_patch ? load_patch(chain, item, image, error)
+                      : state_load_group(place.state, place.group, image, error))
         return ERROR_FAILED;
-    return marks.size > 0 && item.group < chain->space.group_count ? saver_inherit(task, item.group, marks, error) : 0;
+    return marks.size > 0 && item.group < chain->space.group_count
+               ? saver_inherit(task, item.group, marks, error)
+               : 0;
 }
 
 static int stage_group(struct chain *chain, struct parcel_item item, const char *bytes, struct error *error)
@@ -169,7 +174,8 @@ static int stage_group(struct chain *chain, struct parcel_item item, const char 
                             &chain->previews[preview_index(chain, item)], error);
 }
 
-typedef int group_loader(struct chain *chain, struct parcel_item item, const char *bytes, struct error *error);
+typedef int group_loader(struct chain *chain, struct parcel_item item, const char *bytes,
+                         struct error *error);
 
 static int load_item(struct chain *chain, struct parcel_item item, spate_string rest, group_loader *load)
 {

@@ -97,7 +97,7 @@ struct pending {
 
 /* How much of a chain's state the stored checkpoints have. */
 struct saver {
-    uint8_t *flags; /* for each member: each group, then broadcast state */
+    uint8_t *flags;        /* for each member: each group, then broadcast state */
     struct buffer *trails; /* likewise: the marks of what was saved since the last barrier */
     uint32_t unsaved_count;
     uint32_t next_unsaved, next_in_turn, next_patched;
@@ -291,13 +291,14 @@ void saver_init(struct chain *chain);
 void saver_fini(struct chain *chain);
 void saver_mark_member_unsaved(spate_task *task);
 
+/* Counts all that has changed since the last barrier as changed again. A group that leaves needs this before
+ * its patch and its marks are written. */
+void saver_recall_changes(const spate_task *task, uint32_t group);
+
 /* A group that is handed off takes along the marks of what has changed since the last barrier. Its new task
  * then saves a patch like any other, and the whole group only at leisure. */
 void saver_append_marks(const spate_task *task, uint32_t group, struct buffer *marks);
 int saver_inherit(spate_task *task, uint32_t group, spate_string marks, struct error *error) MUST_CHECK;
-
-/* Counts all that has changed since the last barrier as changed again, for a group that is about to leave. */
-void saver_recall_changes(const spate_task *task, uint32_t group);
 void saver_forget_groups(struct chain *chain, const uint32_t *groups, uint32_t count);
 
 /* commit.c */

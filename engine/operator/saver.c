@@ -18,7 +18,8 @@ enum slot_flags {
     SLOT_WRITTEN = 1 << 1,  /* the open segment has an item for it */
     SLOT_REPLACED = 1 << 2, /* that item is whole */
     SLOT_FRESH = 1 << 3,    /* the last segment has it whole */
-    SLOT_BASELESS = 1 << 4, /* it was unsaved since the last barrier, so only the open segment has a base for it */
+    SLOT_BASELESS =
+        1 << 4, /* it was unsaved since the last barrier, so only the open segment has a base for it */
     SLOT_INHERITED = 1 << 5, /* its base is in another task's segment, of which there is no copy here */
 };
 
@@ -31,7 +32,7 @@ enum {
     MAX_PASSES = 16,
     SPARSE_SHARE = 16,
     INHERITANCE_CHECKPOINTS = 16, /* within which inherited groups are saved whole */
-    MAX_LATENESS = 3, /* passes go on for this many intervals if the barrier does not come */
+    MAX_LATENESS = 3,             /* passes go on for this many intervals if the barrier does not come */
 };
 
 #define WHOLE_DONE_BY 0.8
@@ -119,7 +120,6 @@ void saver_append_marks(const spate_task *task, uint32_t group, struct buffer *m
     uint32_t slot = slot_of(task, group);
     if (!task->chain->config.origin.has_checkpoints || saver->flags[slot] & (SLOT_UNSAVED | SLOT_BASELESS))
         return;
-    buffer_append(marks, saver->trails[slot].data, saver->trails[slot].size);
     state_save_marks(task->state.keyed, group, marks);
 }
 
@@ -226,7 +226,8 @@ static size_t save_whole(struct chain *chain, uint32_t slot, uint32_t barrier)
     if (size > 0)
         write_item(chain, slot, false, barrier);
     bool is_baseless = chain->saver.flags[slot] & (SLOT_UNSAVED | SLOT_BASELESS);
-    set_flags(&chain->saver, slot, SLOT_REPLACED | (size > 0 ? SLOT_WRITTEN : 0) | (is_baseless ? SLOT_BASELESS : 0));
+    set_flags(&chain->saver, slot,
+              SLOT_REPLACED | (size > 0 ? SLOT_WRITTEN : 0) | (is_baseless ? SLOT_BASELESS : 0));
     return size;
 }
 
@@ -390,7 +391,8 @@ static void plan_ahead(struct chain *chain, size_t whole_bytes, bool has_inherit
     /* What was not done is not made up for, but a large group is paid off. */
     saver->whole_bytes_done -= MIN_OF(saver->whole_bytes_done, saver->whole_bytes_due);
     saver->whole_bytes_due = written > 0 && chain->config.origin.has_checkpoints ? MAX_OF(written, least) : 0;
-    saver->visits_due = MIN_OF(saver->patch_bytes / PASS_BYTES, MAX_PASSES) * slot_count(chain);
+    size_t pass_bytes = chain->config.saving_pass_bytes ? chain->config.saving_pass_bytes : PASS_BYTES;
+    saver->visits_due = MIN_OF(saver->patch_bytes / pass_bytes, MAX_PASSES) * slot_count(chain);
     saver->visits_done = saver->patch_bytes = 0;
 }
 
@@ -416,7 +418,8 @@ void chain_save(struct chain *chain, Spate__Saved summary)
     bool has_inherited = false;
     for (uint32_t slot = 0; slot < slot_count(chain); slot++) {
         has_inherited |= saver->flags[slot] & SLOT_INHERITED;
-        set_flags(saver, slot, saver->flags[slot] & SLOT_REPLACED ? SLOT_FRESH : saver->flags[slot] & SLOT_INHERITED);
+        set_flags(saver, slot,
+                  saver->flags[slot] & SLOT_REPLACED ? SLOT_FRESH : saver->flags[slot] & SLOT_INHERITED);
     }
     plan_ahead(chain, whole_bytes, has_inherited);
 }

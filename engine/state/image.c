@@ -328,7 +328,8 @@ int state_patch_image(struct buffer *image, spate_string patch, struct error *er
     return 0;
 }
 
-static int extend_region(struct region *region, size_t size, size_t unit, bool tracks_changes, struct error *error)
+static int extend_region(struct region *region, size_t size, size_t unit, bool tracks_changes,
+                         struct error *error)
 {
     int code = region_reserve(region, size, unit, tracks_changes, error);
     if (code || size == region->size)
@@ -373,7 +374,8 @@ int state_patch_loaded(const struct state *state, struct loaded_group *loaded, s
 
     struct group_layout layout = state->layout;
     layout.stride = entry_stride(old.has_timers, old.value_size);
-    if (extend_region(&group->entries, entries_bytes(&header.result), layout.stride, layout.tracks_changes, error) ||
+    if (extend_region(&group->entries, entries_bytes(&header.result), layout.stride, layout.tracks_changes,
+                      error) ||
         extend_region(&group->heap, header.result.heap_size, HEAP_CHANGE_UNIT, layout.tracks_changes, error))
         return ERROR_FAILED;
     apply_runs_in_place(runs, group);

@@ -1,4 +1,5 @@
-/* The record of which parts of a group have changed, as bytes. It travels between tasks and is never stored. */
+/* The record of which parts of a group have changed, as bytes. It travels between tasks and is never stored.
+ */
 #include "engine/state/internal.h"
 
 /* The bitmaps of the entries and of the heap follow. */

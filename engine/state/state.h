@@ -134,7 +134,8 @@ struct loaded_group;
 int state_read_group(const struct state *state, spate_string image, struct loaded_group **result,
                      struct error *error) MUST_CHECK;
 
-/* Between the halves, brings it up to date with a patch, which may be empty. After a failure it can only be freed. */
+/* Between the halves, brings it up to date with a patch, which may be empty. After a failure it can only be
+ * freed. */
 int state_patch_loaded(const struct state *state, struct loaded_group *loaded, spate_string patch,
                        struct error *error) MUST_CHECK;
 int state_install_group(struct state *state, uint32_t group, struct loaded_group *loaded,

@@ -110,7 +110,8 @@ int64_t barrier_save_ahead(struct task *task)
     bool has_more =
         task->host.saving_is_backed_up(task->host.context) ||
         chain_save_ahead(task->chain, (double)(now_ns - barriers->saved_at_ns) / (double)interval_ns,
- task->handoff.prepared_at_ns && now_ns - task->handoff.prepared_at_ns < RESCALE_GAP_NS);
+                         task->handoff.prepared_at_ns &&
+                             now_ns - task->handoff.prepared_at_ns < RESCALE_GAP_NS);
     rest_ns = has_more ? SAVE_AHEAD_GAP_NS : MAX_OF(SAVE_AHEAD_GAP_NS, interval_ns / SAVE_AHEAD_TURNS);
     barriers->save_ahead_at_ns = task->host.steady_ns(task->host.context) + rest_ns;
     return barriers->rebased == barriers->begun_rebase ? rest_ns : SAVE_AHEAD_GAP_NS;

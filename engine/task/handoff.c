@@ -36,11 +36,12 @@ static void prepare(struct task *task, struct step *step)
         if (is_giver || is_receiver) {
             assert(handoff->phase == HANDOFF_NONE);
             handoff->phase = is_giver ? HANDOFF_GIVER_WAITING : HANDOFF_RECEIVER_PREVIEWING;
- handoff->prepared_at_ns = task->host.steady_ns(task->host.context);
+            handoff->prepared_at_ns = task->host.steady_ns(task->host.context);
             handoff->step = *step;
             step->groups = NULL;
             if (is_receiver)
-                task_send(task, step->from_task, (struct message){.kind = MESSAGE_WANT_PREVIEW, .id = step->id});
+                task_send(task, step->from_task,
+                          (struct message){.kind = MESSAGE_WANT_PREVIEW, .id = step->id});
         } else if (step->to_is_new) {
             inlets_open(task, step->stage, step->to_task);
         }

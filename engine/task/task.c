@@ -91,6 +91,7 @@ struct task *task_new(const struct task_config *config)
         .seed = layout->seed,
         .start_time_ns = layout->start_time_ns,
         .origin = origin_of(task, layout),
+        .saving_pass_bytes = config->saving_pass_bytes,
         .barrier = layout->barrier,
         .host = {task, output, sleep_for, wall_ns, save},
     });

@@ -1,6 +1,7 @@
 """The rules of a handoff, as docs/architecture.md numbers them, each with an edit that takes it away.
 
-Rule 0 is what holds throughout, and HOLD is the rule for spouts.
+Rule 0 is what holds throughout, HOLD is the rule for spouts, and MARKS are those for a group's record of
+changes, on which its preview and its next checkpoint depend.
 """
 from collections import namedtuple
 
@@ -9,6 +10,8 @@ Mutation = namedtuple("Mutation", "rule path old new")
 BARRIERS = "coordinator/job/barriers.c"
 RESCALE = "coordinator/job/rescale.c"
 STEP = "coordinator/job/step.c"
+GROUPS = "engine/operator/groups.c"
+SAVER = "engine/operator/saver.c"
 HANDOFF = "engine/task/handoff.c"
 INLETS = "engine/task/inlets.c"
 ROUTER = "engine/task/router.c"
@@ -88,8 +91,7 @@ MUTATIONS = [Mutation(*row) for row in (
     ("5 the giver waits for downstream", HANDOFF,
      "if (!router_is_drained(task->router)) return false; ship_state",
      "ship_state"),
-    ("5 state and timers are shipped",
-     "engine/operator/groups.c", "append_image(parcel, task, groups[i]);", ""),
+    ("5 state and timers are shipped", GROUPS, "append_group(parcel, task, groups[i], false);", ""),
     ("5 the watermark is shipped", HANDOFF, ".id = step.id, .value = handoff->peer_watermark}",
      ".id = step.id, .value = INT64_MIN}"),
     ("5 broadcast state is shipped", HANDOFF, "if (step->to_is_new) chain_copy_broadcast_state(",
@@ -124,4 +126,16 @@ MUTATIONS = [Mutation(*row) for row in (
     ("HOLD is drained before READY", HANDOFF, "if (!router_is_drained(task->router)) return false; say_ready",
      "say_ready"),
     ("HOLD lasts until the splits are in", TASK, "if (!handoff_is_receiving(&task->handoff))", "if (true)"),
+
+    ("MARKS go with the group", SAVER, "return state_load_marks(task->state.keyed, group, marks, error);",
+     "return 0;"),
+    ("MARKS include the trail of what was saved ahead", SAVER,
+     "state_save_marks(place.state, place.group, &saver->trails[slot]);", ";"),
+    ("MARKS stay behind if no checkpoint has their base", SAVER,
+     "|| saver->flags[slot] & (SLOT_UNSAVED | SLOT_BASELESS))", "|| saver->flags[slot] & SLOT_UNSAVED)"),
+    ("MARKS are recalled before the preview's patch", GROUPS,
+     "if (is_leaving) saver_recall_changes(task, group);"
+     " if (item.is_patch) state_save_changes(place.state, place.group, parcel); else",
+     "if (item.is_patch) state_save_changes(place.state, place.group, parcel);"
+     " if (is_leaving) saver_recall_changes(task, group); if (!item.is_patch)"),
 )]

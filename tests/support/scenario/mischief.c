@@ -3,6 +3,10 @@
 
 #include "tests/support/scenario/internal.h"
 
+enum {
+    MAX_CHECKPOINT_WAITS = 16
+};
+
 static struct job *job_of(const struct scenario *scenario)
 {
     return simulation_job(scenario->simulation);
@@ -193,11 +197,39 @@ static bool await_delicate_moment(struct scenario *scenario)
     return has_come && is_of_handoff;
 }
 
+/* A mistake in the marks that groups take along shows only in a recovery from the very next checkpoint.
+ * Half of the time the groups have just been saved whole, after a checkpoint that failed. */
+static void recover_from_inherited_groups(struct scenario *scenario)
+{
+    struct simulation *simulation = scenario->simulation;
+    int64_t interval_ns = scenario->checkpoint_ms * MILLISECOND_NS, patience_ns = 2 * interval_ns + SECOND_NS;
+    if (pick(scenario, 0, 1)) {
+        scenario->may_fail = true;
+        simulation_trace(simulation, "-- fill_disk");
+        simulation_fill_disk(simulation, interval_ns);
+        simulation_run_to_order(simulation, SPATE__ORDER__KIND__REBASE, patience_ns);
+    }
+    mischief_rescale(scenario, "tally", pick(scenario, 1, MAX_TASKS));
+    if (!simulation_run_to_order(simulation, SPATE__ORDER__KIND__MOVE, patience_ns))
+        return;
+    for (uint64_t stored = simulation_disk(simulation)->checkpoints, waits = 0;
+         simulation_disk(simulation)->checkpoints == stored; waits++) {
+        if (waits == MAX_CHECKPOINT_WAITS || simulation_run(simulation, interval_ns / 4))
+            return;
+    }
+    simulation_trace(simulation, "-- kill_runner");
+    kill_runner(scenario);
+}
+
 void mischief_make(struct scenario *scenario)
 {
     if (pick(scenario, 0, 3) &&
         simulation_run(scenario->simulation, scenario->length_ns * pick(scenario, 0, 100) / 600))
         return;
+    if (scenario->ballast_bytes && scenario->checkpoint_ms && pick(scenario, 0, 2) == 0) {
+        recover_from_inherited_groups(scenario);
+        return;
+    }
     if (!scenario->fault_kinds || pick(scenario, 0, 2) == 0) {
         if (pick(scenario, 0, 5))
             rescale_randomly(scenario);

@@ -119,6 +119,7 @@ static void begin(struct scenario *scenario, uint64_t seed, struct scenario_tota
     config->has_slow_links = pick(scenario, 0, 1);
     config->max_turn_ns = pick(scenario, 0, 3) * (10 * MILLISECOND_NS);
     config->max_disk_ns = pick(scenario, 0, 3) * (5 * MILLISECOND_NS);
+    config->saving_pass_bytes = pick(scenario, 0, 3) * 64;
     outside_reset(scenario->has_queue ? pick(scenario, 1, MAX_MESSAGES) : 0);
     outside.message_gap_ns = scenario->length_ns / MAX_MESSAGES;
     outside.is_queue_open = scenario->has_queue && pick(scenario, 0, 1);

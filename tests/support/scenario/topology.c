@@ -12,7 +12,7 @@
 enum {
     ORDERED_GROUPINGS = 3, /* the first keep the order of each origin's rows of one key */
     MANY_KEYS_ODDS = 25,
-    BALLAST_ODDS = 12,
+    BALLAST_ODDS = 6,
     TOTAL_BALLAST_BYTES = 500 << 10,
 };
 

@@ -28,8 +28,9 @@ struct simulation_config {
     /* The most that a turn appears to take to the task itself. About 10 ms makes for the smallest windows. */
     int64_t max_turn_ns;
 
-    bool has_disk;       /* without one there are no checkpoints, and the first failure is final */
-    int64_t max_disk_ns; /* to store a piece of state, or to publish a checkpoint */
+    bool has_disk;            /* without one there are no checkpoints, and the first failure is final */
+    int64_t max_disk_ns;      /* to store a piece of state, or to publish a checkpoint */
+    size_t saving_pass_bytes; /* as in chain_config; a small state is patched ahead only if it is small too */
     /* To begin with, or NULL. It implies a disk. The topology must have the same operators. */
     const struct backup *backup;
     bool is_savepoint; /* as in job_origin */

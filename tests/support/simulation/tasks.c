@@ -292,6 +292,7 @@ struct fake_task *fake_task_new(struct fake_runner *runner, const Spate__TaskPla
         .layout = runner->layout->message,
         .snapshot = runner->layout->message->checkpoint ? &runner->snapshot : NULL,
         .place = place,
+        .saving_pass_bytes = simulation->config.saving_pass_bytes,
         .host = {.context = task,
                  .send = send_message,
                  .report = report,
