@@ -53,6 +53,7 @@ struct task_rates {
 struct task_load {
     struct task_totals totals;
     bool is_measured;
+    bool knows_arrival; /* the first sample cannot tell rows that came in it from those that were waiting */
     struct task_rates latest, recent;  /* of one sample, and smoothed over about half a second */
     double lasting_busy, lasting_rows; /* over several seconds, but not from before a rescale */
     double lasted_ns;

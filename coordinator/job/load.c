@@ -65,6 +65,7 @@ static void update_rates(struct task_load *load, struct task_totals totals)
     smooth(&load->lasting_rows, latest.rows, sample_ns / load->lasted_ns);
     load->latest = latest;
     load->totals = totals;
+    load->knows_arrival = load->is_measured || totals.rows_due <= totals.rows;
     load->is_measured = true;
 }
 
@@ -132,7 +133,7 @@ bool load_of_stage(const struct job *job, uint32_t index, struct stage_load *loa
         const struct job_task *task = stage->tasks[i];
         if (task->has_finished)
             load->has_finished = true;
-        else if (task->load.is_measured)
+        else if (task->load.knows_arrival)
             add_task(job, task, load);
         else
             return false;

@@ -124,7 +124,8 @@ static void record_scaling(struct job *job, struct rescale *rescale)
         return;
     uint32_t wanted = rescale->wanted_parallelism ? rescale->wanted_parallelism : rescale->parallelism;
     char *reason = string_format("%s (%s)", rescale->refusal.message, rescale->reason);
-    job_record(job, (struct job_event){"scale-refused", name, reached, wanted, reason});
+    if (reached != wanted || reached == old)
+        job_record(job, (struct job_event){"scale-refused", name, reached, wanted, reason});
     free(reason);
     error_prefix(&rescale->refusal, "cannot scale '%s' to %u", name, wanted);
 }

@@ -6,6 +6,11 @@
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
 
+#define LOOK_AGAIN_NS SECOND_NS
+
+/* Smaller steps are lost in noise, and are judged together with those that follow. */
+#define LEAST_JUDGED_GROWTH 1.2
+
 enum {
     ARRIVAL_SAMPLES = 64
 };
@@ -96,6 +101,36 @@ static inline struct view view_of(const struct scaler *scaler, uint32_t stage)
     return (struct view){&scaler->loads[stage], scaler->loads[stage].policy, &scaler->stages[stage],
                          &scaler->stages[stage].demand};
 }
+
+static inline bool is_automatic(struct view view)
+{
+    return view.policy->is_on && !view.load->has_finished;
+}
+
+/* watch.c */
+
+/* The first that is above its `out`, or MEASURE_COUNT. */
+enum measure watch_high_measure(struct view view);
+
+/* The first of `in` if all are below it, or MEASURE_COUNT. */
+enum measure watch_low_measure(struct view view);
+
+void watch_level(struct view view, int64_t now_ns);
+bool watch_is_due(struct view view, enum level level, int64_t now_ns);
+
+/* refusals.c */
+
+/* Why a stage that is above a threshold should stay as it is, or 0. It adds that to the reason. */
+enum refusal refusal_find_objection(const struct scaler *scaler, struct view view, enum measure measure,
+                                    uint32_t needed, struct scale_decision *decision);
+
+/* Makes the decision a refusal, or nothing if that one was told lately. */
+void refusal_tell(struct view view, enum refusal refusal, int64_t now_ns, struct scale_decision *decision);
+
+bool refusal_step_was_in_vain(struct view view);
+
+/* Keeps the stage as it is for some minutes, after such a step. */
+void refusal_hold(struct view view, int64_t now_ns, struct scale_decision *decision);
 
 /* demand.c */
 void demand_take_sample(struct scaler *scaler, int64_t now_ns);

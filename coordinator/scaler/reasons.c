@@ -39,8 +39,8 @@ void reason_add_threshold(struct scale_decision *decision, struct view view, enu
     struct amount_text value = format_measure(measure, demand_measure(view, measure));
     struct amount_text threshold = format_measure(measure, thresholds->values[measure]);
     reason_add(decision, "%s %s, %s%s %s for %.1fs", measure_names[measure], value.text,
-               strcmp(value.text, threshold.text) == 0 ? "just " : "", is_high ? "above" : "below", threshold.text,
-               (double)(now_ns - view.memory->level_since_ns) / SECOND_NS);
+               strcmp(value.text, threshold.text) == 0 ? "just " : "", is_high ? "above" : "below",
+               threshold.text, (double)(now_ns - view.memory->level_since_ns) / SECOND_NS);
 }
 
 void reason_add_demand(struct scale_decision *decision, struct view view)
@@ -50,6 +50,8 @@ void reason_add_demand(struct scale_decision *decision, struct view view)
     double rate = total[MEASURE_RATE];
     if (demand->is_unknown)
         reason_add(decision, "; it gets %.0f rows/s and its spout does not say how many wait", rate);
+    else if (demand->lag_s > 0 && rate * demand->growth < 0.5)
+        reason_add(decision, "; no new rows arrive");
     else
         reason_add(decision, "; demand %.0f rows/s", rate * demand->growth);
     if (demand->lag_s > 0)

@@ -254,6 +254,53 @@ START_TEST(each_kind_of_threshold_scales_out_and_back_in)
 }
 END_TEST
 
+START_TEST(a_dip_shorter_than_for_removes_no_task_and_a_fall_removes_them_at_once)
+{
+    struct simulation *simulation =
+        begin("operators:\n"
+              "  rows: {use: generate, with: {phases: [{rate: 1200, for: 20s}, {rate: 10, for: 2s},\n"
+              "                                        {rate: 1200, for: 10s}, {rate: 10, for: 1h}]}}\n"
+              "  work: {use: delay, from: rows, parallelism: 4, with: {per_row: 2ms},\n"
+              "         scale: {out: {backlog: 5000}, for: 5s, cooldown: 1s}}\n");
+    run_for(simulation, 32);
+    expect_tasks(simulation, "work", 4, 4);
+    run_for(simulation, 10);
+    ck_assert_str_eq(simulation_events(simulation), "start\nscale-in work 4 1\n");
+    end(simulation);
+}
+END_TEST
+
+/* A simulated task uses the processor for about 10 us in each turn, and not while it sleeps. */
+START_TEST(the_cpu_threshold_counts_work_and_not_waiting)
+{
+    struct simulation *simulation = begin(
+        "operators:\n"
+        "  rows: {use: generate, with: {phases: [{rate: 1000, for: 10s}, {rate: 5, for: 1h}]}}\n"
+        "  work: {use: discard, from: rows, scale: {max: 3, out: {cpu: 0.2%}, " QUICK "}}\n"
+        "  sleep: {use: delay, from: rows, with: {per_row: 900us}, scale: {out: {cpu: 0.5}, " QUICK "}}\n");
+    run_for(simulation, 9);
+    expect_tasks(simulation, "work", 3, 3);
+    expect_tasks(simulation, "sleep", 1, 1);
+    ASSERT_CONTAINS(reasons, "decision 1: cpu ");
+    run_for(simulation, 10);
+    expect_tasks(simulation, "work", 1, 1);
+    end(simulation);
+}
+END_TEST
+
+START_TEST(finite_input_gets_the_tasks_that_clear_it_within_catch_up)
+{
+    struct simulation *simulation =
+        begin("operators:\n"
+              "  rows: {use: generate, with: {count: 10000}}\n"
+              "  work: {use: delay, from: rows, with: {per_row: 4ms}, scale: {catch_up: 10s, " QUICK "}}\n");
+    ck_assert(simulation_run(simulation, 13 * SECOND_NS));
+    ASSERT_CONTAINS(reasons, "; no new rows arrive, backlog ");
+    ASSERT_CONTAINS(simulation_events(simulation), "start\nscale-out work 1 5\n");
+    ck_assert_int_eq(status_count(harness_finish(simulation)->status, "work", "rows_out"), 10000);
+}
+END_TEST
+
 START_TEST(state_that_outgrows_its_threshold_is_spread)
 {
     struct simulation *simulation =
@@ -298,5 +345,8 @@ TEST_SUITE("policy", a_load_that_wavers_around_capacity_scales_once, thresholds_
            one_decision_sizes_every_stage_and_they_return_with_the_load,
            a_stage_is_not_sized_for_rows_that_cannot_get_through, a_hot_key_is_named_and_stops_the_scaler,
            it_stops_after_a_step_that_did_not_help, uneven_tasks_are_balanced_without_adding_one,
+           a_dip_shorter_than_for_removes_no_task_and_a_fall_removes_them_at_once,
+           the_cpu_threshold_counts_work_and_not_waiting,
+           finite_input_gets_the_tasks_that_clear_it_within_catch_up,
            each_kind_of_threshold_scales_out_and_back_in, state_that_outgrows_its_threshold_is_spread,
            a_spout_scales_by_its_splits_and_no_further, a_spout_that_tells_no_backlog_doubles_until_the_limit)
