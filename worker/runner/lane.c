@@ -11,6 +11,7 @@
 
 enum {
     FRAME_SLACK_BYTES = 1 << 10, /* for the header, and a tag or what CURVE adds */
+    KEPT_PIECES_BYTES = 4 << 20, /* so that the parts of a handoff reuse one buffer */
     ROUND_TRIPS = 8,
 };
 
@@ -261,7 +262,9 @@ static int take_piece(struct lane *lane, enum frame_kind kind, spate_string body
     if (kind == FRAME_PIECE)
         return 0;
     int status = wire_decode((spate_string){lane->pieces.data, lane->pieces.size}, message, error);
-    buffer_fini(&lane->pieces);
+    lane->pieces.size = 0;
+    if (lane->pieces.capacity > KEPT_PIECES_BYTES)
+        buffer_fini(&lane->pieces);
     return status;
 }
 
