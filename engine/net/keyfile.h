@@ -3,12 +3,12 @@
 #ifndef ENGINE_NET_KEYFILE_H
 #define ENGINE_NET_KEYFILE_H
 
+#include "engine/base/member_name.h"
 #include "engine/net/address.h"
 #include "engine/net/curve.h"
 
 enum {
-    KEYFILE_VERSION = 1,
-    MEMBER_NAME_BYTES = 64 /* with the final zero */
+    KEYFILE_VERSION = 1
 };
 
 enum role {
@@ -30,9 +30,6 @@ const char *role_name(enum role role);
 
 /* Knows the roles that a member can have. */
 int role_parse(const char *name, enum role *role, struct error *error) MUST_CHECK;
-
-/* Letters, digits, '_', '-', '.' and '@', not starting with '-' or '.'. */
-int member_name_check(const char *name, struct error *error) MUST_CHECK;
 
 /* A new member of the inviter's cluster, with a fresh key pair. It is valid once an Invite has registered it.
  */

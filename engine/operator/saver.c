@@ -299,7 +299,9 @@ static size_t save_next_in_turn(struct chain *chain)
 static size_t patch_next_if_sparse(struct chain *chain)
 {
     struct saver *saver = &chain->saver;
-    uint32_t slot = saver->next_patched = (saver->next_patched + 1) % slot_count(chain);
+    if (++saver->next_patched >= slot_count(chain))
+        saver->next_patched = 0;
+    uint32_t slot = saver->next_patched;
     struct slot_place place = member_slot(member_of(chain, slot), group_of(chain, slot));
     saver->visits_done++;
     size_t changed = owns_slot(chain, slot) ? state_changed_bytes(place.state, place.group) : 0;

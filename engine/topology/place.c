@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "engine/base/member_name.h"
 #include "engine/config/options.h"
-#include "engine/net/keyfile.h"
 
 /* Amounts that the file leaves out are NAN. */
 struct place_keys {

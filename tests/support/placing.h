@@ -10,7 +10,7 @@
 
 /* `infrastructure` is YAML, or NULL. `workers` are names with spaces between, and they join. */
 void placing_start(const char *infrastructure, const char *workers);
-void placing_restart(const char *infrastructure);
+void placing_restart(const char *text);
 void placing_end(void);
 
 /* A new process of that worker, which has yet to join. It is invited the first time. */
