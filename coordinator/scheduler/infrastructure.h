@@ -8,7 +8,7 @@
 
 enum {
     INFRASTRUCTURE_MAX_CONFIGS = 64, /* of each kind, so that a set of them is one word */
-    INFRASTRUCTURE_MAX_NODES = 10000,
+    INFRASTRUCTURE_MAX_NODES = 4096,
 };
 
 #define INFRASTRUCTURE_NONE UINT32_MAX

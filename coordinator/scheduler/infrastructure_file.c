@@ -135,8 +135,8 @@ static int read_node(struct file_reader *reader, const spate_node *name, const s
 
 static int read_nodes(struct file_reader *reader, const spate_node *section)
 {
-    _Static_assert((int)DOCUMENT_MAX_KEYS <= (int)INFRASTRUCTURE_MAX_NODES,
-                   "a map cannot hold too many nodes");
+    _Static_assert((int)DOCUMENT_MAX_KEYS == (int)INFRASTRUCTURE_MAX_NODES,
+                   "the limit on a map's keys is what limits the nodes");
     struct infrastructure *infrastructure = reader->base.infrastructure;
     if (section->kind != SPATE_NODE_MAP || section->count == 0)
         return node_error(section, reader->base.error,

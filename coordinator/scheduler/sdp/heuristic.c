@@ -212,7 +212,7 @@ static void polish(struct annealer *annealer, uint64_t work)
 static uint64_t work_allowed(const struct problem *problem)
 {
     double tasks = problem->free_count + 1;
-    return (uint64_t)fmin(1 * 4000 * tasks * tasks * tasks * log2(problem->node_count + 1), MAX_WORK);
+    return (uint64_t)fmin(4000 * tasks * tasks * tasks * log2(problem->node_count + 1), MAX_WORK);
 }
 
 static void run_rounds(struct annealer *annealer)
