@@ -171,6 +171,37 @@ bool search_exactly(struct search *search, const struct aim *aim, int64_t deadli
     return outcome == OUTCOME_PROVEN;
 }
 
+/* Figures from crowding on are left to the heuristic, and the first is never crowding. */
+static size_t count_exact_figures(const struct problem *problem)
+{
+    size_t count = 1;
+    while (problem->order[count] != FIGURE_CROWDING)
+        count++;
+    return count;
+}
+
+bool search_is_at_every_floor(const struct search *search)
+{
+    for (size_t i = 0; i < count_exact_figures(search->problem); i++) {
+        struct aim aim = aim_at(AIM_FIGURE, search->problem->order[i]);
+        if (!search_is_at_floor(search, &aim))
+            return false;
+    }
+    return true;
+}
+
+void search_break_ties(struct search *search, int64_t deadline_ns)
+{
+    const enum figure *order = search->problem->order;
+    size_t count = count_exact_figures(search->problem);
+    struct aim aim = aim_at(AIM_FIGURE, order[0]);
+    for (size_t i = 1; i < count; i++) {
+        aim.caps[order[i - 1]] = search->best.figures[order[i - 1]];
+        aim.index = order[i];
+        search_exactly(search, &aim, search_share_of_time(deadline_ns, 1.0 / (double)(count - i)));
+    }
+}
+
 void search_anneal(struct search *search, const struct aim *aim, int64_t deadline_ns)
 {
     if ((search->has_best && search->problem->free_count <= 1) || clock_steady_ns() >= deadline_ns)

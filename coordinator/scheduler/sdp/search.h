@@ -24,13 +24,18 @@ void search_anneal(struct search *search, const struct aim *aim, int64_t deadlin
 /* Takes a solution that was found elsewhere, if there is none yet and it keeps every rule. */
 bool search_offer(struct search *search, struct solution *solution);
 
-/* Whether the best solution is at the aim's floor. */
+/* Whether the best solution is at the aim's floor, or at that of every figure but crowding. */
 bool search_is_at_floor(const struct search *search, const struct aim *aim);
+bool search_is_at_every_floor(const struct search *search);
 
 /* True if it proves that nothing is better than the best solution, or that there is none. */
 bool search_exactly(struct search *search, const struct aim *aim, int64_t deadline_ns);
 
-/* Likewise, in a small part of the time. On a small problem, that is quicker than annealing in vain. */
+/* Once the objective is proven, minimises each later figure while those before it stay as they are. */
+void search_break_ties(struct search *search, int64_t deadline_ns);
+
+/* As search_exactly, in a small part of the time. On a small problem, that is quicker than annealing in vain.
+ */
 bool search_briefly(struct search *search, const struct aim *aim, int64_t deadline_ns);
 
 /* Every way in turn, until one is a proof. */

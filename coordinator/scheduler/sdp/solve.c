@@ -12,38 +12,6 @@
 static const double SEARCH_SHARE = 0.95;  /* the rest is for checking the answer */
 static const double FINDING_SHARE = 0.75; /* with no solution in sight, the rest is for saying why */
 
-/* Figures from crowding on are left to the heuristic, and the first is never crowding. */
-static size_t count_exact_figures(const struct problem *problem)
-{
-    size_t count = 1;
-    while (problem->order[count] != FIGURE_CROWDING)
-        count++;
-    return count;
-}
-
-static bool is_at_every_floor(const struct search *search)
-{
-    for (size_t i = 0; i < count_exact_figures(search->problem); i++) {
-        struct aim aim = aim_at(AIM_FIGURE, search->problem->order[i]);
-        if (!search_is_at_floor(search, &aim))
-            return false;
-    }
-    return true;
-}
-
-/* Each figure in turn is minimised while those before it stay as they are. */
-static void break_ties(struct search *search, int64_t deadline_ns)
-{
-    const enum figure *order = search->problem->order;
-    size_t count = count_exact_figures(search->problem);
-    struct aim aim = aim_at(AIM_FIGURE, order[0]);
-    for (size_t i = 1; i < count; i++) {
-        aim.caps[order[i - 1]] = search->best.figures[order[i - 1]];
-        aim.index = order[i];
-        search_exactly(search, &aim, search_share_of_time(deadline_ns, 1.0 / (double)(count - i)));
-    }
-}
-
 static void explain_doubt(const struct search *search, struct error *reason)
 {
     if (search->doubt[0])
@@ -83,7 +51,7 @@ static enum placement_status find_best(struct search *search, int64_t deadline_n
     if (obstacles_find_unplaceable(problem, reason))
         return PLACEMENT_INFEASIBLE;
     search_heuristically(search, HEURISTIC_GREEDY, deadline_ns);
-    if (is_at_every_floor(search))
+    if (search_is_at_every_floor(search))
         return PLACEMENT_OPTIMAL;
     if (!search->has_best && obstacles_find_shortage(problem, deadline_ns, reason))
         return PLACEMENT_INFEASIBLE;
@@ -97,7 +65,7 @@ static enum placement_status find_best(struct search *search, int64_t deadline_n
     if (!search->has_best)
         return explain_failure(search, is_proven, deadline_ns, reason);
     if (is_proven)
-        break_ties(search, deadline_ns);
+        search_break_ties(search, deadline_ns);
     return is_proven ? PLACEMENT_OPTIMAL : PLACEMENT_FEASIBLE;
 }
 

@@ -221,6 +221,15 @@ static bool has_the_optimum(const struct search *search, const struct exhaustion
            (!all->has_best || is_close(search->best.figures[search->problem->order[0]], all->best[0]));
 }
 
+static void check_ties(struct search *search, const struct exhaustion *all, uint64_t seed,
+                       int64_t deadline_ns)
+{
+    search_break_ties(search, deadline_ns);
+    for (size_t i = 0; i < FIGURES; i++)
+        ASSERT_THAT(is_close(search->best.figures[search->problem->order[i]], all->best[i]),
+                    "seed %" PRIu64 ": the exact solver breaks a tie wrongly in figure %zu", seed, i);
+}
+
 /* Together, either solver would hide what the other gets wrong. */
 static void check_each_solver(const struct exhaustion *all, uint64_t seed, struct tally *tally)
 {
@@ -235,6 +244,8 @@ static void check_each_solver(const struct exhaustion *all, uint64_t seed, struc
         ASSERT_THAT(search_exactly(&search, &aim, deadline_ns), "seed %" PRIu64 ": %s", seed, search.doubt);
         ASSERT_THAT(has_the_optimum(&search, all), "seed %" PRIu64 ": the exact solver misses the optimum",
                     seed);
+        if (search.has_best)
+            check_ties(&search, all, seed, deadline_ns);
         search_fini(&search);
 
         search_init(&search, &problem);
@@ -265,20 +276,24 @@ static void expect_often(const char *what, uint64_t count, uint64_t seeds, uint6
                 "only %" PRIu64 " instances for: %s", count, what);
 }
 
+static void check_seed(uint64_t seed, struct tally *tally)
+{
+    struct instance instance;
+    struct exhaustion all;
+    draw_instance(&instance, seed);
+    exhaust(&all, &instance);
+    check_scheduler(&all, seed);
+    check_each_solver(&all, seed, tally);
+    count_in(tally, &all);
+    instance_fini(&instance);
+}
+
 START_TEST(small_instances_come_out_as_in_an_exhaustive_search)
 {
     struct tally tally = {0};
     uint64_t first = setting("SPATE_SEED", 1), seeds = setting("SPATE_SEEDS", USUAL_SEEDS);
-    for (uint64_t seed = first; seed < first + seeds; seed++) {
-        struct instance instance;
-        struct exhaustion all;
-        draw_instance(&instance, seed);
-        exhaust(&all, &instance);
-        check_scheduler(&all, seed);
-        check_each_solver(&all, seed, &tally);
-        count_in(&tally, &all);
-        instance_fini(&instance);
-    }
+    for (uint64_t seed = first; seed < first + seeds; seed++)
+        check_seed(seed, &tally);
     expect_often("feasible", tally.feasible, seeds, 200);
     expect_often("infeasible", tally.infeasible, seeds, 50);
     expect_often("the second figure breaks a tie", tally.ties[1], seeds, 50);
@@ -289,4 +304,12 @@ START_TEST(small_instances_come_out_as_in_an_exhaustive_search)
 }
 END_TEST
 
-TEST_SUITE("exhaustive placement", small_instances_come_out_as_in_an_exhaustive_search)
+/* Few instances would gain from sending part of a stream in each configuration. This one would. */
+START_TEST(a_stream_is_not_divided_between_configurations)
+{
+    check_seed(1210, &(struct tally){0});
+}
+END_TEST
+
+TEST_SUITE("exhaustive placement", small_instances_come_out_as_in_an_exhaustive_search,
+           a_stream_is_not_divided_between_configurations)
