@@ -8,6 +8,7 @@ from daily_cycle import measure_daily_cycle
 from footprint import measure_idle, measure_memory
 from handoff import measure_handoff
 from large_state import measure_checkpoints
+from placement import measure_placement
 from step import measure_step
 from support import BenchFailed
 from words import measure_checkpoint_cost, measure_words
@@ -21,6 +22,7 @@ MEASUREMENTS: dict[str, Callable[[Path], bool]] = {
     "handoff": measure_handoff,
     "step": measure_step,
     "daily-cycle": measure_daily_cycle,
+    "placement": measure_placement,
 }
 
 
