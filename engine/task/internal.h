@@ -35,12 +35,12 @@ struct pace {
 
 enum handoff_phase {
     HANDOFF_NONE,
-    HANDOFF_GIVER_WAITING,    /* for every command tuple, and READY */
-    HANDOFF_GIVER_DRAINING,   /* for later stages to consume what it emitted for the groups */
+    HANDOFF_GIVER_WAITING,       /* for every command tuple, and READY */
+    HANDOFF_GIVER_DRAINING,      /* for later stages to consume what it emitted for the groups */
     HANDOFF_RECEIVER_PREVIEWING, /* for a first copy of the groups */
-    HANDOFF_RECEIVER_WAITING, /* for every command tuple */
-    HANDOFF_RECEIVER_HOLDING, /* a spout's: for later stages to stop following its watermark */
-    HANDOFF_RECEIVER_READY,   /* for the state */
+    HANDOFF_RECEIVER_WAITING,    /* for every command tuple */
+    HANDOFF_RECEIVER_HOLDING,    /* a spout's: for later stages to stop following its watermark */
+    HANDOFF_RECEIVER_READY,      /* for the state */
 };
 
 struct handoff {

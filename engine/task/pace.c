@@ -12,8 +12,8 @@
 
 enum {
     MIN_WINDOW_ROWS = 8, /* so that a slow task does not wait for each row */
-    /* Keys arrive unevenly, and one full window stops the sender. With only a few rows in each, tasks idle for a
-     * sixth of their time under overload. */
+    /* Keys arrive unevenly, and one full window stops the sender. With only a few rows in each, tasks idle
+     * for a sixth of their time under overload. */
     AMPLE_WINDOW_ROWS = 32,
     MAX_WINDOW_BYTES = 2 << 20,
     MAX_TASK_WINDOW_BYTES = 8 << 20, /* over all of a task's inlets */

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-COMMANDS = ["run", "check", "plan", "operators", "new", "up", "coordinator", "worker", "drain", "invite", "revoke",
-            "backup", "submit", "scale", "move", "set", "pause", "resume", "savepoint", "stop", "wait",
+COMMANDS = ["run", "check", "plan", "operators", "new", "up", "coordinator", "worker", "drain", "invite",
+            "revoke", "backup", "submit", "scale", "move", "set", "pause", "resume", "savepoint", "stop", "wait",
             "list", "status", "workers", "events", "logs"]
 
 
