@@ -2,10 +2,12 @@
 
 #include "cli/output.h"
 #include "coordinator/core/index.h"
+#include "coordinator/scheduler/placement.h"
 #include "engine/base/suggest.h"
 
 /* All that the nodes, or the links, offer. */
 struct supply {
+    const Spate__Graph *graph;
     const char *kind; /* "node" or "link" */
     const struct offer **offers;
     size_t count;
@@ -38,8 +40,9 @@ static bool is_supplied(const struct supply *supply, const char *objective, cons
     return is_found;
 }
 
-static void print_warning(const struct error *warning, FILE *stream)
+static void print_warning(const Spate__Graph *graph, uint32_t line, struct error *warning, FILE *stream)
 {
+    placement_cite_line(graph, line, warning);
     struct buffer text = {0};
     buffer_append_printable(&text, warning->message, strlen(warning->message));
     fprintf(stream, "spate: warning: %s\n", buffer_text(&text));
@@ -53,20 +56,20 @@ static void check_requirement(const struct supply *supply, const char *subject,
     error_format(&warning, ERROR_INVALID, "%s asks for '%s', which no %s offers", subject,
                  requirement->objective, supply->kind);
     if (!is_supplied(supply, NULL, requirement->objective, &warning)) {
-        print_warning(&warning, stream);
+        print_warning(supply->graph, requirement->line, &warning, stream);
         return;
     }
     for (size_t i = 0; i < requirement->n_values; i++) {
         error_format(&warning, ERROR_INVALID, "%s asks for '%s: %s', which no %s offers", subject,
                      requirement->objective, requirement->values[i], supply->kind);
         if (!is_supplied(supply, requirement->objective, requirement->values[i], &warning))
-            print_warning(&warning, stream);
+            print_warning(supply->graph, requirement->line, &warning, stream);
     }
 }
 
 void warn_of_unoffered(const Spate__Graph *graph, const struct infrastructure *infrastructure, FILE *stream)
 {
-    struct supply nodes = {.kind = "node"}, links = {.kind = "link"};
+    struct supply nodes = {.graph = graph, .kind = "node"}, links = {.graph = graph, .kind = "link"};
     uint64_t configs = 0;
     for (uint32_t i = 0; i < infrastructure->node_count; i++) {
         add_offers(&nodes, &infrastructure->nodes[i].offers);

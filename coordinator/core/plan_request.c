@@ -143,90 +143,6 @@ static void describe_stages(struct draft *draft)
     }
 }
 
-/* ---- Tasks ---- */
-
-static void add_task(struct draft *draft, uint32_t stage, const char *seat)
-{
-    *ARRAY_PUSH(draft->tasks, draft->task_count) = (struct job_place){.stage = stage, .seat = seat};
-}
-
-static void list_first_tasks(struct draft *draft)
-{
-    const struct topology *topology = draft->topology;
-    for (uint32_t stage = 0; stage < topology->graph->n_stages; stage++) {
-        for (uint32_t i = job_first_parallelism(topology->job, stage, topology->origin.checkpoint); i > 0;
-             i--)
-            add_task(draft, stage, NULL);
-    }
-}
-
-static void list_one_more_task(struct draft *draft)
-{
-    for (const struct job_place *place = draft->places, *end = place + draft->place_count; place < end;
-         place++) {
-        if (!place->is_leaving)
-            add_task(draft, place->stage, place->seat);
-        if (place->stage == draft->wish.stage && (place + 1 == end || place[1].stage != place->stage))
-            add_task(draft, place->stage, NULL);
-    }
-}
-
-static bool can_stay(const struct draft *draft, struct placed_task task, struct occupancy *taken)
-{
-    if (task.node == INFRASTRUCTURE_NONE || task.config == INFRASTRUCTURE_NONE ||
-        !draft->stages[task.stage].may_run_on[task.node])
-        return false;
-    const struct worker_link *worker = worker_at(draft, task.node);
-    return !offers_problem(draft->topology->core, worker, task.node, task.config) &&
-           taken[task.node].tasks < worker->slots && law_seat_task(draft->topology, task, taken, NULL) == 0;
-}
-
-/* Every task starts anew, so any may move if that is the only way. Those with files are asked first. */
-static void list_recovering_tasks(struct draft *draft)
-{
-    struct occupancy *taken = memory_copy(draft->others, (draft->atlas->node_count + 1) * sizeof *taken);
-    for (uint32_t i = 0; i < draft->place_count; i++)
-        add_task(draft, draft->places[i].stage, NULL);
-    for (int with_files = 1; with_files >= (draft->try == PLAN_RELAXED); with_files--) {
-        for (uint32_t i = 0; i < draft->place_count; i++) {
-            const struct job_place *place = &draft->places[i];
-            if ((home_of(draft, place->stage) != NULL) == with_files &&
-                can_stay(draft, atlas_locate(draft->topology->core, place->stage, place->seat), taken))
-                draft->tasks[i].seat = place->seat;
-        }
-    }
-    free(taken);
-}
-
-static void describe_tasks(struct draft *draft, struct placement_request *request)
-{
-    if (is_for_one_task(draft))
-        list_one_more_task(draft);
-    else if (draft->topology->is_launched)
-        list_recovering_tasks(draft);
-    else
-        list_first_tasks(draft);
-    struct placed_task *tasks = arena_new(draft->arena, draft->task_count, sizeof *tasks);
-    for (uint32_t i = 0; i < draft->task_count; i++) {
-        const struct job_place *task = &draft->tasks[i];
-        tasks[i] = task->seat ? atlas_locate(draft->topology->core, task->stage, task->seat)
-                              : (struct placed_task){task->stage, INFRASTRUCTURE_NONE, INFRASTRUCTURE_NONE};
-        if (tasks[i].node != INFRASTRUCTURE_NONE && draft->nodes[tasks[i].node].free_slots > 0)
-            draft->nodes[tasks[i].node].free_slots--;
-    }
-    request->tasks = tasks;
-    request->task_count = draft->task_count;
-    if (!is_for_one_task(draft))
-        return;
-    struct placed_stream *streams =
-        figures_list_streams(draft->topology, draft->tasks, draft->task_count, &request->held_stream_count);
-    struct placed_stream *held = arena_new(draft->arena, request->held_stream_count + 1, sizeof *held);
-    for (uint32_t i = 0; i < request->held_stream_count; i++)
-        held[i] = streams[i];
-    request->held_streams = held;
-    free(streams);
-}
-
 /* ---- What takes no solver ---- */
 
 static bool is_lawful_on(const struct draft *draft, uint32_t stage, uint32_t node, uint32_t config)
@@ -299,10 +215,105 @@ static int check_stages(const struct draft *draft, struct error *error)
             job_explain_home(draft->topology->job, task->stage, error);
             return ERROR_NO_PLACEMENT;
         }
-        if (check_stage(draft, task->stage, error) != 0)
+        if (check_stage(draft, task->stage, error) != 0) {
+            placement_cite_pin(draft->topology->graph, task->stage, error);
             return ERROR_NO_PLACEMENT;
+        }
     }
     return 0;
+}
+
+/* ---- Tasks ---- */
+
+static void add_task(struct draft *draft, uint32_t stage, const char *seat)
+{
+    *ARRAY_PUSH(draft->tasks, draft->task_count) = (struct job_place){.stage = stage, .seat = seat};
+}
+
+static void list_first_tasks(struct draft *draft)
+{
+    const struct topology *topology = draft->topology;
+    for (uint32_t stage = 0; stage < topology->graph->n_stages; stage++) {
+        for (uint32_t i = job_first_parallelism(topology->job, stage, topology->origin.checkpoint); i > 0;
+             i--)
+            add_task(draft, stage, NULL);
+    }
+}
+
+static void list_one_more_task(struct draft *draft)
+{
+    for (const struct job_place *place = draft->places, *end = place + draft->place_count; place < end;
+         place++) {
+        if (!place->is_leaving)
+            add_task(draft, place->stage, place->seat);
+        if (place->stage == draft->wish.stage && (place + 1 == end || place[1].stage != place->stage))
+            add_task(draft, place->stage, NULL);
+    }
+}
+
+static bool can_stay(const struct draft *draft, struct placed_task task, struct occupancy *taken)
+{
+    if (task.config == INFRASTRUCTURE_NONE || !draft->stages[task.stage].may_run_on[task.node])
+        return false;
+    const struct worker_link *worker = worker_at(draft, task.node);
+    return !offers_problem(draft->topology->core, worker, task.node, task.config) &&
+           taken[task.node].tasks < worker->slots && law_seat_task(draft->topology, task, taken, NULL) == 0;
+}
+
+/* Its worker takes no new tasks, and no other can take it, so it has a place only if it is held there. */
+static bool is_stranded(const struct draft *draft, struct placed_task task)
+{
+    struct error reason;
+    return draft->nodes[task.node].problem && check_stage(draft, task.stage, &reason) != 0;
+}
+
+/* Every task starts anew, so any may move if that is the only way. Those with files are asked first. */
+static void list_recovering_tasks(struct draft *draft)
+{
+    struct occupancy *taken = memory_copy(draft->others, (draft->atlas->node_count + 1) * sizeof *taken);
+    for (uint32_t i = 0; i < draft->place_count; i++)
+        add_task(draft, draft->places[i].stage, NULL);
+    for (int with_files = 1; with_files >= 0; with_files--) {
+        for (uint32_t i = 0; i < draft->place_count; i++) {
+            const struct job_place *place = &draft->places[i];
+            struct placed_task task = atlas_locate(draft->topology->core, place->stage, place->seat);
+            if ((home_of(draft, place->stage) != NULL) != with_files || task.node == INFRASTRUCTURE_NONE)
+                continue;
+            bool is_held = with_files || draft->try != PLAN_RELAXED || is_stranded(draft, task);
+            if (is_held && can_stay(draft, task, taken))
+                draft->tasks[i].seat = place->seat;
+        }
+    }
+    free(taken);
+}
+
+static void describe_tasks(struct draft *draft, struct placement_request *request)
+{
+    if (is_for_one_task(draft))
+        list_one_more_task(draft);
+    else if (draft->topology->is_launched)
+        list_recovering_tasks(draft);
+    else
+        list_first_tasks(draft);
+    struct placed_task *tasks = arena_new(draft->arena, draft->task_count, sizeof *tasks);
+    for (uint32_t i = 0; i < draft->task_count; i++) {
+        const struct job_place *task = &draft->tasks[i];
+        tasks[i] = task->seat ? atlas_locate(draft->topology->core, task->stage, task->seat)
+                              : (struct placed_task){task->stage, INFRASTRUCTURE_NONE, INFRASTRUCTURE_NONE};
+        if (tasks[i].node != INFRASTRUCTURE_NONE && draft->nodes[tasks[i].node].free_slots > 0)
+            draft->nodes[tasks[i].node].free_slots--;
+    }
+    request->tasks = tasks;
+    request->task_count = draft->task_count;
+    if (!is_for_one_task(draft))
+        return;
+    struct placed_stream *streams =
+        figures_list_streams(draft->topology, draft->tasks, draft->task_count, &request->held_stream_count);
+    struct placed_stream *held = arena_new(draft->arena, request->held_stream_count + 1, sizeof *held);
+    for (uint32_t i = 0; i < request->held_stream_count; i++)
+        held[i] = streams[i];
+    request->held_streams = held;
+    free(streams);
 }
 
 /* ---- The order ---- */

@@ -48,7 +48,8 @@ void move_skip_task(struct job *job, struct rescale *rescale, const struct error
     const struct job_task *task = job->task_of_id[rescale->moving_task];
     struct error error = *cause;
     error_prefix(&error, "cannot move '%s'", name_of(job, rescale, task->stage));
-    record(job, rescale, "scale-refused", task->stage, error.message);
+    if (!rescale->refusal.code || strcmp(rescale->refusal.message, error.message) != 0)
+        record(job, rescale, "scale-refused", task->stage, error.message);
     if (!rescale->refusal.code)
         rescale->refusal = error;
     go_on_to_next_task(job, rescale);

@@ -89,4 +89,10 @@ int placement_evaluate(const struct placement_request *request, struct placement
 bool placement_is_lawful(const struct infrastructure *infrastructure, const Spate__Graph *graph,
                          uint32_t stage, uint32_t node, uint32_t config);
 
+/* Puts "FILE:LINE: " before the message, if the graph knows them. */
+void placement_cite_line(const Spate__Graph *graph, uint32_t line, struct error *error);
+
+/* Appends "; see the pin at FILE:LINE", if the stage has a pin and the graph knows where. */
+void placement_cite_pin(const Spate__Graph *graph, uint32_t stage, struct error *reason);
+
 #endif

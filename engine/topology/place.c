@@ -143,6 +143,8 @@ int requirements_read(const spate_node *node, const char *key, struct arena *are
         Spate__Requirement *requirement = arena_new(arena, 1, sizeof *requirement);
         spate__requirement__init(requirement);
         requirement->objective = arena_text(arena, node->keys[i]->text);
+        requirement->has_line = true;
+        requirement->line = node->keys[i]->line;
         if (read_values(node->items[i], arena, requirement, error) != 0)
             return ERROR_INVALID;
         merged.items[merged.count++] = requirement;
@@ -168,6 +170,8 @@ static int read_bounds(const spate_node *node, struct arena *arena, Spate__Satis
         Spate__SatisfactionBound *bound = (*bounds)[i] = arena_new(arena, 1, sizeof *bound);
         spate__satisfaction_bound__init(bound);
         bound->scope = arena_text(arena, has_scopes ? node->keys[i]->text : "all");
+        bound->has_line = true;
+        bound->line = (has_scopes ? node->keys[i] : node)->line;
         if (read_share(has_scopes ? node->items[i] : node, has_scopes ? bound->scope : "min_satisfaction",
                        &bound->least, error) != 0)
             return ERROR_INVALID;
@@ -183,6 +187,7 @@ static int read_pins(const spate_node *node, struct arena *arena, Spate__Place *
     if (count == 0 || count > PLACE_MAX_PINS)
         return node_error(node, error, "'pin' must list 1 to %d workers", PLACE_MAX_PINS);
     place->pins = arena_new(arena, count, sizeof *place->pins);
+    place->pin_lines = arena_new(arena, count, sizeof *place->pin_lines);
     for (uint32_t i = 0; i < count; i++) {
         const spate_node *pin = node_list_item(node, i);
         if (place_check_term(pin, "a pin", error) != 0)
@@ -190,6 +195,7 @@ static int read_pins(const spate_node *node, struct arena *arena, Spate__Place *
         if (member_name_check(pin->text, error) != 0)
             return node_blame(pin, error);
         place->pins[place->n_pins++] = arena_text(arena, pin->text);
+        place->pin_lines[place->n_pin_lines++] = pin->line;
     }
     return 0;
 }

@@ -165,6 +165,7 @@ void stages_build(struct planner *planner)
     Spate__Graph *graph = arena_new(&planner->arena, 1, sizeof *graph);
     spate__graph__init(graph);
     graph->name = arena_text(&planner->arena, plan->name);
+    graph->file = arena_text(&planner->arena, planner->source->file);
     graph->key_groups = plan->key_groups;
     graph->checkpoint_interval_ns = plan->checkpoint_interval_ns;
     graph->has_restart_limit = graph->has_restart_backoff_ns = graph->has_restart_max_backoff_ns = true;

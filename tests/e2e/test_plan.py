@@ -119,9 +119,9 @@ def test_a_flag_keeps_the_bounds_of_other_scopes(spate):
 
 def test_what_nothing_offers_gets_a_warning(spate):
     topology = TOPOLOGY.replace("encryption: plain", "encryption: [plain, encrpyted]")
-    assert spate(*plan_words(spate, topology)).stderr == (
-        "spate: warning: the stream from 'numbers' to 'audit' asks for 'encryption: encrpyted', which no "
-        "link offers; did you mean 'encrypted'?\n")
+    assert spate(*plan_words(spate, topology)).stderr.replace(f"{spate.folder}/", "") == (
+        "spate: warning: t.yaml:14: the stream from 'numbers' to 'audit' asks for 'encryption: encrpyted', "
+        "which no link offers; did you mean 'encrypted'?\n")
     result = spate(*plan_words(spate, TOPOLOGY.replace("require: {trust", "require: {trsut")), status=3)
     assert "'doubled' asks for 'trsut', which no node offers; did you mean 'trust'?" in result.stderr
 
@@ -143,10 +143,22 @@ def test_bad_flags_are_explained(spate, words, message):
 def test_bad_files_are_explained(spate):
     assert "i.yaml:6: unknown key 'coers'; did you mean 'cores'?" in spate(
         *plan_words(spate, infrastructure=INFRASTRUCTURE.replace("cores: 1", "coers: 1")), status=2).stderr
-    assert "did you mean 'ward'?" in spate(
-        *plan_words(spate, TOPOLOGY.replace("pin: ward", "pin: wrad")), status=2).stderr
     assert "absent.yaml" in spate("plan", "t.yaml", "--infra", "absent.yaml", status=2).stderr
     assert "cannot write absent/a.svg" in spate(*plan_words(spate), "--svg", "absent/a.svg", status=1).stderr
+
+
+@pytest.mark.parametrize("old, new, status, message", [
+    ("pin: ward", "pin: [rack,\n    wrad]", 2,
+     "t.yaml:6: operator 'numbers': it is pinned to 'wrad', which is not among the nodes; "
+     "did you mean 'ward'?"),
+    ("pin: ward, cores: 1", "pin: ward, cores: 2", 3, "is 1, on 'ward'; see the pin at t.yaml:5"),
+    ("pin: rack", "pin: ward, require: {trust: high}", 3, "('ward'); see the pin at t.yaml:14"),
+    ("deadline: 20ms", "min_satisfaction: {netwrk: 1}", 2, "t.yaml:14: operator 'audit': min_satisfaction"),
+    ("name: small", "name: small\nplacement: {min_satisfaction: {netwrk: 1}}", 2, "t.yaml:3: min_sat"),
+])
+def test_a_bad_pin_or_scope_is_given_with_its_line(spate, old, new, status, message):
+    result = spate(*plan_words(spate, TOPOLOGY.replace(old, new)), status=status)
+    assert message in result.stderr.replace(f"{spate.folder}/", "")
 
 
 def test_the_picture_has_tasks_within_nodes_within_sites(spate):

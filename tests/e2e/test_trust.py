@@ -108,6 +108,8 @@ def test_seats_and_routes_outlast_the_coordinator_unless_its_file_changes(spate)
     assert (after["streams"], after["placement"]["cost"]) == (before["streams"], 2)
     cluster("scale", "secret", "counts", 3)
     assert seats_of(cluster, "secret", "counts") == [("t1", "shared"), ("t1", "shared"), ("t2", "shared")]
+    cluster("move", "secret", "counts", "open", status=3)
+    assert [event["kind"] for event in cluster.events("secret")].count("scale-refused") == 1  # for all three
     cluster("scale", "secret", "counts", 2)
     assert cluster.status("secret")["restarts"] == 0
 
@@ -128,7 +130,9 @@ def test_an_exclusive_node_takes_no_task_of_another_topology(spate):
     assert seats_of(cluster, "crowd", "source") == [("open", "shared")] * 3
     assert "t1 is held exclusively" in cluster("drain", "open", status=3).stderr
     late = cluster.submit(ticking("late", "place: {pin: t1}"), status=3)
-    assert "t1 is held exclusively by 'alone'" in late.stderr
+    assert f"t1 is held exclusively by 'alone'; see the pin at {spate.folder}/topology.yaml:3" in late.stderr
+    assert "topology.yaml:3: operator 'source': it is pinned to 'opne'" in \
+        cluster.submit(ticking("late", "place: {pin: opne}"), status=2).stderr
     cluster.submit(ticking("alone", "place: {pin: t1, require: {tenancy: dedicated}}"), "--replace")
     cluster.submit(ticking("alone", "place: {pin: open, require: {tenancy: dedicated}}"), "--replace",
                    status=3)

@@ -148,14 +148,15 @@ static void explain_stage(const struct problem *problem, uint32_t stage, struct 
     error_format(reason, ERROR_NO_PLACEMENT, "operator '%s' has no place: ", stage_name(problem, stage));
     if (miss.obstacle == OBSTACLE_REQUIREMENT) {
         explain_requirements(problem, place, reason);
-        return;
+    } else {
+        if (place->n_pins) {
+            error_append(reason, "it is pinned to ");
+            append_pins(reason, place);
+            error_append(reason, "; ");
+        }
+        explain_node(problem, &problem->stages[stage], &miss, reason);
     }
-    if (place->n_pins) {
-        error_append(reason, "it is pinned to ");
-        append_pins(reason, place);
-        error_append(reason, "; ");
-    }
-    explain_node(problem, &problem->stages[stage], &miss, reason);
+    placement_cite_pin(problem->request->graph, stage, reason);
 }
 
 static void name_stream(const struct problem *problem, uint32_t index, struct error *reason)

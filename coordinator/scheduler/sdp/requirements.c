@@ -128,6 +128,24 @@ static bool is_objective(const struct placement_request *request, const char *na
     return is_known;
 }
 
+void placement_cite_line(const Spate__Graph *graph, uint32_t line, struct error *error)
+{
+    if (graph->file && line)
+        error_prefix(error, "%s:%u", graph->file, line);
+}
+
+static uint32_t pin_line(const Spate__Place *place, size_t pin)
+{
+    return pin < place->n_pin_lines ? place->pin_lines[pin] : 0;
+}
+
+void placement_cite_pin(const Spate__Graph *graph, uint32_t stage, struct error *reason)
+{
+    uint32_t line = pin_line(stage_place(graph, stage), 0);
+    if (graph->file && line)
+        error_append(reason, "; see the pin at %s:%u", graph->file, line);
+}
+
 static int check_scope(const struct placement_request *request, const char *scope, struct error *error)
 {
     struct suggestion suggestion = {.typed = scope};
@@ -161,16 +179,25 @@ static int check_pin(const struct infrastructure *infrastructure, const char *pi
 int requirements_check(const struct placement_request *request, struct error *error)
 {
     int status = 0;
-    for (size_t i = 0; !status && request->goal && i < request->goal->n_bounds; i++)
+    uint32_t line = 0;
+    for (size_t i = 0; !status && request->goal && i < request->goal->n_bounds; i++) {
+        line = request->goal->bounds[i]->line;
         status = check_scope(request, request->goal->bounds[i]->scope, error);
+    }
     for (size_t i = 0; !status && i < request->graph->n_operators; i++) {
         const Spate__Place *place = request->graph->operators[i]->place;
-        for (size_t j = 0; !status && place && j < place->n_pins; j++)
+        for (size_t j = 0; !status && place && j < place->n_pins; j++) {
+            line = pin_line(place, j);
             status = check_pin(request->infrastructure, place->pins[j], error);
-        for (size_t j = 0; !status && place && j < place->n_bounds; j++)
+        }
+        for (size_t j = 0; !status && place && j < place->n_bounds; j++) {
+            line = place->bounds[j]->line;
             status = check_scope(request, place->bounds[j]->scope, error);
+        }
         if (status)
             error_prefix(error, "operator '%s'", request->graph->operators[i]->name);
     }
+    if (status)
+        placement_cite_line(request->graph, line, error);
     return status;
 }

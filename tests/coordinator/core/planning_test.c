@@ -162,6 +162,21 @@ START_TEST(recovery_moves_a_survivor_if_that_is_the_only_way)
 }
 END_TEST
 
+START_TEST(recovery_leaves_a_task_on_a_drained_worker_if_it_has_no_other)
+{
+    placing_start(three_nodes, "open t1 t2");
+    SUCCEEDS(placing_submit("job", PAIR("", TRUSTED)));
+    HAS_NO_PLACE(placing_drain("open", false), "open is draining");
+    placing_kill("t1");
+    ck_assert_str_eq(placing_text("job", "state"), "running");
+    ck_assert_str_eq(placing_seats("job", "s"), "open/process");
+    ck_assert_str_eq(placing_seats("job", "p"), "t2/process");
+    placing_kill("t2");
+    ASSERT_CONTAINS(placing_text("job", "waiting_for"), "t2 is lost");
+    placing_end();
+}
+END_TEST
+
 START_TEST(files_are_left_behind_only_when_told_and_only_lawfully)
 {
     placing_start(three_nodes, "open t1 t2");
@@ -334,6 +349,7 @@ TEST_SUITE("planning", a_submission_runs_as_planned, what_has_no_place_is_refuse
            recovery_goes_only_to_a_lawful_worker_and_else_waits,
            recovery_keeps_the_budget_and_does_not_ask_in_vain,
            recovery_moves_a_survivor_if_that_is_the_only_way,
+           recovery_leaves_a_task_on_a_drained_worker_if_it_has_no_other,
            files_are_left_behind_only_when_told_and_only_lawfully,
            measured_rates_steer_recovery_but_do_not_stop_it,
            an_exclusive_node_excludes_other_topologies_both_ways,

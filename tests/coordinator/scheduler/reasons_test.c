@@ -37,7 +37,7 @@ START_TEST(an_operator_with_no_place)
            "in one configuration");
     expect(SOURCE("pin: a, require: {isolation: vm}"), JOINED,
            "operator 's' has no place: it requires isolation: vm, which no node that it is pinned to offers "
-           "('a')");
+           "('a'); see the pin at job.yaml:2");
     expect(SOURCE("cores: 5"), JOINED,
            "operator 's' has no place: it needs 5 cores on one node, and the most that is free where it may "
            "run is 4, on 'b'");
