@@ -406,8 +406,11 @@ static void list_kept_routes(struct topology *topology, struct plan_order *order
     }
 }
 
-static void describe(struct draft draft, struct placement_request *request, struct error *error)
+static void describe(const struct draft *blank, struct placement_request *request, struct error *error)
 {
+    struct draft draft = *blank;
+    draft.tasks = NULL;
+    draft.task_count = 0;
     struct core *core = draft.topology->core;
     *request = (struct placement_request){.infrastructure = draft.atlas,
                                           .graph = draft.topology->graph,
@@ -432,7 +435,7 @@ struct plan_order *plan_request_make(struct topology *topology, struct plan_wish
     struct job_place *places = job_places(topology->job, &draft.place_count);
     draft.places = places;
     for (; draft.try < PLAN_TRIES; draft.try++)
-        describe(draft, &order->requests[draft.try], &order->error);
+        describe(&draft, &order->requests[draft.try], &order->error);
     free(places);
     free(others);
     struct placement_request *preferred = &order->requests[PLAN_PREFERRED],

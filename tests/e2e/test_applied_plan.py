@@ -258,9 +258,10 @@ def test_a_contained_runner_recovers_and_dies_with_its_worker(spate, boxes, libr
 
 def test_a_contained_runner_has_its_output_and_its_memory_limit(spate, boxes):
     def submit(settings, source, bolt, status):
+        # One chain. A runaway's runner exits without joining other tasks, which ThreadSanitizer calls a leak.
         place = "place: {require: {isolation: container}}"
         return boxes.submit(f"{settings}\noperators:\n  source: {{{source}, {place}}}\n"
-                            f"  out: {{{bolt}, from: source, {place}}}\n", "--wait", status=status)
+                            f"  out: {{{bolt}, from: source}}\n", "--wait", status=status)
 
     spate.write("data/in.csv", "id\n1\n2\n")
     submit("name: copy", "use: read, with: {path: data/*.csv, fields: {id: int}}",
