@@ -236,7 +236,7 @@ bool job_measured_rates(const struct job *job, uint32_t stage, double *rows_in, 
 bool job_accepts_loss(const struct job *job);
 
 /* Says that the stage cannot run but on the worker that has its files. */
-void job_explain_home(const struct job *job, uint32_t stage, struct error *error);
+void job_explain_home(const struct job *job, uint32_t index, struct error *error);
 
 struct job_usage {
     double busy, cores; /* recent, summed over the tasks */
