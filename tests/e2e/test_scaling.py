@@ -100,13 +100,22 @@ def test_a_running_count_is_exact_and_in_order_through_rescaling(cluster, pace, 
         tasks = operators["counts"]["tasks"]
         assert len({task["worker"] for task in tasks}) == min(parallelism, 3)
         groups = [task["key_groups"] for task in tasks]
-        assert (len(groups), sum(groups)) == (parallelism, 256) and max(groups) - min(groups) <= 1
+        assert (len(groups), sum(groups)) == (parallelism, 256) and min(groups) > 0
         # Rows that the source had not yet made must come through these tasks.
         cluster.wait_for_rows("running", "out", operators["source"]["rows_out"] + 10 * KEYS)
 
     stop_and_check_counts(cluster)
     steps = [(event["from"], event["to"]) for event in scalings(cluster)]
     assert steps == [(1, 3), (3, 2), (2, 4), (4, 1)]
+
+
+def test_groups_divide_evenly_where_no_load_tells_them_apart(cluster):
+    """With the few keys of the test above, they divide by load as soon as that has been measured."""
+    submit_running_count(cluster, "rate: 0.01", "1us")
+    for parallelism in (3, 2, 4, 1):
+        cluster("scale", "running", "counts", parallelism)
+        groups = [task["key_groups"] for task in cluster.status("running")["operators"]["counts"]["tasks"]]
+        assert (len(groups), sum(groups)) == (parallelism, 256) and max(groups) - min(groups) <= 1
 
 
 def test_scaling_goes_as_far_as_there_are_key_groups(cluster):

@@ -47,7 +47,7 @@ bool model_init(struct model *model, const struct reduction *reduction, const st
 void model_fini(struct model *model);
 
 /* These read a solution of the program. */
-const struct option *model_chosen_option(const struct model *model, const double *values, uint32_t task);
+const struct option *model_chosen_option(const struct model *model, const double *values, uint32_t index);
 void model_read_configs(const struct model *model, const double *values, struct solution *solution);
 
 #endif
