@@ -401,7 +401,7 @@ void rescales_fini(struct job *job);
 void autoscale_tick(struct job *job);
 
 /* After any rescale of the stage. */
-void autoscale_rest(struct job *job, uint32_t stage);
+void autoscale_rest(struct job *job, uint32_t index);
 
 /* move.c */
 
