@@ -15,7 +15,7 @@ CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
 PYTHON ?= /usr/bin/python3
 # More than there are cores, because the end-to-end tests mostly wait.
 E2E_JOBS ?= 4
-LIBRARIES := libuv libzmq libprotobuf-c libcrypto yaml-0.1 jansson sqlite3 libxxhash libpcre2-8
+LIBRARIES := libuv libzmq libprotobuf-c libcrypto yaml-0.1 jansson sqlite3 libxxhash libpcre2-8 gmp
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2 $(if $(WERROR),-Werror)
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)

@@ -25,6 +25,7 @@ build libjansson-dev       library jansson
 build libsqlite3-dev       library sqlite3
 build libxxhash-dev        library libxxhash
 build libpcre2-dev         library libpcre2-8
+build libgmp-dev           library gmp
 build libglpk-dev          header  glpk.h
 demo  python3              module  json
 unit  check                library check

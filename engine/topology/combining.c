@@ -33,11 +33,11 @@ static spate_schema partial_schema(struct planner *planner, const struct plan_in
     const spate_schema *plain = &planner->operators[input->from].streams[input->stream].schema;
     spate_field *fields = arena_new(&planner->arena, plain->count + PARTIAL_EXTRA_FIELDS, sizeof *fields);
     for (uint32_t i = 0; i < plain->count; i++)
-        fields[i] = (spate_field){plain->fields[i].name, SPATE_BOOL};
+        fields[i] = (spate_field){plain->fields[i].name, SPATE_BOOL, NULL};
     for (uint32_t i = 0; i < input->key_count; i++)
         fields[input->key[i]] = plain->fields[input->key[i]];
-    fields[plain->count + PARTIAL_ROWS] = (spate_field){"rows", SPATE_INT};
-    fields[plain->count + PARTIAL_ACCUMULATORS] = (spate_field){"accumulators", SPATE_BYTES};
+    fields[plain->count + PARTIAL_ROWS] = (spate_field){"rows", SPATE_INT, NULL};
+    fields[plain->count + PARTIAL_ACCUMULATORS] = (spate_field){"accumulators", SPATE_BYTES, NULL};
     return (spate_schema){plain->count + PARTIAL_EXTRA_FIELDS, fields};
 }
 

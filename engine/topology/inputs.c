@@ -45,7 +45,7 @@ static spate_schema with_prefix(const spate_schema *schema, const char *prefix, 
     spate_field *fields = arena_new(arena, schema->count, sizeof *fields);
     for (uint32_t i = 0; i < schema->count; i++)
         fields[i] = (spate_field){arena_format(arena, "%s%s", prefix, schema->fields[i].name),
-                                  schema->fields[i].type};
+                                  schema->fields[i].type, schema->fields[i].seal};
     return (spate_schema){schema->count, fields};
 }
 
@@ -153,7 +153,8 @@ static int bind_key(struct binding *binding, spate_schema *shared)
             if (indexes[earlier] == indexes[i])
                 return node_error(name, binding->planner->error, "the key has '%s' twice", name->text);
         }
-        fields[i] = (spate_field){name->text, binding->stream->fields[indexes[i]].type};
+        fields[i] = binding->stream->fields[indexes[i]];
+        fields[i].name = name->text;
     }
     binding->input->key_count = count;
     binding->input->key = indexes;

@@ -1,4 +1,5 @@
 #include "engine/topology/planning.h"
+#include "engine/topology/sealing.h"
 
 #include <fnmatch.h>
 #include <glob.h>
@@ -10,9 +11,9 @@
 #include "engine/topology/parameters.h"
 
 static const spate_field rejected_fields[] = {
-    [REJECTED_REASON] = {"reason", SPATE_STRING},
-    [REJECTED_POSITION] = {"position", SPATE_STRING},
-    [REJECTED_RAW] = {"raw", SPATE_BYTES},
+    [REJECTED_REASON] = {"reason", SPATE_STRING, NULL},
+    [REJECTED_POSITION] = {"position", SPATE_STRING, NULL},
+    [REJECTED_RAW] = {"raw", SPATE_BYTES, NULL},
 };
 
 int spate_plan_error(spate_plan *plan, const spate_node *where, const char *format, ...)
@@ -98,23 +99,29 @@ int spate_plan_add_stream(spate_plan *plan, const char *name)
     return (int)plan->stream_count - 1;
 }
 
-int spate_plan_add_field(spate_plan *plan, uint32_t stream, const char *name, spate_type type,
-                         const spate_node *where)
+int plan_add_field(spate_plan *plan, uint32_t stream, spate_field field, const spate_node *where)
 {
+    const char *name = field.name;
     if (stream >= plan->stream_count)
         return spate_plan_error(plan, where, "it adds a field to stream %u, which it does not have", stream);
     if (!name || !*name)
         return spate_plan_error(plan, where, "a field needs a name");
-    if ((unsigned)type > SPATE_JSON)
+    if ((unsigned)field.type > SPATE_JSON)
         return spate_plan_error(plan, where, "the field '%s' has an unknown type", name);
     struct growing_stream *growing = &plan->streams[stream];
     if (spate_schema_find(&(spate_schema){growing->field_count, growing->fields}, name) >= 0)
         return spate_plan_error(plan, where, "it would emit two fields named '%s'", name);
     if (growing->field_count == SPATE_MAX_FIELDS)
         return spate_plan_error(plan, where, "a stream has at most %d fields", SPATE_MAX_FIELDS);
-    *ARRAY_PUSH(growing->fields, growing->field_count) =
-        (spate_field){arena_text(&plan->planner->arena, name), type};
+    field.name = arena_text(&plan->planner->arena, name);
+    *ARRAY_PUSH(growing->fields, growing->field_count) = field;
     return SPATE_OK;
+}
+
+int spate_plan_add_field(spate_plan *plan, uint32_t stream, const char *name, spate_type type,
+                         const spate_node *where)
+{
+    return plan_add_field(plan, stream, (spate_field){name, type, NULL}, where);
 }
 
 int spate_plan_add_fields(spate_plan *plan, uint32_t stream, const spate_schema *fields)
@@ -122,7 +129,7 @@ int spate_plan_add_fields(spate_plan *plan, uint32_t stream, const spate_schema 
     if (!fields)
         return spate_plan_error(plan, NULL, "spate_plan_add_fields was given NULL");
     for (uint32_t i = 0; i < fields->count && !plan->failed; i++)
-        spate_plan_add_field(plan, stream, fields->fields[i].name, fields->fields[i].type, NULL);
+        plan_add_field(plan, stream, fields->fields[i], NULL);
     return plan->failed ? SPATE_FAILED : SPATE_OK;
 }
 

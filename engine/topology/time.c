@@ -121,9 +121,9 @@ static int check_inputs_agree(spate_plan *plan)
 
 int spate_plan_late_stream(spate_plan *plan, bool diverts)
 {
-    static const spate_field shared_fields[] = {[LATE_INPUT] = {"input", SPATE_STRING},
-                                                [LATE_TIME] = {"time", SPATE_TIME},
-                                                [LATE_ROW] = {"row", SPATE_JSON}};
+    static const spate_field shared_fields[] = {[LATE_INPUT] = {"input", SPATE_STRING, NULL},
+                                                [LATE_TIME] = {"time", SPATE_TIME, NULL},
+                                                [LATE_ROW] = {"row", SPATE_JSON, NULL}};
     const spate_schema *schema = plan->planned->descriptor.flags & SPATE_SEPARATE_INPUTS
                                      ? &(const spate_schema){COUNT_OF(shared_fields), shared_fields}
                                      : spate_plan_input(plan, 0);

@@ -49,6 +49,9 @@ static inline bool spate_string_equals(spate_string one, spate_string other)
 typedef struct spate_field {
     const char *name;
     spate_type type;
+    /* Set where the values are ciphertext, or say who sealed the row. They can be passed on, with
+     * spate_plan_add_fields and spate_put_tuple. */
+    const struct spate_seal *seal;
 } spate_field;
 
 typedef struct spate_schema {

@@ -76,7 +76,7 @@ static int refuse_options_of_other_formats(spate_plan *plan, enum format format)
 
 static int plan_text_field(spate_plan *plan, spate_schema *fields)
 {
-    static const spate_field line = {"line", SPATE_STRING};
+    static const spate_field line = {"line", SPATE_STRING, NULL};
     if (fields->count == 0)
         *fields = (spate_schema){1, &line};
     const spate_field *field = &fields->fields[0];

@@ -116,8 +116,8 @@ static int plan_fields(spate_plan *plan, struct generate_options *options)
     uint32_t count = spate_node_count(options->fields);
     options->values = spate_plan_alloc(plan, count * sizeof *options->values);
     spate_field *fields = spate_plan_alloc(plan, (BUILT_IN_FIELDS + count) * sizeof *fields);
-    fields[FIELD_N] = (spate_field){"n", SPATE_INT};
-    fields[FIELD_DUE] = (spate_field){"due", SPATE_TIME};
+    fields[FIELD_N] = (spate_field){"n", SPATE_INT, NULL};
+    fields[FIELD_DUE] = (spate_field){"due", SPATE_TIME, NULL};
 
     for (uint32_t i = 0; i < count; i++) {
         const spate_node *key = spate_node_key_at(options->fields, i);
@@ -130,7 +130,7 @@ static int plan_fields(spate_plan *plan, struct generate_options *options)
             return SPATE_FAILED;
         const struct expr *value = options->values[options->value_count++];
         options->reads_due |= expr_reads_field(value, FIELD_DUE);
-        fields[visible.count] = (spate_field){name, expr_type(value)};
+        fields[visible.count] = (spate_field){name, expr_type(value), NULL};
         if (spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, name, expr_type(value), key) < 0)
             return SPATE_FAILED;
     }

@@ -27,26 +27,26 @@ enum {
 };
 
 static const spate_field person_fields[] = {
-    {"id", SPATE_INT},
-    {"name", SPATE_STRING},
-    {"email_address", SPATE_STRING},
-    {"credit_card", SPATE_STRING},
-    {"city", SPATE_STRING},
-    {"state", SPATE_STRING},
-    {"date_time", SPATE_TIME},
-    {"extra", SPATE_STRING},
+    {"id", SPATE_INT, NULL},
+    {"name", SPATE_STRING, NULL},
+    {"email_address", SPATE_STRING, NULL},
+    {"credit_card", SPATE_STRING, NULL},
+    {"city", SPATE_STRING, NULL},
+    {"state", SPATE_STRING, NULL},
+    {"date_time", SPATE_TIME, NULL},
+    {"extra", SPATE_STRING, NULL},
 };
 
 static const spate_field auction_fields[] = {
-    {"id", SPATE_INT},          {"item_name", SPATE_STRING}, {"description", SPATE_STRING},
-    {"initial_bid", SPATE_INT}, {"reserve", SPATE_INT},      {"date_time", SPATE_TIME},
-    {"expires", SPATE_TIME},    {"seller", SPATE_INT},       {"category", SPATE_INT},
-    {"extra", SPATE_STRING},
+    {"id", SPATE_INT, NULL},          {"item_name", SPATE_STRING, NULL}, {"description", SPATE_STRING, NULL},
+    {"initial_bid", SPATE_INT, NULL}, {"reserve", SPATE_INT, NULL},      {"date_time", SPATE_TIME, NULL},
+    {"expires", SPATE_TIME, NULL},    {"seller", SPATE_INT, NULL},       {"category", SPATE_INT, NULL},
+    {"extra", SPATE_STRING, NULL},
 };
 
 static const spate_field bid_fields[] = {
-    {"auction", SPATE_INT},    {"bidder", SPATE_INT},   {"price", SPATE_INT},
-    {"date_time", SPATE_TIME}, {"extra", SPATE_STRING},
+    {"auction", SPATE_INT, NULL},    {"bidder", SPATE_INT, NULL},   {"price", SPATE_INT, NULL},
+    {"date_time", SPATE_TIME, NULL}, {"extra", SPATE_STRING, NULL},
 };
 
 static const struct kind {

@@ -105,7 +105,7 @@ static int check_variant(const struct example *example, int chosen)
         literals += column != NULL;
         if (column && (chosen == EVERY_LITERAL || chosen == literals) && schema.count < COUNT_OF(fields)) {
             buffer_printf(&variant, " %s ", column_names[schema.count]);
-            fields[schema.count] = (spate_field){column_names[schema.count], column->type};
+            fields[schema.count] = (spate_field){column_names[schema.count], column->type, NULL};
             batch->columns[schema.count++] = column;
         } else {
             buffer_append(&variant, at, (size_t)(token_end(token) - at));

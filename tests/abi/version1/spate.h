@@ -45,6 +45,9 @@ typedef struct spate_string {
 typedef struct spate_field {
     const char *name;
     spate_type type;
+    /* Set where the values are ciphertext, or say who sealed the row. They can be passed on, with
+     * spate_plan_add_fields and spate_put_tuple. */
+    const struct spate_seal *seal;
 } spate_field;
 typedef struct spate_schema {
     uint32_t count;

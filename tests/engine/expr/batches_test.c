@@ -11,7 +11,7 @@ enum {
     ROWS = SPATE_BATCH_ROWS
 };
 
-static const spate_schema schema = {1, (const spate_field[]){{"n", SPATE_INT}}};
+static const spate_schema schema = {1, (const spate_field[]){{"n", SPATE_INT, NULL}}};
 static const struct expr_scope scope = {.schema = &schema, .random = &(const struct expr_random){.seed = 1}};
 
 static spate_batch *numbers(void)

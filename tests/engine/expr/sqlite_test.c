@@ -12,8 +12,8 @@ enum {
 };
 
 static const spate_field fields[] = {
-    {"i", SPATE_INT},    {"j", SPATE_INT},    {"x", SPATE_FLOAT}, {"y", SPATE_FLOAT},
-    {"s", SPATE_STRING}, {"t", SPATE_STRING}, {"p", SPATE_BOOL},  {"q", SPATE_BOOL},
+    {"i", SPATE_INT, NULL},    {"j", SPATE_INT, NULL},    {"x", SPATE_FLOAT, NULL}, {"y", SPATE_FLOAT, NULL},
+    {"s", SPATE_STRING, NULL}, {"t", SPATE_STRING, NULL}, {"p", SPATE_BOOL, NULL},  {"q", SPATE_BOOL, NULL},
 };
 static const spate_schema schema = {COUNT_OF(fields), fields};
 

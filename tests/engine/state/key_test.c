@@ -72,7 +72,7 @@ START_TEST(keys_decode_to_their_values_and_are_equal_when_those_are)
         spate_field fields[COUNT_OF(first_fields)];
         spate_schema schema = {1 + seed % COUNT_OF(fields), fields};
         for (uint32_t i = 0; i < schema.count; i++)
-            fields[i] = (spate_field){"field", random_below(&random, SPATE_JSON + 1)};
+            fields[i] = (spate_field){"field", random_below(&random, SPATE_JSON + 1), NULL};
         spate_batch *batch = spate_batch_new_for(&schema, ROWS);
         for (; batch->rows < ROWS; batch->rows++)
             for (uint32_t i = 0; i < schema.count; i++)

@@ -31,7 +31,7 @@ static struct key_batch keys;
 static struct error error;
 static uint64_t seed, random_state;
 
-static const spate_schema key_schema = {1, &(const spate_field){"key", SPATE_STRING}};
+static const spate_schema key_schema = {1, &(const spate_field){"key", SPATE_STRING, NULL}};
 
 #define EXPECT(condition) ASSERT_THAT(condition, "seed %d: not %s", (int)seed, #condition)
 

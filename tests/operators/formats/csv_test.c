@@ -1,7 +1,7 @@
 #include "tests/support/decoding.h"
 
 #define CSV(...) (&(struct format_options){.format = FORMAT_CSV, .header = true, __VA_ARGS__})
-#define ZONES .fields = FIELDS({"zone", SPATE_STRING}, {"trip_count", SPATE_INT})
+#define ZONES .fields = FIELDS({"zone", SPATE_STRING, NULL}, {"trip_count", SPATE_INT, NULL})
 #define ROW(zone, count) "{\"zone\":" #zone ",\"trip_count\":" #count "}\n"
 
 static struct decoded zones(const char *text)
@@ -53,7 +53,7 @@ END_TEST
 START_TEST(without_a_header_two_possible_delimiters_are_not_guessed_between)
 {
     struct format_options headless = {.format = FORMAT_CSV,
-                                      .fields = FIELDS({"s", SPATE_STRING}, {"f", SPATE_FLOAT})};
+                                      .fields = FIELDS({"s", SPATE_STRING, NULL}, {"f", SPATE_FLOAT, NULL})};
     ASSERT_CONTAINS(decode(&headless, string_of("a;1,5\n")).failure,
                     "`delimiter: \",\"` or `delimiter: \";\"`");
     headless.decimal = DECIMAL_COMMA;
@@ -71,7 +71,7 @@ END_TEST
 
 START_TEST(a_decimal_comma_after_a_guessed_point_gets_a_warning)
 {
-    const struct format_options *floats = CSV(.fields = FIELDS({"v", SPATE_FLOAT}), .delimiter = ";");
+    const struct format_options *floats = CSV(.fields = FIELDS({"v", SPATE_FLOAT, NULL}), .delimiter = ";");
     ASSERT_CONTAINS(decode(floats, string_of("v\n1.234\n12,5\n")).warnings,
                     "3|this line has a decimal comma");
     ASSERT_CONTAINS(decode(floats, string_of("v\n 1.234 \n12,5\n")).warnings, "3|this line has a decimal");
@@ -141,7 +141,7 @@ static const char *last_value(spate_type type, enum decimal_mark decimal, const 
     static struct buffer text;
     text.size = 0;
     buffer_printf(&text, "v\n%s", cells);
-    struct decoded result = decode(CSV(.fields = FIELDS({"v", type}), .delimiter = ";", .decimal = decimal),
+    struct decoded result = decode(CSV(.fields = FIELDS({"v", type, NULL}), .delimiter = ";", .decimal = decimal),
                                    (spate_string){text.data, text.size});
     if (*result.rejected)
         return result.rejected;

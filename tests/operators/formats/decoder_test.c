@@ -72,7 +72,7 @@ START_TEST(what_is_written_reads_back_the_same)
         uint32_t count = format == FORMAT_TEXT ? 1 : 1 + random_below(&seed, COUNT_OF(names));
         for (uint32_t i = 0; i < count; i++)
             fields[i] = (spate_field){names[i],
-                                      format == FORMAT_TEXT ? SPATE_STRING : random_below(&seed, TYPE_COUNT)};
+                                      format == FORMAT_TEXT ? SPATE_STRING : random_below(&seed, TYPE_COUNT), NULL};
         const char *delimiter = count == 1 || round % 2 ? "," : "\t";
         assert_round_trip(
             &(struct format_options){
@@ -108,7 +108,7 @@ START_TEST(noise_gives_the_same_result_however_it_is_cut)
                                          "x,1\n",
                                          "{\"a\":\"x\",\"b\":1}\n",
                                          "a long stretch without anything special"};
-    spate_schema fields = FIELDS({"a", SPATE_STRING}, {"b", SPATE_FLOAT});
+    spate_schema fields = FIELDS({"a", SPATE_STRING, NULL}, {"b", SPATE_FLOAT, NULL});
     for (uint64_t round = 0; round < 900; round++) {
         uint64_t seed = round;
         struct format_options options = {.format = round % 3, .fields = fields, .header = true};
@@ -131,7 +131,7 @@ static struct decoded decode_with_long_row(enum format format, const char *befor
     memset(buffer_reserve(&text, size), 'x', size);
     text.size += size;
     buffer_append_text(&text, after);
-    struct format_options options = {.format = format, .fields = FIELDS({"v", SPATE_STRING}), .header = true};
+    struct format_options options = {.format = format, .fields = FIELDS({"v", SPATE_STRING, NULL}), .header = true};
     struct decoded result = decode_in_pieces(&options, (spate_string){text.data, text.size}, 1);
     buffer_fini(&text);
     return result;

@@ -5,7 +5,7 @@
 
 static struct decoded lines(spate_type type, const char *text)
 {
-    return decode(&(struct format_options){.format = FORMAT_TEXT, .fields = FIELDS({"line", type})},
+    return decode(&(struct format_options){.format = FORMAT_TEXT, .fields = FIELDS({"line", type, NULL})},
                   string_of(text));
 }
 
@@ -40,7 +40,7 @@ END_TEST
 START_TEST(members_are_matched_by_name)
 {
     struct decoded result =
-        objects(FIELDS({"n", SPATE_INT}, {"s", SPATE_STRING}, {"j", SPATE_JSON}),
+        objects(FIELDS({"n", SPATE_INT, NULL}, {"s", SPATE_STRING, NULL}, {"j", SPATE_JSON, NULL}),
                 "{\"n\":9007199254740993,\"s\":\"a\\nb\",\"j\":\"x\"}\r\n\n"
                 " { \"j\" : {\"n\": [1]} , \"other\": [{}], \"\\u006e\": \"7\", \"s\": 1.50 } \n"
                 "{\"n\":5.0,\"s\":null,\"x\":NaN}\n{}");
@@ -48,14 +48,14 @@ START_TEST(members_are_matched_by_name)
                                   "{\"n\":7,\"s\":\"1.50\",\"j\":{\"n\": [1]}}\n"
                                   "{\"n\":5,\"s\":null,\"j\":null}\n{\"n\":null,\"s\":null,\"j\":null}\n");
     ck_assert_str_eq(result.warnings, "");
-    ASSERT_CONTAINS(objects(FIELDS({"n", SPATE_INT}), "{\"N\":1}\n").warnings, "member 'n'");
+    ASSERT_CONTAINS(objects(FIELDS({"n", SPATE_INT, NULL}), "{\"N\":1}\n").warnings, "member 'n'");
 }
 END_TEST
 
 START_TEST(bad_objects_are_rejected_with_line_bytes_and_reason)
 {
     struct decoded result =
-        objects(FIELDS({"v", SPATE_INT}), "{\"v\":1}\n{\"v\":12x\n\xff\n{\"v\":1.5}\n[1]\n{\"v\":1}{}\n"
+        objects(FIELDS({"v", SPATE_INT, NULL}), "{\"v\":1}\n{\"v\":12x\n\xff\n{\"v\":1.5}\n[1]\n{\"v\":1}{}\n"
                                           "{\"v\":1,}\n{\n{\"v\":2}\n");
     ck_assert_str_eq(result.rows, "{\"v\":1}\n{\"v\":2}\n");
     ck_assert_str_eq(
@@ -72,10 +72,10 @@ END_TEST
 
 START_TEST(json_spread_over_lines_fails_as_a_whole)
 {
-    struct decoded result = objects(FIELDS({"v", SPATE_INT}), "[\r\n{\"v\":1},\r\n{\"v\":2}\r\n]\r\n");
+    struct decoded result = objects(FIELDS({"v", SPATE_INT, NULL}), "[\r\n{\"v\":1},\r\n{\"v\":2}\r\n]\r\n");
     ck_assert_str_eq(result.rows, "");
     ASSERT_CONTAINS(result.failure, "`jq -c '.[]'`");
-    ASSERT_CONTAINS(objects(FIELDS({"v", SPATE_INT}), "{\n  \"v\": 1\n}\n").failure, "`jq -c '.'`");
+    ASSERT_CONTAINS(objects(FIELDS({"v", SPATE_INT, NULL}), "{\n  \"v\": 1\n}\n").failure, "`jq -c '.'`");
 }
 END_TEST
 

@@ -1,0 +1,59 @@
+#include "engine/crypto/punctuation.h"
+
+#include <stdio.h>
+
+#include "engine/crypto/cipher.h"
+
+static bool field_is_sound(const Spate__Punctuation *content, const Spate__Punctuation__Field *field)
+{
+    return field->scheme < SCHEME_COUNT && field->type <= SPATE_JSON &&
+           scheme_takes((enum scheme)field->scheme, (spate_type)field->type) &&
+           field->decimals <= CIPHER_MAX_DECIMALS && field->lock < content->n_locks && field->key_id != 0;
+}
+
+static int64_t origin_of(const struct punctuation *punctuation)
+{
+    char version[16];
+    snprintf(version, sizeof version, "%u", punctuation->content->version);
+    const char *labels[] = {"origin", punctuation->content->provider, punctuation->content->stream, version};
+    uint64_t origin;
+    derive_secret(spate_bytes(punctuation->signer, SIGNER_BYTES), labels, COUNT_OF(labels),
+                  (uint8_t *)&origin, sizeof origin);
+    return (int64_t)(origin >> 1);
+}
+
+int punctuation_open(spate_string packed, struct punctuation *punctuation, struct error *error)
+{
+    Spate__Punctuation *content =
+        (Spate__Punctuation *)open_signed(packed, &spate__punctuation__descriptor, punctuation->signer);
+    punctuation->content = content;
+    if (!content)
+        return error_set(error, ERROR_INVALID,
+                         "a security punctuation was forged or altered: its signature fails");
+    for (size_t i = 0; i < content->n_fields; i++) {
+        if (field_is_sound(content, content->fields[i]))
+            continue;
+        error_format(error, ERROR_INVALID, "a security punctuation has a field '%.100s' of an unknown kind",
+                     content->fields[i]->name);
+        punctuation_fini(punctuation);
+        return ERROR_INVALID;
+    }
+    punctuation->origin = origin_of(punctuation);
+    return 0;
+}
+
+void punctuation_fini(struct punctuation *punctuation)
+{
+    if (punctuation->content)
+        spate__punctuation__free_unpacked(punctuation->content, NULL);
+    punctuation->content = NULL;
+}
+
+const Spate__Punctuation__Field *punctuation_field(const struct punctuation *punctuation, const char *name)
+{
+    for (size_t i = 0; i < punctuation->content->n_fields; i++) {
+        if (strcmp(punctuation->content->fields[i]->name, name) == 0)
+            return punctuation->content->fields[i];
+    }
+    return NULL;
+}

@@ -1,0 +1,20 @@
+/* Security punctuations, as those who hold no key read them. */
+#ifndef ENGINE_CRYPTO_PUNCTUATION_H
+#define ENGINE_CRYPTO_PUNCTUATION_H
+
+#include "engine/crypto/keys.h"
+
+/* A punctuation whose signature holds, and whose schemes, types and locks are in range. */
+struct punctuation {
+    Spate__Punctuation *content;
+    uint8_t signer[SIGNER_BYTES];
+    int64_t origin; /* a function of the signer, provider, stream and version */
+};
+
+int punctuation_open(spate_string packed, struct punctuation *punctuation, struct error *error) MUST_CHECK;
+void punctuation_fini(struct punctuation *punctuation);
+
+/* The field with this name at the provider, or NULL. */
+const Spate__Punctuation__Field *punctuation_field(const struct punctuation *punctuation, const char *name);
+
+#endif

@@ -1,0 +1,72 @@
+/* The type of an encrypted field. Its column holds bytes; docs/confidentiality.md has the schemes. */
+#ifndef ENGINE_CRYPTO_SEAL_H
+#define ENGINE_CRYPTO_SEAL_H
+
+#include <spate.h>
+
+#include "engine/base/common.h"
+
+/* The numbers are stored. */
+enum scheme {
+    SCHEME_RND = 0,
+    SCHEME_DET = 1,
+    SCHEME_OPE = 2,
+    SCHEME_HOM = 3,
+    SCHEME_PAILLIER = 4,
+    SCHEME_COUNT
+};
+
+#define SCHEME_CHOICES "rnd|det|ope|hom|paillier"
+
+/* Every stream of sealed rows has this int, which stands for their provider, stream and policy version. */
+#define ORIGIN_FIELD "sealed_by"
+
+enum seal_form {
+    SEAL_VALUE,   /* one value or, under hom and paillier, a sum */
+    SEAL_AVERAGE, /* a sum, which opens as a float: divided by the number of values in it */
+    SEAL_ORIGIN,  /* no ciphertext but an origin, so the other members mean nothing */
+};
+
+struct spate_seal {
+    enum seal_form form;
+    enum scheme scheme;
+    spate_type type;    /* of the plaintext */
+    uint32_t decimals;  /* of a float under hom or paillier, where the plan knows them */
+    const char *field;  /* its name at the provider */
+    const char *domain; /* NULL where the plan does not know it, as in a sealed file */
+};
+
+extern const struct spate_seal origin_seal;
+
+static inline bool field_is_origin(const spate_field *field)
+{
+    return field->seal && field->seal->form == SEAL_ORIGIN;
+}
+
+static inline bool field_is_encrypted(const spate_field *field)
+{
+    return field->seal && field->seal->form != SEAL_ORIGIN;
+}
+
+static inline bool scheme_adds(enum scheme scheme)
+{
+    return scheme == SCHEME_HOM || scheme == SCHEME_PAILLIER;
+}
+
+const char *scheme_name(enum scheme scheme);
+
+/* Completes "it reveals ...". */
+const char *scheme_leakage(enum scheme scheme);
+bool scheme_takes(enum scheme scheme, spate_type type);
+
+/* As users write it: "int" or "hom(int)". */
+struct type_text {
+    char text[32];
+};
+
+struct type_text field_type_text(const spate_field *field);
+
+/* Whether their values can share a column. */
+bool field_types_equal(const spate_field *one, const spate_field *other);
+
+#endif

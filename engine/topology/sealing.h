@@ -1,0 +1,85 @@
+/* What built-in operators tell the planner about sealed rows, and learn from it. */
+#ifndef ENGINE_TOPOLOGY_SEALING_H
+#define ENGINE_TOPOLOGY_SEALING_H
+
+#include "engine/crypto/seal.h"
+
+/* As spate_plan_add_field, with its seal. */
+int plan_add_field(spate_plan *plan, uint32_t stream, spate_field field, const spate_node *where);
+
+/* ---- Lineage: what `decrypt` must do to give the result that plaintext would have ---- */
+
+enum part_role {
+    PART_GROUP,   /* parts that agree in all of these fields, once opened, make one group */
+    PART_ORIGIN,  /* tells the parts of a group apart */
+    PART_SUM,     /* a count, or a sum in the clear or not */
+    PART_AVERAGE, /* encrypted; or in the clear, and then weighed by the field `weight` */
+    PART_WEIGHT,  /* for an average; `decrypt` drops it */
+    PART_MINIMUM,
+    PART_MAXIMUM,
+    PART_DISTINCT,    /* a distinct count of the provider's field `of`; it does not merge */
+    PART_UNMERGEABLE, /* right only in a group of one part */
+    PART_RANKED,      /* the other fields of a ranking's rows */
+    PART_RANK,
+};
+
+struct part_field {
+    enum part_role role;
+    uint32_t weight;
+    const char *of;
+};
+
+struct rank_order {
+    uint32_t field;
+    bool is_descending;
+};
+
+/* An `aggregate` or a `top` keeps its groups apart by origin, so each of its rows is a part of a result. */
+struct parts {
+    const struct part_field *fields; /* one for each of the stream's */
+    enum {
+        PARTS_AT_END,       /* each comes once, when the input ends */
+        PARTS_BY_WATERMARK, /* each comes once; those of a group have one event time, and come before a
+                               watermark above it */
+        PARTS_RUNNING,      /* a part replaces the last that had its group and origin */
+    } arrival;
+    bool has_empty_group; /* with no parts at all there is still one result, of no rows */
+
+    /* Of a ranking. Each part has its first `limit` rows and all that tie with the last. */
+    uint32_t order_count;
+    const struct rank_order *order;
+    int64_t limit;
+    bool ranks_ties;
+};
+
+/* A reason why rows can be wrong or missing in a way that `decrypt` cannot mend. They are flagged `partial`
+ * if a domain had several keys within `horizon_ns` of their event time; or with no `domain_field`, if there
+ * were several origins. */
+struct doubt {
+    const char *operator_name;
+    const struct spate_seal *domain_field;
+    const struct spate_seal *other_field; /* the other side of a join, or NULL */
+    int64_t horizon_ns;                   /* INT64_MAX where it is for ever, or not event time */
+};
+
+struct lineage {
+    const struct parts *parts; /* or NULL. Passing another operator turns it into a doubt. */
+    uint32_t doubt_count;
+    const struct doubt *doubts;
+};
+
+/* That of an input, or NULL where rows are as their provider sealed them or were merely picked or mapped. */
+const struct lineage *plan_input_lineage(const spate_plan *plan, uint32_t input);
+
+/* For the default stream, which otherwise inherits the doubts of all inputs. */
+void plan_set_parts(spate_plan *plan, const struct parts *parts);
+void plan_add_doubt(spate_plan *plan, struct doubt doubt);
+void plan_clear_lineage(spate_plan *plan);
+
+/* The `decrypt` operators that this one's rows reach before any other does. Returns how many there are, and
+ * lists up to `capacity`. */
+uint32_t plan_consumers(const spate_plan *plan, const char **names, uint32_t capacity);
+
+const char *plan_operator_name(const spate_plan *plan);
+
+#endif
