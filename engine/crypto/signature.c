@@ -3,6 +3,7 @@
 #include <openssl/kdf.h>
 #include <stdlib.h>
 
+#include "engine/base/protobuf.h"
 #include "engine/crypto/keys.h"
 
 enum {
@@ -23,14 +24,6 @@ static void append_covered(struct buffer *covered, const ProtobufCMessageDescrip
     buffer_append(covered, content.data, content.len);
 }
 
-static ProtobufCBinaryData append_packed(struct buffer *buffer, const ProtobufCMessage *message)
-{
-    uint8_t *start = (uint8_t *)buffer_reserve(buffer, protobuf_c_message_get_packed_size(message));
-    size_t size = protobuf_c_message_pack(message, start);
-    buffer->size += size;
-    return (ProtobufCBinaryData){size, start};
-}
-
 static EVP_PKEY *private_key(ProtobufCBinaryData signing_key, uint8_t signer[SIGNER_BYTES])
 {
     EVP_PKEY *key = EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, signing_key.data, signing_key.len);
@@ -49,7 +42,8 @@ void sign_message(ProtobufCBinaryData signing_key, const ProtobufCMessage *messa
     uint8_t signer[SIGNER_BYTES], signature[SIGNATURE_BYTES];
     struct buffer content = {0}, covered = {0};
     Spate__Signed envelope = SPATE__SIGNED__INIT;
-    envelope.content = append_packed(&content, message);
+    protobuf_append(&content, message);
+    envelope.content = (ProtobufCBinaryData){content.size, (uint8_t *)content.data};
     envelope.signer = (ProtobufCBinaryData){sizeof signer, signer};
     envelope.signature = (ProtobufCBinaryData){sizeof signature, signature};
     append_covered(&covered, message->descriptor, envelope.content);
@@ -59,7 +53,7 @@ void sign_message(ProtobufCBinaryData signing_key, const ProtobufCMessage *messa
     require(context && EVP_DigestSignInit(context, NULL, NULL, NULL, key) == 1 &&
             EVP_DigestSign(context, signature, &envelope.signature.len, (uint8_t *)covered.data,
                            covered.size) == 1);
-    append_packed(result, &envelope.base);
+    protobuf_append(result, &envelope.base);
     EVP_MD_CTX_free(context);
     EVP_PKEY_free(key);
     buffer_fini(&content);
