@@ -5,7 +5,8 @@
     X(read)             \
     X(generate)         \
     X(nexmark)          \
-    X(filter) X(map) X(split) X(aggregate) X(join) X(top) X(dedup) X(route) X(delay) X(write) X(discard)
+    X(filter)           \
+    X(map) X(split) X(aggregate) X(join) X(top) X(dedup) X(route) X(delay) X(encrypt) X(write) X(discard)
 
 #define DECLARE(name) extern const spate_operator spate_operator_##name;
 #define ADDRESS(name) &spate_operator_##name,

@@ -11,14 +11,14 @@ static bool field_is_sound(const Spate__Punctuation *content, const Spate__Punct
            field->decimals <= CIPHER_MAX_DECIMALS && field->lock < content->n_locks && field->key_id != 0;
 }
 
-static int64_t origin_of(const struct punctuation *punctuation)
+int64_t punctuation_origin(const Spate__Punctuation *content, const uint8_t signer[SIGNER_BYTES])
 {
     char version[16];
-    snprintf(version, sizeof version, "%u", punctuation->content->version);
-    const char *labels[] = {"origin", punctuation->content->provider, punctuation->content->stream, version};
+    snprintf(version, sizeof version, "%u", content->version);
+    const char *labels[] = {"origin", content->provider, content->stream, version};
     uint64_t origin;
-    derive_secret(spate_bytes(punctuation->signer, SIGNER_BYTES), labels, COUNT_OF(labels),
-                  (uint8_t *)&origin, sizeof origin);
+    derive_secret(spate_bytes(signer, SIGNER_BYTES), labels, COUNT_OF(labels), (uint8_t *)&origin,
+                  sizeof origin);
     return (int64_t)(origin >> 1);
 }
 
@@ -38,7 +38,7 @@ int punctuation_open(spate_string packed, struct punctuation *punctuation, struc
         punctuation_fini(punctuation);
         return ERROR_INVALID;
     }
-    punctuation->origin = origin_of(punctuation);
+    punctuation->origin = punctuation_origin(content, punctuation->signer);
     return 0;
 }
 

@@ -14,6 +14,8 @@ struct punctuation {
 int punctuation_open(spate_string packed, struct punctuation *punctuation, struct error *error) MUST_CHECK;
 void punctuation_fini(struct punctuation *punctuation);
 
+int64_t punctuation_origin(const Spate__Punctuation *content, const uint8_t signer[SIGNER_BYTES]);
+
 /* The field with this name at the provider, or NULL. */
 const Spate__Punctuation__Field *punctuation_field(const struct punctuation *punctuation, const char *name);
 

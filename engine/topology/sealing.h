@@ -82,4 +82,7 @@ uint32_t plan_consumers(const spate_plan *plan, const char **names, uint32_t cap
 
 const char *plan_operator_name(const spate_plan *plan);
 
+/* Whether a spout upstream takes event time from a field of this name. */
+bool plan_is_time_field(const spate_plan *plan, const char *name);
+
 #endif

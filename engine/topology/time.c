@@ -3,6 +3,7 @@
 #include "engine/base/units.h"
 #include "engine/config/fields.h"
 #include "engine/topology/planning.h"
+#include "engine/topology/sealing.h"
 
 struct written_time {
     const char *field;
@@ -53,7 +54,7 @@ static int bind_event_time(struct spate_plan *plan)
     }
     if (stream->schema.fields[field].type != SPATE_TIME)
         return node_error(name, error, "event time needs a field of type time, but '%s' is %s", written.field,
-                          spate_type_name(stream->schema.fields[field].type));
+                          field_type_text(&stream->schema.fields[field]).text);
     plan->planned->time = written.time;
     plan->planned->time.field = field;
     stream->has_times = true;
@@ -86,6 +87,25 @@ bool spate_plan_has_event_time(const spate_plan *plan)
     return planned->input_count == 0 ? plan->declaration->time != NULL
            : has_main_input          ? main_have_times
                                      : all_have_times;
+}
+
+bool plan_is_time_field(const spate_plan *plan, const char *name)
+{
+    const struct plan_operator *operators = plan->planner->operators;
+    bool is_upstream[PLAN_MAX_OPERATORS] = {0};
+    is_upstream[plan->declaration->index] = spate_plan_has_event_time(plan);
+    for (uint32_t index = plan->declaration->index + 1; index-- > 0;) {
+        const struct plan_operator *planned = &operators[index];
+        if (!is_upstream[index])
+            continue;
+        if (planned->time.field >= 0 &&
+            strcmp(planned->streams[SPATE_DEFAULT_STREAM].schema.fields[planned->time.field].name, name) == 0)
+            return true;
+        for (uint32_t i = 0; i < planned->input_count; i++)
+            is_upstream[planned->inputs[i].from] |=
+                planned->inputs[i].holds_time || index == plan->declaration->index;
+    }
+    return false;
 }
 
 int time_settle(struct spate_plan *plan)

@@ -1,5 +1,8 @@
 #include "operators/confidential/ledger.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "engine/base/memory.h"
 #include "engine/operator/board.h"
 
@@ -33,6 +36,15 @@ static void index_add(struct ledger_index *index, uint64_t id, const struct punc
         *slot = (struct ledger_slot){id, punctuation};
         index->count++;
     }
+}
+
+int ledger_post(spate_task *task, spate_string packed)
+{
+    uint64_t digest[2];
+    derive_secret(packed, &(const char *){"name"}, 1, (uint8_t *)digest, sizeof digest);
+    char name[2 * sizeof digest + 1];
+    snprintf(name, sizeof name, "%016" PRIx64 "%016" PRIx64, digest[0], digest[1]);
+    return board_post(task, &(struct notice){NOTICE_PUNCTUATION, name, packed});
 }
 
 void ledger_update(struct ledger *ledger, const spate_task *task)

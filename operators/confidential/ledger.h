@@ -16,11 +16,15 @@ struct ledger {
     struct ledger_index origins, keys;
 };
 
+/* Puts a signed punctuation on the board, once however often it is posted. */
+int ledger_post(spate_task *task, spate_string packed) MUST_CHECK;
+
 /* Reads what is new on the board. The lookups do so by themselves before they give up. */
 void ledger_update(struct ledger *ledger, const spate_task *task);
 void ledger_fini(struct ledger *ledger);
 
-/* The first punctuation with this origin, or NULL. All that have it agree in their det, ope and paillier keys. */
+/* The first punctuation with this origin, or NULL. All that have it agree in their det, ope and paillier
+ * keys. */
 const struct punctuation *ledger_origin(struct ledger *ledger, const spate_task *task, int64_t origin);
 
 /* The field of the first punctuation that announces this key, or NULL. */
