@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "engine/base/suggest.h"
+#include "engine/crypto/seal.h"
 #include "engine/data/batch.h"
 
 /* What other systems call our types. No spelling distance would find these. */
@@ -16,7 +17,16 @@ static const struct {
     {"binary", SPATE_BYTES}, {"timestamp", SPATE_TIME}, {"datetime", SPATE_TIME}, {"date", SPATE_TIME},
 };
 
-static int read_type(const char *field, const char *name, spate_type *type, struct error *error)
+static char *trim(char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    for (size_t size = strlen(text); size > 0 && isspace((unsigned char)text[size - 1]);)
+        text[--size] = '\0';
+    return text;
+}
+
+static int read_plain_type(const char *field, const char *name, spate_type *type, struct error *error)
 {
     if (type_from_name(name, type))
         return 0;
@@ -32,9 +42,38 @@ static int read_type(const char *field, const char *name, spate_type *type, stru
     return ERROR_INVALID;
 }
 
+/* "det(string)" or "avg hom(int)", perhaps with " of NAME" after it. */
+static int read_sealed_type(spate_field *field, const char *text, struct arena *arena, struct error *error)
+{
+    struct spate_seal *seal = arena_new(arena, 1, sizeof *seal);
+    *field = (spate_field){field->name, SPATE_BYTES, seal};
+    char *rest = arena_text(arena, text), *scheme = trim(strsep(&rest, "(")), *type = strsep(&rest, ")");
+    if (strncmp(scheme, "avg ", strlen("avg ")) == 0) {
+        seal->form = SEAL_AVERAGE;
+        scheme = trim(scheme + strlen("avg "));
+    }
+    rest = rest ? trim(rest) : NULL;
+    if (!rest || (*rest && strncmp(rest, "of ", strlen("of ")) != 0) || !scheme_from_name(scheme, &seal->scheme) ||
+        (seal->form == SEAL_AVERAGE && !scheme_adds(seal->scheme)))
+        return error_set(error, ERROR_INVALID, "the field '%s' has the unknown type '%s'; an encrypted one is rnd, det, ope, hom or paillier around a type, as in det(string)", field->name, text);
+    seal->field = *rest ? trim(rest + strlen("of ")) : field->name;
+    if (read_plain_type(field->name, trim(type), &seal->type, error) != 0)
+        return ERROR_INVALID;
+    if (!scheme_takes(seal->scheme, seal->type))
+        return error_set(error, ERROR_INVALID, "the field '%s' cannot be %s: %s does not take that type", field->name, text, scheme);
+    return 0;
+}
+
+int field_read_type(spate_field *field, const char *text, struct arena *arena, struct error *error)
+{
+    if (strcmp(text, "origin") != 0)
+        return strchr(text, '(') ? read_sealed_type(field, text, arena, error) : read_plain_type(field->name, text, &field->type, error);
+    *field = (spate_field){field->name, SPATE_INT, &origin_seal};
+    return 0;
+}
+
 /* `fields` is the schema's own array, which has room. */
-static int add_field(spate_schema *schema, spate_field *fields, const char *name, const char *type,
-                     struct error *error)
+static int add_field(spate_schema *schema, spate_field *fields, const char *name, const char *type, struct arena *arena, struct error *error)
 {
     if (!*name)
         return error_set(error, ERROR_INVALID, "a field needs a name");
@@ -46,16 +85,7 @@ static int add_field(spate_schema *schema, spate_field *fields, const char *name
         return error_set(error, ERROR_INVALID, "a stream has at most %d fields", SPATE_MAX_FIELDS);
     spate_field *field = &fields[schema->count++];
     field->name = name;
-    return read_type(name, type, &field->type, error);
-}
-
-static char *trim(char *text)
-{
-    while (isspace((unsigned char)*text))
-        text++;
-    for (size_t size = strlen(text); size > 0 && isspace((unsigned char)text[size - 1]);)
-        text[--size] = '\0';
-    return text;
+    return field_read_type(field, type, arena, error);
 }
 
 int fields_parse(const char *text, struct arena *arena, spate_schema *schema, struct error *error)
@@ -69,7 +99,7 @@ int fields_parse(const char *text, struct arena *arena, spate_schema *schema, st
     while (rest && *rest) {
         char *type = strsep(&rest, ",");
         char *name = strsep(&type, ":");
-        if (add_field(schema, fields, trim(name), type ? trim(type) : NULL, error) != 0)
+        if (add_field(schema, fields, trim(name), type ? trim(type) : NULL, arena, error) != 0)
             return ERROR_INVALID;
     }
     return 0;
@@ -80,7 +110,7 @@ int fields_read(const spate_node *map, struct arena *arena, spate_schema *schema
     spate_field *fields = arena_new(arena, map->count, sizeof *fields);
     *schema = (spate_schema){.fields = fields};
     for (uint32_t i = 0; i < map->count; i++) {
-        if (add_field(schema, fields, map->keys[i]->text, map->items[i]->text, error) != 0)
+        if (add_field(schema, fields, map->keys[i]->text, map->items[i]->text, arena, error) != 0)
             return node_blame(map->keys[i], error);
     }
     return 0;

@@ -27,6 +27,7 @@ int punctuation_open(spate_string packed, struct punctuation *punctuation, struc
     Spate__Punctuation *content =
         (Spate__Punctuation *)open_signed(packed, &spate__punctuation__descriptor, punctuation->signer);
     punctuation->content = content;
+    punctuation->packed = packed;
     if (!content)
         return error_set(error, ERROR_INVALID,
                          "a security punctuation was forged or altered: its signature fails");
@@ -47,6 +48,11 @@ void punctuation_fini(struct punctuation *punctuation)
     if (punctuation->content)
         spate__punctuation__free_unpacked(punctuation->content, NULL);
     punctuation->content = NULL;
+}
+
+bool punctuations_share_stream(const struct punctuation *one, const struct punctuation *other)
+{
+    return memcmp(one->signer, other->signer, SIGNER_BYTES) == 0 && strcmp(one->content->stream, other->content->stream) == 0;
 }
 
 const Spate__Punctuation__Field *punctuation_field(const struct punctuation *punctuation, const char *name)

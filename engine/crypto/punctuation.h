@@ -7,6 +7,7 @@
 /* A punctuation whose signature holds, and whose schemes, types and locks are in range. */
 struct punctuation {
     Spate__Punctuation *content;
+    spate_string packed; /* borrowed */
     uint8_t signer[SIGNER_BYTES];
     int64_t origin; /* a function of the signer, provider, stream and version */
 };
@@ -15,6 +16,8 @@ int punctuation_open(spate_string packed, struct punctuation *punctuation, struc
 void punctuation_fini(struct punctuation *punctuation);
 
 int64_t punctuation_origin(const Spate__Punctuation *content, const uint8_t signer[SIGNER_BYTES]);
+
+bool punctuations_share_stream(const struct punctuation *one, const struct punctuation *other);
 
 /* The field with this name at the provider, or NULL. */
 const Spate__Punctuation__Field *punctuation_field(const struct punctuation *punctuation, const char *name);

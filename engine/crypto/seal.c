@@ -20,6 +20,17 @@ const char *scheme_name(enum scheme scheme)
     return schemes[scheme].name;
 }
 
+bool scheme_from_name(const char *name, enum scheme *scheme)
+{
+    for (unsigned i = 0; i < SCHEME_COUNT; i++) {
+        if (strcmp(name, schemes[i].name) == 0) {
+            *scheme = (enum scheme)i;
+            return true;
+        }
+    }
+    return false;
+}
+
 const char *scheme_leakage(enum scheme scheme)
 {
     return schemes[scheme].leakage;

@@ -48,12 +48,20 @@ static inline bool field_is_encrypted(const spate_field *field)
     return field->seal && field->seal->form != SEAL_ORIGIN;
 }
 
+/* In a column of origins, which mostly repeat: whether this row has one that the row before has not. */
+static inline bool origin_is_new_at(const spate_column *origins, uint32_t row)
+{
+    return !spate_column_is_null(origins, row) &&
+           (row == 0 || origins->ints[row] != origins->ints[row - 1] || spate_column_is_null(origins, row - 1));
+}
+
 static inline bool scheme_adds(enum scheme scheme)
 {
     return scheme == SCHEME_HOM || scheme == SCHEME_PAILLIER;
 }
 
 const char *scheme_name(enum scheme scheme);
+bool scheme_from_name(const char *name, enum scheme *scheme);
 
 /* Completes "it reveals ...". */
 const char *scheme_leakage(enum scheme scheme);

@@ -1,9 +1,6 @@
 #include "engine/task/wire.h"
 
-#include "engine/data/batch.h"
-
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
-               "the wire format is the little-endian memory layout");
+#include "engine/data/packing.h"
 
 struct wire_header {
     int64_t value;
@@ -15,130 +12,26 @@ struct wire_header {
     uint32_t window;
 };
 
-/* After the header of ROWS. The columns follow, then the event times if there are any. */
-struct wire_batch {
-    uint16_t rows;
-    uint16_t width;
-    uint32_t has_times;
-};
-
-/* Followed by the validity bitmap if there is one, the values, and the text. */
-struct wire_column {
-    uint8_t type;
-    uint8_t has_validity;
-};
-
-static size_t validity_bytes(bool has_validity, uint32_t rows)
-{
-    return has_validity ? (rows + 7) / 8 : 0;
-}
-
-static size_t column_wire_size(const spate_column *column, uint32_t rows)
-{
-    return sizeof(struct wire_column) + validity_bytes(column->validity, rows) +
-           column_value_bytes(column->type, rows) + column_text_bytes(column, rows);
-}
-
 size_t wire_size(const struct message *message)
 {
-    const spate_batch *batch = message->batch;
-    if (!batch)
-        return sizeof(struct wire_header) + message->bytes.size;
-    size_t size = sizeof(struct wire_header) + sizeof(struct wire_batch);
-    for (uint32_t i = 0; i < batch->width; i++)
-        size += column_wire_size(batch->columns[i], batch->rows);
-    return size + (batch->times ? column_wire_size(batch->times, batch->rows) : 0);
-}
-
-static char *put(char *at, const void *bytes, size_t size)
-{
-    return size ? mempcpy(at, bytes, size) : at;
-}
-
-static char *put_column(char *at, const spate_column *column, uint32_t rows)
-{
-    struct wire_column header = {(uint8_t)column->type, column->validity != NULL};
-    at = put(at, &header, sizeof header);
-    if (column->validity)
-        at = put(at, column->validity, validity_bytes(true, rows));
-    at = put(at, column->values, column_value_bytes(column->type, rows));
-    return put(at, column->text, column_text_bytes(column, rows));
+    return sizeof(struct wire_header) + (message->batch ? batch_packed_size(message->batch) : message->bytes.size);
 }
 
 void wire_encode(const struct message *message, char *bytes)
 {
     struct wire_header header = {message->value, message->kind, message->from_task, message->to_task,
                                  message->input, message->id,   message->window};
-    char *at = put(bytes, &header, sizeof header);
-    const spate_batch *batch = message->batch;
-    if (!batch) {
-        put(at, message->bytes.data, message->bytes.size);
-        return;
-    }
-    struct wire_batch shape = {(uint16_t)batch->rows, (uint16_t)batch->width, batch->times != NULL};
-    at = put(at, &shape, sizeof shape);
-    for (uint32_t i = 0; i < batch->width; i++)
-        at = put_column(at, batch->columns[i], batch->rows);
-    if (batch->times)
-        put_column(at, batch->times, batch->rows);
-}
-
-static bool take(spate_string *rest, void *target, size_t size)
-{
-    if (rest->size < size)
-        return false;
-    if (size)
-        memcpy(target, rest->data, size);
-    *rest = (spate_string){rest->data + size, rest->size - size};
-    return true;
-}
-
-static bool take_text(spate_string *rest, spate_column *column, uint32_t rows)
-{
-    const uint32_t *offsets = column->offsets;
-    bool is_bad = offsets[0] != 0 || offsets[rows] > rest->size;
-    for (uint32_t row = 0; row < rows; row++)
-        is_bad |=
-            (offsets[row + 1] < offsets[row]) | (offsets[row + 1] - offsets[row] > SPATE_MAX_VALUE_BYTES);
-    if (is_bad)
-        return false;
-    spate_column_reserve_text(column, offsets[rows]);
-    return take(rest, column->text, offsets[rows]);
-}
-
-static bool take_column(spate_string *rest, uint32_t rows, spate_column **result)
-{
-    struct wire_column header;
-    if (!take(rest, &header, sizeof header) || header.type >= TYPE_COUNT)
-        return false;
-    spate_column *column = *result = spate_column_new((spate_type)header.type, rows);
-    if (header.has_validity && !take(rest, column_make_validity(column), validity_bytes(true, rows)))
-        return false;
-    if (!take(rest, column->values, column_value_bytes(column->type, rows)))
-        return false;
-    for (uint32_t row = 0; column->type == SPATE_BOOL && row < rows; row++)
-        column->bools[row] = column->bools[row] != 0;
-    return !spate_type_has_text(column->type) || take_text(rest, column, rows);
-}
-
-static bool take_batch(spate_string *rest, spate_batch **result)
-{
-    struct wire_batch shape;
-    if (!take(rest, &shape, sizeof shape) || shape.rows == 0 || shape.rows > SPATE_BATCH_ROWS ||
-        shape.width > SPATE_MAX_FIELDS)
-        return false;
-    spate_batch *batch = *result = spate_batch_new(shape.width, shape.rows);
-    for (uint32_t i = 0; i < batch->width; i++) {
-        if (!take_column(rest, batch->rows, &batch->columns[i]))
-            return false;
-    }
-    return !shape.has_times || take_column(rest, batch->rows, &batch->times);
+    char *at = mempcpy(bytes, &header, sizeof header);
+    if (message->batch)
+        batch_pack(message->batch, at);
+    else if (message->bytes.size)
+        memcpy(at, message->bytes.data, message->bytes.size);
 }
 
 int wire_decode(spate_string bytes, struct message **message, struct error *error)
 {
     struct wire_header header;
-    if (!take(&bytes, &header, sizeof header) || header.kind >= MESSAGE_ORDER)
+    if (!take_bytes(&bytes, &header, sizeof header) || header.kind >= MESSAGE_ORDER)
         return error_set(error, ERROR_FAILED, "a message is cut short or of an unknown kind");
     struct message *decoded = message_new(&(struct message){
         .kind = (enum message_kind)header.kind,
@@ -151,7 +44,7 @@ int wire_decode(spate_string bytes, struct message **message, struct error *erro
     });
     if (decoded->kind == MESSAGE_STATE_PART) {
         buffer_append(&decoded->bytes, bytes.data, bytes.size);
-    } else if ((decoded->kind == MESSAGE_ROWS && !take_batch(&bytes, &decoded->batch)) || bytes.size != 0) {
+    } else if ((decoded->kind == MESSAGE_ROWS && !batch_unpack(&bytes, &decoded->batch)) || bytes.size != 0) {
         message_free(decoded);
         return error_set(error, ERROR_FAILED, "a message from task %u is malformed", header.from_task);
     }

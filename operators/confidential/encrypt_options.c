@@ -86,9 +86,10 @@ static int read_settings(spate_plan *plan, const spate_node *node, struct field_
                                 : SPATE_OK;
     }
     const char *text = spate_node_text(node);
-    for (settings->scheme = 0; text && settings->scheme < SCHEME_COUNT; settings->scheme++) {
-        if (strcmp(text, scheme_name((enum scheme)settings->scheme)) == 0)
-            return SPATE_OK;
+    enum scheme scheme;
+    if (text && scheme_from_name(text, &scheme)) {
+        settings->scheme = (int)scheme;
+        return SPATE_OK;
     }
     return spate_plan_error(plan, node, "a field's scheme is rnd, det, ope, hom or paillier, not '%s'",
                             text ? text : "a list");

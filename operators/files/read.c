@@ -6,6 +6,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
+#include "operators/confidential/ledger.h"
 #include "operators/files/bookmark.h"
 #include "operators/files/listing.h"
 
@@ -149,6 +150,11 @@ static void warn(void *task, uint64_t line, const char *message)
               message);
 }
 
+static int announce(void *task, spate_string punctuation)
+{
+    return ledger_post(task, punctuation);
+}
+
 static int by_name_descending(const void *one, const void *other)
 {
     const struct waiting_file *first = one, *second = other;
@@ -180,7 +186,7 @@ static int open_next_file(spate_task *task, struct reader *reader)
     if (bookmark_resume(task, position, reader->source, file_name(reader), digest_reading(options)))
         return SPATE_FAILED;
     reader->decoder =
-        decoder_new(&options->format, &position->decoder, (struct decoder_listener){task, reject, warn});
+        decoder_new(&options->format, &position->decoder, (struct decoder_listener){task, reject, warn, announce});
     reader->is_hungry = true;
     return SPATE_OK;
 }
@@ -332,12 +338,14 @@ static const spate_option options[] = {
     {"time_format", SPATE_OPTION_CHOICE, AT(format.time_format), .fallback = "auto",
      .choices = TIME_FORMAT_CHOICES,
      .help = "The order in dates such as 03/04/2024, or the unit of times counted from 1970."},
+    {"parts", SPATE_OPTION_BOOL, AT(format.parts), .fallback = "false",
+     .help = "Whether to read a sealed file of results that were computed apart for each provider and policy version."},
     {"shared", SPATE_OPTION_BOOL, AT(shared), .fallback = "false",
      .help = "Whether every worker that has the path sees the same files, so that tasks may change worker."},
     {0},
 };
 
-SPATE_SPOUT(read, .summary = "Reads text, CSV or JSON Lines from files or standard input",
+SPATE_SPOUT(read, .summary = "Reads text, CSV, JSON Lines or sealed rows from files or standard input",
             .emits = "`fields`, matched by name; for text, `line`", .flags = SPATE_REOPENS_SPLITS,
             .options = options, .options_size = sizeof(struct read_options),
             .context_size = sizeof(struct reader), .position_size = sizeof(struct bookmark), .plan = plan,

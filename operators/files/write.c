@@ -5,6 +5,7 @@
 #include "operators/files/claim.h"
 #include "operators/files/parts.h"
 #include "operators/formats/encoder.h"
+#include "operators/formats/sealed/encoder.h"
 
 enum {
     WRITE_BYTES = 128 << 10
@@ -20,6 +21,7 @@ struct writer {
     struct output output; /* of a folder: the part being written, if any */
     struct parts parts;
     struct buffer header, lines;
+    struct sealed_encoder sealed;
     struct file_mark mark; /* of a file, at the last checkpoint */
     bool has_news;         /* the next checkpoint syncs the output */
 };
@@ -122,6 +124,7 @@ static void cleanup(spate_task *task)
     struct writer *writer = spate_context(task);
     output_close(&writer->output);
     parts_close(&writer->parts);
+    sealed_encoder_fini(&writer->sealed);
     buffer_fini(&writer->header);
     buffer_fini(&writer->lines);
 }
@@ -143,7 +146,10 @@ static int execute_batch(spate_task *task, const spate_batch *batch)
 {
     const struct write_options *options = spate_options(task);
     struct writer *writer = spate_context(task);
-    encode_rows(&writer->lines, &options->format, batch);
+    if (options->format.format != FORMAT_SEALED)
+        encode_rows(&writer->lines, &options->format, batch);
+    else if (sealed_encode(task, &writer->sealed, &options->format, batch, &writer->lines))
+        return SPATE_FAILED;
     return writer->lines.size >= WRITE_BYTES ? flush(task) : SPATE_OK;
 }
 
@@ -153,8 +159,10 @@ static int checkpoint(spate_task *task, uint64_t number)
     const struct write_options *options = spate_options(task);
     struct writer *writer = spate_context(task);
     if (is_folder(options->path)) {
-        if (spate_task_origin(task)->has_checkpoints)
+        if (spate_task_origin(task)->has_checkpoints) {
             output_close(&writer->output);
+            sealed_end_section(&writer->sealed);
+        }
     } else if (writer->has_news && writer->output.is_regular &&
                mark_take(writer->output.descriptor, &writer->mark)) {
         return spate_fail(task, "cannot read %s: %s", options->path, strerror(errno));
@@ -186,7 +194,7 @@ static const spate_option options[] = {
     {0},
 };
 
-SPATE_BOLT(write, .summary = "Writes CSV, JSON Lines or text to a file, a folder or standard output",
+SPATE_BOLT(write, .summary = "Writes CSV, JSON Lines, text or sealed rows to a file, a folder or standard output",
            .options = options, .options_size = sizeof(struct write_options),
            .context_size = sizeof(struct writer), .plan = plan, .prepare = prepare, .cleanup = cleanup,
            .execute_batch = execute_batch, .flush = flush, .checkpoint = checkpoint, .commit = commit);

@@ -3,6 +3,7 @@
 #include "engine/base/memory.h"
 #include "engine/data/batch.h"
 #include "operators/formats/parser.h"
+#include "operators/formats/sealed/decoder.h"
 #include "operators/formats/value.h"
 
 enum {
@@ -15,8 +16,12 @@ struct decoder *decoder_new(const struct format_options *options, struct decoder
 {
     static const struct parser *const parsers[] = {
         [FORMAT_TEXT] = &text_parser, [FORMAT_CSV] = &csv_parser, [FORMAT_JSONL] = &jsonl_parser};
-    const struct parser *parser = parsers[options->format];
     struct decoder *decoder = memory_new(1, sizeof *decoder);
+    if (options->format == FORMAT_SEALED) {
+        decoder->sealed = sealed_decoder_new(options, position, listener);
+        return decoder;
+    }
+    const struct parser *parser = parsers[options->format];
     *decoder = (struct decoder){.options = options,
                                 .parser = parser,
                                 .state = memory_new(1, MAX_OF(parser->state_size, 1)),
@@ -33,7 +38,8 @@ void decoder_free(struct decoder *decoder)
 {
     if (!decoder)
         return;
-    if (decoder->parser->fini)
+    sealed_decoder_free(decoder->sealed);
+    if (decoder->parser && decoder->parser->fini)
         decoder->parser->fini(decoder);
     buffer_fini(&decoder->scratch);
     buffer_fini(&decoder->reason);
@@ -44,6 +50,8 @@ void decoder_free(struct decoder *decoder)
 
 uint64_t decoder_wanted_offset(const struct decoder *decoder)
 {
+    if (decoder->sealed)
+        return sealed_decoder_wanted_offset(decoder->sealed);
     return decoder->needs_header ? 0 : decoder->position->offset;
 }
 
@@ -213,6 +221,8 @@ enum decoder_result decoder_decode(struct decoder *decoder, spate_string input, 
                                    uint32_t most_rows, spate_batch **rows, struct error *error)
 {
     *rows = NULL;
+    if (decoder->sealed)
+        return sealed_decoder_decode(decoder->sealed, input, is_last, most_rows, rows, error);
     decoder->at = input.data;
     decoder->end = input.data + input.size;
     decoder->is_last = is_last;

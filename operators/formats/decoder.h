@@ -20,6 +20,7 @@ struct decoder_position {
     bool guessed_decimal_point; /* in a value such as 1.234 */
     bool saw_header_again;
     bool warned;
+    uint16_t rows_taken; /* of the sealed line at `offset` */
 };
 
 struct decoder_listener {
@@ -27,6 +28,8 @@ struct decoder_listener {
     /* Lines count from 1. A result other than 0 stops the decoder. */
     int (*reject)(void *context, uint64_t line, spate_string raw, const char *reason);
     void (*warn)(void *context, uint64_t line, const char *message);
+    /* For the sealed format: a security punctuation whose signature holds. As `reject`, it can stop. */
+    int (*announce)(void *context, spate_string punctuation);
 };
 
 enum decoder_result {

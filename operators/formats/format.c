@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <strings.h>
 
-static const char *const format_names[] = {"text", "csv", "jsonl"};
+#include "engine/topology/sealing.h"
+
+static const char *const format_names[] = {"text", "csv", "jsonl", "sealed"};
 
 static bool has_extension(const char *path, const char *extension)
 {
@@ -18,7 +20,7 @@ static enum format format_of_path(const char *path, enum format fallback)
         enum format format;
     } known[] = {{"csv", FORMAT_CSV},      {"tsv", FORMAT_CSV},    {"jsonl", FORMAT_JSONL},
                  {"ndjson", FORMAT_JSONL}, {"json", FORMAT_JSONL}, {"txt", FORMAT_TEXT},
-                 {"log", FORMAT_TEXT}};
+                 {"log", FORMAT_TEXT}, {"sealed", FORMAT_SEALED}};
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         if (has_extension(path, known[i].extension))
             return known[i].format;
@@ -67,7 +69,7 @@ static int refuse_options_of_other_formats(spate_plan *plan, enum format format)
                    {"decimal", true},    {"null", true},    {"time_format", true}};
     for (size_t i = 0; format != FORMAT_CSV && i < COUNT_OF(options); i++) {
         const spate_node *given = spate_plan_option(plan, options[i].name);
-        if (given && (format == FORMAT_TEXT || !options[i].in_jsonl))
+        if (given && (format != FORMAT_JSONL || !options[i].in_jsonl))
             return spate_plan_error(plan, given, "`%s` does not apply to the format %s; set `format: csv`",
                                     options[i].name, format_names[format]);
     }
@@ -89,6 +91,32 @@ static int plan_text_field(spate_plan *plan, spate_schema *fields)
     return SPATE_OK;
 }
 
+static const spate_field *first_field(const spate_schema *schema, bool (*test)(const spate_field *field))
+{
+    for (uint32_t i = 0; i < schema->count; i++) {
+        if (test(&schema->fields[i]))
+            return &schema->fields[i];
+    }
+    return NULL;
+}
+
+static int plan_sealed_fields(spate_plan *plan, struct format_options *options)
+{
+    spate_schema *schema = &options->fields;
+    const spate_field *encrypted = first_field(schema, field_is_encrypted), *origin = first_field(schema, field_is_origin);
+    if (options->format != FORMAT_SEALED && (encrypted || origin))
+        return spate_plan_error(plan, spate_plan_option(plan, "fields"), "'%s' is %s, which only `format: sealed` can hold", (encrypted ? encrypted : origin)->name, field_type_text(encrypted ? encrypted : origin).text);
+    if (options->format != FORMAT_SEALED && options->parts)
+        return spate_plan_error(plan, spate_plan_option(plan, "parts"), "`parts` is for `format: sealed`");
+    if (encrypted && spate_schema_find(schema, ORIGIN_FIELD) < 0) {
+        spate_field *fields = spate_plan_alloc(plan, (schema->count + 1) * sizeof *fields);
+        memcpy(fields, schema->fields, schema->count * sizeof *fields);
+        fields[schema->count] = (spate_field){ORIGIN_FIELD, SPATE_INT, &origin_seal};
+        *schema = (spate_schema){schema->count + 1, fields};
+    }
+    return SPATE_OK;
+}
+
 int format_plan_reading(spate_plan *plan, struct format_options *options, const char *path)
 {
     if (!spate_plan_option(plan, "format"))
@@ -104,13 +132,9 @@ int format_plan_reading(spate_plan *plan, struct format_options *options, const 
         return SPATE_FAILED;
     if (!options->delimiter && has_extension(path, "tsv"))
         options->delimiter = "\t";
-    for (uint32_t i = 0; i < options->fields.count; i++) {
-        const spate_field *field = &options->fields.fields[i];
-        if (spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, field->name, field->type,
-                                 spate_plan_option(plan, "fields")) == SPATE_FAILED)
-            return SPATE_FAILED;
-    }
-    return SPATE_OK;
+    if (plan_sealed_fields(plan, options))
+        return SPATE_FAILED;
+    return spate_plan_add_fields(plan, SPATE_DEFAULT_STREAM, &options->fields);
 }
 
 int format_plan_writing(spate_plan *plan, struct format_options *options, const char *path)
@@ -127,5 +151,11 @@ int format_plan_writing(spate_plan *plan, struct format_options *options, const 
     if (!options->delimiter)
         options->delimiter = options->format == FORMAT_TEXT || has_extension(path, "tsv") ? "\t" : ",";
     options->fields = *spate_plan_input(plan, 0);
+    if (options->format != FORMAT_SEALED)
+        return SPATE_OK;
+    for (uint32_t i = 0; i < spate_plan_input_count(plan); i++)
+        options->parts |= plan_input_lineage(plan, i) != NULL;
+    if (first_field(&options->fields, field_is_encrypted) && !first_field(&options->fields, field_is_origin))
+        return spate_plan_error(plan, NULL, "its rows have lost the field '%s', without which nobody could open them", ORIGIN_FIELD);
     return SPATE_OK;
 }

@@ -10,8 +10,9 @@ enum format {
     FORMAT_TEXT,
     FORMAT_CSV,
     FORMAT_JSONL,
+    FORMAT_SEALED,
 };
-#define FORMAT_CHOICES "text|csv|jsonl"
+#define FORMAT_CHOICES "text|csv|jsonl|sealed"
 
 enum decimal_mark {
     DECIMAL_AUTO,
@@ -37,6 +38,7 @@ struct format_options {
     int decimal;      /* enum decimal_mark */
     int time_format;  /* enum time_format */
     const char *null; /* or NULL */
+    bool parts;       /* sealed rows are parts of results that a `decrypt` would have merged */
 };
 
 /* Complete and check the options. Without a `format` the extension of `path`, which may be NULL, decides.

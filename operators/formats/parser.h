@@ -31,6 +31,7 @@ struct decoder {
     size_t *text_hints;      /* by field: the text in its last column */
     struct buffer scratch;   /* for a value that had to be unescaped */
     struct buffer reason;
+    struct sealed_decoder *sealed; /* if set, it does all the work */
 
     /* During decoder_decode */
     const char *at, *end;
