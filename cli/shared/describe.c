@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "engine/config/fields.h"
 #include "engine/config/options.h"
+#include "engine/crypto/seal.h"
 
 static const char *kind_name(const spate_operator *descriptor)
 {
@@ -75,7 +76,7 @@ json_t *schema_json(const spate_schema *schema)
     json_t *fields = json_array();
     for (uint32_t i = 0; i < schema->count; i++)
         json_array_append_new(fields, json_pack("{s:o, s:s}", "name", json_text(schema->fields[i].name),
-                                                "type", spate_type_name(schema->fields[i].type)));
+                                                "type", field_type_text(&schema->fields[i]).text));
     return fields;
 }
 

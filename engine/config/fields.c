@@ -53,27 +53,34 @@ static int read_sealed_type(spate_field *field, const char *text, struct arena *
         scheme = trim(scheme + strlen("avg "));
     }
     rest = rest ? trim(rest) : NULL;
-    if (!rest || (*rest && strncmp(rest, "of ", strlen("of ")) != 0) || !scheme_from_name(scheme, &seal->scheme) ||
+    if (!rest || (*rest && strncmp(rest, "of ", strlen("of ")) != 0) ||
+        !scheme_from_name(scheme, &seal->scheme) ||
         (seal->form == SEAL_AVERAGE && !scheme_adds(seal->scheme)))
-        return error_set(error, ERROR_INVALID, "the field '%s' has the unknown type '%s'; an encrypted one is rnd, det, ope, hom or paillier around a type, as in det(string)", field->name, text);
+        return error_set(error, ERROR_INVALID,
+                         "the field '%s' has the unknown type '%s'; an encrypted one is rnd, det, ope, hom "
+                         "or paillier around a type, as in det(string)",
+                         field->name, text);
     seal->field = *rest ? trim(rest + strlen("of ")) : field->name;
     if (read_plain_type(field->name, trim(type), &seal->type, error) != 0)
         return ERROR_INVALID;
     if (!scheme_takes(seal->scheme, seal->type))
-        return error_set(error, ERROR_INVALID, "the field '%s' cannot be %s: %s does not take that type", field->name, text, scheme);
+        return error_set(error, ERROR_INVALID, "the field '%s' cannot be %s: %s does not take that type",
+                         field->name, text, scheme);
     return 0;
 }
 
 int field_read_type(spate_field *field, const char *text, struct arena *arena, struct error *error)
 {
     if (strcmp(text, "origin") != 0)
-        return strchr(text, '(') ? read_sealed_type(field, text, arena, error) : read_plain_type(field->name, text, &field->type, error);
+        return strchr(text, '(') ? read_sealed_type(field, text, arena, error)
+                                 : read_plain_type(field->name, text, &field->type, error);
     *field = (spate_field){field->name, SPATE_INT, &origin_seal};
     return 0;
 }
 
 /* `fields` is the schema's own array, which has room. */
-static int add_field(spate_schema *schema, spate_field *fields, const char *name, const char *type, struct arena *arena, struct error *error)
+static int add_field(spate_schema *schema, spate_field *fields, const char *name, const char *type,
+                     struct arena *arena, struct error *error)
 {
     if (!*name)
         return error_set(error, ERROR_INVALID, "a field needs a name");
@@ -120,7 +127,7 @@ void fields_append(struct buffer *text, const spate_schema *schema)
 {
     for (uint32_t i = 0; i < schema->count; i++)
         buffer_printf(text, "%s%s: %s", i ? ", " : "", schema->fields[i].name,
-                      spate_type_name(schema->fields[i].type));
+                      field_type_text(&schema->fields[i]).text);
 }
 
 void fields_suggest(const spate_schema *schema, const char *typed, struct error *error)

@@ -34,6 +34,9 @@ struct spate_seal {
     uint32_t decimals;  /* of a float under hom or paillier, where the plan knows them */
     const char *field;  /* its name at the provider */
     const char *domain; /* NULL where the plan does not know it, as in a sealed file */
+    /* The file that its det or ope keys come from: the shared `secret`, or else the provider's key. Or NULL.
+     */
+    const char *secret_path;
 };
 
 extern const struct spate_seal origin_seal;
@@ -51,13 +54,18 @@ static inline bool field_is_encrypted(const spate_field *field)
 /* In a column of origins, which mostly repeat: whether this row has one that the row before has not. */
 static inline bool origin_is_new_at(const spate_column *origins, uint32_t row)
 {
-    return !spate_column_is_null(origins, row) &&
-           (row == 0 || origins->ints[row] != origins->ints[row - 1] || spate_column_is_null(origins, row - 1));
+    return !spate_column_is_null(origins, row) && (row == 0 || origins->ints[row] != origins->ints[row - 1] ||
+                                                   spate_column_is_null(origins, row - 1));
 }
 
 static inline bool scheme_adds(enum scheme scheme)
 {
     return scheme == SCHEME_HOM || scheme == SCHEME_PAILLIER;
+}
+
+static inline bool scheme_keeps_equality(enum scheme scheme)
+{
+    return scheme == SCHEME_DET || scheme == SCHEME_OPE;
 }
 
 const char *scheme_name(enum scheme scheme);

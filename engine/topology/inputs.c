@@ -65,11 +65,11 @@ static int project(struct binding *binding, const spate_schema *wanted, const ch
             fields_suggest(&binding->renamed, field->name, error);
             return ERROR_INVALID;
         }
-        spate_type type = binding->renamed.fields[found].type;
-        if (type != field->type)
+        const spate_field *given = &binding->renamed.fields[found];
+        if (!field_types_equal(given, field))
             return node_error(declared->node, error, "the field '%s' of '%s' is %s, but %s it as %s",
-                              field->name, declared->reference, spate_type_name(type), wanted_by,
-                              spate_type_name(field->type));
+                              field->name, declared->reference, field_type_text(given).text, wanted_by,
+                              field_type_text(field).text);
         projection[i] = (uint32_t)found;
         is_identity &= projection[i] == i;
     }
@@ -122,7 +122,7 @@ static int check_keys_agree(const struct binding *binding, const spate_schema *k
 {
     bool agree = key->count == earlier->count;
     for (uint32_t i = 0; agree && i < key->count; i++)
-        agree = key->fields[i].type == earlier->fields[i].type;
+        agree = field_types_equal(&key->fields[i], &earlier->fields[i]);
     if (agree)
         return 0;
     struct buffer text = {0};
@@ -155,6 +155,10 @@ static int bind_key(struct binding *binding, spate_schema *shared)
         }
         fields[i] = binding->stream->fields[indexes[i]];
         fields[i].name = name->text;
+        if (field_is_encrypted(&fields[i]) && !scheme_keeps_equality(fields[i].seal->scheme))
+            return node_error(name, binding->planner->error,
+                              "a key cannot take '%s', which is %s; det allows that, and reveals %s",
+                              name->text, field_type_text(&fields[i]).text, scheme_leakage(SCHEME_DET));
     }
     binding->input->key_count = count;
     binding->input->key = indexes;

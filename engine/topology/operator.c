@@ -148,6 +148,7 @@ int operator_plan(struct planner *planner, struct declaration *declaration)
     if (time_settle(&plan) != 0 || (plan.has_keyed_state && check_keyed_state(&plan) != 0))
         return ERROR_INVALID;
     describe_expiry(&plan);
+    lineage_settle(&plan);
     const char *reason = planned->single_task_reason;
     return reason ? check_single_task(declaration, reason, planner->error) : 0;
 }

@@ -5,6 +5,7 @@
 #include "engine/config/options.h"
 #include "engine/topology/place.h"
 #include "engine/topology/plan.h"
+#include "engine/topology/sealing.h"
 
 /* How rows are spread over an operator's tasks, as written on the operator or on one entry of its `from`. */
 struct spread {
@@ -58,6 +59,7 @@ struct declaration {
     Spate__LocalPath **paths;
     size_t path_count;
     bool shares_paths;
+    struct lineage lineage, side_lineage; /* of its default stream, and of the others */
 };
 
 struct restart_policy {

@@ -312,7 +312,7 @@ static void add_declared_stream(spate_plan *plan, const char *name, const char *
         spate_plan_error(plan, NULL, "%s", error.message);
     int stream = spate_plan_add_stream(plan, name);
     for (uint32_t i = 0; i < schema.count && !plan->failed; i++)
-        spate_plan_add_field(plan, (uint32_t)stream, schema.fields[i].name, schema.fields[i].type, NULL);
+        plan_add_field(plan, (uint32_t)stream, schema.fields[i], NULL);
 }
 
 static void keep_streams(spate_plan *plan)

@@ -18,6 +18,8 @@ struct spate_plan {
     uint32_t stream_count;
     struct plan_stream *kept_streams; /* those of `planned`, once `plan` has returned */
     bool has_keyed_state;
+    int64_t reach_ns;
+    bool clears_lineage;
     bool failed; /* the first error stands, even if the operator goes on */
 };
 
@@ -26,5 +28,8 @@ int planning_run(struct spate_plan *plan) MUST_CHECK;
 
 /* time.c. Afterwards: a spout's `time`, or what a bolt inherits. */
 int time_settle(struct spate_plan *plan) MUST_CHECK;
+
+/* sealing.c. Afterwards: the doubts that it inherits. */
+void lineage_settle(struct spate_plan *plan);
 
 #endif

@@ -7,6 +7,14 @@
 /* As spate_plan_add_field, with its seal. */
 int plan_add_field(spate_plan *plan, uint32_t stream, spate_field field, const spate_node *where);
 
+/* Fails the plan because `action` cannot take a sealed field, and says what the scheme that could would
+ * reveal. `able` is SCHEME_COUNT if none could. */
+int plan_refuse_scheme(spate_plan *plan, const spate_node *where, const char *action,
+                       const spate_field *field, enum scheme able);
+
+/* Adds the input's origin fields to the end of the key, unless they are in it. */
+int plan_key_by_origins(spate_plan *plan) MUST_CHECK;
+
 /* ---- Lineage: what `decrypt` must do to give the result that plaintext would have ---- */
 
 enum part_role {
@@ -44,6 +52,7 @@ struct parts {
         PARTS_RUNNING,      /* a part replaces the last that had its group and origin */
     } arrival;
     bool has_empty_group; /* with no parts at all there is still one result, of no rows */
+    int64_t horizon_ns;   /* how far from a part's event time its rows can be; as for a doubt */
 
     /* Of a ranking. Each part has its first `limit` rows and all that tie with the last. */
     uint32_t order_count;
@@ -71,9 +80,17 @@ struct lineage {
 /* That of an input, or NULL where rows are as their provider sealed them or were merely picked or mapped. */
 const struct lineage *plan_input_lineage(const spate_plan *plan, uint32_t input);
 
-/* For the default stream, which otherwise inherits the doubts of all inputs. */
+/* These add to the default stream. Every stream but `rejected` inherits the doubts of all inputs. Given the
+ * `parts` of its only input, an operator passes them on as they are. What they point to must last. */
 void plan_set_parts(spate_plan *plan, const struct parts *parts);
-void plan_add_doubt(spate_plan *plan, struct doubt doubt);
+void plan_add_doubt(spate_plan *plan, struct doubt doubt); /* `operator_name` may be left NULL */
+void plan_doubt_key(spate_plan *plan, int64_t horizon_ns); /* one for each encrypted field of the key */
+
+/* How far from the event time of its rows those that they came of can be, which widens inherited doubts. It
+ * is at least the horizon of its own parts and doubts. */
+void plan_set_reach(spate_plan *plan, int64_t reach_ns);
+
+/* It inherits nothing. */
 void plan_clear_lineage(spate_plan *plan);
 
 /* The `decrypt` operators that this one's rows reach before any other does. Returns how many there are, and

@@ -83,7 +83,7 @@ static Spate__StateShape *describe_state(struct arena *arena, const struct plan_
     shape->key = arena_text(arena, "");
     for (uint32_t i = 0; i < planned->key.count; i++)
         shape->key = arena_format(arena, "%s%s%s", shape->key, i ? ", " : "",
-                                  spate_type_name(planned->key.fields[i].type));
+                                  field_type_text(&planned->key.fields[i]).text);
     shape->layout = arena_text(arena, planned->state_layout ? planned->state_layout : "");
     shape->version = planned->descriptor.state_version;
     return shape;

@@ -152,9 +152,7 @@ int spate_plan_late_stream(spate_plan *plan, bool diverts)
         return SPATE_FAILED;
     plan->planned->late_stream = (uint32_t)stream;
     plan->planned->diverts_late_rows = diverts;
-    for (uint32_t i = 0; i < schema->count; i++)
-        spate_plan_add_field(plan, (uint32_t)stream, schema->fields[i].name, schema->fields[i].type, NULL);
-    return plan->failed ? SPATE_FAILED : SPATE_OK;
+    return spate_plan_add_fields(plan, (uint32_t)stream, schema);
 }
 
 uint32_t spate_plan_most_tasks(const spate_plan *plan)

@@ -1,5 +1,6 @@
 #include "operators/common/stored_row.h"
 
+#include "engine/crypto/seal.h"
 #include "engine/data/batch.h"
 
 static size_t null_bytes(uint32_t count)
@@ -107,5 +108,5 @@ void stored_row_describe(const spate_schema *schema, struct buffer *text)
 {
     for (uint32_t i = 0; i < schema->count; i++)
         buffer_printf(text, "%s%s: %s", i ? ", " : "", schema->fields[i].name,
-                      spate_type_name(schema->fields[i].type));
+                      field_type_text(&schema->fields[i]).text);
 }

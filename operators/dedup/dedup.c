@@ -3,6 +3,7 @@
  * A time is forgotten only when no row that is on time could be close to it, so the result does not depend
  * on when watermarks arrive. */
 #include "engine/base/units.h"
+#include "engine/topology/sealing.h"
 #include "operators/common/window.h"
 
 enum {
@@ -45,12 +46,10 @@ static int plan(spate_plan *plan, void *target)
                                     "it needs a 'key': the fields that a row and its repeats have in common");
     }
     spate_plan_keyed_state(plan);
-    const spate_schema *input = spate_plan_input(plan, 0);
-    for (uint32_t i = 0; i < input->count; i++) {
-        if (spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, input->fields[i].name, input->fields[i].type,
-                                 NULL))
-            return SPATE_FAILED;
-    }
+    if (spate_plan_add_fields(plan, SPATE_DEFAULT_STREAM, spate_plan_input(plan, 0)))
+        return SPATE_FAILED;
+    /* A repeat that passes under a new key also decides which later rows do, and so on without end. */
+    plan_doubt_key(plan, INT64_MAX);
     if (options->is_forever) {
         spate_plan_no_timers(plan);
         spate_plan_state_layout(plan, "keys seen, forever");

@@ -2,6 +2,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/common.h"
+#include "engine/topology/sealing.h"
 
 #define SLICE_NS (10 * MILLISECOND_NS)
 
@@ -20,12 +21,10 @@ struct delay {
 static int plan(spate_plan *plan, void *options)
 {
     (void)options;
-    const spate_schema *input = spate_plan_input(plan, 0);
-    for (uint32_t i = 0; i < input->count; i++)
-        if (spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, input->fields[i].name, input->fields[i].type,
-                                 NULL) != SPATE_OK)
-            return SPATE_FAILED;
-    return SPATE_OK;
+    const struct lineage *lineage = plan_input_lineage(plan, 0);
+    if (lineage && spate_plan_input_count(plan) == 1)
+        plan_set_parts(plan, lineage->parts);
+    return spate_plan_add_fields(plan, SPATE_DEFAULT_STREAM, spate_plan_input(plan, 0));
 }
 
 static int block_for(spate_task *task, int64_t duration_ns)

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "engine/base/suggest.h"
+#include "engine/topology/sealing.h"
 #include "operators/split/words.h"
 
 enum {
@@ -52,6 +53,9 @@ static int plan(spate_plan *plan, void *untyped)
         return refuse_unknown_field(plan, input, options->field_name);
     options->field = (uint32_t)field;
     spate_type type = input->fields[field].type;
+    if (input->fields[field].seal)
+        return plan_refuse_scheme(plan, spate_plan_option(plan, "field"), "split", &input->fields[field],
+                                  SCHEME_COUNT);
     if (type != SPATE_STRING && type != SPATE_BYTES)
         return spate_plan_error(plan, spate_plan_option(plan, "field"),
                                 "only a string or bytes can be split, and '%s' has the type %s",
@@ -61,8 +65,8 @@ static int plan(spate_plan *plan, void *untyped)
                                 "'separator' is empty; leave it out to split at white space");
 
     for (uint32_t i = 0; i < input->count; i++)
-        if (i != options->field && spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, input->fields[i].name,
-                                                        input->fields[i].type, NULL) != SPATE_OK)
+        if (i != options->field &&
+            plan_add_field(plan, SPATE_DEFAULT_STREAM, input->fields[i], NULL) != SPATE_OK)
             return SPATE_FAILED;
     return spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, options->as ? options->as : options->field_name,
                                 type, spate_plan_option(plan, "as"));
