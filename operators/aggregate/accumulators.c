@@ -1,6 +1,22 @@
 #include "operators/aggregate/accumulators.h"
 
 #include "operators/aggregate/combine.h"
+#include "operators/aggregate/fold.h"
+
+void fold_select_key(const struct fold *fold, uint32_t row)
+{
+    select_key(fold->task, fold->rows, row);
+}
+
+static bool folds_row_by_row(const struct aggregate_options *options, bool is_running)
+{
+    for (uint32_t i = 0; options->owns_blocks && i < options->count; i++) {
+        uint32_t flags = options->aggregates[i].function->flags;
+        if (flags & OWNS_BLOCKS && (is_running || !(flags & SELECTS_KEYS)))
+            return true;
+    }
+    return false;
+}
 
 static int fold_range(spate_task *task, const struct rows *rows, uint32_t first, uint32_t end,
                       spate_column *const *running, uint32_t running_base)
@@ -16,7 +32,8 @@ static int fold_range(spate_task *task, const struct rows *rows, uint32_t first,
                             .first = first,
                             .end = end,
                             .running = running ? running[i] : NULL,
-                            .running_base = running_base};
+                            .running_base = running_base,
+                            .rows = rows};
         if (fold.aggregate->function->update(&fold) != SPATE_OK)
             return SPATE_FAILED;
     }
@@ -29,7 +46,7 @@ int accumulators_fold(spate_task *task, const struct rows *rows, uint32_t first,
     const struct aggregate_options *options = spate_options(task);
     if (rows->partials)
         return combine_merge(task, rows->partials, rows->states, first, end);
-    if (first < end && !options->owns_blocks)
+    if (first < end && !folds_row_by_row(options, running != NULL))
         return fold_range(task, rows, first, end, running, running_base);
     for (uint32_t row = first; row < end; row++) {
         select_key(task, rows, row);

@@ -2,6 +2,7 @@
 
 #include "engine/data/batch.h"
 #include "operators/aggregate/combine.h"
+#include "operators/aggregate/sealed_sums.h"
 #include "operators/aggregate/windows.h"
 #include "operators/common/expressions.h"
 
@@ -11,7 +12,13 @@ struct aggregator {
     void *good_states[SPATE_BATCH_ROWS];
     bool has_emitted;
     struct windows windows;
+    struct sealed_sums sealed_sums;
 };
+
+struct sealed_sums *aggregate_sealed_sums(spate_task *task)
+{
+    return &((struct aggregator *)spate_context(task))->sealed_sums;
+}
 
 /* ---- Results without a window ---- */
 
@@ -303,6 +310,7 @@ static void cleanup(spate_task *task)
 {
     struct aggregator *aggregator = spate_context(task);
     windows_fini(&aggregator->windows);
+    sealed_sums_fini(&aggregator->sealed_sums);
 }
 
 SPATE_BOLT(aggregate, .summary = "Counts, sums and other results per key, running or in windows",

@@ -15,6 +15,9 @@ enum {
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
+/* Makes the row's key the current one. */
+void fold_select_key(const struct fold *fold, uint32_t row);
+
 typedef int add_step(const struct fold *fold, void *accumulator, uint32_t row);
 typedef int result_step(spate_task *task, const struct aggregate *aggregate, const void *accumulator,
                         struct aggregate_value *value);

@@ -36,8 +36,9 @@ struct fold {
     void *const *blocks;  /* by row */
     uint32_t first;
     uint32_t end;
-    spate_column *running; /* if not NULL, it gets the result after each row, */
-    uint32_t running_base; /* at the row's number less this */
+    spate_column *running;   /* if not NULL, it gets the result after each row, */
+    uint32_t running_base;   /* at the row's number less this */
+    const struct rows *rows; /* for fold_select_key */
 };
 
 enum {
@@ -54,6 +55,10 @@ enum {
     NEEDS_ORDER = 1 << 1,
     /* It has a second argument, which is constant. */
     TAKES_FRACTION = 1 << 2,
+    /* With OWNS_BLOCKS: `update` takes many rows, and calls fold_select_key before it touches a block. */
+    SELECTS_KEYS = 1 << 3,
+    /* Its result is text that gets longer with the rows that it has seen. */
+    GROWS = 1 << 4,
 };
 
 /* The steps take accumulators, not their blocks, and return SPATE_OK or fail the task. */

@@ -48,7 +48,8 @@ struct aggregate_options {
 /* Whether its accumulator gets larger with the values that it has seen, rather than keeping one text. */
 static inline bool aggregate_grows(const struct aggregate *aggregate)
 {
-    return aggregate->function->flags & OWNS_BLOCKS && !spate_type_has_text(aggregate->type);
+    uint32_t flags = aggregate->function->flags;
+    return flags & GROWS || (flags & OWNS_BLOCKS && !spate_type_has_text(aggregate->type));
 }
 
 extern const spate_option aggregate_option_table[];
