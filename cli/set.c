@@ -1,6 +1,11 @@
-#include "cli/shared/remote.h"
+#include "cli/shared/policy_change.h"
 #include "engine/base/log.h"
 #include "engine/base/memory.h"
+
+struct options {
+    struct remote_options remote;
+    const char *key_path;
+};
 
 static void print_changes(json_t *answer, FILE *stream)
 {
@@ -31,6 +36,18 @@ static int split_assignments(char *const *words, struct arena *arena, Spate__Req
     return 0;
 }
 
+static int set_policy(const struct options *options, Spate__Request__Set *set, struct error *error)
+{
+    json_t *changes = json_array(), *answer = json_pack("{so}", "changes", changes);
+    int status = policy_change_make(options->remote.cluster, options->key_path, set, changes, error);
+    if (!status && options->remote.json)
+        print_json(json_incref(answer), stdout);
+    else if (!status)
+        print_changes(answer, stdout);
+    json_decref(answer);
+    return status;
+}
+
 static int run(const void *parsed, char *const *arguments, struct error *error)
 {
     struct arena arena = {0};
@@ -38,20 +55,38 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
     set.target = TARGET(arguments[0]);
     set.operator_name = arguments[1];
     int status = split_assignments(arguments + 2, &arena, &set, error);
+    const struct options *options = parsed;
+    bool is_policy = options->key_path != NULL;
+    for (size_t i = 0; !status && i < set.n_assignments; i++)
+        is_policy |= assignment_is_policy(set.assignments[i]);
     if (!status)
-        status = remote_report(parsed, REQUEST(SET, .set = &set), print_changes, error);
+        status = is_policy ? set_policy(options, &set, error)
+                           : remote_report(&options->remote, REQUEST(SET, .set = &set), print_changes, error);
     arena_fini(&arena);
     return status;
 }
 
+static const struct flag flags[] = {
+    {.name = "key",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, key_path),
+     .value = "FILE",
+     .help = "The provider's key, which signs a change of policy"},
+    JSON_FLAG(struct options, remote.json),
+    CLUSTER_FLAG(struct options, remote.cluster),
+    {0},
+};
+
 const struct command set_command = {
     .name = "set",
     .arguments = "NAME OPERATOR KEY=VALUE...",
-    .summary = "Change an operator's rate or scaling policy while it runs",
+    .summary = "Change an operator's rate, scaling or access policy while it runs",
     .details = "The keys are those of `scale`, such as max=4, for=1s and out.busy=0.7, and the operator's\n"
                "live options, such as rate=500. out.rate=off removes a threshold, and max=default another\n"
-               "key. scale=off and scale=auto turn scaling off and on. All of them change, or none does.",
-    .flags = remote_report_flags,
-    .options_size = sizeof(struct remote_options),
+               "key. scale=off and scale=auto turn scaling off and on. All of them change, or none does.\n"
+               "For `encrypt`, policy=... and policy.FIELD=... begin a new policy version. For `decrypt`,\n"
+               "accept=... changes which rows the consumer takes.",
+    .flags = flags,
+    .options_size = sizeof(struct options),
     .run = run,
 };

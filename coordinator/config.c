@@ -1,5 +1,6 @@
 #include "coordinator/config.h"
 
+#include "coordinator/access.h"
 #include "engine/base/clock.h"
 #include "engine/config/document.h"
 #include "engine/config/options.h"
@@ -9,7 +10,7 @@
 struct file {
     const char *folder, *listen, *advertise, *infrastructure;
     int64_t worker_timeout_ns, plan_time_ns;
-    const spate_node *scale, *provision;
+    const spate_node *scale, *provision, *access;
 };
 
 #define MEMBER(name) .offset = offsetof(struct file, name)
@@ -22,6 +23,7 @@ static const spate_option file_keys[] = {
     {"plan_time", SPATE_OPTION_DURATION, MEMBER(plan_time_ns), .minimum = "10ms", .maximum = "1m"},
     {"scale", SPATE_OPTION_NODE, MEMBER(scale)},
     {"provision", SPATE_OPTION_NODE, MEMBER(provision)},
+    {"access", SPATE_OPTION_NODE, MEMBER(access)},
     {0},
 };
 
@@ -62,6 +64,16 @@ static int read_provision(const struct option_reader *reader, const spate_node *
     return provision_settings_read(reader, node, settings, error);
 }
 
+static int read_access(const struct option_reader *reader, const spate_node *node,
+                       struct coordinator_config *config, struct error *error)
+{
+    struct buffer packed = {0};
+    int status = access_read(reader, node, &packed, error);
+    config->access = spate_bytes(arena_string(reader->arena, buffer_text(&packed), packed.size), packed.size);
+    buffer_fini(&packed);
+    return status;
+}
+
 int coordinator_config_read(const char *path, struct arena *arena, struct coordinator_config *config,
                             struct error *error)
 {
@@ -71,8 +83,10 @@ int coordinator_config_read(const char *path, struct arena *arena, struct coordi
     if (document_read(path, arena, &root, error) ||
         options_read(&reader, root, root, file_keys, &file, error) || check_addresses(root, &file, error) ||
         read_scale(file.scale, &config->scale, error) ||
-        read_provision(&reader, file.provision, config, error))
+        read_provision(&reader, file.provision, config, error) ||
+        read_access(&reader, file.access, config, error))
         return ERROR_INVALID;
+    config->path = path;
     if (!config->folder)
         config->folder = file.folder;
     if (!config->listen)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "coordinator/config.h"
 #include "coordinator/core/core.h"
 #include "coordinator/identity.h"
 #include "coordinator/provision/commands.h"
@@ -28,6 +29,7 @@ struct solving {
 };
 
 struct coordinator {
+    const char *config_path;
     uv_timer_t timer;
     int lock;
     struct keyfile own;
@@ -281,12 +283,24 @@ static int set_up_local(struct coordinator *coordinator, const struct coordinato
     return 0;
 }
 
+static int read_access(void *context, struct buffer *access, struct error *error)
+{
+    const struct coordinator *coordinator = context;
+    struct arena arena = {0};
+    struct coordinator_config config = {0};
+    int status = coordinator_config_read(coordinator->config_path, &arena, &config, error);
+    buffer_append(access, config.access.data, config.access.size);
+    arena_fini(&arena);
+    return status;
+}
+
 static int start_core(struct coordinator *coordinator, const struct coordinator_config *given,
                       int64_t timeout_ms, struct error *error)
 {
     bool is_local = given->local_context != NULL;
     struct core_config config = {
-        .host = {coordinator, send_message, is_local ? NULL : note, solve},
+        .host = {coordinator, send_message, is_local ? NULL : note, solve, given->path ? read_access : NULL},
+        .access = given->access,
         .store = coordinator->store,
         .vault = coordinator->vault,
         .scheduler = &spread_scheduler,
@@ -315,6 +329,7 @@ int coordinator_start(uv_loop_t *loop, const struct coordinator_config *config, 
 
     struct coordinator *coordinator = memory_new(1, sizeof *coordinator);
     coordinator->lock = -1;
+    coordinator->config_path = config->path;
     uv_timer_init(loop, &coordinator->timer);
     coordinator->timer.data = coordinator;
     int status = config->local_context ? set_up_local(coordinator, config, error)

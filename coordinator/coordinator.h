@@ -17,7 +17,8 @@ enum {
     COORDINATOR_DEFAULT_PLAN_TIME_MS = 2000
 };
 
-/* Zero gives the default. Nothing is borrowed but `provision`, `infrastructure` and `local_context`. */
+/* Zero gives the default. Nothing is borrowed but `path`, `provision`, `infrastructure` and `local_context`.
+ */
 struct coordinator_config {
     const char *folder;          /* made if missing; holds admin.key once coordinator_start has returned */
     const char *listen;          /* HOST:PORT; port 0 takes the folder's earlier port, or else any free one */
@@ -28,6 +29,8 @@ struct coordinator_config {
     const char *infrastructure_path;             /* for the caller, who reads it */
     const struct infrastructure *infrastructure; /* or NULL; free it after the loop has ended */
     int64_t plan_time_ns;                        /* for one try of the placement solver */
+    const char *path;                            /* of the file that these came from, or NULL */
+    spate_string access;                         /* a packed ServerPolicy */
 
     /* For `spate run`, a ZeroMQ context (engine/net/socket.h) shared with one worker and with clients. Free
      * it after the loop has ended. There is then no port or key, and of the above only `folder` counts: with

@@ -1,5 +1,6 @@
 /* Requests: who may make them, and how each takes effect once however often it arrives. */
 #include "coordinator/core/fleet.h"
+#include "coordinator/core/policies.h"
 
 enum {
     MAX_KEPT_ANSWERS = 4096
@@ -32,6 +33,8 @@ static const struct request_kind {
     [SPATE__REQUEST__BODY_BACKUP] = {"make a backup", handle_backup, true},
     [SPATE__REQUEST__BODY_MOVE] = {"move tasks", handle_move, true},
     [SPATE__REQUEST__BODY_DRAIN] = {"drain a worker", handle_drain, true},
+    [SPATE__REQUEST__BODY_POLICY] = {"change a policy", handle_policy, true},
+    [SPATE__REQUEST__BODY_RELOAD] = {"reload the configuration", handle_reload, true},
 };
 
 static void send_reply(struct core *core, const struct route *route, Spate__Reply *reply)
@@ -73,6 +76,7 @@ static void call_free(struct core *core, struct call *call)
         stop_waiting(core, call);
     }
     free(call->answer.data);
+    free(call->json);
     free(call);
 }
 

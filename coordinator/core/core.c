@@ -45,6 +45,7 @@ int core_new(const struct core_config *config, struct core_time now, struct core
     core->started_ns = core->ticked_ns = now.steady_ns;
     core->random = config->seed;
     core->local_member = (struct member){.name = "local", .role = ROLE_ADMIN};
+    buffer_append(&core->access, config->access.data, config->access.size);
     TAILQ_INIT(&core->waiting);
     TAILQ_INIT(&core->answered);
     if (members_load(core, error) != 0 || restart_take_up(core, error) != 0) {
@@ -65,6 +66,7 @@ void core_free(struct core *core)
     endings_free(core);
     members_free(core);
     atlas_forget(core);
+    buffer_fini(&core->access);
     free(core);
 }
 

@@ -11,6 +11,7 @@
 #include "coordinator/scheduler/scheduler.h"
 #include "coordinator/store/store.h"
 #include "coordinator/vault/vault.h"
+#include "engine/base/buffer.h"
 #include "engine/net/protocol.h"
 #include "engine/topology/scale_settings.h"
 
@@ -43,6 +44,9 @@ struct core_host {
     /* Has plan_order_solve called away from the core's thread, and later gives the order to core_solved, or
      * frees it if the core has gone. There is one at a time. */
     void (*solve)(void *context, struct plan_order *order);
+
+    /* Reads the server policy again, and appends it packed. NULL if there is no file. */
+    int (*read_access)(void *context, struct buffer *access, struct error *error);
 };
 
 struct core_config {
@@ -56,6 +60,7 @@ struct core_config {
     uint64_t seed;
     int64_t worker_timeout_ns;
     struct scale_settings scale; /* the cluster's defaults */
+    spate_string access;         /* a packed ServerPolicy; copied */
     bool is_local;               /* every sender is in this process, and has every role */
 };
 

@@ -181,6 +181,7 @@ struct topology {
     size_t missed_start_count;
     struct error failure; /* of our own, which overrides how the job ends */
     bool has_run;
+    size_t stored_policy_count;
     int64_t save_due_ns;
     struct origin origin;
 
@@ -222,6 +223,7 @@ struct call {
     const struct worker_link *drained; /* or the worker */
     uint64_t cursor;                   /* of a request for logs */
     uint64_t ticket;                   /* of a request that its job answers */
+    char *json;                        /* to answer with once the job has; or NULL */
     ProtobufCBinaryData answer;
 };
 
@@ -258,6 +260,7 @@ struct core {
     struct provisioning provisioning;
     struct infrastructure *measured_atlas; /* or NULL */
     bool is_solving;
+    struct buffer access; /* a packed ServerPolicy */
 };
 
 /* ---- core.c ---- */
@@ -380,6 +383,8 @@ int submit_find_ended(struct core *core, const char *name, struct ended *ended,
                       struct error *error) MUST_CHECK;
 int steering_await_job(struct core *core, struct call *call, const Spate__Target *target,
                        struct error *error) MUST_CHECK;
+/* The job may have answered the call, and so freed it, unless it has refused. */
+int steering_conclude(struct topology *topology, struct call *call, int status, const struct error *error);
 int submit_launch(struct topology *topology, struct error *error) MUST_CHECK;
 request_handler handle_submit, handle_scale, handle_set, handle_pause, handle_resume, handle_savepoint,
     handle_stop;

@@ -1,5 +1,6 @@
 /* Takes up the topologies that were running when the last coordinator ended. */
 #include "coordinator/core/planning.h"
+#include "coordinator/core/policies.h"
 
 struct interrupted {
     uint64_t id;
@@ -46,12 +47,13 @@ static int take_up_job(struct topology *topology, const Spate__JobRecord *record
     const struct origin *origin = &topology->origin;
     struct job_origin saved = {.checkpoint = origin->checkpoint, .earlier = origin->earlier};
     routes_read(topology, record->layout);
-    if (job_take_up(topology->job, core->now.steady_ns, core->now.wall_ns, record, &saved, error))
+    if (boards_take_up(topology, error) ||
+        job_take_up(topology->job, core->now.steady_ns, core->now.wall_ns, record, &saved, error))
         return ERROR_FAILED;
     topology->is_launched = true;
     for (size_t i = 0; i < record->n_runners; i++)
         runners_expect(topology, record->runners[i]->peer->worker, record->layout->attempt);
-    return 0;
+    return policies_bring_access(topology, error);
 }
 
 /* Without a record, as in a backup, nothing says how old the checkpoint is. So it counts as a savepoint. */

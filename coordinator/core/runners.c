@@ -1,5 +1,6 @@
 /* Carries out what a job asks of its runners, and brings their news back to it. */
 #include "coordinator/core/planning.h"
+#include "coordinator/core/policies.h"
 
 static Spate__RunnerId runner_id(const struct topology *topology, const char *seat, uint32_t attempt)
 {
@@ -128,7 +129,7 @@ static void answer(void *context, uint64_t ticket, const struct error *error)
     if (call && call->kind == SPATE__REQUEST__BODY_SAVEPOINT && !error)
         savepoint_answer(topology, call);
     else if (call)
-        call_end(topology->core, call, error);
+        call_end_with_json(topology->core, call, error ? NULL : call->json, error);
     replace_take_answer(topology, ticket, error);
     drain_take_answer(topology, ticket, error);
     topology->save_due_ns = 0;
@@ -167,6 +168,7 @@ struct job_host runners_host(struct topology *topology)
         .answer = answer,
         .remember = topology->core->config.is_local ? NULL : remember,
         .publish = topology->core->vault ? publish : NULL,
+        .store_board = topology->core->vault ? boards_store : NULL,
     };
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "coordinator/core/internal.h"
+#include "coordinator/core/policies.h"
 #include "engine/base/file.h"
 #include "engine/data/json_value.h"
 
@@ -178,8 +179,8 @@ static int fill_backup(struct core *core, const char *folder, struct error *erro
     copy_key_file(&backup, "coordinator.key");
     copy_key_file(&backup, "admin.key");
     copy_savepoints(&backup);
-    if (backup.status || core->store->read_topologies(core->store, NULL, copy_checkpoint, &backup, error) ||
-        backup.status)
+    if (backup.status || boards_back_up(backup.from, folder, error) ||
+        core->store->read_topologies(core->store, NULL, copy_checkpoint, &backup, error) || backup.status)
         return ERROR_FAILED;
     char *database = string_format("%s/spate.db", folder);
     int status = core->store->back_up(core->store, database, error) || file_sync_parent(database, error);

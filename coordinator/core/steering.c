@@ -1,5 +1,5 @@
 /* The requests that change a running topology. */
-#include "coordinator/core/internal.h"
+#include "coordinator/core/policies.h"
 
 /* Makes the call wait for its job's answer. */
 int steering_await_job(struct core *core, struct call *call, const Spate__Target *target, struct error *error)
@@ -17,8 +17,7 @@ int steering_await_job(struct core *core, struct call *call, const Spate__Target
     return 0;
 }
 
-/* The job may have answered the call, and so freed it, unless it has refused. */
-static int conclude(struct topology *topology, struct call *call, int status, const struct error *error)
+int steering_conclude(struct topology *topology, struct call *call, int status, const struct error *error)
 {
     if (status != 0)
         call_end(topology->core, call, error);
@@ -35,7 +34,7 @@ int handle_scale(struct core *core, struct call *call, Spate__Request *request, 
     struct topology *topology = call->topology;
     status = job_scale(topology->job, core->now.steady_ns, scale->operator_name, scale->parallelism,
                        call->ticket, error);
-    return conclude(topology, call, status, error);
+    return steering_conclude(topology, call, status, error);
 }
 
 int handle_set(struct core *core, struct call *call, Spate__Request *request, struct error *error)
@@ -45,6 +44,8 @@ int handle_set(struct core *core, struct call *call, Spate__Request *request, st
     if (status != 0)
         return status;
     struct topology *topology = call->topology;
+    if (policies_is_accept(topology, set))
+        return steering_conclude(topology, call, policies_set_accept(call, set, error), error);
     struct job_assignments given = {set->operator_name, set->assignments, set->n_assignments};
     json_t *answer;
     status = job_set(topology->job, core->now.steady_ns, core->now.wall_ns, &given, &answer, error);
@@ -53,7 +54,7 @@ int handle_set(struct core *core, struct call *call, Spate__Request *request, st
         call_end_with_json(core, call, text, NULL);
         free(text);
     }
-    return conclude(topology, call, status, error);
+    return steering_conclude(topology, call, status, error);
 }
 
 static int ask_job(struct core *core, struct call *call, const Spate__Target *target,
@@ -64,7 +65,8 @@ static int ask_job(struct core *core, struct call *call, const Spate__Target *ta
     if (status != 0)
         return status;
     struct topology *topology = call->topology;
-    return conclude(topology, call, ask(topology->job, core->now.steady_ns, call->ticket, error), error);
+    return steering_conclude(topology, call, ask(topology->job, core->now.steady_ns, call->ticket, error),
+                             error);
 }
 
 int handle_pause(struct core *core, struct call *call, Spate__Request *request, struct error *error)
@@ -85,7 +87,7 @@ int handle_resume(struct core *core, struct call *call, Spate__Request *request,
     struct topology *topology = call->topology;
     status =
         job_resume(topology->job, core->now.steady_ns, request->resume->accepts_loss, call->ticket, error);
-    return conclude(topology, call, status, error);
+    return steering_conclude(topology, call, status, error);
 }
 
 int handle_stop(struct core *core, struct call *call, Spate__Request *request, struct error *error)

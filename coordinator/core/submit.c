@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "coordinator/core/fleet.h"
+#include "coordinator/core/policies.h"
 
 enum {
     MAX_NAME_BYTES = 255
@@ -176,7 +177,8 @@ int submit_launch(struct topology *topology, struct error *error)
     if (status != 0)
         return status;
     room_record_early(topology);
-    if (origin->folder) {
+    status = boards_begin(topology, error);
+    if (status == 0 && origin->folder) {
         char *shelf = vault_shelf_in(vault_folder(core->vault), topology->id);
         status = shelf_copy(origin->folder, origin->checkpoint, shelf,
                             checkpoint_number(origin->last_attempt, UINT32_MAX), error);

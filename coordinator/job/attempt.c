@@ -30,6 +30,11 @@ void attempt_adopt_origin(struct job *job, const struct job_origin *origin)
 
 void attempt_begin(struct job *job)
 {
+    struct error error;
+    if (board_begin_attempt(job, &error) != 0) {
+        job_fail(job, ERROR_FAILED, "cannot store its security punctuations and policies: %s", error.message);
+        return;
+    }
     job->attempt++;
     job->state = JOB_STARTING;
     job->layout_version = 0;

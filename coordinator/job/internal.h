@@ -9,6 +9,7 @@
 #include "engine/base/memory.h"
 #include "engine/base/protobuf.h"
 #include "engine/checkpoint/snapshot.h"
+#include "engine/operator/board.h"
 #include "engine/topology/scale_policy.h"
 
 /* The numbers of this file's enumerations are stored in records. */
@@ -71,6 +72,23 @@ struct exhaustion {
     bool may_finish;
 };
 
+/* How far a task has got with the board. Each count is of notices. */
+struct board_reader {
+    bool exists; /* it has been in a layout */
+    uint32_t sent_count, noted_count;
+    uint32_t awaited_count; /* it waits until this many are settled; or 0 */
+};
+
+struct job_board {
+    Spate__Board content;
+    size_t bytes;
+    struct board_post {
+        uint64_t ticket;
+        uint32_t stage, count;
+    } * posts;
+    uint32_t post_count;
+};
+
 struct job_task {
     uint32_t id;
     uint32_t stage;
@@ -82,6 +100,7 @@ struct job_task {
     bool owes_snapshot;
     Spate__Saved *saved; /* its part of the checkpoint in progress */
     struct task_load load;
+    struct board_reader board;
 };
 
 struct job_stage {
@@ -259,6 +278,7 @@ struct job {
     struct checkpoints checkpoints;
     struct recovery recovery;
     struct job_settings settings;
+    struct job_board board;
     struct wish *wishes;
     uint32_t wish_count;
 
@@ -310,6 +330,16 @@ bool barriers_let_step_begin(const struct job *job, bool retires_task);
 /* Sends the orders of the present phase, for the first time or again. */
 void barriers_give_orders(struct job *job);
 bool job_has_checkpoints(const struct job *job);
+
+/* board.c */
+int board_begin_attempt(struct job *job, struct error *error) MUST_CHECK;
+void board_take_post(struct job *job, struct job_task *task, const Spate__Notice *notice);
+void board_advance(struct job *job);
+void job_board_fini(struct job *job);
+
+/* For a layout that is about to be sent; and for tasks that an earlier coordinator started. */
+void board_describe(struct job *job, Spate__Layout *layout);
+void board_give_orders(struct job *job);
 
 /* wishes.c */
 void wishes_answer_barrier(struct job *job, const struct error *error);
@@ -380,6 +410,7 @@ void runner_dismiss(struct job *job, struct job_runner *runner, int64_t patience
 void runner_remove(struct job *job, struct job_runner *runner);
 void runners_check_deadlines(struct job *job);
 Spate__Peer *runner_describe(const struct job_runner *runner, struct arena *arena);
+bool runner_is_in_layout(const struct job_runner *runner); /* accepts NULL */
 bool runners_are_listening(const struct job *job);
 
 /* Tells every runner where everything runs. When all have confirmed it, runners_settle starts the new ones,

@@ -22,6 +22,7 @@ int job_new(const struct job_config *config, struct job **job, struct error *err
                          .never_restarts = config->never_restarts || !config->host.publish,
                          .seed = config->seed,
                          .run = random_mix(config->seed),
+                         .board.content = SPATE__BOARD__INIT,
                          .state = JOB_STARTING};
     (*job)->scaler = scaler_new((uint32_t)config->graph->n_stages);
     stages_init(*job);
@@ -36,6 +37,7 @@ void job_free(struct job *job)
     while (job->runner_count > 0)
         runner_remove(job, job->runners[0]);
     settings_fini(job);
+    job_board_fini(job);
     stages_fini(job);
     step_fini(&job->step);
     checkpoint_free(job->checkpoints.draft);
@@ -168,6 +170,7 @@ void job_advance(struct job *job, int64_t now_ns)
         if (job->state == JOB_RUNNING)
             advance_run(job);
     }
+    board_advance(job);
     if (job->state == JOB_STOPPING)
         advance_end(job);
 }
@@ -221,6 +224,8 @@ static void take_report(struct job *job, struct job_task *task, const Spate__Tas
     } else if (report->kind == SPATE__TASK_REPORT__KIND__FINISHED) {
         job->unfinished_tasks -= !task->has_finished;
         task->has_finished = true;
+    } else if (report->kind == SPATE__TASK_REPORT__KIND__NOTED) {
+        task->board.noted_count = MAX_OF(task->board.noted_count, report->id);
     } else if (report->kind == SPATE__TASK_REPORT__KIND__STARTED) {
         task_heard(job, task, REPORT_BIT(STARTED));
     } else if (report->kind == SPATE__TASK_REPORT__KIND__WANTS_CHECKPOINT) {
@@ -266,6 +271,10 @@ static bool take_message(struct job *job, struct job_runner *runner, const Spate
     case SPATE__FROM_RUNNER__BODY_SAVED:
         if ((task = task_find(job, message->saved->task, runner->worker)))
             barriers_take_saved(job, task, message->saved);
+        return true;
+    case SPATE__FROM_RUNNER__BODY_POST:
+        if ((task = task_find(job, message->post->task, runner->worker)))
+            board_take_post(job, task, message->post->notice);
         return true;
     case SPATE__FROM_RUNNER__BODY_METRICS:
         take_metrics(job, runner, message->metrics);

@@ -91,6 +91,9 @@ struct job_host {
      * were begun at this barrier or later. NULL if there is nowhere to store any; the job is then never
      * restarted. */
     void (*publish)(void *context, const Spate__Checkpoint *checkpoint);
+
+    /* Stores the whole board for good before it returns. NULL if nothing is stored. */
+    int (*store_board)(void *context, const Spate__Board *board, struct error *error);
 };
 
 struct job_config {
@@ -115,6 +118,9 @@ struct job_origin {
 /* Refuses a graph that is not well formed. Nothing happens until job_start or job_take_up. */
 int job_new(const struct job_config *config, struct job **job, struct error *error) MUST_CHECK;
 void job_free(struct job *job);
+
+/* Before either of those. A notice whose kind and name the board has already is left out. */
+void job_adopt_notice(struct job *job, const Spate__Notice *notice);
 
 /* ---- Events. The state may have changed after any of them. ---- */
 
@@ -173,7 +179,13 @@ int job_resume(struct job *job, int64_t now_ns, bool accepts_loss, uint64_t tick
 /* On success, job_checkpoint covers all that the spouts had emitted at the time of this call. */
 int job_take_checkpoint(struct job *job, int64_t now_ns, uint64_t ticket, struct error *error) MUST_CHECK;
 
+/* Puts a notice on the board, and answers once the tasks of the stage, or of JOB_ANY_STAGE, have it. A ticket
+ * of 0 asks for no answer. */
+int job_post(struct job *job, int64_t now_ns, const Spate__Notice *notice, uint32_t stage, uint64_t ticket,
+             struct error *error) MUST_CHECK;
+
 enum {
+    JOB_MAX_BOARD_BYTES = 16 << 20,
     JOB_MAX_VALUE_BYTES = 64
 };
 
@@ -198,6 +210,7 @@ void job_stop(struct job *job, int64_t now_ns);
 
 enum job_state job_state(const struct job *job);
 uint32_t job_attempt(const struct job *job);
+const Spate__Board *job_board(const struct job *job);
 
 /* Why it failed, or NULL. */
 const struct error *job_failure(const struct job *job);

@@ -310,6 +310,7 @@ void record_advance_take_up(struct job *job)
     /* While a receiver waits for its runner, the layout that the others have is still right. */
     if (job->step.phase != STEP_STARTING_RUNNER)
         runners_send_layout(job);
+    board_give_orders(job);
     settings_give_orders(job);
     settings_report_conflicts(job);
     step_give_orders(job);

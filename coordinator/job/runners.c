@@ -104,9 +104,9 @@ bool runners_are_listening(const struct job *job)
     return true;
 }
 
-static bool is_in_layout(const struct job_runner *runner)
+bool runner_is_in_layout(const struct job_runner *runner)
 {
-    return runner->state == RUNNER_LISTENING || runner->state == RUNNER_RUNNING;
+    return runner && (runner->state == RUNNER_LISTENING || runner->state == RUNNER_RUNNING);
 }
 
 Spate__Peer *runner_describe(const struct job_runner *runner, struct arena *arena)
@@ -127,7 +127,7 @@ static void describe_peers(const struct job *job, struct arena *arena, Spate__La
 {
     layout->peers = arena_new(arena, job->runner_count, sizeof *layout->peers);
     for (uint32_t i = 0; i < job->runner_count; i++) {
-        if (is_in_layout(job->runners[i]))
+        if (runner_is_in_layout(job->runners[i]))
             layout->peers[layout->n_peers++] = runner_describe(job->runners[i], arena);
     }
 }
@@ -182,10 +182,11 @@ void runners_send_layout(struct job *job)
     Spate__Layout layout;
     runners_describe_layout(job, &arena, &layout);
     describe_peers(job, &arena, &layout);
+    board_describe(job, &layout);
     if (job->state == JOB_STARTING && (layout.checkpoint = job->checkpoints.latest))
         layout.has_is_savepoint = layout.is_savepoint = layout.checkpoint->run != job->run;
     for (uint32_t i = 0; i < job->runner_count; i++) {
-        if (is_in_layout(job->runners[i]))
+        if (runner_is_in_layout(job->runners[i]))
             runner_send(job, job->runners[i]->worker,
                         (Spate__ToRunner){.body_case = SPATE__TO_RUNNER__BODY_LAYOUT, .layout = &layout});
     }
@@ -197,7 +198,7 @@ bool runners_settle(struct job *job)
     if (job->is_layout_settled)
         return true;
     for (uint32_t i = 0; i < job->runner_count; i++) {
-        if (is_in_layout(job->runners[i]) && job->runners[i]->layout_version != job->layout_version)
+        if (runner_is_in_layout(job->runners[i]) && job->runners[i]->layout_version != job->layout_version)
             return false;
     }
     Spate__ToRunner__Start start = SPATE__TO_RUNNER__START__INIT;

@@ -10,6 +10,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "coordinator/vault/board_file.h"
 #include "engine/base/file.h"
 #include "engine/base/protobuf.h"
 
@@ -228,8 +229,8 @@ int shelf_copy(const char *from, const Spate__Checkpoint *checkpoint, const char
     int status = folder_make(to, 0700, error);
     for (size_t i = 0; i < checkpoint->n_segments && status == 0; i++)
         status = copy_segment(from, checkpoint->segments[i], to, error);
-    if (status == 0 && (file_sync_parent(to, error) || file_sync_parent(path, error) ||
-                        shelf_write_manifest(path, checkpoint, error)))
+    if (status == 0 && (board_file_copy(from, to, error) || file_sync_parent(to, error) ||
+                        file_sync_parent(path, error) || shelf_write_manifest(path, checkpoint, error)))
         status = ERROR_FAILED;
     if (status == 0)
         remove_other_manifests(to, number);

@@ -58,6 +58,15 @@ static inline bool origin_is_new_at(const spate_column *origins, uint32_t row)
                                                    spate_column_is_null(origins, row - 1));
 }
 
+static inline bool schema_has_seals(const spate_schema *schema)
+{
+    for (uint32_t i = 0; i < schema->count; i++) {
+        if (schema->fields[i].seal)
+            return true;
+    }
+    return false;
+}
+
 static inline bool scheme_adds(enum scheme scheme)
 {
     return scheme == SCHEME_HOM || scheme == SCHEME_PAILLIER;

@@ -27,7 +27,7 @@ struct notice {
     spate_string content;
 };
 
-/* Blocks until a notice of this kind and name is stored and every runner has it; so whoever gets a row that
+/* Blocks until a notice of this kind and name is stored and every task has it; so whoever gets a row that
  * is emitted afterwards can find it. If there is one already, that stands. It may be called in any callback
  * but `prepare` and `cleanup`, and returns SPATE_FAILED when the task is being stopped or the board is full.
  */

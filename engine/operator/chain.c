@@ -119,6 +119,7 @@ void chain_free(struct chain *chain)
         free(chain->members[i].metrics);
     }
     live_options_fini(chain);
+    board_fini(&chain->board);
     combiners_fini(chain);
     spout_fini(&chain->spout);
     saver_fini(chain);

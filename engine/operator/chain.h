@@ -27,6 +27,10 @@ struct chain_host {
     bool (*sleep)(void *context, int64_t duration_ns);
     int64_t (*wall_ns)(void *context);                         /* safe from any thread */
     void (*save)(void *context, struct snapshot_piece *piece); /* takes it */
+    /* For the board; NULL where there is none. The second waits until messages have come, or returns false.
+     */
+    void (*post)(void *context, const Spate__Notice *notice);
+    bool (*await_news)(void *context);
 };
 
 struct chain_config {
@@ -73,6 +77,13 @@ void chain_pass_time(struct chain *chain, int64_t now_ns);
  * Applying them needs a prepared chain. */
 void chain_note_changes(struct chain *chain, Spate__OptionChange *const *all, size_t count);
 int chain_apply_changes(struct chain *chain);
+
+/* Takes the notices from number `first` on, which is safe inside a callback. The second calls the operators
+ * that watch the board, if it has grown, and returns whether it did. */
+void chain_take_notices(struct chain *chain, uint32_t first, Spate__Notice *const *notices, size_t count,
+                        uint32_t settled_count);
+bool chain_run_watchers(struct chain *chain);
+uint32_t chain_notice_count(const struct chain *chain);
 
 struct spout_turn {
     uint32_t rows;

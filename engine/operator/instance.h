@@ -151,6 +151,8 @@ struct spate_task {
     int64_t watermark;
     int64_t tick_interval_ns;
     int64_t next_tick_ns;
+    int (*watch_board)(spate_task *task);
+    uint32_t watched_count;
 
     /* Written by the task's thread alone. */
     _Atomic uint64_t rows_in, rows_out, rejected, late, state_bytes;
@@ -169,9 +171,16 @@ struct live_changes {
     uint32_t waiting_count;
 };
 
+struct board {
+    struct board_entry **entries;
+    uint32_t count, settled_count;
+    bool must_post_again; /* a new coordinator knows of no post */
+};
+
 struct chain {
     struct chain_config config;
     struct live_changes changes;
+    struct board board;
     struct key_space space;
     spate_task *members;
     spate_task *running; /* the member whose callback is innermost, or NULL */
@@ -320,6 +329,9 @@ void spout_close_all_splits(spate_task *task);
 
 /* event_time.c. Takes the spout's batch and returns it with event times, less the rows that have none. */
 spate_batch *spout_stamp(spate_task *task, spate_batch *batch, spate_column **targets);
+
+/* board.c */
+void board_fini(struct board *board);
 
 /* live.c */
 void live_options_init(spate_task *task);

@@ -58,7 +58,7 @@ struct order {
     struct step step; /* owns its groups */
     uint32_t barrier;
     uint32_t barrier_flags;
-    Spate__Order *set; /* owned; the whole of an order of that kind */
+    Spate__Order *set; /* owned; the whole of a SET or a NOTIFY */
 };
 
 struct message {

@@ -54,6 +54,21 @@ static void save(void *context, struct snapshot_piece *piece)
     task->host.save(task->host.context, piece);
 }
 
+static void post(void *context, const Spate__Notice *notice)
+{
+    const struct task *task = context;
+    task->host.post(task->host.context, notice);
+}
+
+static bool await_news(void *context)
+{
+    struct task *task = context;
+    int64_t began_ns = steady_ns(task);
+    bool goes_on = task->host.pause && task->host.pause(task->host.context, TASK_BLOCKED, NEVER_NS);
+    task->blocked_ns += steady_ns(task) - began_ns;
+    return goes_on;
+}
+
 static spate_origin origin_of(const struct task *task, const Spate__Layout *layout)
 {
     spate_origin origin = {.start = task->first_group_count ? SPATE_START_FRESH : SPATE_START_SCALING,
@@ -93,9 +108,11 @@ struct task *task_new(const struct task_config *config)
         .origin = origin_of(task, layout),
         .saving_pass_bytes = config->saving_pass_bytes,
         .barrier = layout->barrier,
-        .host = {task, output, sleep_for, wall_ns, save},
+        .host = {task, output, sleep_for, wall_ns, save, post, await_news},
     });
     chain_note_changes(task->chain, layout->changes, layout->n_changes);
+    chain_take_notices(task->chain, 0, layout->notices,
+                       config->plan->graph->stages[stage]->reads_board ? layout->n_notices : 0, 0);
     task->router = router_new(config, task->chain);
     for (size_t i = 0; i < layout->n_tasks; i++)
         inlets_open(task, layout->tasks[i]->stage, layout->tasks[i]->task);
@@ -124,6 +141,14 @@ void task_send(struct task *task, uint32_t to_task, struct message content)
     task->host.send(task->host.context, message_new(&content));
 }
 
+static void take_notices(struct task *task, const Spate__Order *order)
+{
+    chain_take_notices(task->chain, order->first_notice, order->notices, order->n_notices,
+                       order->settled_count);
+    if (order->n_notices > 0)
+        task_report(task, SPATE__TASK_REPORT__KIND__NOTED, chain_notice_count(task->chain));
+}
+
 void task_deliver(struct task *task, struct message *message)
 {
     task->delivered_count++;
@@ -148,6 +173,8 @@ void task_deliver(struct task *task, struct message *message)
             task->may_finish = true;
         else if (message->order->kind == SPATE__ORDER__KIND__SET)
             chain_note_changes(task->chain, message->order->set->changes, message->order->set->n_changes);
+        else if (message->order->kind == SPATE__ORDER__KIND__NOTIFY)
+            take_notices(task, message->order->set);
         else
             barrier_take_order(task, message->order);
         break;
@@ -346,9 +373,15 @@ static void flush(struct task *task, bool is_busy)
     task->has_unflushed_output = chain_flush(task->chain) != SPATE_OK;
 }
 
+static bool watch_board(struct task *task)
+{
+    return (task->life == LIFE_RUNNING || task->life == LIFE_JOINING) && chain_run_watchers(task->chain);
+}
+
 static bool work(struct task *task, struct task_wait *wait)
 {
-    if (start(task) || chain_apply_changes(task->chain) || handoff_proceed(task) || barrier_proceed(task))
+    if (start(task) || chain_apply_changes(task->chain) || watch_board(task) || handoff_proceed(task) ||
+        barrier_proceed(task))
         return true;
     if (router_waiting(task->router) > 0 || task->life == LIFE_RETIRING)
         return false;

@@ -24,6 +24,7 @@ struct task_host {
     /* Takes the message. It never blocks: credit bounds what is in flight. */
     void (*send)(void *context, struct message *message);
     void (*report)(void *context, Spate__TaskReport__Kind kind, uint32_t id);
+    void (*post)(void *context, const Spate__Notice *notice); /* to the coordinator; borrowed */
     int64_t (*wall_ns)(void *context);
     int64_t (*steady_ns)(void *context);
     int64_t (*blocked_ns)(void *context); /* how long the task has waited as TASK_BLOCKED, in all */

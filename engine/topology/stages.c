@@ -1,4 +1,5 @@
 /* Chains operators into stages, and describes them for the coordinator. */
+#include "engine/crypto/seal.h"
 #include "engine/topology/planner.h"
 
 /* A stage can be scaled live unless a member forbids it. So an operator that is limited to one task joins
@@ -50,6 +51,16 @@ static bool must_be_alone(const struct plan_operator *planned, const struct decl
            (writes_file || planned->is_from_library || planned->descriptor.flags & SPATE_SINGLE_TASK);
 }
 
+static bool handles_sealed_rows(const struct planner *planner, const struct plan_operator *planned)
+{
+    for (uint32_t i = 0; i < planned->input_count; i++) {
+        if (schema_has_seals(
+                &planner->operators[planned->inputs[i].from].streams[planned->inputs[i].stream].schema))
+            return true;
+    }
+    return schema_has_seals(&planned->streams[SPATE_DEFAULT_STREAM].schema);
+}
+
 static void collect_members(struct planner *planner, uint32_t index, struct plan_stage *stage,
                             Spate__Graph__Stage *described)
 {
@@ -57,6 +68,8 @@ static void collect_members(struct planner *planner, uint32_t index, struct plan
     for (uint32_t i = 0; i < planner->plan.operator_count; i++) {
         if (planner->operators[i].stage == index) {
             member_count++;
+            described->has_reads_board = described->reads_board |=
+                handles_sealed_rows(planner, &planner->operators[i]);
             path_count += planner->sorted[i]->path_count;
             described->is_pinned |= planner->sorted[i]->path_count > 0 && !planner->sorted[i]->shares_paths;
         }
@@ -118,6 +131,21 @@ static void describe_live_options(struct arena *arena, const spate_option *table
     }
 }
 
+/* What the coordinator needs to take a change of an `encrypt`'s policy. */
+static void describe_sealing(struct arena *arena, const struct plan_operator *planned, const spate_node *with,
+                             Spate__Graph__Operator *described)
+{
+    const spate_schema *schema = &planned->streams[SPATE_DEFAULT_STREAM].schema;
+    const spate_node *stream = spate_node_find(with, "stream");
+    described->stream = arena_text(arena, stream ? stream->text : planned->name);
+    described->sealed_fields = arena_new(arena, schema->count, sizeof *described->sealed_fields);
+    for (uint32_t i = 0; i < schema->count; i++) {
+        if (field_is_encrypted(&schema->fields[i]))
+            described->sealed_fields[described->n_sealed_fields++] =
+                arena_text(arena, schema->fields[i].name);
+    }
+}
+
 static void add_streams(struct planner *planner, const struct declaration *declaration, Spate__Graph *graph)
 {
     const struct plan_operator *planned = &planner->operators[declaration->index];
@@ -156,6 +184,8 @@ static void add_operator(struct planner *planner, const struct declaration *decl
         descriptor->migrate && descriptor->kind == SPATE_KIND_BOLT;
     described->has_commits = described->commits = descriptor->commit || descriptor->ack;
     describe_live_options(&planner->arena, descriptor->options, declaration->with, described);
+    if (strcmp(declaration->use, "encrypt") == 0)
+        describe_sealing(&planner->arena, planned, declaration->with, described);
     graph->operators[graph->n_operators++] = described;
 }
 

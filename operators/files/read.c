@@ -6,6 +6,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
+#include "engine/crypto/seal.h"
 #include "operators/confidential/ledger.h"
 #include "operators/files/bookmark.h"
 #include "operators/files/listing.h"
@@ -152,7 +153,8 @@ static void warn(void *task, uint64_t line, const char *message)
 
 static int announce(void *task, spate_string punctuation)
 {
-    return ledger_post(task, punctuation);
+    return schema_has_seals(spate_output_schema(task, SPATE_DEFAULT_STREAM)) ? ledger_post(task, punctuation)
+                                                                             : SPATE_OK;
 }
 
 static int by_name_descending(const void *one, const void *other)
@@ -185,8 +187,8 @@ static int open_next_file(spate_task *task, struct reader *reader)
         return spate_fail(task, "%s", error.message);
     if (bookmark_resume(task, position, reader->source, file_name(reader), digest_reading(options)))
         return SPATE_FAILED;
-    reader->decoder =
-        decoder_new(&options->format, &position->decoder, (struct decoder_listener){task, reject, warn, announce});
+    reader->decoder = decoder_new(&options->format, &position->decoder,
+                                  (struct decoder_listener){task, reject, warn, announce});
     reader->is_hungry = true;
     return SPATE_OK;
 }
@@ -339,7 +341,8 @@ static const spate_option options[] = {
      .choices = TIME_FORMAT_CHOICES,
      .help = "The order in dates such as 03/04/2024, or the unit of times counted from 1970."},
     {"parts", SPATE_OPTION_BOOL, AT(format.parts), .fallback = "false",
-     .help = "Whether to read a sealed file of results that were computed apart for each provider and policy version."},
+     .help = "Whether to read a sealed file of results that were computed apart for each provider and policy "
+             "version."},
     {"shared", SPATE_OPTION_BOOL, AT(shared), .fallback = "false",
      .help = "Whether every worker that has the path sees the same files, so that tasks may change worker."},
     {0},

@@ -7,7 +7,7 @@ import pytest
 
 COMMANDS = ["run", "check", "plan", "operators", "new", "up", "coordinator", "worker", "drain", "invite",
             "revoke", "backup", "submit", "scale", "move", "set", "pause", "resume", "savepoint", "stop",
-            "wait", "list", "status", "workers", "events", "logs", "keys"]
+            "wait", "list", "status", "workers", "events", "logs", "keys", "reload"]
 
 
 def test_the_overview_lists_every_command(spate):

@@ -121,7 +121,7 @@ int order_to_message(const Spate__Order *order, const Spate__Layout *layout, str
     bool has_step = order->kind < SPATE__ORDER__KIND__BARRIER;
     /* A runner that has no layout yet has no task to get a change, and finds it in that layout. */
     if ((!layout && order->kind != SPATE__ORDER__KIND__SET) ||
-        (unsigned)order->kind > SPATE__ORDER__KIND__SET || (has_step && !step_fits(order, layout)))
+        (unsigned)order->kind > SPATE__ORDER__KIND__NOTIFY || (has_step && !step_fits(order, layout)))
         return error_set(error, ERROR_FAILED, "an order for task %u does not fit the layout", order->task);
     struct order *copy = memory_new(1, sizeof *copy);
     *copy = (struct order){.kind = order->kind,
@@ -130,7 +130,7 @@ int order_to_message(const Spate__Order *order, const Spate__Layout *layout, str
                                (order->suspend ? BARRIER_SUSPENDS : 0) | (order->save ? BARRIER_SAVES : 0)};
     if (has_step)
         copy->step = copy_step(order, layout);
-    if (order->kind == SPATE__ORDER__KIND__SET)
+    if (order->kind >= SPATE__ORDER__KIND__SET)
         copy->set = protobuf_copy(&order->base);
     *message = message_new(&(struct message){.kind = MESSAGE_ORDER, .to_task = order->task, .order = copy});
     return 0;

@@ -1,6 +1,7 @@
 #include "worker/runner/herald.h"
 
 #include "engine/base/clock.h"
+#include "engine/base/protobuf.h"
 #include "engine/base/random.h"
 #include "worker/runner/deployment.h"
 
@@ -24,6 +25,9 @@ void herald_fini(struct herald *herald)
     pthread_mutex_destroy(&herald->lock);
     free(herald->told);
     free(herald->left);
+    for (uint32_t i = 0; i < herald->left_post_count; i++)
+        protobuf_free(herald->left_posts[i]);
+    free(herald->left_posts);
 }
 
 static void tell(struct herald *herald, Spate__FromRunner message)
@@ -194,6 +198,16 @@ void herald_leave_report(struct herald *herald, struct task_report report)
     pthread_mutex_unlock(&herald->lock);
 }
 
+void herald_leave_post(struct herald *herald, uint32_t task, const Spate__Notice *notice)
+{
+    Spate__FromRunner__Post post = SPATE__FROM_RUNNER__POST__INIT;
+    post.task = task;
+    post.notice = (Spate__Notice *)notice;
+    pthread_mutex_lock(&herald->lock);
+    *ARRAY_PUSH(herald->left_posts, herald->left_post_count) = protobuf_copy(&post.base);
+    pthread_mutex_unlock(&herald->lock);
+}
+
 void herald_leave_failure(struct herald *herald, Spate__FromRunner__Failure__Kind kind,
                           const struct error *error)
 {
@@ -211,6 +225,10 @@ void herald_tell_news(struct herald *herald)
     struct task_report *reports = herald->left;
     uint32_t report_count = herald->left_count;
     bool has_failed = herald->left_failure.code; /* after which it does not change */
+    Spate__FromRunner__Post **posts = herald->left_posts;
+    uint32_t post_count = herald->left_post_count;
+    herald->left_posts = NULL;
+    herald->left_post_count = 0;
     herald->left = NULL;
     herald->left_count = 0;
     pthread_mutex_unlock(&herald->lock);
@@ -218,6 +236,11 @@ void herald_tell_news(struct herald *herald)
     for (uint32_t i = 0; i < report_count; i++)
         tell_report(herald, &reports[i]);
     free(reports);
+    for (uint32_t i = 0; i < post_count; i++) {
+        tell(herald, (Spate__FromRunner){.body_case = SPATE__FROM_RUNNER__BODY_POST, .post = posts[i]});
+        protobuf_free(posts[i]);
+    }
+    free(posts);
     if (has_failed)
         herald_tell_failure(herald, herald->left_failure_kind, herald->left_failure.message);
 }

@@ -43,6 +43,8 @@ struct herald {
     pthread_mutex_t lock; /* guards what the tasks' threads leave */
     struct task_report *left;
     uint32_t left_count;
+    Spate__FromRunner__Post **left_posts;
+    uint32_t left_post_count;
     struct error left_failure;
     Spate__FromRunner__Failure__Kind left_failure_kind;
 };
@@ -65,6 +67,7 @@ void herald_repeat(struct herald *herald);
 
 /* Safe from any thread. The loop then passes them on with herald_tell_news. */
 void herald_leave_report(struct herald *herald, struct task_report report);
+void herald_leave_post(struct herald *herald, uint32_t task, const Spate__Notice *notice);
 void herald_leave_failure(struct herald *herald, Spate__FromRunner__Failure__Kind kind,
                           const struct error *error);
 void herald_tell_news(struct herald *herald);

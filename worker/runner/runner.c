@@ -78,6 +78,13 @@ static void leave_report(void *context, uint32_t task, Spate__TaskReport__Kind k
     wake_loop(runner);
 }
 
+static void leave_post(void *context, uint32_t task, const Spate__Notice *notice)
+{
+    struct runner *runner = context;
+    herald_leave_post(&runner->herald, task, notice);
+    wake_loop(runner);
+}
+
 static void leave_failure(void *context, Spate__FromRunner__Failure__Kind kind, const struct error *error)
 {
     struct runner *runner = context;
@@ -182,6 +189,7 @@ static int boot(struct runner *runner, const Spate__Boot *settings, struct error
     struct thread_handler handler = {.keeper = runner->keeper,
                                      .context = runner,
                                      .report = leave_report,
+                                     .post = leave_post,
                                      .fail = leave_failure,
                                      .ended = wake_loop};
     runner->crew = crew_new(runner->plan, settings->worker, runner->transport, &handler);

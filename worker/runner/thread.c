@@ -43,6 +43,12 @@ static void report(void *context, Spate__TaskReport__Kind kind, uint32_t id)
     thread->handler.report(thread->handler.context, thread->id, kind, id);
 }
 
+static void post_notice(void *context, const Spate__Notice *notice)
+{
+    struct task_thread *thread = context;
+    thread->handler.post(thread->handler.context, thread->id, notice);
+}
+
 static int64_t wall_ns(void *context)
 {
     (void)context;
@@ -191,8 +197,8 @@ int task_thread_new(struct task_config config, const struct thread_handler *hand
     thread->began_ns = thread->activity_since_ns = clock_steady_ns();
     thread->activity = TASK_IDLE;
     pthread_mutex_init(&thread->lock, NULL);
-    config.host = (struct task_host){
-        thread, send_message, report, wall_ns, steady_ns, blocked_ns, pause_turn, save, saving_is_backed_up};
+    config.host = (struct task_host){thread,    send_message, report,     post_notice, wall_ns,
+                                     steady_ns, blocked_ns,   pause_turn, save,        saving_is_backed_up};
     thread->task = task_new(&config);
     return 0;
 }

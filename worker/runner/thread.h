@@ -14,6 +14,7 @@ struct thread_handler {
     void (*send)(void *send_context, struct message *message);
     void *context;
     void (*report)(void *context, uint32_t task, Spate__TaskReport__Kind kind, uint32_t id);
+    void (*post)(void *context, uint32_t task, const Spate__Notice *notice);
     void (*fail)(void *context, Spate__FromRunner__Failure__Kind kind, const struct error *error);
     void (*ended)(void *context); /* the thread can be freed without waiting */
 };

@@ -212,6 +212,7 @@ void backup_copy(struct backup *copy, const struct backup *backup)
 {
     *copy = (struct backup){.latest = checkpoint_copy(backup->latest),
                             .earlier = checkpoint_copy(backup->earlier),
+                            .board = backup->board ? protobuf_copy(&backup->board->base) : NULL,
                             .last_attempt = backup->last_attempt};
     for (size_t i = 0; i < backup->segment_count; i++) {
         struct stored_segment *segment = ARRAY_PUSH(copy->segments, copy->segment_count);
@@ -236,6 +237,7 @@ static void backup_fini(struct backup *backup)
     for (size_t i = 0; i < backup->segment_count; i++)
         buffer_fini(&backup->segments[i].bytes);
     free(backup->segments);
+    protobuf_free(backup->board);
 }
 
 void backup_free(struct backup *backup)
@@ -243,6 +245,15 @@ void backup_free(struct backup *backup)
     if (backup)
         backup_fini(backup);
     free(backup);
+}
+
+int disk_store_board(void *context, const Spate__Board *board, struct error *error)
+{
+    (void)error;
+    struct backup *stored = &((struct simulation *)context)->disk.stored;
+    protobuf_free(stored->board);
+    stored->board = protobuf_copy(&board->base);
+    return 0;
 }
 
 void disk_fini(struct disk *disk)

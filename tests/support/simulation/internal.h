@@ -90,6 +90,7 @@ struct stored_segment {
 
 struct backup {
     Spate__Checkpoint *latest, *earlier;
+    Spate__Board *board; /* or NULL */
     struct stored_segment *segments;
     size_t segment_count;
     uint32_t last_attempt;
@@ -207,6 +208,7 @@ spate_string disk_read_segment(struct simulation *simulation, uint64_t id);
 /* Leaves what a new coordinator would find, and returns the record. */
 Spate__JobRecord *disk_crash(struct simulation *simulation, bool is_power_cut);
 void backup_copy(struct backup *copy, const struct backup *backup);
+int disk_store_board(void *context, const Spate__Board *board, struct error *error);
 void disk_fini(struct disk *disk);
 
 #endif

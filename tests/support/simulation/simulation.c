@@ -99,14 +99,19 @@ int simulation_new_job(struct simulation *simulation, struct error *error)
         .answer = simulation_answer,
         .remember = has_disk ? disk_remember : NULL,
         .publish = has_disk ? disk_publish : NULL,
+        .store_board = has_disk ? disk_store_board : NULL,
     };
     /* A start from a savepoint is another run, also with the same seed. */
-    return job_new(
+    int status = job_new(
         &(struct job_config){.graph = simulation->plan->graph,
                              .host = host,
                              .seed = random_next(&simulation->random) + simulation->disk.stored.last_attempt,
                              .worker_timeout_ns = SIMULATION_WORKER_TIMEOUT_NS},
         &simulation->job, error);
+    const Spate__Board *board = simulation->disk.stored.board;
+    for (size_t i = 0; !status && board && i < board->n_notices; i++)
+        job_adopt_notice(simulation->job, board->notices[i]);
+    return status;
 }
 
 static int start_job(struct simulation *simulation, struct error *error)

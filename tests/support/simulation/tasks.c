@@ -152,6 +152,13 @@ static void report(void *context, Spate__TaskReport__Kind kind, uint32_t id)
     herald_tell_news(&task->runner->herald);
 }
 
+static void post_notice(void *context, const Spate__Notice *notice)
+{
+    struct fake_task *task = context;
+    herald_leave_post(&task->runner->herald, task->id, notice);
+    herald_tell_news(&task->runner->herald);
+}
+
 static void send_chunk(struct fake_task *task, const struct snapshot_piece *piece)
 {
     if (!task->checksum)
@@ -296,6 +303,7 @@ struct fake_task *fake_task_new(struct fake_runner *runner, const Spate__TaskPla
         .host = {.context = task,
                  .send = send_message,
                  .report = report,
+                 .post = post_notice,
                  .wall_ns = wall_ns,
                  .steady_ns = steady_ns,
                  .blocked_ns = blocked_ns,

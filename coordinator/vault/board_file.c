@@ -1,0 +1,85 @@
+#include "coordinator/vault/board_file.h"
+
+#include <errno.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "engine/base/file.h"
+#include "engine/base/memory.h"
+#include "engine/base/protobuf.h"
+
+enum {
+    BOARD_VERSION = 1,
+    MAX_FILE_BYTES = 64 << 20
+};
+
+struct header {
+    char magic[4];
+    uint32_t version;
+    uint64_t checksum;
+};
+
+#define MAGIC              \
+    {                      \
+        'S', 'P', 'B', 'D' \
+    }
+
+static int unpack(const char *path, const struct buffer *content, Spate__Board **board, struct error *error)
+{
+    struct header header = {0};
+    memcpy(&header, content->data, MIN_OF(content->size, sizeof header));
+    const uint8_t *body = (const uint8_t *)content->data + sizeof header;
+    size_t size = content->size - sizeof header;
+    bool is_board =
+        content->size >= sizeof header && memcmp(header.magic, (char[])MAGIC, sizeof header.magic) == 0;
+    if (is_board && header.version > BOARD_VERSION)
+        return error_set(error, ERROR_FAILED, "%s has version %u, and this Spate reads up to version %d",
+                         path, header.version, BOARD_VERSION);
+    if (!is_board || header.checksum != XXH3_64bits(body, size) ||
+        !(*board = spate__board__unpack(NULL, size, body)))
+        return error_set(error, ERROR_FAILED,
+                         "%s, which holds security punctuations and policies, is damaged", path);
+    return 0;
+}
+
+int board_file_read(const char *folder, Spate__Board **board, struct error *error)
+{
+    *board = NULL;
+    char *path = string_format("%s/board", folder);
+    struct buffer content = {0};
+    buffer_reserve(&content, sizeof(struct header));
+    bool is_absent = access(path, F_OK) != 0 && errno == ENOENT;
+    int status = !is_absent &&
+                 (file_read(path, MAX_FILE_BYTES, &content, error) || unpack(path, &content, board, error));
+    buffer_fini(&content);
+    free(path);
+    return status ? ERROR_FAILED : 0;
+}
+
+int board_file_write(const char *folder, const Spate__Board *board, struct error *error)
+{
+    struct header header = {MAGIC, BOARD_VERSION, 0};
+    struct buffer content = {0};
+    buffer_append(&content, &header, sizeof header);
+    protobuf_append(&content, &board->base);
+    header.checksum = XXH3_64bits(content.data + sizeof header, content.size - sizeof header);
+    memcpy(content.data, &header, sizeof header);
+    char *path = string_format("%s/board", folder), *parent = string_copy(folder);
+    *strrchr(parent, '/') = '\0';
+    int status =
+        (access(path, F_OK) != 0 && (folder_make(folder, 0700, error) || file_sync_parent(folder, error) ||
+                                     file_sync_parent(parent, error))) ||
+        file_replace(path, content.data, content.size, 0600, error);
+    buffer_fini(&content);
+    free(parent);
+    free(path);
+    return status ? ERROR_FAILED : 0;
+}
+
+int board_file_copy(const char *from, const char *to, struct error *error)
+{
+    Spate__Board *board;
+    int status = board_file_read(from, &board, error) || (board && board_file_write(to, board, error));
+    protobuf_free(board);
+    return status ? ERROR_FAILED : 0;
+}
