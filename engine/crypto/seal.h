@@ -34,9 +34,8 @@ struct spate_seal {
     uint32_t decimals;  /* of a float under hom or paillier, where the plan knows them */
     const char *field;  /* its name at the provider */
     const char *domain; /* NULL where the plan does not know it, as in a sealed file */
-    /* The file that its det or ope keys come from: the shared `secret`, or else the provider's key. Or NULL.
-     */
-    const char *secret_path;
+    /* With a `domain`: the provider's key file if its keys come from that, or NULL if from a shared `secret`. */
+    const char *key_path;
 };
 
 extern const struct spate_seal origin_seal;

@@ -19,6 +19,7 @@ enum notice_kind {
     /* These last for one attempt. */
     NOTICE_CERTIFICATE = 4, /* named after a `decrypt`: its Signed Certificate */
     NOTICE_TOKENS = 5,      /* a filter's constants under the keys of one origin */
+    NOTICE_JOIN_KEY = 6,    /* the id of a key that one input of a join has had */
 };
 
 struct notice {

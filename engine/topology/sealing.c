@@ -27,6 +27,39 @@ uint32_t plan_consumers(const spate_plan *plan, const char **names, uint32_t cap
     return count;
 }
 
+bool plan_parts_reach_consumer(const spate_plan *plan)
+{
+    const struct planner *planner = plan->planner;
+    bool has_parts[PLAN_MAX_OPERATORS] = {0};
+    has_parts[plan->declaration->index] = true;
+    for (uint32_t index = plan->declaration->index + 1; index < planner->plan.operator_count; index++) {
+        const struct declaration *reader = planner->sorted[index];
+        if (reader->input_count != 1 || !has_parts[reader->inputs->from->index] ||
+            strcmp(reader->inputs->stream, "default") != 0)
+            continue;
+        if (strcmp(reader->use, "decrypt") == 0)
+            return true;
+        has_parts[index] = strcmp(reader->use, "access") == 0 || strcmp(reader->use, "delay") == 0;
+    }
+    return false;
+}
+
+bool schema_has_origin(const spate_schema *schema)
+{
+    bool has_one = false;
+    for (uint32_t i = 0; i < schema->count; i++)
+        has_one |= field_is_origin(&schema->fields[i]);
+    return has_one;
+}
+
+bool schema_has_ciphertext(const spate_schema *schema)
+{
+    bool has_one = false;
+    for (uint32_t i = 0; i < schema->count; i++)
+        has_one |= field_is_encrypted(&schema->fields[i]);
+    return has_one;
+}
+
 int plan_refuse_scheme(spate_plan *plan, const spate_node *where, const char *action,
                        const spate_field *field, enum scheme able)
 {
@@ -79,6 +112,8 @@ static int add_to_key(spate_plan *plan, uint32_t field)
         uint32_t *key = grown_copy(arena, input->key, count, sizeof *key);
         key[input->key_count++] = input->projection ? input->projection[field] : field;
         input->key = key;
+        if (count == 0 && input->grouping != GROUPING_ALL && input->grouping != GROUPING_DIRECT)
+            input->grouping = GROUPING_KEY;
     }
     spate_field *fields = grown_copy(arena, planned->key.fields, count, sizeof *fields);
     fields[count] = planned->inputs[0].schema.fields[field];
@@ -173,6 +208,8 @@ void plan_set_parts(spate_plan *plan, const struct parts *parts)
     *kept = *parts;
     plan->declaration->lineage.parts = kept;
     plan_set_reach(plan, parts->horizon_ns);
+    if (parts->arrival == PARTS_UNMERGED)
+        plan_add_doubt(plan, (struct doubt){.horizon_ns = parts->horizon_ns});
 }
 
 void plan_add_doubt(spate_plan *plan, struct doubt doubt)

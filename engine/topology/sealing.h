@@ -12,6 +12,9 @@ int plan_add_field(spate_plan *plan, uint32_t stream, spate_field field, const s
 int plan_refuse_scheme(spate_plan *plan, const spate_node *where, const char *action,
                        const spate_field *field, enum scheme able);
 
+bool schema_has_origin(const spate_schema *schema);
+bool schema_has_ciphertext(const spate_schema *schema);
+
 /* Adds the input's origin fields to the end of the key, unless they are in it. */
 int plan_key_by_origins(spate_plan *plan) MUST_CHECK;
 
@@ -35,6 +38,7 @@ struct part_field {
     enum part_role role;
     uint32_t weight;
     const char *of;
+    bool is_count; /* so it is 0, not null, in a group of no rows */
 };
 
 struct rank_order {
@@ -50,6 +54,7 @@ struct parts {
         PARTS_BY_WATERMARK, /* each comes once; those of a group have one event time, and come before a
                                watermark above it */
         PARTS_RUNNING,      /* a part replaces the last that had its group and origin */
+        PARTS_UNMERGED,     /* they cannot be merged, so each goes on as it is; the lineage has that doubt */
     } arrival;
     bool has_empty_group; /* with no parts at all there is still one result, of no rows */
     int64_t horizon_ns;   /* how far from a part's event time its rows can be; as for a doubt */
@@ -96,6 +101,9 @@ void plan_clear_lineage(spate_plan *plan);
 /* The `decrypt` operators that this one's rows reach before any other does. Returns how many there are, and
  * lists up to `capacity`. */
 uint32_t plan_consumers(const spate_plan *plan, const char **names, uint32_t capacity);
+
+/* Whether its default stream reaches a `decrypt` with its parts intact. */
+bool plan_parts_reach_consumer(const spate_plan *plan);
 
 const char *plan_operator_name(const spate_plan *plan);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/base/suggest.h"
+#include "operators/aggregate/sealed.h"
 
 const struct aggregate_function *const aggregate_families[] = {
     basic_functions, variance_functions, distinct_functions, percentile_functions, NULL};
@@ -82,6 +83,9 @@ int aggregate_bind_call(spate_plan *plan, const spate_node *node, struct aggrega
 
     if (call->argument_count > 0) {
         aggregate->argument_type = expr_type(call->arguments[0]);
+        aggregate->argument_seal = expr_seal(call->arguments[0]);
+        if (aggregate->argument_seal)
+            return sealed_bind_call(plan, node, name, aggregate);
         function = find_function(name, 1U << aggregate->argument_type);
     }
     if (!function)

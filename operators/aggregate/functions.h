@@ -15,6 +15,9 @@ struct aggregate {
     spate_type argument_type;
     double fraction; /* of a percentile */
     size_t offset;
+    const struct spate_seal *seal, *argument_seal; /* NULL in the clear */
+    uint32_t weight; /* of a clear average that `decrypt` merges: the entry that counts its values, or 0 */
+    bool is_weight;
 };
 
 struct aggregate_value {
@@ -86,7 +89,10 @@ struct aggregate_function {
 extern const struct aggregate_function basic_functions[], variance_functions[], distinct_functions[],
     percentile_functions[];
 
-/* Those tables, ended by NULL. */
+/* For ciphertext, which sealed.c chooses by its scheme. */
+extern const struct aggregate_function sealed_extreme_functions[];
+
+/* The tables for values in the clear, ended by NULL. */
 extern const struct aggregate_function *const aggregate_families[];
 
 #endif

@@ -34,6 +34,19 @@ static inline bool window_is_timed(const struct window *window)
     return window->kind != WINDOW_NONE && window->kind != WINDOW_ROWS;
 }
 
+/* Whether a row's windows follow from its event time alone, so that two keys' results can be merged. */
+static inline bool window_ignores_other_rows(const struct window *window)
+{
+    return window->kind == WINDOW_NONE ||
+           ((window->kind == WINDOW_TUMBLE || window->kind == WINDOW_SLIDE) && window->clock == SPATE_EVENT_TIME);
+}
+
+/* How far a result's event time can be from those of its rows, or INT64_MAX. */
+static inline int64_t window_horizon(const struct window *window)
+{
+    return window->kind != WINDOW_NONE && window_ignores_other_rows(window) ? window->length : INT64_MAX;
+}
+
 /* Reads the option, which may be NULL. A time window gets the operator its `late` stream. */
 int window_plan(spate_plan *plan, const spate_node *node, struct window *window) MUST_CHECK;
 

@@ -138,7 +138,7 @@ static int plan_field(spate_plan *plan, const struct encrypt_options *options, u
                  .decimals = (uint32_t)settings.decimals,
                  .field = field->name,
                  .domain = settings.domain ? settings.domain : field->name,
-                 .secret_path = settings.secret_path ? settings.secret_path : options->key_path},
+                 .key_path = settings.secret_path ? NULL : options->key_path},
         .policy = settings.policy,
         .secret_path = settings.secret_path};
     return SPATE_OK;

@@ -6,6 +6,8 @@ static int execute_batch(spate_task *task, const spate_batch *batch)
 {
     const struct join_options *options = spate_options(task);
     struct joiner *joiner = spate_context(task);
+    if (sealed_join_check(&joiner->sealed, task, batch))
+        return SPATE_FAILED;
     const struct side *side = &options->sides[spate_input(task)];
     spate_batch *rows = batch_project(batch, side->fields, side->schema.count);
     struct arrival arrival = {.side = spate_input(task), .rows = rows};
@@ -35,6 +37,7 @@ static void cleanup(spate_task *task)
 {
     struct joiner *joiner = spate_context(task);
     pairs_fini(&joiner->pairs);
+    sealed_join_fini(&joiner->sealed);
     buffer_fini(&joiner->packed);
     spate_batch_unref(joiner->read_back);
 }

@@ -4,9 +4,11 @@
 
 #include "operators/common/stored_row.h"
 #include "operators/join/pairs.h"
+#include "operators/join/sealed.h"
 
 struct joiner {
     struct pairs pairs;
+    struct sealed_join sealed;
     bool has_ended[SIDE_COUNT];
     struct buffer packed;   /* the last result of joiner_pack */
     spate_batch *read_back; /* kept rows as columns: one unmatched row, or early ones */

@@ -1,9 +1,14 @@
 #include "operators/join/options.h"
 
+#include <stdio.h>
+
 #include "engine/base/units.h"
+#include "engine/topology/sealing.h"
+#include "engine/base/memory.h"
 #include "engine/topology/time_delay.h"
 #include "operators/common/expressions.h"
 #include "operators/common/stored_row.h"
+#include "operators/join/sealed.h"
 
 #define AT(member) .offset = offsetof(struct join_options, member)
 
@@ -128,6 +133,18 @@ static int key_part(const struct join_options *options, const struct side *side,
     return -1;
 }
 
+/* Both inputs have origins of one name, which users did not choose. */
+static const char *unused_origin_name(spate_plan *plan, const spate_schema *output)
+{
+    size_t size = sizeof ORIGIN_FIELD "_4294967295";
+    char *name = spate_plan_alloc(plan, size);
+    uint32_t number = 2;
+    do
+        snprintf(name, size, ORIGIN_FIELD "_%u", number++);
+    while (spate_schema_find(output, name) >= 0 || spate_schema_find(spate_plan_input(plan, RIGHT), name) >= 0);
+    return name;
+}
+
 /* Appends the input's fields to `output`, whose `fields` are `all`. */
 static int plan_side(spate_plan *plan, struct join_options *options, uint32_t index, spate_field *all,
                      spate_schema *output)
@@ -143,12 +160,14 @@ static int plan_side(spate_plan *plan, struct join_options *options, uint32_t in
         if (part >= 0 && index == RIGHT)
             continue;
         spate_field field = part >= 0 ? spate_plan_key(plan)->fields[part] : input->fields[i];
+        if (field_is_origin(&field) && spate_schema_find(output, field.name) >= 0)
+            field.name = unused_origin_name(plan, output);
         if (index == RIGHT && spate_schema_find(output, field.name) >= 0)
             return spate_plan_error(plan, NULL,
                                     "both inputs have a field '%s'; give one a 'prefix' in 'from', as in "
                                     "{op: %s, prefix: other_}",
                                     field.name, spate_plan_input_name(plan, RIGHT));
-        if (spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, field.name, field.type, NULL) < 0)
+        if (plan_add_field(plan, SPATE_DEFAULT_STREAM, field, NULL))
             return SPATE_FAILED;
         fields[side->schema.count++] = i;
         all[output->count++] = field;
@@ -164,14 +183,12 @@ static int plan_fields(spate_plan *plan, struct join_options *options)
     if (plan_side(plan, options, LEFT, all, &output) || plan_side(plan, options, RIGHT, all, &output))
         return SPATE_FAILED;
     const spate_node *where = options->written.where;
-    if (!where)
-        return SPATE_OK;
-    if (plan_expression(plan, where, &output, NULL, &options->condition))
+    if (where && plan_expression(plan, where, &output, NULL, &options->condition))
         return SPATE_FAILED;
-    if (!expr_settle_type(options->condition, SPATE_BOOL))
+    if (where && !expr_settle_type(options->condition, SPATE_BOOL))
         return spate_plan_error(plan, where, "'where' must be a condition, of type bool, not %s",
                                 spate_type_name(expr_type(options->condition)));
-    return SPATE_OK;
+    return sealed_join_plan(plan, options, &output);
 }
 
 /* It leaves out what kept rows can outlive a change of, such as `where` and `ttl`. */
@@ -215,5 +232,7 @@ int join_plan(spate_plan *plan, void *target)
 
 void join_release(void *target)
 {
-    expr_free(((struct join_options *)target)->condition);
+    struct join_options *options = target;
+    expr_free(options->condition);
+    free(options->pairings);
 }

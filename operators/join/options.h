@@ -32,6 +32,12 @@ struct side {
     const uint32_t *key_fields;
 };
 
+/* Encrypted fields of the two inputs that the key or `where` compares. */
+struct pairing {
+    uint32_t fields[SIDE_COUNT];
+    const char *names[SIDE_COUNT];
+};
+
 struct join_options {
     struct {
         const char *within, *table;
@@ -50,6 +56,10 @@ struct join_options {
     uint32_t key_count;
     struct side sides[SIDE_COUNT];
     struct expr *condition; /* or NULL */
+
+    const char *name;
+    struct pairing *pairings;
+    uint32_t pairing_count;
 };
 
 extern const spate_option join_option_table[];

@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <math.h>
 
+#include "engine/crypto/cipher.h"
 #include "operators/common/stored_row.h"
 
 #define SIGN_BIT (UINT64_C(1) << 63)
@@ -33,6 +34,15 @@ static void append_text(struct buffer *buffer, spate_string text)
     buffer_append(buffer, &(uint16_t){0}, sizeof(uint16_t));
 }
 
+/* One that is damaged gets the right size, so that the fields after it can be found. */
+static void append_ope(struct buffer *buffer, spate_string value)
+{
+    char bytes[OPE_BYTES] = {0};
+    if (value.size == OPE_BYTES)
+        memcpy(bytes, value.data, OPE_BYTES);
+    buffer_append(buffer, bytes, OPE_BYTES);
+}
+
 static void append_field(struct buffer *buffer, struct sort_field by, const spate_batch *batch, uint32_t row)
 {
     const spate_column *column = batch->columns[by.field];
@@ -40,6 +50,10 @@ static void append_field(struct buffer *buffer, struct sort_field by, const spat
     buffer_append_byte(buffer, (char)is_null);
     if (is_null)
         return;
+    if (by.is_ope) {
+        append_ope(buffer, spate_column_string(column, row));
+        return;
+    }
     size_t start = buffer->size;
     if (spate_type_has_text(column->type))
         append_text(buffer, spate_column_string(column, row));
@@ -83,4 +97,40 @@ const struct contender *contender_complete(struct buffer *buffer, const struct t
     contender->row_at = row_at;
     contender->size = size_so_far(buffer);
     return contender;
+}
+
+static size_t value_size(struct sort_field by, const char *value)
+{
+    if (by.is_ope)
+        return OPE_BYTES;
+    if (!spate_type_has_text(by.type))
+        return by.type == SPATE_BOOL ? 1 : sizeof(uint64_t);
+    char zero = by.is_descending ? (char)~0 : 0;
+    size_t size = 0;
+    while (value[size] != zero || value[size + 1] != zero)
+        size++;
+    return size + 2;
+}
+
+int contender_compare_ope_scores(const struct top_options *options, const struct contender *a,
+                                 const struct contender *b)
+{
+    size_t at = 0;
+    for (const struct sort_field *by = options->order; by < options->order + options->by_count; by++) {
+        if (a->bytes[at] != b->bytes[at])
+            return a->bytes[at] - b->bytes[at];
+        if (a->bytes[at++])
+            continue;
+        const char *one = a->bytes + at, *other = b->bytes + at;
+        size_t size = value_size(*by, one);
+        int order = by->is_ope ? ope_compare((spate_string){one, size}, (spate_string){other, size}) : OPE_INCOMPARABLE;
+        if (order == OPE_INCOMPARABLE)
+            order = memcmp(one, other, MIN_OF(size, b->score_size - at));
+        else if (by->is_descending)
+            order = -order;
+        if (order)
+            return order;
+        at += size;
+    }
+    return 0;
 }

@@ -14,6 +14,8 @@ enum top_emit {
 struct sort_field {
     uint32_t field;
     bool is_descending;
+    bool is_ope;
+    spate_type type;
 };
 
 struct top_options {
@@ -28,6 +30,8 @@ struct top_options {
     uint32_t width;           /* of the input */
     struct sort_field *order; /* every field of the input: those of `by`, then the rest to break ties */
     uint32_t by_count;
+    bool has_ope;     /* in `by`, so scores do not compare as bytes */
+    bool forces_ties; /* `keeps_ties` was set since ciphertext cannot break them */
 };
 
 extern const spate_option top_option_table[];

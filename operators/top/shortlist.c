@@ -18,19 +18,19 @@ void ranking_gather(spate_task *task, struct ranking *ranking, const struct shor
     }
 }
 
-static int compare_items(const void *a, const void *b)
+static int compare_items(const void *a, const void *b, void *options)
 {
-    return contender_compare(*(const struct contender *const *)a, *(const struct contender *const *)b);
+    return contender_compare(options, *(const struct contender *const *)a, *(const struct contender *const *)b);
 }
 
 void ranking_settle(struct ranking *ranking, const struct top_options *options)
 {
     if (ranking->count > 1)
-        qsort(ranking->items, ranking->count, sizeof(struct contender *), compare_items);
+        qsort_r(ranking->items, ranking->count, sizeof(struct contender *), compare_items, (void *)options);
     size_t kept = MIN_OF(ranking->count, (size_t)options->n);
     /* Under `emit: each` the rows that tie have gone out, and only the first n decide the ranks to come. */
     while (options->keeps_ties && options->emit != TOP_EMIT_EACH && kept < ranking->count &&
-           contender_compare_scores(ranking->items[kept - 1], ranking->items[kept]) == 0)
+           contender_compare_scores(options, ranking->items[kept - 1], ranking->items[kept]) == 0)
         kept++;
     ranking->count = kept;
 }
@@ -50,8 +50,8 @@ static int cut(spate_task *task, struct shortlist *shortlist, struct shortlist *
     size_t count = ranking->count;
     ranking->count = ranking->copies.size = 0;
     if (count > TOP_MAX_TIED_ROWS)
-        return spate_give_up(task, "more than %d rows tie; add a field to 'by', or turn 'ties' off",
-                             TOP_MAX_TIED_ROWS);
+        return spate_give_up(task, "more than %d rows tie; add a field to 'by'%s",
+                             TOP_MAX_TIED_ROWS, options->forces_ties ? ", since ciphertext cannot break ties" : ", or turn 'ties' off");
     if (count > 0) {
         const struct contender *worst = ranking->items[count - 1];
         memcpy(shortlist->bar, worst->bytes, MIN_OF(worst->score_size, sizeof shortlist->bar));
@@ -80,13 +80,14 @@ bool shortlist_excludes(spate_task *task, const struct shortlist *shortlist,
 {
     if (!shortlist->kept)
         return false;
+    const struct top_options *options = spate_options(task);
     int order =
         memcmp(contender->bytes, shortlist->bar, MIN_OF(contender->score_size, sizeof shortlist->bar));
-    if (order != 0 || contender->score_size <= sizeof shortlist->bar)
+    if (!options->has_ope && (order != 0 || contender->score_size <= sizeof shortlist->bar))
         return order > 0;
     spate_cursor first = {0};
     return spate_list_next(task, &shortlist->contenders, &first) &&
-           contender_compare_scores(contender, contender_at(&first)) > 0;
+           contender_compare_scores(options, contender, contender_at(&first)) > 0;
 }
 
 int shortlist_add(spate_task *task, struct shortlist *shortlist, const struct contender *contender,
@@ -114,7 +115,7 @@ int64_t shortlist_rank(spate_task *task, const struct shortlist *shortlist, cons
     const struct top_options *options = spate_options(task);
     int64_t rank = 1;
     for (spate_cursor at = {0}; rank <= options->n && spate_list_next(task, &shortlist->contenders, &at);)
-        rank += options->keeps_ties ? contender_compare_scores(contender_at(&at), contender) < 0
-                                    : contender_compare(contender_at(&at), contender) <= 0;
+        rank += options->keeps_ties ? contender_compare_scores(options, contender_at(&at), contender) < 0
+                                    : contender_compare(options, contender_at(&at), contender) <= 0;
     return rank;
 }
