@@ -116,6 +116,7 @@ struct term *build_field(struct compiler *compiler, uint32_t field)
     struct term *term = term_new(compiler, compiler->scope->schema->fields[field].type);
     term->method.evaluate = evaluate_field;
     term->field = field;
+    term->seal = compiler->scope->schema->fields[field].seal;
     compiler->expr->reads[field] = true;
     return term;
 }

@@ -47,6 +47,7 @@ struct method {
 };
 
 struct term {
+    const struct spate_seal *seal; /* of a bare field, or NULL */
     struct method method;
     spate_type type;
     bool untyped; /* a null that takes the type that its place asks for */

@@ -133,6 +133,11 @@ spate_type expr_type(const struct expr *expr)
     return expr->root->type;
 }
 
+const struct spate_seal *expr_seal(const struct expr *expr)
+{
+    return expr->root->seal;
+}
+
 bool expr_settle_type(struct expr *expr, spate_type type)
 {
     if (expr->root->untyped)

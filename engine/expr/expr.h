@@ -38,6 +38,9 @@ void expr_free(struct expr *expr); /* accepts NULL */
 
 spate_type expr_type(const struct expr *expr);
 
+/* NULL unless it is a bare sealed field. */
+const struct spate_seal *expr_seal(const struct expr *expr);
+
 /* Whether the result may be used as `type`. A bare null, which otherwise counts as a string, becomes one. */
 bool expr_settle_type(struct expr *expr, spate_type type);
 

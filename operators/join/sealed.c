@@ -14,7 +14,8 @@ static int64_t horizon_of(const struct join_options *options)
 {
     if (options->method == JOIN_WINDOW)
         return window_horizon(&options->window);
-    return options->method == JOIN_WITHIN && options->clock == SPATE_EVENT_TIME ? options->reach_ns : INT64_MAX;
+    return options->method == JOIN_WITHIN && options->clock == SPATE_EVENT_TIME ? options->reach_ns
+                                                                                : INT64_MAX;
 }
 
 /* Two `secret` files may be copies of one, which only their punctuations can show. */
@@ -24,20 +25,22 @@ static int check_can_share(spate_plan *plan, const spate_field *left, const spat
     if (!one->domain || !other->domain)
         return SPATE_OK;
     if (strcmp(one->domain, other->domain) != 0)
-        return spate_plan_error(plan, NULL,
-                                "'%s' and '%s' are encrypted in the domains '%s' and '%s', so they would never "
-                                "match; give both one 'domain', which reveals across both fields %s",
-                                left->name, right->name, one->domain, other->domain, scheme_leakage(one->scheme));
+        return spate_plan_error(
+            plan, NULL,
+            "'%s' and '%s' are encrypted in the domains '%s' and '%s', so they would never "
+            "match; give both one 'domain', which reveals across both fields %s",
+            left->name, right->name, one->domain, other->domain, scheme_leakage(one->scheme));
     if (!one->key_path && !other->key_path)
         return SPATE_OK;
     if (one->key_path && other->key_path && strcmp(one->key_path, other->key_path) == 0)
         return SPATE_OK;
-    return spate_plan_error(plan, NULL,
-                            "'%s' of '%s' and '%s' of '%s' have keys from different secrets, so they would never "
-                            "match; give both one 'secret' from `spate keys domain`, which reveals across both "
-                            "providers %s",
-                            left->name, spate_plan_input_name(plan, LEFT), right->name,
-                            spate_plan_input_name(plan, RIGHT), scheme_leakage(one->scheme));
+    return spate_plan_error(
+        plan, NULL,
+        "'%s' of '%s' and '%s' of '%s' have keys from different secrets, so they would never "
+        "match; give both one 'secret' from `spate keys domain`, which reveals across both "
+        "providers %s",
+        left->name, spate_plan_input_name(plan, LEFT), right->name, spate_plan_input_name(plan, RIGHT),
+        scheme_leakage(one->scheme));
 }
 
 static int add_pairing(spate_plan *plan, struct join_options *options, uint32_t left, uint32_t right)
@@ -46,7 +49,8 @@ static int add_pairing(spate_plan *plan, struct join_options *options, uint32_t 
     const spate_field *other = &spate_plan_input(plan, RIGHT)->fields[right];
     if (!field_is_encrypted(one) || !field_is_encrypted(other))
         return SPATE_OK;
-    *ARRAY_PUSH(options->pairings, options->pairing_count) = (struct pairing){{left, right}, {one->name, other->name}};
+    *ARRAY_PUSH(options->pairings, options->pairing_count) =
+        (struct pairing){{left, right}, {one->name, other->name}};
     plan_add_doubt(plan, (struct doubt){.domain_field = one->seal,
                                         .other_field = other->seal,
                                         .horizon_ns = horizon_of(options)});
@@ -64,7 +68,8 @@ int sealed_join_plan(spate_plan *plan, struct join_options *options, const spate
     }
     for (uint32_t i = 0; options->condition && i < left->schema.count; i++) {
         for (uint32_t j = 0; output->fields[i].seal && j < right->schema.count; j++) {
-            if (expr_reads_field(options->condition, i) && expr_reads_field(options->condition, right->first_output + j) &&
+            if (expr_reads_field(options->condition, i) &&
+                expr_reads_field(options->condition, right->first_output + j) &&
                 field_types_equal(&output->fields[i], &right->schema.fields[j]) &&
                 add_pairing(plan, options, left->fields[i], right->fields[j]))
                 return SPATE_FAILED;
@@ -93,7 +98,8 @@ static uint64_t key_id_in(const struct punctuation *punctuation, struct announce
 }
 
 /* Under any policy versions. */
-static bool streams_share_key(const struct ledger *ledger, struct announced_key one, struct announced_key other)
+static bool streams_share_key(const struct ledger *ledger, struct announced_key one,
+                              struct announced_key other)
 {
     for (size_t i = 0; i < ledger->count; i++) {
         uint64_t id = key_id_in(ledger->punctuations[i], one);
@@ -106,7 +112,7 @@ static bool streams_share_key(const struct ledger *ledger, struct announced_key 
 }
 
 static int check_keys(struct sealed_join *join, spate_task *task, const struct pairing *pairing,
-                      const uint64_t ids[SIDE_COUNT])
+                      const uint64_t ids[SIDE_COUNT], bool is_newest)
 {
     struct announced_key keys[SIDE_COUNT];
     for (uint32_t side = 0; side < SIDE_COUNT; side++)
@@ -114,16 +120,19 @@ static int check_keys(struct sealed_join *join, spate_task *task, const struct p
     if (ids[LEFT] == ids[RIGHT] || !keys[LEFT].field || !keys[RIGHT].field)
         return SPATE_OK;
     ledger_update(&join->ledger, task);
-    const Spate__Punctuation *left = keys[LEFT].punctuation->content, *right = keys[RIGHT].punctuation->content;
+    const Spate__Punctuation *left = keys[LEFT].punctuation->content,
+                             *right = keys[RIGHT].punctuation->content;
     if (!streams_share_key(&join->ledger, keys[LEFT], keys[RIGHT]))
-        return spate_give_up(task,
-                             "'%s' of %s/%s and '%s' of %s/%s share no key, so their rows would never match; both "
-                             "need one 'domain', policy and policy version, and across providers one 'secret'",
-                             pairing->names[LEFT], left->provider, left->stream, pairing->names[RIGHT],
-                             right->provider, right->stream);
-    spate_log(task, SPATE_WARN, "'%s' of %s/%s under policy version %u cannot match '%s' of %s/%s under version %u",
-              pairing->names[LEFT], left->provider, left->stream, left->version, pairing->names[RIGHT],
-              right->provider, right->stream, right->version);
+        return spate_give_up(
+            task,
+            "'%s' of %s/%s and '%s' of %s/%s share no key, so their rows would never match; both "
+            "need one 'domain', policy and policy version, and across providers one 'secret'",
+            pairing->names[LEFT], left->provider, left->stream, pairing->names[RIGHT], right->provider,
+            right->stream);
+    if (is_newest)
+        spate_log(task, "'%s' of %s/%s under policy version %u cannot match '%s' of %s/%s under version %u",
+                  pairing->names[LEFT], left->provider, left->stream, left->version, pairing->names[RIGHT],
+                  right->provider, right->stream, right->version);
     return SPATE_OK;
 }
 
@@ -137,14 +146,14 @@ static int compare_with_other_side(struct sealed_join *join, spate_task *task, s
     size_t size = (size_t)snprintf(others, sizeof others, "%s/%u/%u/", options->name, key.pairing, !key.side);
     if (board_post(task, &(struct notice){NOTICE_JOIN_KEY, name, spate_bytes(&key.id, sizeof key.id)}))
         return SPATE_FAILED;
-    for (uint32_t i = 0; i < board_count(task); i++) {
+    for (uint32_t i = board_count(task), found = 0; i-- > 0;) {
         const struct notice *notice = board_at(task, i);
         if (notice->kind != NOTICE_JOIN_KEY || strncmp(notice->name, others, size) != 0)
             continue;
         uint64_t ids[SIDE_COUNT];
         ids[key.side] = key.id;
         ids[!key.side] = ciphertext_key_id(notice->content);
-        if (check_keys(join, task, &options->pairings[key.pairing], ids))
+        if (check_keys(join, task, &options->pairings[key.pairing], ids, found++ == 0))
             return SPATE_FAILED;
     }
     return SPATE_OK;
@@ -153,7 +162,8 @@ static int compare_with_other_side(struct sealed_join *join, spate_task *task, s
 static int note_key(struct sealed_join *join, spate_task *task, struct seen_key key)
 {
     for (size_t i = join->seen_count; i-- > 0;) {
-        if (join->seen[i].id == key.id && join->seen[i].side == key.side && join->seen[i].pairing == key.pairing)
+        if (join->seen[i].id == key.id && join->seen[i].side == key.side &&
+            join->seen[i].pairing == key.pairing)
             return SPATE_OK;
     }
     /* A damaged value matches nothing, and must not fill the board. */
@@ -171,7 +181,8 @@ int sealed_join_check(struct sealed_join *join, spate_task *task, const spate_ba
         struct seen_key key = {.pairing = i, .side = spate_input(task)};
         const spate_column *column = batch->columns[options->pairings[i].fields[key.side]];
         for (uint32_t row = 0; row < batch->rows; row++) {
-            uint64_t id = spate_column_is_null(column, row) ? 0 : ciphertext_key_id(spate_column_string(column, row));
+            uint64_t id =
+                spate_column_is_null(column, row) ? 0 : ciphertext_key_id(spate_column_string(column, row));
             if (id == 0 || id == key.id)
                 continue;
             key.id = id;
