@@ -8,6 +8,11 @@ const char *plan_operator_name(const spate_plan *plan)
     return plan->planned->name;
 }
 
+const char *plan_node_path(spate_plan *plan, const spate_node *node)
+{
+    return node_path(node, &plan->planner->arena);
+}
+
 uint32_t plan_consumers(const spate_plan *plan, const char **names, uint32_t capacity)
 {
     const struct planner *planner = plan->planner;

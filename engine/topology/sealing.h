@@ -107,6 +107,9 @@ bool plan_parts_reach_consumer(const spate_plan *plan);
 
 const char *plan_operator_name(const spate_plan *plan);
 
+/* A text node as SPATE_OPTION_PATH would store it. */
+const char *plan_node_path(spate_plan *plan, const spate_node *node);
+
 /* Whether a spout upstream takes event time from a field of this name. */
 bool plan_is_time_field(const spate_plan *plan, const char *name);
 

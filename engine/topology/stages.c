@@ -8,7 +8,7 @@ static bool chains_to_its_input(const struct planner *planner, const struct decl
                                 const Spate__Graph *graph)
 {
     if (declaration->input_count != 1 || declaration->parallelism != 0 || declaration->place ||
-        declaration->link_node)
+        declaration->link_node || strcmp(declaration->use, "decrypt") == 0)
         return false;
     const struct declared_input *input = &declaration->inputs[0];
     if (input->spread.key || input->spread.grouping != GROUPING_UNSET || input->link_node)
