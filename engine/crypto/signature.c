@@ -1,21 +1,14 @@
 /* Ed25519 and HKDF, from OpenSSL. */
 #include <openssl/evp.h>
 #include <openssl/kdf.h>
-#include <stdlib.h>
 
 #include "engine/base/protobuf.h"
 #include "engine/crypto/keys.h"
+#include "engine/crypto/require.h"
 
 enum {
     SIGNATURE_BYTES = 64
 };
-
-/* These calls fail only for want of memory, or of the algorithms. */
-static void require(bool has_worked)
-{
-    if (!has_worked)
-        abort();
-}
 
 static void append_covered(struct buffer *covered, const ProtobufCMessageDescriptor *type,
                            ProtobufCBinaryData content)

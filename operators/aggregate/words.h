@@ -1,12 +1,11 @@
-/* A growing array of 64-bit words in a block of the current key, and floats as words that sort as they do. */
+/* A growing array of 64-bit words in a block of the current key. */
 #ifndef OPERATORS_AGGREGATE_WORDS_H
 #define OPERATORS_AGGREGATE_WORDS_H
 
-#include <math.h>
 #include <spate.h>
-#include <string.h>
 
 #include "engine/base/common.h"
+#include "engine/data/ordered_word.h"
 
 /* Zero is empty. */
 struct words {
@@ -24,24 +23,5 @@ void words_clear(spate_task *task, struct words *words);
 
 /* The place of the first of some sorted words that is not below `word`. */
 uint32_t words_search(const uint64_t *sorted, uint32_t count, uint64_t word);
-
-#define SIGN_BIT (UINT64_C(1) << 63)
-
-/* Both zeros give one word, and every NaN the highest. */
-static inline uint64_t word_of_float(double value)
-{
-    uint64_t bits;
-    value = value == 0 ? 0 : value;
-    memcpy(&bits, &value, sizeof bits);
-    return isnan(value) ? UINT64_MAX : bits & SIGN_BIT ? ~bits : bits | SIGN_BIT;
-}
-
-static inline double float_of_word(uint64_t word)
-{
-    uint64_t bits = word & SIGN_BIT ? word & ~SIGN_BIT : ~word;
-    double value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
 
 #endif
