@@ -69,7 +69,8 @@ fp12 fp12_multiply(const fp12 *one, const fp12 *other)
 
 fp12 fp12_conjugate(const fp12 *value)
 {
-    return (fp12){value->even, fp6_subtract((fp6){0}, value->odd)};
+    static const fp6 zero;
+    return (fp12){value->even, fp6_subtract(zero, value->odd)};
 }
 
 fp12 fp12_invert(const fp12 *value)
