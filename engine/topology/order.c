@@ -77,6 +77,8 @@ int declarations_sort(struct planner *planner)
     uint32_t count = planner->plan.operator_count;
     struct sorter sorter = {.planner = planner, .trail = memory_new(count, sizeof *sorter.trail)};
     planner->sorted = arena_new(&planner->arena, count, sizeof *planner->sorted);
+    for (uint32_t i = 0; i < count; i++)
+        planner->declarations[i].mark = UNSORTED;
     int status = 0;
     for (uint32_t i = 0; i < count && status == 0; i++)
         status = visit(&sorter, &planner->declarations[i], 0);

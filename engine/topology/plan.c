@@ -165,9 +165,10 @@ static int declare_operators(struct planner *planner, const spate_node *map)
         return node_error(map->keys[PLAN_MAX_OPERATORS], planner->error,
                           "a topology has at most %d operators", PLAN_MAX_OPERATORS);
     planner->plan.operator_count = map->count;
+    uint32_t room = MIN_OF(map->count + gates_most_needed(map), PLAN_MAX_OPERATORS);
     planner->plan.operators = planner->operators =
-        arena_new(&planner->arena, map->count, sizeof *planner->operators);
-    planner->declarations = arena_new(&planner->arena, map->count, sizeof *planner->declarations);
+        arena_new(&planner->arena, room, sizeof *planner->operators);
+    planner->declarations = arena_new(&planner->arena, room, sizeof *planner->declarations);
     for (uint32_t i = 0; i < map->count; i++)
         planner->declarations[i] = (struct declaration){.name = map->keys[i], .body = map->items[i]};
     return 0;
@@ -176,6 +177,7 @@ static int declare_operators(struct planner *planner, const spate_node *map)
 /* Says after the error's "FILE:LINE: " which operator it is about, and hides secrets in the rest. */
 static int blame_operator(struct planner *planner, const struct declaration *declaration)
 {
+    declaration = declaration->guarded ? declaration->guarded : declaration;
     struct error cause = *planner->error;
     char *text = cause.message + strnlen(cause.message, strlen(declaration->name->file));
     text += strspn(text, ":0123456789");
@@ -199,7 +201,14 @@ static int build(struct planner *planner)
         if (declaration_read(planner, declaration) != 0 || declarations_link(planner, declaration) != 0)
             return blame_operator(planner, declaration);
     }
+    /* A cycle is found before there are gates in it. */
     if (declarations_sort(planner) != 0)
+        return ERROR_INVALID;
+    for (uint32_t i = 0; i < operators->count; i++) {
+        if (gates_insert(planner, &planner->declarations[i]) != 0)
+            return blame_operator(planner, &planner->declarations[i]);
+    }
+    if (planner->plan.operator_count > operators->count && declarations_sort(planner) != 0)
         return ERROR_INVALID;
     for (uint32_t i = 0; i < planner->plan.operator_count; i++) {
         if (operator_plan(planner, planner->sorted[i]) != 0)

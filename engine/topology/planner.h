@@ -49,6 +49,7 @@ struct declaration {
     uint32_t scale_maximum;      /* by the built-in defaults; 0 without a `scale` */
     uint32_t input_count;
     struct declared_input *inputs;
+    const struct declaration *guarded; /* NULL unless the planner added it, as a gate of this `decrypt` */
 
     enum {
         UNSORTED,
@@ -97,11 +98,15 @@ static inline struct planner *planner_of(const struct plan *plan)
 bool plan_name_is_valid(const char *name, bool allows_dots);
 #define PLAN_NAME_RULE "1 to 64 ASCII letters, digits, '_' and '-', and does not start with '-'"
 
+/* How many declarations gates_insert can add to those of this map. */
+uint32_t gates_most_needed(const spate_node *operators);
+
 /* The steps, in order. Each leaves its error in planner->error. */
 int declaration_read(struct planner *planner, struct declaration *declaration) MUST_CHECK;
 int declaration_read_scale(struct planner *planner, struct declaration *declaration) MUST_CHECK;
 int declarations_link(struct planner *planner, struct declaration *declaration) MUST_CHECK;
 int declarations_sort(struct planner *planner) MUST_CHECK;
+int gates_insert(struct planner *planner, struct declaration *declaration) MUST_CHECK; /* then sort again */
 int inputs_bind(struct planner *planner, const struct declaration *declaration) MUST_CHECK;
 int operator_plan(struct planner *planner, struct declaration *declaration) MUST_CHECK;
 void tables_settle(struct planner *planner);

@@ -125,7 +125,7 @@ int opener_open(spate_task *task, struct opener *opener, struct consumer *consum
 {
     const struct decrypt_options *options = spate_options(task);
     struct step step = {task, opener, consumer, batch, options};
-    consumer_update(consumer, task);
+    opener->sealed = batch;
     memset(opener->fates, ROW_GOOD, batch->rows);
     opener->rejected_count = 0;
     opener->opened = spate_batch_new(batch->width, batch->rows);

@@ -14,6 +14,7 @@ enum row_fate {
 /* It is large: keep it on the heap. Zero is empty. */
 struct opener {
     /* Of the last batch. */
+    const spate_batch *sealed;
     spate_batch *opened; /* with the fields of the options' `opened` */
     uint8_t fates[SPATE_BATCH_ROWS];
     uint32_t rejected_count;
@@ -23,6 +24,7 @@ struct opener {
     bool has_warned[SPATE_MAX_FIELDS];
 };
 
+/* After consumer_update. */
 int opener_open(spate_task *task, struct opener *opener, struct consumer *consumer,
                 const spate_batch *batch) MUST_CHECK;
 
@@ -30,12 +32,10 @@ int opener_open(spate_task *task, struct opener *opener, struct consumer *consum
 void opener_release(struct opener *opener);
 
 /* For a row that is good. */
-static inline bool opener_denied(const struct opener *opener, const spate_batch *batch, uint32_t field,
-                                 uint32_t row, const struct decrypt_options *options)
+static inline bool opener_denied(const struct opener *opener, uint32_t field, uint32_t row)
 {
-    const struct spate_seal *seal = options->input->fields[field].seal;
-    return seal && spate_column_is_null(opener->opened->columns[field], row) &&
-           !spate_column_is_null(batch->columns[field], row);
+    return spate_column_is_null(opener->opened->columns[field], row) &&
+           !spate_column_is_null(opener->sealed->columns[field], row);
 }
 
 #endif
