@@ -1,5 +1,6 @@
 #include "cli/shared/submission.h"
 
+#include "engine/topology/queries.h"
 #include "operators/builtins.h"
 
 int submission_init(struct submission *submission, const char *path, const struct word_list *definitions,
@@ -14,7 +15,8 @@ int submission_init(struct submission *submission, const char *path, const struc
     status = plan_new(submission->source, &environment, &submission->plan, error);
     if (status)
         goto free_source;
-    if (!runs_here && (status = source_attach_libraries(submission->source, submission->plan, error)))
+    if (!runs_here && ((status = source_hide_constants(submission->source, submission->plan, error)) ||
+                       (status = source_attach_libraries(submission->source, submission->plan, error))))
         goto free_plan;
     submission->target.name = submission->plan->graph->name;
     submission->request.source = submission->source;

@@ -69,7 +69,9 @@ static void start_runner(void *context, const char *seat, uint32_t attempt)
     Spate__RunnerId id = runner_id(topology, seat, attempt);
     Spate__ToWorker__Start start = SPATE__TO_WORKER__START__INIT;
     start.runner = &id;
-    start.source = topology->source;
+    Spate__Source shipped = *topology->source;
+    shipped.n_constants = 0;
+    start.source = &shipped;
     if (topology->core->config.infrastructure)
         apply_config(topology, seat, &start);
     Spate__ToWorker message = SPATE__TO_WORKER__INIT;

@@ -36,6 +36,7 @@ int topology_add(struct core *core, Spate__Source *source, Spate__Graph *graph, 
                                   .graph = graph,
                                   .submitted = core->now};
     struct job_config config = {.graph = graph,
+                                .source = source,
                                 .host = runners_host(topology),
                                 .seed = random_next(&core->random),
                                 .worker_timeout_ns = core->config.worker_timeout_ns,

@@ -133,19 +133,33 @@ void board_describe(struct job *job, Spate__Layout *layout)
     }
 }
 
+static void add_constants(const struct job *job, uint32_t stage, Spate__Order *order)
+{
+    const Spate__Source *source = job->board.source;
+    for (size_t i = 0; source && i < source->n_constants; i++) {
+        uint32_t consumer;
+        if (graph_find_operator(job->graph, source->constants[i]->consumer, &consumer, NULL) == 0 &&
+            job->graph->operators[consumer]->stage == stage)
+            *ARRAY_PUSH(order->constants, order->n_constants) = source->constants[i];
+    }
+}
+
 static void notify(struct job *job, struct job_task *task, uint32_t settled_count)
 {
     struct board_reader *reader = &task->board;
     const Spate__Board *content = &job->board.content;
-    order_task(job, task,
-               (Spate__Order){.kind = SPATE__ORDER__KIND__NOTIFY,
-                              .has_first_notice = true,
-                              .first_notice = reader->sent_count,
-                              .notices = content->notices + reader->sent_count,
-                              .n_notices = content->n_notices - reader->sent_count,
-                              .has_settled_count = true,
-                              .settled_count = settled_count},
-               0);
+    Spate__Order order = {.kind = SPATE__ORDER__KIND__NOTIFY,
+                          .has_first_notice = true,
+                          .first_notice = reader->sent_count,
+                          .notices = content->n_notices ? content->notices + reader->sent_count : NULL,
+                          .n_notices = content->n_notices - reader->sent_count,
+                          .has_settled_count = true,
+                          .settled_count = settled_count};
+    if (!reader->has_constants)
+        add_constants(job, task->stage, &order);
+    order_task(job, task, order, 0);
+    free(order.constants);
+    reader->has_constants = true;
     reader->sent_count = (uint32_t)content->n_notices;
     if (reader->awaited_count <= settled_count)
         reader->awaited_count = 0;
@@ -196,7 +210,7 @@ void board_advance(struct job *job)
     for (uint32_t id = 0; id < job->task_id_count; id++) {
         struct job_task *task = job->task_of_id[id];
         if (is_listening(job, task) &&
-            (task->board.sent_count < board->content.n_notices ||
+            (task->board.sent_count < board->content.n_notices || !task->board.has_constants ||
              (task->board.awaited_count && task->board.awaited_count <= settled_count)))
             notify(job, task, settled_count);
     }

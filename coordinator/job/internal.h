@@ -75,12 +75,14 @@ struct exhaustion {
 /* How far a task has got with the board. Each count is of notices. */
 struct board_reader {
     bool exists; /* it has been in a layout */
+    bool has_constants;
     uint32_t sent_count, noted_count;
     uint32_t awaited_count; /* it waits until this many are settled; or 0 */
 };
 
 struct job_board {
     Spate__Board content;
+    const Spate__Source *source;
     size_t bytes;
     struct board_post {
         uint64_t ticket;

@@ -22,7 +22,7 @@ int job_new(const struct job_config *config, struct job **job, struct error *err
                          .never_restarts = config->never_restarts || !config->host.publish,
                          .seed = config->seed,
                          .run = random_mix(config->seed),
-                         .board.content = SPATE__BOARD__INIT,
+                         .board = {.content = SPATE__BOARD__INIT, .source = config->source},
                          .state = JOB_STARTING};
     (*job)->scaler = scaler_new((uint32_t)config->graph->n_stages);
     stages_init(*job);

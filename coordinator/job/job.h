@@ -103,6 +103,7 @@ struct job_config {
     int64_t worker_timeout_ns;                   /* runners and their links get somewhat longer */
     const struct scale_settings *scale_defaults; /* the cluster's, or NULL; copied */
     bool never_restarts;
+    const Spate__Source *source; /* for its constants; borrowed, and may be NULL */
 };
 
 /* Saved state to begin with. The checkpoints are copied. Their operators are the graph's, in the same order,

@@ -51,7 +51,9 @@ static spate_node here(const struct reader *reader)
     return (spate_node){.file = reader->file,
                         .folder = reader->folder,
                         .line = (uint32_t)reader->event.start_mark.line + 1,
-                        .column = (uint32_t)reader->event.start_mark.column + 1};
+                        .column = (uint32_t)reader->event.start_mark.column + 1,
+                        .start = reader->event.start_mark.index,
+                        .end = reader->event.end_mark.index};
 }
 
 static int add_node(struct reader *reader, const spate_node *model, unsigned depth, spate_node **result)

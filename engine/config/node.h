@@ -13,6 +13,7 @@ struct spate_node {
     const char *file;
     uint32_t line; /* from 1, as is the column */
     uint32_t column;
+    size_t start, end; /* of text, in characters of what syntax_append_as_yaml gives */
 
     const char *text;
     bool quoted;

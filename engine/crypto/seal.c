@@ -62,3 +62,18 @@ bool field_types_equal(const spate_field *one, const spate_field *other)
     return one->seal->form == other->seal->form && one->seal->scheme == other->seal->scheme &&
            one->seal->type == other->seal->type;
 }
+
+void seal_explain_refusal(const char *action, const spate_field *field, enum scheme able, struct error *error)
+{
+    error_format(error, ERROR_INVALID, "%s cannot take '%s', ", action, field->name);
+    if (field->seal->form == SEAL_ORIGIN)
+        error_append(error, "which only says who sealed the row");
+    else if (field->seal->form == SEAL_AVERAGE)
+        error_append(error, "an encrypted average; decrypt it first");
+    else if (able == SCHEME_COUNT || !scheme_takes(able, field->seal->type))
+        error_append(error, "which is %s, and no scheme allows that; decrypt it first",
+                     field_type_text(field).text);
+    else
+        error_append(error, "which is %s; %s%s allows that, and reveals %s", field_type_text(field).text,
+                     scheme_name(able), able == SCHEME_HOM ? " or paillier" : "", scheme_leakage(able));
+}

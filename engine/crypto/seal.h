@@ -4,7 +4,7 @@
 
 #include <spate.h>
 
-#include "engine/base/common.h"
+#include "engine/base/error.h"
 
 /* The numbers are stored. */
 enum scheme {
@@ -34,7 +34,8 @@ struct spate_seal {
     uint32_t decimals;  /* of a float under hom or paillier, where the plan knows them */
     const char *field;  /* its name at the provider */
     const char *domain; /* NULL where the plan does not know it, as in a sealed file */
-    /* With a `domain`: the provider's key file if its keys come from that, or NULL if from a shared `secret`. */
+    /* With a `domain`: the provider's key file if its keys come from that, or NULL if from a shared `secret`.
+     */
     const char *key_path;
 };
 
@@ -89,6 +90,11 @@ struct type_text {
 };
 
 struct type_text field_type_text(const spate_field *field);
+
+/* Says why `action` cannot take the field, and what a scheme that could would reveal; SCHEME_COUNT if none
+ * could. */
+void seal_explain_refusal(const char *action, const spate_field *field, enum scheme able,
+                          struct error *error);
 
 /* Whether their values can share a column. */
 bool field_types_equal(const spate_field *one, const spate_field *other);

@@ -146,6 +146,8 @@ static struct term *fold(struct compiler *compiler, struct term *term)
 struct term *build_term(struct compiler *compiler, struct method method, spate_type type,
                         struct term_list arguments, const void *prepared)
 {
+    if (!method.takes_ciphertext && refuses_ciphertext(compiler, "this expression", arguments))
+        return NULL;
     struct term *term = term_new(compiler, type);
     term->method = method;
     term->prepared = prepared;

@@ -5,6 +5,7 @@
 
 #include "engine/base/memory.h"
 #include "engine/expr/evaluate.h"
+#include "engine/expr/questions.h"
 
 enum {
     EXPR_MAX_STEPS = 1 << 18, /* `between` and the like evaluate an operand twice, so text is no measure */
@@ -17,6 +18,8 @@ struct expr {
     struct term *root;
     spate_column **constants;
     size_t constant_count;
+    struct expr_question *questions;
+    uint32_t question_count;
     bool reads[SPATE_MAX_FIELDS + 2]; /* generate adds two fields of its own */
 };
 
@@ -125,6 +128,17 @@ struct term *build_is_same(struct compiler *compiler, struct term *left, struct 
 /* There is a result for each condition, and then one for the rows that meet none. */
 struct term *build_case(struct compiler *compiler, struct term_list conditions, struct term_list results);
 struct term *build_coalesce(struct compiler *compiler, struct term_list operands);
+
+/* ---- Ciphertext (operations/sealed.c) ---- */
+
+bool term_is_encrypted(const struct term *term); /* accepts NULL */
+
+/* Sets the error if any of the terms is ciphertext or a placeholder. `action` begins "... cannot take". */
+bool refuses_ciphertext(struct compiler *compiler, const char *action, struct term_list terms);
+struct term *build_sealed_comparison(struct compiler *compiler, enum comparison comparison, struct term *left,
+                                     struct term *right);
+bool build_answer(struct compiler *compiler, const struct expr_question *question, struct term *constant,
+                  struct expr_answer *answer);
 
 /* ---- Functions (functions/) ---- */
 

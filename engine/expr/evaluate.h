@@ -44,6 +44,7 @@ struct method {
     bool takes_nulls;         /* otherwise a null argument makes a kernel's result null */
     bool varies;              /* constant arguments do not make it constant */
     bool lenient;             /* a row that would fail is null */
+    bool takes_ciphertext;
 };
 
 struct term {
@@ -60,6 +61,8 @@ struct term {
     const void *prepared; /* what the method worked out beforehand */
 
     /* For the compiler. */
+    spate_string written; /* all of its text, brackets too */
+    bool is_placeholder;
     uint32_t depth;
     uint64_t steps;
     bool fixed;        /* it is the same for every row, if only by always failing */

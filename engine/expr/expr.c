@@ -124,8 +124,32 @@ void expr_free(struct expr *expr)
     for (size_t i = 0; i < expr->constant_count; i++)
         spate_column_unref(expr->constants[i]);
     free(expr->constants);
+    free(expr->questions);
     arena_fini(&expr->arena);
     free(expr);
+}
+
+const char *expr_text(const struct expr *expr)
+{
+    return expr->text;
+}
+
+const struct expr_question *expr_questions(const struct expr *expr, uint32_t *count)
+{
+    *count = expr->question_count;
+    return expr->questions;
+}
+
+int expr_answer(const struct expr_question *question, const char *constant, struct expr_answer *answer,
+                struct error *error)
+{
+    if (check_text(constant, error))
+        return ERROR_INVALID;
+    struct expr_scope scope = {.schema = &(spate_schema){0}};
+    struct compiler compiler = compiler_for(constant, &scope, error);
+    bool is_answered = build_answer(&compiler, question, parse_whole(&compiler), answer);
+    expr_free(compiler.expr);
+    return is_answered ? 0 : ERROR_INVALID;
 }
 
 spate_type expr_type(const struct expr *expr)

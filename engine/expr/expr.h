@@ -29,6 +29,8 @@ struct expr_scope {
     const spate_schema *schema;
     const struct expr_random *random; /* NULL where there are no random functions */
     bool quoted;                      /* YAML took quotes off the text, which earns a hint */
+    bool asks_questions;              /* see questions.h */
+    bool has_placeholders;
 };
 
 /* An error is ERROR_INVALID, and gives the column within `text` and the cause. */
@@ -62,7 +64,8 @@ void expr_call_fini(struct expr_call *call);
 
 /* The evaluation of any number of expressions over one batch. Set `now` and zero the rest. */
 struct expr_run {
-    int64_t now; /* what now() gives */
+    int64_t now;                /* what now() gives */
+    struct expr_tokens *tokens; /* set it too where there are questions */
     uint32_t failed_count;
     uint64_t failed[SPATE_BATCH_ROWS / 64];
     char (*reasons)[EXPR_REASON_BYTES]; /* by row: the first reason why a failed row failed */

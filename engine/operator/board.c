@@ -27,14 +27,36 @@ uint32_t chain_notice_count(const struct chain *chain)
     return chain->board.count;
 }
 
+void chain_take_constants(struct chain *chain, Spate__Constants *const *constants, size_t count)
+{
+    struct board *board = &chain->board;
+    for (size_t i = board->constant_count; i < count; i++)
+        *ARRAY_PUSH(board->constants, board->constant_count) = protobuf_copy(&constants[i]->base);
+}
+
+const Spate__Constants *board_constants(const spate_task *task, const char *filter)
+{
+    const struct board *board = &task->chain->board;
+    for (uint32_t i = 0; i < board->constant_count; i++) {
+        if (strcmp(board->constants[i]->filter, filter) == 0)
+            return board->constants[i];
+    }
+    return NULL;
+}
+
+static uint32_t news_count(const struct board *board)
+{
+    return board->count + board->constant_count;
+}
+
 bool chain_run_watchers(struct chain *chain)
 {
     bool has_run = false;
     for (spate_task *task = chain->members;
          task < chain->members + chain->member_count && !chain_error(chain); task++) {
-        if (!task->watch_board || task->watched_count == chain->board.count)
+        if (!task->watch_board || task->watched_count == news_count(&chain->board))
             continue;
-        task->watched_count = chain->board.count;
+        task->watched_count = news_count(&chain->board);
         task->phase = MEMBER_SILENT;
         spate_task *outer = member_enter(task);
         member_leave(task, outer, "board", task->watch_board(task));
@@ -50,6 +72,9 @@ void board_fini(struct board *board)
         protobuf_free(board->entries[i]->message);
         free(board->entries[i]);
     }
+    for (uint32_t i = 0; i < board->constant_count; i++)
+        protobuf_free(board->constants[i]);
+    free(board->constants);
     free(board->entries);
 }
 

@@ -7,6 +7,7 @@
 #include <spate.h>
 
 #include "engine/base/common.h"
+#include "proto/topology.pb-c.h"
 
 /* The numbers are stored. */
 enum notice_kind {
@@ -42,6 +43,10 @@ const struct notice *board_find(const spate_task *task, enum notice_kind kind,
 
 /* Blocks, as back-pressure does, until there is such a notice. NULL when the task is being stopped. */
 const struct notice *board_await(spate_task *task, enum notice_kind kind, const char *name);
+
+/* For a consumer: the constants that were taken out of its filter, or NULL until they have come. Only its own
+ * tasks get them, and their coming counts as growth of the board. */
+const Spate__Constants *board_constants(const spate_task *task, const char *filter);
 
 /* In `prepare`. The callback runs once the task has started, and then whenever the board has grown, between
  * other callbacks: also while the task is idle, paused or waiting for a barrier. It may post but not emit. */

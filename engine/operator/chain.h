@@ -82,6 +82,7 @@ int chain_apply_changes(struct chain *chain);
  * that watch the board, if it has grown, and returns whether it did. */
 void chain_take_notices(struct chain *chain, uint32_t first, Spate__Notice *const *notices, size_t count,
                         uint32_t settled_count);
+void chain_take_constants(struct chain *chain, Spate__Constants *const *constants, size_t count);
 bool chain_run_watchers(struct chain *chain);
 uint32_t chain_notice_count(const struct chain *chain);
 

@@ -174,6 +174,8 @@ struct live_changes {
 struct board {
     struct board_entry **entries;
     uint32_t count, settled_count;
+    Spate__Constants **constants;
+    uint32_t constant_count;
     bool must_post_again; /* a new coordinator knows of no post */
 };
 

@@ -145,6 +145,7 @@ static void take_notices(struct task *task, const Spate__Order *order)
 {
     chain_take_notices(task->chain, order->first_notice, order->notices, order->n_notices,
                        order->settled_count);
+    chain_take_constants(task->chain, order->constants, order->n_constants);
     if (order->n_notices > 0)
         task_report(task, SPATE__TASK_REPORT__KIND__NOTED, chain_notice_count(task->chain));
 }

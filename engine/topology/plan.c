@@ -227,6 +227,7 @@ int plan_new(const Spate__Source *source, const struct plan_environment *environ
     planner->reader = (struct option_reader){.arena = &planner->arena, .secrets = &planner->secrets};
     planner->source = source;
     planner->environment = environment;
+    planner->builtins = environment->builtins;
     planner->error = error ? error : &unwanted;
     int status = build(planner);
     planner->source = NULL;
@@ -250,6 +251,7 @@ void plan_free(struct plan *plan)
         free(planner->declarations[i].paths);
     }
     free(planner->libraries);
+    free(planner->queries);
     secrets_fini(&planner->secrets);
     arena_fini(&planner->arena);
     free(planner);

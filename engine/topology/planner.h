@@ -80,6 +80,9 @@ struct planner {
     struct declaration **sorted;      /* in the plan's */
     const char **libraries;           /* absolute paths, each once */
     size_t library_count;
+    const spate_operator *const *builtins;
+    struct query *queries;
+    size_t query_count;
     struct restart_policy restart;
     Spate__PlacementGoal *goal; /* or NULL */
 

@@ -68,20 +68,9 @@ bool schema_has_ciphertext(const spate_schema *schema)
 int plan_refuse_scheme(spate_plan *plan, const spate_node *where, const char *action,
                        const spate_field *field, enum scheme able)
 {
-    struct type_text type = field_type_text(field);
-    if (field->seal->form == SEAL_ORIGIN)
-        return spate_plan_error(plan, where, "%s cannot take '%s', which only says who sealed the row",
-                                action, field->name);
-    if (field->seal->form == SEAL_AVERAGE)
-        return spate_plan_error(plan, where, "%s cannot take '%s', an encrypted average; decrypt it first",
-                                action, field->name);
-    if (able == SCHEME_COUNT || !scheme_takes(able, field->seal->type))
-        return spate_plan_error(
-            plan, where, "%s cannot take '%s', which is %s, and no scheme allows that; decrypt it first",
-            action, field->name, type.text);
-    return spate_plan_error(plan, where, "%s cannot take '%s', which is %s; %s%s allows that, and reveals %s",
-                            action, field->name, type.text, scheme_name(able),
-                            able == SCHEME_HOM ? " or paillier" : "", scheme_leakage(able));
+    struct error refusal;
+    seal_explain_refusal(action, field, able, &refusal);
+    return spate_plan_error(plan, where, "%s", refusal.message);
 }
 
 /* ---- Origins as part of a key ---- */

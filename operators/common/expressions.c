@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/data/convert.h"
+#include "engine/topology/queries.h"
 
 enum {
     SHOWN_BYTES = 120
@@ -28,14 +29,31 @@ static int require_text(spate_plan *plan, const spate_node *node)
         spate_node_kind_of(node) == SPATE_NODE_MAP ? "map" : "list");
 }
 
-int plan_expression(spate_plan *plan, const spate_node *node, const spate_schema *schema,
-                    const struct expr_random *random, struct expr **expr)
+static int compile(spate_plan *plan, const spate_node *node, struct expr_scope scope, struct expr **expr)
 {
     if (require_text(plan, node))
         return SPATE_FAILED;
-    struct expr_scope scope = {.schema = schema, .random = random, .quoted = spate_node_was_quoted(node)};
+    scope.quoted = spate_node_was_quoted(node);
     struct error error;
     return expr_compile(spate_node_text(node), &scope, expr, &error) ? refuse(plan, node, &error) : SPATE_OK;
+}
+
+int plan_expression(spate_plan *plan, const spate_node *node, const spate_schema *schema,
+                    const struct expr_random *random, struct expr **expr)
+{
+    return compile(plan, node, (struct expr_scope){.schema = schema, .random = random}, expr);
+}
+
+int plan_query(spate_plan *plan, const spate_node *node, struct expr **condition)
+{
+    struct expr_scope scope = {.schema = spate_plan_input(plan, 0),
+                               .asks_questions = true,
+                               .has_placeholders = plan_has_hidden_constants(plan)};
+    if (compile(plan, node, scope, condition))
+        return SPATE_FAILED;
+    uint32_t count;
+    expr_questions(*condition, &count);
+    return count ? plan_add_query(plan, node, *condition) : SPATE_OK;
 }
 
 int plan_call(spate_plan *plan, const spate_node *node, const spate_schema *schema, struct expr_call *call)

@@ -16,6 +16,9 @@
  * SPATE_FAILED. Free the results in `release`, with expr_free and expr_call_fini. `random` may be NULL. */
 int plan_expression(spate_plan *plan, const spate_node *node, const spate_schema *schema,
                     const struct expr_random *random, struct expr **expr) MUST_CHECK;
+
+/* For a filter, which may also compare encrypted fields with constants. */
+int plan_query(spate_plan *plan, const spate_node *node, struct expr **condition) MUST_CHECK;
 int plan_call(spate_plan *plan, const spate_node *node, const spate_schema *schema,
               struct expr_call *call) MUST_CHECK;
 

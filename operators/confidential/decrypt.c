@@ -3,12 +3,14 @@
 #include "engine/data/batch.h"
 #include "engine/operator/board.h"
 #include "operators/confidential/merging.h"
+#include "operators/confidential/tokens.h"
 
 struct decrypter {
     struct merger merger;
     struct doubts doubts;
     struct consumer consumer;
     struct opener *opener;
+    struct answerer answerer;
     bool has_posted;
 };
 
@@ -29,7 +31,8 @@ static int follow_board(spate_task *task)
         return SPATE_FAILED;
     decrypter->has_posted = true;
     catch_up(task, decrypter);
-    return SPATE_OK;
+    return tokens_answer(task, &decrypter->answerer, &decrypter->consumer, options->queries,
+                         options->query_count);
 }
 
 static int prepare(spate_task *task)

@@ -1,5 +1,7 @@
 #include "operators/confidential/decrypt_options.h"
 
+#include "engine/topology/queries.h"
+
 #include "operators/common/stored_row.h"
 
 #define AT(member) offsetof(struct decrypt_options, member)
@@ -175,6 +177,7 @@ int decrypt_plan(spate_plan *plan, void *untyped)
 {
     struct decrypt_options *options = untyped;
     options->name = plan_operator_name(plan);
+    options->queries = plan_queries(plan, &options->query_count);
     spate_plan_path(plan, options->key_path, SPATE_PATH_READ);
     if (plan_providers(plan, options) || plan_lineage(plan, options) || plan_fields(plan, options))
         return SPATE_FAILED;

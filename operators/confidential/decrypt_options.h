@@ -16,6 +16,8 @@ struct decrypt_options {
     const spate_node *providers_node, *accept_node;
 
     const char *name;
+    const struct query *queries;
+    uint32_t query_count;
     const char **provider_paths;
     uint32_t provider_count;
     const spate_schema *input;

@@ -2,12 +2,14 @@
 #include <string.h>
 
 #include "engine/base/suggest.h"
+#include "engine/topology/sealing.h"
 #include "operators/common/expressions.h"
 
 /* A field of the input, or of `set`. */
 struct map_field {
     const char *name;
     spate_type type;
+    const struct spate_seal *seal;
     const spate_node *named_at;
     struct expr *value; /* NULL for an input field that passes through; it has the same index there */
 };
@@ -44,13 +46,15 @@ static int plan_fields(spate_plan *plan, struct map_options *options)
     uint32_t set_count = options->set ? spate_node_count(options->set) : 0;
     options->fields = spate_plan_alloc(plan, (input->count + set_count) * sizeof *options->fields);
     for (uint32_t i = 0; i < input->count; i++)
-        options->fields[options->field_count++] =
-            (struct map_field){.name = input->fields[i].name, .type = input->fields[i].type};
+        options->fields[options->field_count++] = (struct map_field){
+            .name = input->fields[i].name, .type = input->fields[i].type, .seal = input->fields[i].seal};
 
     for (uint32_t i = 0; i < set_count; i++) {
         const spate_node *key = spate_node_key_at(options->set, i);
         uint32_t index = find_field(options, spate_node_text(key));
         struct map_field *field = &options->fields[index];
+        if (index < input->count && field_is_origin(&input->fields[index]))
+            return spate_plan_error(plan, key, "'%s' says who sealed a row, and cannot be set", field->name);
         if (plan_expression(plan, spate_node_at(options->set, i), input, NULL, &field->value))
             return SPATE_FAILED;
         if (index < options->field_count)
@@ -59,6 +63,7 @@ static int plan_fields(spate_plan *plan, struct map_options *options)
             options->field_count++;
         field->name = spate_node_text(key);
         field->type = expr_type(field->value);
+        field->seal = expr_seal(field->value) == &origin_seal ? NULL : expr_seal(field->value);
         field->named_at = key;
     }
     return SPATE_OK;
@@ -68,9 +73,25 @@ static int add_output(spate_plan *plan, struct map_options *options, uint32_t in
 {
     const struct map_field *field = &options->fields[index];
     options->outputs[options->output_count++] = index;
-    return spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, field->name, field->type, where) < 0
-               ? SPATE_FAILED
-               : SPATE_OK;
+    return plan_add_field(plan, SPATE_DEFAULT_STREAM, (spate_field){field->name, field->type, field->seal},
+                          where);
+}
+
+/* Keys and policies go by them, so they stay for as long as anything needs those. */
+static int keep_origins(spate_plan *plan, struct map_options *options)
+{
+    bool is_kept[SPATE_MAX_FIELDS + 1] = {0}, are_needed = plan_consumers(plan, NULL, 0) > 0;
+    for (uint32_t i = 0; i < options->output_count; i++) {
+        const struct spate_seal *seal = options->fields[options->outputs[i]].seal;
+        is_kept[MIN_OF(options->outputs[i], SPATE_MAX_FIELDS)] = true;
+        are_needed |= seal && seal->form != SEAL_ORIGIN;
+    }
+    const spate_schema *input = spate_plan_input(plan, 0);
+    for (uint32_t i = 0; are_needed && i < input->count; i++) {
+        if (field_is_origin(&input->fields[i]) && !is_kept[i] && add_output(plan, options, i, NULL))
+            return SPATE_FAILED;
+    }
+    return SPATE_OK;
 }
 
 static int keep_field(spate_plan *plan, struct map_options *options, const spate_node *entry)
@@ -104,13 +125,13 @@ static int plan(spate_plan *plan, void *target)
     uint32_t count = is_list ? spate_node_count(keep) : keep ? 1 : options->field_count;
     if (!count)
         return spate_plan_error(plan, keep, "'keep' must name at least one field");
-    options->outputs = spate_plan_alloc(plan, count * sizeof *options->outputs);
+    options->outputs = spate_plan_alloc(plan, (count + options->field_count) * sizeof *options->outputs);
     for (uint32_t i = 0; i < count; i++) {
         if (keep ? keep_field(plan, options, is_list ? spate_node_at(keep, i) : keep)
                  : add_output(plan, options, i, options->fields[i].named_at))
             return SPATE_FAILED;
     }
-    return SPATE_OK;
+    return keep_origins(plan, options);
 }
 
 static void release(void *target)

@@ -17,12 +17,7 @@ static const spate_option option_table[] = {
 
 static int plan_fields(spate_plan *plan, uint32_t stream)
 {
-    const spate_schema *input = spate_plan_input(plan, 0);
-    for (uint32_t i = 0; i < input->count; i++) {
-        if (spate_plan_add_field(plan, stream, input->fields[i].name, input->fields[i].type, NULL))
-            return SPATE_FAILED;
-    }
-    return SPATE_OK;
+    return spate_plan_add_fields(plan, stream, spate_plan_input(plan, 0));
 }
 
 static int plan(spate_plan *plan, void *target)

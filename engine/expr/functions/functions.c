@@ -110,7 +110,7 @@ static void explain_unknown(struct compiler *compiler, const char *name)
 
 struct term *build_call(struct compiler *compiler, const char *name, struct term_list arguments)
 {
-    if (compiler->failed)
+    if (compiler->failed || refuses_ciphertext(compiler, "a function", arguments))
         return NULL;
     if (arguments.count > EXPR_MAX_ARGUMENTS)
         return compile_error(compiler, "a call has at most %d arguments", EXPR_MAX_ARGUMENTS);

@@ -171,6 +171,8 @@ static struct term *build_joined(struct compiler *compiler, struct term_list ope
 
 struct term *build_concatenation(struct compiler *compiler, struct term_list operands)
 {
+    if (refuses_ciphertext(compiler, "||", operands))
+        return NULL;
     bool all_bools = true;
     for (uint32_t i = 0; i < operands.count; i++)
         all_bools &= operands.items[i]->type == SPATE_BOOL;

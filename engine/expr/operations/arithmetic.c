@@ -192,7 +192,7 @@ static bool counts_as_number(const struct term *term)
 
 struct term *build_arithmetic(struct compiler *compiler, char symbol, struct term *left, struct term *right)
 {
-    if (!left || !right)
+    if (!left || !right || refuses_ciphertext(compiler, "arithmetic", TERMS(left, right)))
         return NULL;
     const struct operation *operation = operations;
     while (operation->symbol != symbol)
@@ -222,7 +222,7 @@ struct term *build_arithmetic(struct compiler *compiler, char symbol, struct ter
 
 struct term *build_negation(struct compiler *compiler, struct term *operand)
 {
-    if (operand && !counts_as_number(operand))
+    if (operand && !counts_as_number(operand) && !term_is_encrypted(operand))
         return compile_error(compiler, "cannot negate a value of type %s", term_type_name(operand));
     return build_arithmetic(compiler, '*', operand, build_int(compiler, SPATE_INT, -1));
 }

@@ -136,6 +136,8 @@ static const struct cast {
 
 struct term *build_cast(struct compiler *compiler, struct term *term, spate_type type, bool lenient)
 {
+    if (refuses_ciphertext(compiler, "a cast", TERMS(term)))
+        return NULL;
     if (term && term->untyped)
         return build_typed_null(compiler, type);
     if (!term || term->type == type)
@@ -168,7 +170,7 @@ bool term_converts_to(const struct term *term, spate_type type)
 
 struct term *build_conversion(struct compiler *compiler, struct term *term, spate_type type, const char *role)
 {
-    if (!term)
+    if (!term || refuses_ciphertext(compiler, "this expression", TERMS(term)))
         return NULL;
     if (!term_converts_to(term, type))
         return compile_error(compiler, "%s must be of type %s, not %s", role, spate_type_name(type),
@@ -184,6 +186,8 @@ struct term *build_conversion(struct compiler *compiler, struct term *term, spat
 
 bool unify_types(struct compiler *compiler, struct term_list terms, const char *role)
 {
+    if (refuses_ciphertext(compiler, "this expression", terms))
+        return false;
     const struct term *widest = NULL;
     for (uint32_t i = 0; i < terms.count; i++) {
         const struct term *term = terms.items[i];

@@ -67,7 +67,8 @@ static void order_float_and_int(struct call *call)
 /* Gives `term` the type of `other`, where that loses nothing. */
 static struct term *adapt(struct compiler *compiler, struct term *term, const struct term *other)
 {
-    if (!term || !other || other->untyped || !term_converts_to(term, other->type))
+    if (!term || !other || other->untyped || term_is_encrypted(term) || term_is_encrypted(other) ||
+        !term_converts_to(term, other->type))
         return term;
     bool widens = term->type == SPATE_INT && other->type == SPATE_FLOAT;
     if (widens &&
@@ -98,6 +99,8 @@ static struct term *compare_by_order(struct compiler *compiler, enum comparison 
 struct term *build_comparison(struct compiler *compiler, enum comparison comparison, struct term *left,
                               struct term *right)
 {
+    if (term_is_encrypted(left) || term_is_encrypted(right))
+        return left && right ? build_sealed_comparison(compiler, comparison, left, right) : NULL;
     left = adapt(compiler, left, right);
     right = adapt(compiler, right, left);
     if (!left || !right)
@@ -168,8 +171,9 @@ struct term *build_in(struct compiler *compiler, struct term *operand, struct te
     };
     if (!items.count)
         return compile_error(compiler, "the list after 'in' is empty");
-    bool searchable = items.count > FEW_ITEMS && !operand->untyped && operand->type != SPATE_FLOAT &&
-                      operand->type != SPATE_BOOL && operand->type != SPATE_JSON;
+    bool searchable = items.count > FEW_ITEMS && !term_is_encrypted(operand) && !operand->untyped &&
+                      operand->type != SPATE_FLOAT && operand->type != SPATE_BOOL &&
+                      operand->type != SPATE_JSON;
     struct members *members =
         compiler_allocate(compiler, 1, sizeof *members + items.count * sizeof(union member));
     members->order = spate_type_has_text(operand->type) ? order_text_members : order_whole_members;

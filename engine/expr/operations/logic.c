@@ -77,7 +77,7 @@ static void find_nulls(struct call *call)
 
 struct term *build_is_null(struct compiler *compiler, struct term *operand)
 {
-    struct method method = {.all_rows = find_nulls, .takes_nulls = true};
+    struct method method = {.all_rows = find_nulls, .takes_nulls = true, .takes_ciphertext = true};
     return build_term(compiler, method, SPATE_BOOL, TERMS(operand), NULL);
 }
 
@@ -85,6 +85,8 @@ struct term *build_is_same(struct compiler *compiler, struct term *left, struct 
 {
     if (right && right->untyped)
         return build_is_null(compiler, left);
+    if (term_is_encrypted(left) || term_is_encrypted(right))
+        return compile_error(compiler, "test an encrypted field with =, != or `is null`");
     struct term *equal = build_comparison(compiler, COMPARE_EQUAL, left, right);
     struct term *left_null = build_is_null(compiler, left), *right_null = build_is_null(compiler, right);
     struct term *both_null = build_and(compiler, TERMS(left_null, right_null));

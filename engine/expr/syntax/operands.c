@@ -203,6 +203,11 @@ struct term *parse_operand(struct parser *parser)
     default:
         break;
     }
+    if (parser->compiler->scope->has_placeholders && parser_accept(parser, EXPR_PLACEHOLDER)) {
+        struct term *placeholder = build_null(parser_locate(parser, start, start));
+        placeholder->is_placeholder = true;
+        return placeholder;
+    }
     if (!parser_accept(parser, "(")) {
         parser_refuse(parser, "a value");
         return NULL;

@@ -17,6 +17,13 @@ static struct term *parse_deeper(struct parser *parser, level *parse)
     return term;
 }
 
+static struct term *note_written(const struct parser *parser, const char *start, struct term *term)
+{
+    if (term)
+        term->written = (spate_string){start, (size_t)(parser->taken - start)};
+    return term;
+}
+
 static struct term *parse_signed(struct parser *parser)
 {
     const char *start = parser->token.text.data;
@@ -76,7 +83,8 @@ static struct term *parse_chain(struct parser *parser, const char *joint, level 
 
 static struct term *parse_concatenation(struct parser *parser)
 {
-    return parse_chain(parser, "||", parse_sum, build_concatenation);
+    const char *start = parser->token.text.data;
+    return note_written(parser, start, parse_chain(parser, "||", parse_sum, build_concatenation));
 }
 
 /* A test whose operator has been read. */
@@ -224,5 +232,6 @@ static struct term *parse_disjunction(struct parser *parser)
 
 struct term *parse_expression(struct parser *parser)
 {
-    return parse_deeper(parser, parse_disjunction);
+    const char *start = parser->token.text.data;
+    return note_written(parser, start, parse_deeper(parser, parse_disjunction));
 }
