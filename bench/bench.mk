@@ -5,13 +5,21 @@
 
 bench:
 	@$(PACKAGES) install build bench
-	@$(MAKE) $(IN_PARALLEL) all $(BUILD)/bench/word_loop $(BUILD)/bench/operators.so $(BUILD)/bench/gcide.txt
+	@$(MAKE) $(IN_PARALLEL) all $(BUILD)/bench/word_loop $(BUILD)/bench/operators.so $(BUILD)/bench/gcide.txt \
+		$(BUILD)/bench/cipher_rates $(BUILD)/bench/spate_replay
 	@$(PYTHON) -B bench/bench.py $(BUILD) $(ONLY)
 
 $(BUILD)/bench/word_loop: bench/word_loop.c
 	@echo "cc $<"
 	@mkdir -p $(@D)
 	@$(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -O3 -march=native -g -o $@ $<
+
+$(BUILD)/bench/cipher_rates: $(call objects_of,bench/cipher_rates.c) $(OBJECTS)
+$(BUILD)/bench/spate_replay: $(call objects_of,bench/replay.c) $(CLI_OBJECTS) $(filter-out %/builtins.o,$(OBJECTS))
+$(BUILD)/bench/cipher_rates $(BUILD)/bench/spate_replay:
+	@echo "link $@"
+	@mkdir -p $(@D)
+	@$(LINK) -o $@ $^ $(LDLIBS)
 
 $(BUILD)/bench/gcide.txt: /usr/share/dictd/gcide.dict.dz
 	@mkdir -p $(@D)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from confidential import measure_confidential
 from daily_cycle import measure_daily_cycle
 from footprint import measure_idle, measure_memory
 from handoff import measure_handoff
@@ -23,6 +24,7 @@ MEASUREMENTS: dict[str, Callable[[Path], bool]] = {
     "step": measure_step,
     "daily-cycle": measure_daily_cycle,
     "placement": measure_placement,
+    "confidential": measure_confidential,
 }
 
 

@@ -1,5 +1,5 @@
-"""Draws a measurement as panels over one time axis."""
-from collections.abc import Sequence
+"""Draws a measurement as panels over one time axis, or as bars."""
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -54,6 +54,25 @@ class Plot:
             figure.align_ylabels()
             figure.savefig(path, metadata={"Date": None})
         print(f"  plot: {path}")
+
+
+def save_bars(build: Path, name: str, title: str, unit: str, groups: Sequence[str],
+              series: Mapping[str, Sequence[float]]) -> None:
+    """Each series has a bar in each group."""
+    path = build / "bench" / f"{name}.svg"
+    width = 0.8 / len(series)
+    with matplotlib.rc_context(STYLE):
+        figure = Figure(figsize=(8, 3.2), layout="constrained")
+        figure.suptitle(title)
+        axes = figure.subplots()
+        for index, (label, values) in enumerate(series.items()):
+            places = [group - 0.4 + (index + 0.5) * width for group in range(len(groups))]
+            axes.bar_label(axes.bar(places, values, width, label=label, color=COLOURS[index]), fmt="%.0f")
+        axes.set_xticks(range(len(groups)), groups)
+        axes.set_ylabel(unit)
+        axes.legend(frameon=False)
+        figure.savefig(path, metadata={"Date": None})
+    print(f"  plot: {path}")
 
 
 def join_close(marks: list[tuple[float, str]], gap: float) -> list[tuple[float, str]]:

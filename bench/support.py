@@ -70,6 +70,13 @@ class Cluster:
             raise BenchFailed(f"'{name}' did not keep running: {status}")
         return status
 
+    def await_more_rows(self, name: str, operator: str) -> None:
+        before, deadline = self.status(name)["operators"][operator]["rows_in"], time.monotonic() + PATIENCE_S
+        while self.status(name)["operators"][operator]["rows_in"] == before:
+            if time.monotonic() > deadline:
+                raise BenchFailed(f"no more rows reach '{operator}' of '{name}'")
+            time.sleep(0.1)
+
     def pids(self) -> list[int]:
         parents = {}
         for stat in Path("/proc").glob("[0-9]*/stat"):
