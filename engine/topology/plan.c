@@ -215,6 +215,7 @@ static int build(struct planner *planner)
             return blame_operator(planner, planner->sorted[i]);
     }
     tables_settle(planner);
+    protection_settle(planner);
     stages_build(planner);
     return 0;
 }

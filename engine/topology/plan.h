@@ -111,6 +111,7 @@ struct plan_operator {
     int64_t time_delay_ns; /* how far the watermark after it is behind its own */
     struct combining combining;
     bool is_finite;
+    bool is_protected; /* it holds a key, or may see a protected field in the clear */
 };
 
 /* A chain: operators that run on one thread. Each but the first has one input, from an earlier member. */

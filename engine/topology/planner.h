@@ -113,6 +113,10 @@ int gates_insert(struct planner *planner, struct declaration *declaration) MUST_
 int inputs_bind(struct planner *planner, const struct declaration *declaration) MUST_CHECK;
 int operator_plan(struct planner *planner, struct declaration *declaration) MUST_CHECK;
 void tables_settle(struct planner *planner);
+void protection_settle(struct planner *planner);
 void stages_build(struct planner *planner);
+
+/* Whether its rows may have a protected field in the clear. After protection_settle. */
+bool input_is_protected(const struct planner *planner, const struct plan_input *input);
 
 #endif

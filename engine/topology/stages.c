@@ -68,6 +68,7 @@ static void collect_members(struct planner *planner, uint32_t index, struct plan
     for (uint32_t i = 0; i < planner->plan.operator_count; i++) {
         if (planner->operators[i].stage == index) {
             member_count++;
+            described->has_is_protected = described->is_protected |= planner->operators[i].is_protected;
             described->has_reads_board = described->reads_board |=
                 handles_sealed_rows(planner, &planner->operators[i]);
             path_count += planner->sorted[i]->path_count;
@@ -178,6 +179,7 @@ static void add_operator(struct planner *planner, const struct declaration *decl
     described->use = arena_text(&planner->arena, declaration->use);
     described->stage = planned->stage;
     described->place = declaration->place;
+    described->has_is_protected = described->is_protected = planned->is_protected;
     const spate_operator *descriptor = &planned->descriptor;
     described->shape = describe_state(&planner->arena, planned);
     described->has_migrates = described->migrates =
