@@ -14,8 +14,8 @@ enum {
 static const struct trial {
     enum scheme scheme;
     uint32_t text_bytes; /* on average, or 0 for ints */
-} trials[] = {{SCHEME_RND, 0}, {SCHEME_RND, 10}, {SCHEME_RND, 80}, {SCHEME_DET, 0},      {SCHEME_DET, 10},
-              {SCHEME_DET, 80}, {SCHEME_OPE, 0}, {SCHEME_HOM, 0},  {SCHEME_PAILLIER, 0}};
+} trials[] = {{SCHEME_RND, 0},  {SCHEME_RND, 10}, {SCHEME_RND, 80}, {SCHEME_DET, 0},     {SCHEME_DET, 10},
+              {SCHEME_DET, 80}, {SCHEME_OPE, 0},  {SCHEME_HOM, 0},  {SCHEME_PAILLIER, 0}};
 
 static spate_column *make_values(uint32_t text_bytes, uint32_t rows)
 {
@@ -40,7 +40,8 @@ static struct cipher *only_cipher(void *cipher, uint64_t key_id)
     return cipher;
 }
 
-static bool open_all(struct cipher *cipher, const struct spate_seal *seal, const spate_column *sealed, uint32_t rows)
+static bool open_all(struct cipher *cipher, const struct spate_seal *seal, const spate_column *sealed,
+                     uint32_t rows)
 {
     static struct opened_sum sums[ROWS];
     uint8_t decimals[ROWS], outcomes[ROWS];

@@ -1,5 +1,6 @@
-/* Linked in place of operators/builtins.c, this gives `spate run` two more operators, which time what lies between
- * them. In a library, the engine would check each batch that they emit, and that takes longer than a filter. */
+/* Linked in place of operators/builtins.c, this gives `spate run` two more operators, which time what lies
+ * between them. In a library, the engine would check each batch that they emit, and that takes longer than a
+ * filter. */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -63,11 +64,13 @@ static void erase(spate_task *task)
     free(recording->batches);
 }
 
-static const spate_option replay_options[] = {{"times", SPATE_OPTION_INT, .flags = SPATE_OPTION_REQUIRED}, {0}};
+static const spate_option replay_options[] = {{"times", SPATE_OPTION_INT, .flags = SPATE_OPTION_REQUIRED},
+                                              {0}};
 
 SPATE_BOLT(replay, .summary = "Keeps its input, and emits it many times over once it has ended",
-           .options = replay_options, .options_size = sizeof(int64_t), .context_size = sizeof(struct recording),
-           .plan = plan_replay, .execute_batch = record, .finish = play, .cleanup = erase);
+           .options = replay_options, .options_size = sizeof(int64_t),
+           .context_size = sizeof(struct recording), .plan = plan_replay, .execute_batch = record,
+           .finish = play, .cleanup = erase);
 
 /* ---- tally ---- */
 
@@ -100,8 +103,9 @@ static int add_to_tally(spate_task *task, const spate_batch *batch)
         uint64_t hash = 0;
         for (uint32_t i = 0; i < width; i++) {
             const spate_column *column = batch->columns[i];
-            spate_string value = spate_type_has_text(column->type) ? spate_column_string(column, row)
-                                                                   : spate_bytes(&column->ints[row], sizeof(int64_t));
+            spate_string value = spate_type_has_text(column->type)
+                                     ? spate_column_string(column, row)
+                                     : spate_bytes(&column->ints[row], sizeof(int64_t));
             hash = XXH3_64bits_withSeed(value.data, value.size, hash);
         }
         tally->checksum += hash;
@@ -121,14 +125,16 @@ static int report(spate_task *task)
     return SPATE_OK;
 }
 
-SPATE_BOLT(tally, .summary = "Prints a checksum of ints and text, and the CPU time of its thread and of the others",
+SPATE_BOLT(tally,
+           .summary = "Prints a checksum of ints and text, and the CPU time of its thread and of the others",
            .options_size = sizeof(uint32_t), .context_size = sizeof(struct tally), .plan = plan_tally,
            .prepare = share_clock, .execute_batch = add_to_tally, .finish = report);
 
 extern const spate_operator spate_operator_generate, spate_operator_filter, spate_operator_aggregate,
     spate_operator_join, spate_operator_encrypt, spate_operator_decrypt, spate_operator_access;
 
-const spate_operator *const builtin_operators[] = {
-    &spate_operator_generate, &spate_operator_filter,  &spate_operator_aggregate,
-    &spate_operator_join,     &spate_operator_encrypt, &spate_operator_decrypt,
-    &spate_operator_access, &spate_operator_replay,   &spate_operator_tally,   NULL};
+const spate_operator *const builtin_operators[] = {&spate_operator_generate,  &spate_operator_filter,
+                                                   &spate_operator_aggregate, &spate_operator_join,
+                                                   &spate_operator_encrypt,   &spate_operator_decrypt,
+                                                   &spate_operator_access,    &spate_operator_replay,
+                                                   &spate_operator_tally,     NULL};

@@ -1,15 +1,14 @@
 #include "operators/builtins.h"
 
 /* In the order of the operator reference. */
-#define EACH_BUILTIN(X)                                                                             \
-    X(read)                                                                                         \
-    X(generate)                                                                                     \
-    X(nexmark)                                                                                      \
-    X(filter)                                                                                       \
-    X(map)                                                                                          \
-    X(split)                                                                                        \
-    X(aggregate) X(join) X(top) X(dedup) X(route) X(delay) X(encrypt) X(decrypt) X(access) X(write) \
-        X(discard)
+#define EACH_BUILTIN(X) \
+    X(read)             \
+    X(generate)         \
+    X(nexmark)          \
+    X(filter)           \
+    X(map)              \
+    X(split)            \
+    X(aggregate) X(join) X(top) X(dedup) X(route) X(delay) X(encrypt) X(decrypt) X(access) X(write) X(discard)
 
 #define DECLARE(name) extern const spate_operator spate_operator_##name;
 #define ADDRESS(name) &spate_operator_##name,

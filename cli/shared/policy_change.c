@@ -9,7 +9,7 @@
 #define FIELD_PREFIX "policy."
 
 struct draft {
-    Spate__PolicyChange change;
+    Spate__Policies policies;
     const Spate__Reply *latest;
     struct arena arena;
     json_t *changes;
@@ -24,19 +24,19 @@ bool assignment_is_policy(const Spate__Assignment *assignment)
 /* Where the field's own policy is kept. One that has none begins with the stream's. */
 static char **field_policy(struct draft *draft, char *field, struct error *error)
 {
-    Spate__PolicyChange *change = &draft->change;
-    for (size_t i = 0; i < change->n_fields; i++) {
-        if (strcmp(change->fields[i]->field, field) == 0)
-            return &change->fields[i]->policy;
+    Spate__Policies *policies = &draft->policies;
+    for (size_t i = 0; i < policies->n_fields; i++) {
+        if (strcmp(policies->fields[i]->field, field) == 0)
+            return &policies->fields[i]->policy;
     }
     struct suggestion suggestion = {.typed = field};
     for (size_t i = 0; i < draft->latest->n_sealed_fields; i++) {
         if (strcmp(draft->latest->sealed_fields[i], field) == 0) {
-            Spate__PolicyChange__FieldPolicy *own = change->fields[change->n_fields++] =
+            Spate__Policies__Own *own = policies->fields[policies->n_fields++] =
                 arena_new(&draft->arena, 1, sizeof *own);
-            spate__policy_change__field_policy__init(own);
+            spate__policies__own__init(own);
             own->field = field;
-            own->policy = change->policy;
+            own->policy = policies->policy;
             return &own->policy;
         }
         suggestion_offer(&suggestion, draft->latest->sealed_fields[i]);
@@ -52,7 +52,7 @@ static int assign(struct draft *draft, const Spate__Assignment *assignment, stru
         return error_set(error, ERROR_INVALID, "set '%s' apart from the policy", assignment->key);
     char **policy = strchr(assignment->key, '.')
                         ? field_policy(draft, assignment->key + strlen(FIELD_PREFIX), error)
-                        : &draft->change.policy;
+                        : &draft->policies.policy;
     if (!policy)
         return ERROR_INVALID;
     struct buffer text = {0};
@@ -82,20 +82,23 @@ static int sign_next_version(const Spate__KeyFile__Provider *key, const Spate__R
         return error_set(error, ERROR_INVALID, "'%s' seals with another key of provider '%s' than --key",
                          set->operator_name, key->name);
     }
-    struct draft draft = {.change = *latest, .latest = reply, .changes = changes};
-    draft.change.fields = arena_new(&draft.arena, latest->n_fields + set->n_assignments, sizeof(void *));
-    for (size_t i = 0; i < latest->n_fields; i++) {
-        draft.change.fields[i] = arena_new(&draft.arena, 1, sizeof *latest->fields[i]);
-        *draft.change.fields[i] = *latest->fields[i];
+    const Spate__Policies *old = latest->in_force;
+    struct draft draft = {.policies = *old, .latest = reply, .changes = changes};
+    draft.policies.fields = arena_new(&draft.arena, old->n_fields + set->n_assignments, sizeof(void *));
+    for (size_t i = 0; i < old->n_fields; i++) {
+        draft.policies.fields[i] = arena_new(&draft.arena, 1, sizeof *old->fields[i]);
+        *draft.policies.fields[i] = *old->fields[i];
     }
-    draft.change.version++;
+    Spate__PolicyChange change = *latest;
+    change.version++;
+    change.in_force = &draft.policies;
     int status = 0;
     for (size_t i = 0; !status && i < set->n_assignments; i++)
         status = assign(&draft, set->assignments[i], error);
     json_array_append_new(changes, json_pack("{ss so so}", "key", "version", "from",
                                              json_sprintf("%u", latest->version), "to",
-                                             json_sprintf("%u", draft.change.version)));
-    sign_message(key->signing_key, &draft.change.base, packed);
+                                             json_sprintf("%u", change.version)));
+    sign_message(key->signing_key, &change.base, packed);
     arena_fini(&draft.arena);
     protobuf_free(latest);
     return status;

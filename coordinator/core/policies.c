@@ -179,20 +179,21 @@ static int check_change(const struct signed_change *change, const struct signed_
         return error_set(error, ERROR_FAILED,
                          "the policy has been changed meanwhile, to version %u; try again", last->version);
     struct buffer text = {0};
-    int status = policy_normalise(next->policy, &text, error);
-    for (size_t i = 0; !status && i < next->n_fields; i++)
-        status = policy_normalise(next->fields[i]->policy, &text, error);
+    int status = policy_normalise(next->in_force->policy, &text, error);
+    for (size_t i = 0; !status && i < next->in_force->n_fields; i++)
+        status = policy_normalise(next->in_force->fields[i]->policy, &text, error);
     buffer_fini(&text);
     return status;
 }
 
 static char *describe_change(const Spate__PolicyChange *change)
 {
+    const Spate__Policies *policies = change->in_force;
     struct buffer text = {0};
     buffer_printf(&text, "provider %s begins version %u: %s", change->provider, change->version,
-                  change->policy);
-    for (size_t i = 0; i < change->n_fields; i++)
-        buffer_printf(&text, "; %s: %s", change->fields[i]->field, change->fields[i]->policy);
+                  policies->policy);
+    for (size_t i = 0; i < policies->n_fields; i++)
+        buffer_printf(&text, "; %s: %s", policies->fields[i]->field, policies->fields[i]->policy);
     buffer_text(&text);
     return text.data;
 }

@@ -6,7 +6,8 @@
 #include "engine/config/node.h"
 
 /* Sets the type and the seal of a field that has its name. */
-int field_read_type(spate_field *field, const char *text, struct arena *arena, struct error *error) MUST_CHECK;
+int field_read_type(spate_field *field, const char *text, struct arena *arena,
+                    struct error *error) MUST_CHECK;
 
 /* From "name: type, ...". NULL or blank text has no fields. Errors name no place. */
 int fields_parse(const char *text, struct arena *arena, spate_schema *schema, struct error *error) MUST_CHECK;

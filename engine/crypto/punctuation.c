@@ -1,5 +1,6 @@
 #include "engine/crypto/punctuation.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "engine/crypto/cipher.h"
@@ -13,8 +14,13 @@ static bool field_is_sound(const Spate__Punctuation *content, const Spate__Punct
 
 int64_t punctuation_origin(const Spate__Punctuation *content, const uint8_t signer[SIGNER_BYTES])
 {
-    char version[16];
-    snprintf(version, sizeof version, "%u", content->version);
+    /* A run that has no board of earlier ones numbers its versions from 1 again, perhaps with other keys. */
+    uint64_t lasting_keys = 0;
+    for (size_t i = 0; i < content->n_fields; i++)
+        lasting_keys +=
+            scheme_uses_row_ids((enum scheme)content->fields[i]->scheme) ? 0 : content->fields[i]->key_id;
+    char version[48];
+    snprintf(version, sizeof version, "%u/%" PRIx64, content->version, lasting_keys);
     const char *labels[] = {"origin", content->provider, content->stream, version};
     uint64_t origin;
     derive_secret(spate_bytes(signer, SIGNER_BYTES), labels, COUNT_OF(labels), (uint8_t *)&origin,
@@ -52,7 +58,8 @@ void punctuation_fini(struct punctuation *punctuation)
 
 bool punctuations_share_stream(const struct punctuation *one, const struct punctuation *other)
 {
-    return memcmp(one->signer, other->signer, SIGNER_BYTES) == 0 && strcmp(one->content->stream, other->content->stream) == 0;
+    return memcmp(one->signer, other->signer, SIGNER_BYTES) == 0 &&
+           strcmp(one->content->stream, other->content->stream) == 0;
 }
 
 const Spate__Punctuation__Field *punctuation_field(const struct punctuation *punctuation, const char *name)

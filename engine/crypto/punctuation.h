@@ -9,7 +9,7 @@ struct punctuation {
     Spate__Punctuation *content;
     spate_string packed; /* borrowed */
     uint8_t signer[SIGNER_BYTES];
-    int64_t origin; /* a function of the signer, provider, stream and version */
+    int64_t origin; /* a function of the signer, provider, stream, version and lasting keys */
 };
 
 int punctuation_open(spate_string packed, struct punctuation *punctuation, struct error *error) MUST_CHECK;

@@ -72,6 +72,13 @@ static inline bool scheme_adds(enum scheme scheme)
     return scheme == SCHEME_HOM || scheme == SCHEME_PAILLIER;
 }
 
+/* Their keys are fresh at every start of a task, which cannot know which ids it has used. The others' last.
+ */
+static inline bool scheme_uses_row_ids(enum scheme scheme)
+{
+    return scheme == SCHEME_RND || scheme == SCHEME_HOM;
+}
+
 static inline bool scheme_keeps_equality(enum scheme scheme)
 {
     return scheme == SCHEME_DET || scheme == SCHEME_OPE;

@@ -2,8 +2,7 @@
 
 #include "engine/data/batch.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
-               "the format is the little-endian memory layout");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is the little-endian memory layout");
 
 /* The columns follow, then the event times if there are any. */
 struct packed_batch {

@@ -147,7 +147,8 @@ static void add_splits_no_longer_offered(spate_task *task)
         if (bsearch(&entry, offered, count, sizeof *offered, compare_entries))
             continue;
         struct key_value name;
-        state_key(task->state.keyed, entry, &(spate_schema){1, &(spate_field){"name", SPATE_STRING, NULL}}, &name);
+        state_key(task->state.keyed, entry, &(spate_schema){1, &(spate_field){"name", SPATE_STRING, NULL}},
+                  &name);
         add_split(task, name.text, entry.group);
     }
     free(offered);

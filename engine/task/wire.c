@@ -14,7 +14,8 @@ struct wire_header {
 
 size_t wire_size(const struct message *message)
 {
-    return sizeof(struct wire_header) + (message->batch ? batch_packed_size(message->batch) : message->bytes.size);
+    return sizeof(struct wire_header) +
+           (message->batch ? batch_packed_size(message->batch) : message->bytes.size);
 }
 
 void wire_encode(const struct message *message, char *bytes)

@@ -8,8 +8,8 @@
 #include "engine/base/units.h"
 #include "engine/topology/sealing.h"
 #include "operators/aggregate/calls.h"
-#include "operators/aggregate/sealed.h"
 #include "operators/aggregate/combine.h"
+#include "operators/aggregate/sealed.h"
 #include "operators/aggregate/windows.h"
 #include "operators/common/expressions.h"
 
@@ -156,7 +156,8 @@ static int plan_result(spate_plan *plan, struct aggregate_options *options, uint
     options->state_bytes += function->accumulator_bytes;
     options->owns_blocks |= (function->flags & OWNS_BLOCKS) != 0;
     options->has_growing |= aggregate_grows(aggregate);
-    return plan_add_field(plan, SPATE_DEFAULT_STREAM, (spate_field){aggregate->name, aggregate->type, aggregate->seal},
+    return plan_add_field(plan, SPATE_DEFAULT_STREAM,
+                          (spate_field){aggregate->name, aggregate->type, aggregate->seal},
                           aggregate->is_weight ? NULL : spate_node_key_at(options->compute, index));
 }
 
@@ -187,8 +188,8 @@ int aggregate_plan(spate_plan *plan, void *untyped)
 {
     struct aggregate_options *options = untyped;
     if (window_plan(plan, options->window_node, &options->window) != SPATE_OK ||
-        plan_calls(plan, options) != SPATE_OK || plan_keys(plan, options) != SPATE_OK || plan_emit(plan, options) != SPATE_OK ||
-        plan_weights(plan, options) != SPATE_OK)
+        plan_calls(plan, options) != SPATE_OK || plan_keys(plan, options) != SPATE_OK ||
+        plan_emit(plan, options) != SPATE_OK || plan_weights(plan, options) != SPATE_OK)
         return SPATE_FAILED;
 
     if (options->emit == EMIT_WINDOWS)

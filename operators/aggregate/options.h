@@ -34,7 +34,7 @@ struct aggregate_options {
     enum emit_mode emit;
     int64_t interval_ns;
     uint32_t key_count;
-    bool has_origins; /* in its key */
+    bool has_origins;            /* in its key */
     const uint32_t **key_fields; /* by input */
     uint32_t count;
     struct aggregate *aggregates;

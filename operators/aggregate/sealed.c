@@ -49,9 +49,11 @@ static spate_field field_of_argument(const spate_plan *plan, const struct aggreg
     return (spate_field){input->fields[index].name, aggregate->argument_type, aggregate->argument_seal};
 }
 
-static const struct aggregate_function *function_for(const struct ability *ability, const struct spate_seal *seal)
+static const struct aggregate_function *function_for(const struct ability *ability,
+                                                     const struct spate_seal *seal)
 {
-    bool can_compute = seal->form == SEAL_VALUE || (seal->form == SEAL_AVERAGE && ability->schemes == ANY_SCHEME);
+    bool can_compute =
+        seal->form == SEAL_VALUE || (seal->form == SEAL_AVERAGE && ability->schemes == ANY_SCHEME);
     if (!can_compute || !(ability->schemes & 1U << seal->scheme))
         return NULL;
     const struct aggregate_function *function = ability->family;
@@ -87,10 +89,11 @@ int sealed_bind_call(spate_plan *plan, const spate_node *node, const char *name,
 bool sealed_needs_origins(const spate_plan *plan, const struct aggregate_options *options)
 {
     bool depends_on_keys = schema_has_ciphertext(spate_plan_key(plan));
-    for (const struct aggregate *aggregate = options->aggregates; aggregate < options->aggregates + options->count;
-         aggregate++)
+    for (const struct aggregate *aggregate = options->aggregates;
+         aggregate < options->aggregates + options->count; aggregate++)
         depends_on_keys |= aggregate->argument_seal && strcmp(aggregate->function->name, "count") != 0;
-    return schema_has_origin(spate_plan_input(plan, 0)) && (depends_on_keys || plan_consumers(plan, NULL, 0) > 0);
+    return schema_has_origin(spate_plan_input(plan, 0)) &&
+           (depends_on_keys || plan_consumers(plan, NULL, 0) > 0);
 }
 
 bool sealed_results_merge(const struct aggregate_options *options)

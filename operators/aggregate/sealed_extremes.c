@@ -39,24 +39,27 @@ static int extreme_result(spate_task *task, const struct aggregate *aggregate, c
     return SPATE_OK;
 }
 
-#define DEFINE_EXTREME(name, winning_order)                                                            \
-    static int name##_add(const struct fold *fold, void *accumulator, uint32_t row)                    \
-    {                                                                                                  \
-        offer(accumulator, spate_column_string(fold->argument, row), winning_order);                   \
-        return SPATE_OK;                                                                               \
-    }                                                                                                  \
-    static int name##_merge(spate_task *task, const struct aggregate *aggregate, void *into, const void *from) \
-    {                                                                                                  \
-        (void)task, (void)aggregate;                                                                   \
-        return merge(into, from, winning_order);                                                       \
-    }                                                                                                  \
+#define DEFINE_EXTREME(name, winning_order)                                                  \
+    static int name##_add(const struct fold *fold, void *accumulator, uint32_t row)          \
+    {                                                                                        \
+        offer(accumulator, spate_column_string(fold->argument, row), winning_order);         \
+        return SPATE_OK;                                                                     \
+    }                                                                                        \
+    static int name##_merge(spate_task *task, const struct aggregate *aggregate, void *into, \
+                            const void *from)                                                \
+    {                                                                                        \
+        (void)task, (void)aggregate;                                                         \
+        return merge(into, from, winning_order);                                             \
+    }                                                                                        \
     DEFINE_UPDATE(name##_update, name##_add, extreme_result)
 
 DEFINE_EXTREME(min, -1)
 DEFINE_EXTREME(max, 1)
 
 const struct aggregate_function sealed_extreme_functions[] = {
-    {"min", 1 << SPATE_BYTES, SPATE_BYTES, sizeof(struct extreme), 0, min_update, extreme_result, min_merge, NULL},
-    {"max", 1 << SPATE_BYTES, SPATE_BYTES, sizeof(struct extreme), 0, max_update, extreme_result, max_merge, NULL},
+    {"min", 1 << SPATE_BYTES, SPATE_BYTES, sizeof(struct extreme), 0, min_update, extreme_result, min_merge,
+     NULL},
+    {"max", 1 << SPATE_BYTES, SPATE_BYTES, sizeof(struct extreme), 0, max_update, extreme_result, max_merge,
+     NULL},
     {0},
 };

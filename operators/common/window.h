@@ -37,8 +37,8 @@ static inline bool window_is_timed(const struct window *window)
 /* Whether a row's windows follow from its event time alone, so that two keys' results can be merged. */
 static inline bool window_ignores_other_rows(const struct window *window)
 {
-    return window->kind == WINDOW_NONE ||
-           ((window->kind == WINDOW_TUMBLE || window->kind == WINDOW_SLIDE) && window->clock == SPATE_EVENT_TIME);
+    return window->kind == WINDOW_NONE || ((window->kind == WINDOW_TUMBLE || window->kind == WINDOW_SLIDE) &&
+                                           window->clock == SPATE_EVENT_TIME);
 }
 
 /* How far a result's event time can be from those of its rows, or INT64_MAX. */

@@ -131,16 +131,16 @@ static int plan_field(spate_plan *plan, const struct encrypt_options *options, u
         settings.decimals = DEFAULT_DECIMALS;
     if (settings.secret_path)
         spate_plan_path(plan, settings.secret_path, SPATE_PATH_READ);
-    options->fields[position] = (struct protected_field){
-        .index = (uint32_t)index,
-        .seal = {.scheme = (enum scheme)settings.scheme,
-                 .type = field->type,
-                 .decimals = (uint32_t)settings.decimals,
-                 .field = field->name,
-                 .domain = settings.domain ? settings.domain : field->name,
-                 .key_path = settings.secret_path ? NULL : options->key_path},
-        .policy = settings.policy,
-        .secret_path = settings.secret_path};
+    options->fields[position] =
+        (struct protected_field){.index = (uint32_t)index,
+                                 .seal = {.scheme = (enum scheme)settings.scheme,
+                                          .type = field->type,
+                                          .decimals = (uint32_t)settings.decimals,
+                                          .field = field->name,
+                                          .domain = settings.domain ? settings.domain : field->name,
+                                          .key_path = settings.secret_path ? NULL : options->key_path},
+                                 .policy = settings.policy,
+                                 .secret_path = settings.secret_path};
     return SPATE_OK;
 }
 

@@ -9,6 +9,7 @@
 #include "engine/crypto/issue.h"
 #include "engine/operator/board.h"
 #include "operators/confidential/ledger.h"
+#include "operators/confidential/versions.h"
 
 static spate_string string_of(ProtobufCBinaryData bytes)
 {
@@ -18,21 +19,6 @@ static spate_string string_of(ProtobufCBinaryData bytes)
 static spate_string secret_of(const struct provider *provider, const Spate__KeyFile *domain)
 {
     return string_of(domain ? domain->domain->secret : provider->key->provider->secret);
-}
-
-static void digest_policies(const struct encrypt_options *options, uint8_t digest[SECRET_BYTES])
-{
-    const char **labels = memory_new(1 + 2 * (size_t)options->field_count, sizeof *labels);
-    size_t count = 0;
-    labels[count++] = options->policy;
-    for (uint32_t i = 0; i < options->field_count; i++) {
-        if (!options->fields[i].policy)
-            continue;
-        labels[count++] = options->fields[i].seal.field;
-        labels[count++] = options->fields[i].policy;
-    }
-    derive_secret(spate_text("policies"), labels, count, digest, SECRET_BYTES);
-    free(labels);
 }
 
 static void digest_keys(const struct encrypt_options *options, const struct provider *provider,
@@ -70,8 +56,8 @@ int provider_open(spate_task *task, struct provider *provider)
     if (status)
         return spate_give_up(task, "%s", error.message);
     signer_of(provider->key->provider->signing_key, provider->signer);
-    digest_policies(options, provider->file_digest);
-    digest_keys(options, provider, provider->file_digest + SECRET_BYTES);
+    provider->in_file = policies_of_file(options, &provider->arena);
+    digest_keys(options, provider, provider->keys_digest);
     return SPATE_OK;
 }
 
@@ -87,6 +73,7 @@ void provider_close(spate_task *task, struct provider *provider)
     key_file_free(provider->key);
     key_file_free(provider->authority);
     protobuf_free(provider->newest);
+    arena_fini(&provider->arena);
     *provider = (struct provider){0};
 }
 
@@ -110,64 +97,43 @@ static void read_changes(const spate_task *task, struct provider *provider)
         }
         protobuf_free(provider->newest);
         provider->newest = change;
+        provider->newest_has_own_signer = memcmp(signer, provider->signer, SIGNER_BYTES) == 0;
         provider->newest_is_own =
-            memcmp(signer, provider->signer, SIGNER_BYTES) == 0 &&
-            spate_string_equals(string_of(change->file_digest),
-                                spate_bytes(provider->file_digest, sizeof provider->file_digest));
+            provider->newest_has_own_signer && policies_equal(change->in_file, provider->in_file) &&
+            spate_string_equals(string_of(change->keys_digest),
+                                spate_bytes(provider->keys_digest, sizeof provider->keys_digest));
     }
 }
 
-static void take_policies_of_file(const struct encrypt_options *options, Spate__PolicyChange *change,
-                                  struct arena *arena)
-{
-    change->policy = (char *)options->policy;
-    change->n_fields = 0;
-    change->fields = arena_new(arena, options->field_count, sizeof(void *));
-    for (uint32_t i = 0; i < options->field_count; i++) {
-        if (!options->fields[i].policy)
-            continue;
-        Spate__PolicyChange__FieldPolicy *own = change->fields[change->n_fields++] =
-            arena_new(arena, 1, sizeof *own);
-        spate__policy_change__field_policy__init(own);
-        own->field = (char *)options->fields[i].seal.field;
-        own->policy = (char *)options->fields[i].policy;
-    }
-}
-
-/* For the first version, or one after the file or the keys have changed. Policies from `spate set` go on
- * unless those in the file were edited, lest a new key or scheme undo a revocation. */
+/* For the first version, or one after the file or the keys have changed. */
 static int post_version(spate_task *task, struct provider *provider)
 {
     const struct encrypt_options *options = spate_options(task);
-    struct arena arena = {0};
-    Spate__PolicyChange change =
-        provider->newest ? *provider->newest : (Spate__PolicyChange)SPATE__POLICY_CHANGE__INIT;
-    if (change.file_digest.len < SECRET_BYTES ||
-        memcmp(change.file_digest.data, provider->file_digest, SECRET_BYTES) != 0)
-        take_policies_of_file(options, &change, &arena);
+    const Spate__PolicyChange *last = provider->newest;
+    Spate__PolicyChange change = SPATE__POLICY_CHANGE__INIT;
     change.provider = provider->key->provider->name;
     change.stream = (char *)options->stream;
-    change.version++;
-    change.file_digest = (ProtobufCBinaryData){sizeof provider->file_digest, provider->file_digest};
+    change.version = last ? last->version + 1 : 1;
+    change.in_file = provider->in_file;
+    change.in_force = last ? policies_after(last, change.in_file, options, &provider->arena) : change.in_file;
+    change.keys_digest = (ProtobufCBinaryData){sizeof provider->keys_digest, provider->keys_digest};
+    /* It neither signs what another key has decided, nor drops what may be a revocation. */
+    if (last && !provider->newest_has_own_signer && !policies_equal(change.in_force, change.in_file))
+        return spate_give_up(
+            task,
+            "the policies of the stream '%s' were changed under another key of provider '%s', as `spate "
+            "events` shows; write those that you want in the file, or name another `stream`",
+            change.stream, change.provider);
 
     struct buffer packed = {0};
     sign_message(provider->key->provider->signing_key, &change.base, &packed);
-    const char *name = arena_format(&arena, "%s/%s/%u", change.provider, change.stream, change.version);
+    const char *name =
+        arena_format(&provider->arena, "%s/%s/%u", change.provider, change.stream, change.version);
     int status =
         board_post(task, &(struct notice){NOTICE_POLICY_CHANGE, name, spate_bytes(packed.data, packed.size)});
     buffer_fini(&packed);
-    arena_fini(&arena);
     read_changes(task, provider);
     return status;
-}
-
-static char *policy_of(const Spate__PolicyChange *change, const char *field)
-{
-    for (size_t i = 0; i < change->n_fields; i++) {
-        if (strcmp(change->fields[i]->field, field) == 0)
-            return change->fields[i]->policy;
-    }
-    return change->policy;
 }
 
 /* ---- Keys, and their punctuation ---- */
@@ -177,15 +143,23 @@ static void make_key(const struct provider *provider, const struct protected_fie
 {
     const struct spate_seal *seal = &field->seal;
     *key = (struct field_key){.scheme = seal->scheme, .type = seal->type, .decimals = seal->decimals};
-    /* These two use row ids, and a task that starts again cannot know which it has used. */
-    if (seal->scheme == SCHEME_RND || seal->scheme == SCHEME_HOM) {
+    if (scheme_uses_row_ids(seal->scheme)) {
         random_secret(key->secret);
         return;
     }
     char version[16];
     snprintf(version, sizeof version, "%u", provider->newest->version);
-    const char *labels[] = {scheme_name(seal->scheme), spate_type_name(seal->type), seal->domain,
-                            policy_of(provider->newest, seal->field), version};
+    /* The same attributes under another authority are other people. Those who share a domain need not share
+     * one. */
+    char authority[2 * SIGNER_BYTES + 1] = "";
+    for (size_t i = 0; !domain && i < SIGNER_BYTES; i++)
+        snprintf(authority + 2 * i, 3, "%02x", provider->authority->authority_public->signer.data[i]);
+    const char *labels[] = {scheme_name(seal->scheme),
+                            spate_type_name(seal->type),
+                            seal->domain,
+                            policy_for_field(provider->newest->in_force, seal->field),
+                            version,
+                            authority};
     derive_secret(secret_of(provider, domain), labels, COUNT_OF(labels), key->secret, sizeof key->secret);
 }
 
@@ -255,7 +229,8 @@ static int renew_keys(spate_task *task, struct provider *provider, Spate__Punctu
         cipher_free(provider->ciphers[i]);
         provider->ciphers[i] = cipher_new(&keys[i]);
         punctuation->fields[i] = describe_field(seal, &keys[i], provider->ciphers[i], arena);
-        punctuation->fields[i]->lock = lock_for(punctuation, policy_of(provider->newest, seal->field), arena);
+        punctuation->fields[i]->lock =
+            lock_for(punctuation, policy_for_field(provider->newest->in_force, seal->field), arena);
     }
     int status = SPATE_OK;
     for (uint32_t i = 0; !status && i < punctuation->n_locks; i++)
@@ -300,14 +275,16 @@ int provider_follow_board(spate_task *task, struct provider *provider)
     for (read_changes(task, provider);
          !provider->newest_is_own || provider->newest->version != provider->version_in_use;
          read_changes(task, provider)) {
-        if (!provider->newest_is_own && !provider->version_in_use && post_version(task, provider))
+        /* A task that joins others must not take their stream from them. */
+        bool may_post = !provider->version_in_use && spate_task_origin(task)->start != SPATE_START_SCALING;
+        if (!provider->newest_is_own && may_post && post_version(task, provider))
             return SPATE_FAILED;
         if (!provider->newest_is_own)
-            return spate_give_up(task,
-                                 "another `encrypt` seals the stream '%s' of provider '%s' with a different "
-                                 "key or policy; give each its own `stream`",
-                                 ((const struct encrypt_options *)spate_options(task))->stream,
-                                 provider->key->provider->name);
+            return spate_give_up(
+                task,
+                "another `encrypt` seals the stream '%s' of provider '%s' with a different "
+                "key or policy; give each its own `stream`, and each of its workers the same key files",
+                ((const struct encrypt_options *)spate_options(task))->stream, provider->key->provider->name);
         if (begin_version(task, provider))
             return SPATE_FAILED;
     }

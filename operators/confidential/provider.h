@@ -2,6 +2,7 @@
 #ifndef OPERATORS_CONFIDENTIAL_PROVIDER_H
 #define OPERATORS_CONFIDENTIAL_PROVIDER_H
 
+#include "engine/base/memory.h"
 #include "engine/crypto/cipher.h"
 #include "engine/crypto/keys.h"
 #include "operators/confidential/encrypt_options.h"
@@ -16,12 +17,15 @@ struct provider {
     Spate__KeyFile *key, *authority;
     Spate__KeyFile **domains; /* by protected field; NULL for most */
     uint8_t signer[SIGNER_BYTES];
-    uint8_t file_digest[2 * SECRET_BYTES]; /* of the policies, and of what else decides the keys */
+    struct arena arena;
+    Spate__Policies *in_file;
+    uint8_t keys_digest[SECRET_BYTES]; /* of what decides the keys, besides the policies */
 
     uint32_t notices_read;
     uint32_t version_in_use;
     Spate__PolicyChange *newest;
-    bool newest_is_own; /* signed by this key, and for this topology file */
+    bool newest_has_own_signer;
+    bool newest_is_own; /* and it was made for this topology file */
 };
 
 /* Reads the key files. The caller closes it, also on failure. */

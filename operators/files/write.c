@@ -194,7 +194,8 @@ static const spate_option options[] = {
     {0},
 };
 
-SPATE_BOLT(write, .summary = "Writes CSV, JSON Lines, text or sealed rows to a file, a folder or standard output",
+SPATE_BOLT(write,
+           .summary = "Writes CSV, JSON Lines, text or sealed rows to a file, a folder or standard output",
            .options = options, .options_size = sizeof(struct write_options),
            .context_size = sizeof(struct writer), .plan = plan, .prepare = prepare, .cleanup = cleanup,
            .execute_batch = execute_batch, .flush = flush, .checkpoint = checkpoint, .commit = commit);

@@ -18,9 +18,9 @@ static enum format format_of_path(const char *path, enum format fallback)
     static const struct {
         const char *extension;
         enum format format;
-    } known[] = {{"csv", FORMAT_CSV},      {"tsv", FORMAT_CSV},    {"jsonl", FORMAT_JSONL},
-                 {"ndjson", FORMAT_JSONL}, {"json", FORMAT_JSONL}, {"txt", FORMAT_TEXT},
-                 {"log", FORMAT_TEXT}, {"sealed", FORMAT_SEALED}};
+    } known[] = {{"csv", FORMAT_CSV},      {"tsv", FORMAT_CSV},      {"jsonl", FORMAT_JSONL},
+                 {"ndjson", FORMAT_JSONL}, {"json", FORMAT_JSONL},   {"txt", FORMAT_TEXT},
+                 {"log", FORMAT_TEXT},     {"sealed", FORMAT_SEALED}};
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         if (has_extension(path, known[i].extension))
             return known[i].format;
@@ -103,9 +103,12 @@ static const spate_field *first_field(const spate_schema *schema, bool (*test)(c
 static int plan_sealed_fields(spate_plan *plan, struct format_options *options)
 {
     spate_schema *schema = &options->fields;
-    const spate_field *encrypted = first_field(schema, field_is_encrypted), *origin = first_field(schema, field_is_origin);
+    const spate_field *encrypted = first_field(schema, field_is_encrypted),
+                      *origin = first_field(schema, field_is_origin);
     if (options->format != FORMAT_SEALED && (encrypted || origin))
-        return spate_plan_error(plan, spate_plan_option(plan, "fields"), "'%s' is %s, which only `format: sealed` can hold", (encrypted ? encrypted : origin)->name, field_type_text(encrypted ? encrypted : origin).text);
+        return spate_plan_error(
+            plan, spate_plan_option(plan, "fields"), "'%s' is %s, which only `format: sealed` can hold",
+            (encrypted ? encrypted : origin)->name, field_type_text(encrypted ? encrypted : origin).text);
     if (options->format != FORMAT_SEALED && options->parts)
         return spate_plan_error(plan, spate_plan_option(plan, "parts"), "`parts` is for `format: sealed`");
     if (encrypted && spate_schema_find(schema, ORIGIN_FIELD) < 0) {
@@ -156,6 +159,8 @@ int format_plan_writing(spate_plan *plan, struct format_options *options, const 
     for (uint32_t i = 0; i < spate_plan_input_count(plan); i++)
         options->parts |= plan_input_lineage(plan, i) != NULL;
     if (first_field(&options->fields, field_is_encrypted) && !first_field(&options->fields, field_is_origin))
-        return spate_plan_error(plan, NULL, "its rows have lost the field '%s', without which nobody could open them", ORIGIN_FIELD);
+        return spate_plan_error(plan, NULL,
+                                "its rows have lost the field '%s', without which nobody could open them",
+                                ORIGIN_FIELD);
     return SPATE_OK;
 }

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
+#include "engine/base/memory.h"
 #include "engine/base/units.h"
 #include "engine/topology/sealing.h"
-#include "engine/base/memory.h"
 #include "engine/topology/time_delay.h"
 #include "operators/common/expressions.h"
 #include "operators/common/stored_row.h"
@@ -141,7 +141,8 @@ static const char *unused_origin_name(spate_plan *plan, const spate_schema *outp
     uint32_t number = 2;
     do
         snprintf(name, size, ORIGIN_FIELD "_%u", number++);
-    while (spate_schema_find(output, name) >= 0 || spate_schema_find(spate_plan_input(plan, RIGHT), name) >= 0);
+    while (spate_schema_find(output, name) >= 0 ||
+           spate_schema_find(spate_plan_input(plan, RIGHT), name) >= 0);
     return name;
 }
 

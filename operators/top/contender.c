@@ -123,7 +123,8 @@ int contender_compare_ope_scores(const struct top_options *options, const struct
             continue;
         const char *one = a->bytes + at, *other = b->bytes + at;
         size_t size = value_size(*by, one);
-        int order = by->is_ope ? ope_compare((spate_string){one, size}, (spate_string){other, size}) : OPE_INCOMPARABLE;
+        int order = by->is_ope ? ope_compare((spate_string){one, size}, (spate_string){other, size})
+                               : OPE_INCOMPARABLE;
         if (order == OPE_INCOMPARABLE)
             order = memcmp(one, other, MIN_OF(size, b->score_size - at));
         else if (by->is_descending)

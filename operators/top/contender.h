@@ -18,17 +18,20 @@ const struct contender *contender_begin(struct buffer *buffer, const struct top_
 const struct contender *contender_complete(struct buffer *buffer, const struct top_options *options,
                                            const spate_batch *batch, uint32_t row);
 
-int contender_compare_ope_scores(const struct top_options *options, const struct contender *a, const struct contender *b);
+int contender_compare_ope_scores(const struct top_options *options, const struct contender *a,
+                                 const struct contender *b);
 
 /* Negative if `a` ranks before `b`. Only identical rows are equal in the second. */
-static inline int contender_compare_scores(const struct top_options *options, const struct contender *a, const struct contender *b)
+static inline int contender_compare_scores(const struct top_options *options, const struct contender *a,
+                                           const struct contender *b)
 {
     if (options->has_ope)
         return contender_compare_ope_scores(options, a, b);
     return memcmp(a->bytes, b->bytes, MIN_OF(a->score_size, b->score_size));
 }
 
-static inline int contender_compare(const struct top_options *options, const struct contender *a, const struct contender *b)
+static inline int contender_compare(const struct top_options *options, const struct contender *a,
+                                    const struct contender *b)
 {
     int order = options->has_ope ? contender_compare_ope_scores(options, a, b) : 0;
     return order ? order : memcmp(a->bytes, b->bytes, MIN_OF(a->size, b->size));

@@ -84,7 +84,8 @@ static int plan_sort_field(spate_plan *plan, struct top_options *options, const 
     if (seal && (seal->form != SEAL_VALUE || seal->scheme != SCHEME_OPE))
         return plan_refuse_scheme(plan, node, "'by'", &input->fields[field], SCHEME_OPE);
     options->has_ope |= seal != NULL;
-    options->order[options->by_count++] = (struct sort_field){(uint32_t)field, is_descending, seal != NULL, input->fields[field].type};
+    options->order[options->by_count++] =
+        (struct sort_field){(uint32_t)field, is_descending, seal != NULL, input->fields[field].type};
     return SPATE_OK;
 }
 
@@ -142,7 +143,8 @@ static int plan_fields(spate_plan *plan, const struct top_options *options)
     if (spate_schema_find(input, "rank") >= 0)
         return spate_plan_error(plan, NULL,
                                 "its input has a field 'rank' already; leave that out with a map");
-    if (spate_plan_add_fields(plan, SPATE_DEFAULT_STREAM, input) || spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, "rank", SPATE_INT, NULL))
+    if (spate_plan_add_fields(plan, SPATE_DEFAULT_STREAM, input) ||
+        spate_plan_add_field(plan, SPATE_DEFAULT_STREAM, "rank", SPATE_INT, NULL))
         return SPATE_FAILED;
     return options->has_bounds ? window_plan_fields(plan, &options->window) : SPATE_OK;
 }
@@ -163,36 +165,42 @@ static void describe_parts(spate_plan *plan, const struct top_options *options)
     const spate_schema *input = spate_plan_input(plan, 0);
     struct part_field *fields = spate_plan_alloc(plan, (options->width + 3) * sizeof *fields);
     for (uint32_t i = 0; i < options->width; i++)
-        fields[i].role = field_is_origin(&input->fields[i]) ? PART_ORIGIN : is_in_key(plan, i) ? PART_GROUP : PART_RANKED;
+        fields[i].role = field_is_origin(&input->fields[i]) ? PART_ORIGIN
+                         : is_in_key(plan, i)               ? PART_GROUP
+                                                            : PART_RANKED;
     fields[options->width].role = PART_RANK;
     fields[options->width + 1].role = fields[options->width + 2].role = PART_GROUP; /* with `bounds` */
     struct rank_order *order = spate_plan_alloc(plan, options->by_count * sizeof *order);
     for (uint32_t i = 0; i < options->by_count; i++)
         order[i] = (struct rank_order){options->order[i].field, options->order[i].is_descending};
-    plan_set_parts(plan, &(struct parts){.fields = fields,
-                                         .arrival = options->emit == TOP_EMIT_END ? PARTS_AT_END : PARTS_BY_WATERMARK,
-                                         .horizon_ns = window_horizon(&options->window),
-                                         .order_count = options->by_count,
-                                         .order = order,
-                                         .limit = options->n,
-                                         .ranks_ties = options->keeps_ties && !options->forces_ties});
+    plan_set_parts(
+        plan, &(struct parts){.fields = fields,
+                              .arrival = options->emit == TOP_EMIT_END ? PARTS_AT_END : PARTS_BY_WATERMARK,
+                              .horizon_ns = window_horizon(&options->window),
+                              .order_count = options->by_count,
+                              .order = order,
+                              .limit = options->n,
+                              .ranks_ties = options->keeps_ties && !options->forces_ties});
 }
 
-/* Ciphertexts compare only under one key, so each origin is ranked apart, and `decrypt` ranks them together. */
+/* Ciphertexts compare only under one key, so each origin is ranked apart, and `decrypt` ranks them together.
+ */
 static int plan_sealed(spate_plan *plan, struct top_options *options)
 {
     const spate_schema *input = spate_plan_input(plan, 0);
     for (uint32_t i = options->by_count; i < options->width && !options->keeps_ties; i++) {
         uint32_t field = options->order[i].field;
-        options->keeps_ties = options->forces_ties = field_is_encrypted(&input->fields[field]) && !is_in_key(plan, field);
+        options->keeps_ties = options->forces_ties =
+            field_is_encrypted(&input->fields[field]) && !is_in_key(plan, field);
     }
     plan_set_reach(plan, window_horizon(&options->window));
-    if (!schema_has_origin(input) ||
-        !(options->has_ope || schema_has_ciphertext(spate_plan_key(plan)) || plan_consumers(plan, NULL, 0) > 0))
+    if (!schema_has_origin(input) || !(options->has_ope || schema_has_ciphertext(spate_plan_key(plan)) ||
+                                       plan_consumers(plan, NULL, 0) > 0))
         return SPATE_OK;
     if (plan_key_by_origins(plan))
         return SPATE_FAILED;
-    if (options->emit == TOP_EMIT_END || (options->emit == TOP_EMIT_WINDOW && window_ignores_other_rows(&options->window)))
+    if (options->emit == TOP_EMIT_END ||
+        (options->emit == TOP_EMIT_WINDOW && window_ignores_other_rows(&options->window)))
         describe_parts(plan, options);
     else
         plan_add_doubt(plan, (struct doubt){.horizon_ns = INT64_MAX});
@@ -225,7 +233,8 @@ int top_plan(spate_plan *plan, void *untyped)
     struct top_options *options = untyped;
     options->width = spate_plan_input(plan, 0)->count;
     if (plan_order(plan, options) || plan_emit(plan, options) || plan_key(plan) ||
-        window_plan(plan, options->window_node, &options->window) || plan_fields(plan, options) || plan_sealed(plan, options))
+        window_plan(plan, options->window_node, &options->window) || plan_fields(plan, options) ||
+        plan_sealed(plan, options))
         return SPATE_FAILED;
     plan_layout(plan, options);
     return SPATE_OK;

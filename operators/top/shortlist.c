@@ -20,7 +20,8 @@ void ranking_gather(spate_task *task, struct ranking *ranking, const struct shor
 
 static int compare_items(const void *a, const void *b, void *options)
 {
-    return contender_compare(options, *(const struct contender *const *)a, *(const struct contender *const *)b);
+    return contender_compare(options, *(const struct contender *const *)a,
+                             *(const struct contender *const *)b);
 }
 
 void ranking_settle(struct ranking *ranking, const struct top_options *options)
@@ -50,8 +51,9 @@ static int cut(spate_task *task, struct shortlist *shortlist, struct shortlist *
     size_t count = ranking->count;
     ranking->count = ranking->copies.size = 0;
     if (count > TOP_MAX_TIED_ROWS)
-        return spate_give_up(task, "more than %d rows tie; add a field to 'by'%s",
-                             TOP_MAX_TIED_ROWS, options->forces_ties ? ", since ciphertext cannot break ties" : ", or turn 'ties' off");
+        return spate_give_up(task, "more than %d rows tie; add a field to 'by'%s", TOP_MAX_TIED_ROWS,
+                             options->forces_ties ? ", since ciphertext cannot break ties"
+                                                  : ", or turn 'ties' off");
     if (count > 0) {
         const struct contender *worst = ranking->items[count - 1];
         memcpy(shortlist->bar, worst->bytes, MIN_OF(worst->score_size, sizeof shortlist->bar));

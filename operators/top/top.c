@@ -65,8 +65,8 @@ static int emit_ranking(spate_task *task, const struct key_state *state, struct 
     ranking_settle(ranking, options);
     int status = SPATE_OK;
     for (size_t i = 0, rank = 1; i < ranking->count && status == SPATE_OK; i++) {
-        if (i > 0 &&
-            !(options->keeps_ties && contender_compare_scores(options, ranking->items[i - 1], ranking->items[i]) == 0))
+        if (i > 0 && !(options->keeps_ties &&
+                       contender_compare_scores(options, ranking->items[i - 1], ranking->items[i]) == 0))
             rank = i + 1;
         status = emit_row(task, ranking->items[i], (int64_t)rank, window);
     }

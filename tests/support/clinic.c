@@ -27,7 +27,9 @@ static void fill_folder(void)
     folder = arena_text(&arena, scratch_folder());
     ASSERT_OK(issue_authority(folder, &error), &error);
     for (size_t i = 0; i < COUNT_OF(roles); i++)
-        ASSERT_OK(issue_consumer(folder, &roles[i], 1, arena_format(&arena, "%s.key", path_of(roles[i])), &error), &error);
+        ASSERT_OK(
+            issue_consumer(folder, &roles[i], 1, arena_format(&arena, "%s.key", path_of(roles[i])), &error),
+            &error);
     ASSERT_OK(issue_authority(path_of("abroad"), &error), &error);
     ASSERT_OK(issue_consumer(path_of("abroad"), roles, 1, path_of("foreign.key"), &error), &error);
     ASSERT_OK(issue_provider("a", path_of("a.key"), &error), &error);
@@ -37,7 +39,8 @@ static void fill_folder(void)
     struct buffer rows = {0};
     buffer_append_text(&rows, "id,at,ward,user,steps,pulse\n");
     for (int id = 0; id < ROWS; id++)
-        buffer_printf(&rows, "%d,1970-01-01T00:%02d:%02dZ,%c,%d,%d,%d\n", id, id / 60, id % 60, id % 2 ? 'y' : 'x', id % 2 ? 1 : id % 10, id, id * 37 % ROWS);
+        buffer_printf(&rows, "%d,1970-01-01T00:%02d:%02dZ,%c,%d,%d,%d\n", id, id / 60, id % 60,
+                      id % 2 ? 'y' : 'x', id % 2 ? 1 : id % 10, id, id * 37 % ROWS);
     ASSERT_OK(file_replace(path_of("rows.csv"), rows.data, rows.size, 0600, &error), &error);
     buffer_fini(&rows);
 }
@@ -66,7 +69,8 @@ struct simulation *clinic_begin(const char *operators)
 {
     if (!folder)
         fill_folder();
-    return harness_begin(&(struct simulation_config){.topology = topology_with(operators), .folder = folder, .seed = 1, .workers = 3, .has_disk = true});
+    return harness_begin(&(struct simulation_config){
+        .topology = topology_with(operators), .folder = folder, .seed = 1, .workers = 3, .has_disk = true});
 }
 
 const struct outcome *clinic_finish(struct simulation *simulation)
@@ -94,7 +98,9 @@ static void post(struct simulation *simulation, enum notice_kind kind, char *nam
     notice.content = (ProtobufCBinaryData){content->size, (uint8_t *)content->data};
     struct error error;
     uint64_t ticket = simulation_ticket(simulation);
-    ASSERT_OK(job_post(simulation_job(simulation), simulation_now(simulation), &notice, JOB_ANY_STAGE, ticket, &error), &error);
+    ASSERT_OK(job_post(simulation_job(simulation), simulation_now(simulation), &notice, JOB_ANY_STAGE, ticket,
+                       &error),
+              &error);
     ASSERT_OK(simulation_await(simulation, ticket, &error), &error);
     buffer_fini(content);
 }
@@ -109,17 +115,23 @@ void clinic_set_policy(struct simulation *simulation, const char *provider, cons
     }
     ASSERT_THAT(last, "'%s' has not begun", provider);
     uint8_t signer[SIGNER_BYTES];
-    Spate__PolicyChange *old = (Spate__PolicyChange *)open_signed(spate_bytes(last->content.data, last->content.len), &spate__policy_change__descriptor, signer);
+    Spate__PolicyChange *old = (Spate__PolicyChange *)open_signed(
+        spate_bytes(last->content.data, last->content.len), &spate__policy_change__descriptor, signer);
     Spate__PolicyChange change = *old;
     change.version++;
-    change.policy = (char *)policy;
+    Spate__Policies policies = *old->in_force;
+    policies.policy = (char *)policy;
+    change.in_force = &policies;
 
     struct error error;
     Spate__KeyFile *key;
-    ASSERT_OK(key_file_read(arena_format(&arena, "%s.key", path_of(provider)), SPATE__KEY_FILE__BODY_PROVIDER, &key, &error), &error);
+    ASSERT_OK(key_file_read(arena_format(&arena, "%s.key", path_of(provider)), SPATE__KEY_FILE__BODY_PROVIDER,
+                            &key, &error),
+              &error);
     struct buffer packed = {0};
     sign_message(key->provider->signing_key, &change.base, &packed);
-    post(simulation, NOTICE_POLICY_CHANGE, arena_format(&arena, "%s/%s/%u", provider, provider, change.version), &packed);
+    post(simulation, NOTICE_POLICY_CHANGE,
+         arena_format(&arena, "%s/%s/%u", provider, provider, change.version), &packed);
     key_file_free(key);
     protobuf_free(old);
 }
@@ -128,7 +140,8 @@ void clinic_set_accept(struct simulation *simulation, const char *condition)
 {
     struct buffer text = {0};
     buffer_append_text(&text, condition);
-    post(simulation, NOTICE_SETTING, arena_format(&arena, "open/accept/%zu", job_board(simulation_job(simulation))->n_notices), &text);
+    post(simulation, NOTICE_SETTING,
+         arena_format(&arena, "open/accept/%zu", job_board(simulation_job(simulation))->n_notices), &text);
 }
 
 void clinic_set_access(struct simulation *simulation, const char *yaml)
@@ -138,7 +151,8 @@ void clinic_set_access(struct simulation *simulation, const char *yaml)
     struct buffer packed = {0};
     ASSERT_OK(document_parse("access.yaml", "/", spate_text(yaml), &arena, &rules, &error), &error);
     ASSERT_OK(access_read(&(struct option_reader){.arena = &arena}, rules, &packed, &error), &error);
-    post(simulation, NOTICE_SERVER_POLICY, arena_format(&arena, "%zu", job_board(simulation_job(simulation))->n_notices), &packed);
+    post(simulation, NOTICE_SERVER_POLICY,
+         arena_format(&arena, "%zu", job_board(simulation_job(simulation))->n_notices), &packed);
 }
 
 /* ---- Results ---- */

@@ -16,8 +16,9 @@
 #include "tests/support/suite.h"
 
 /* The lines of an `open` that reads from `from` with this consumer's key; `more` goes under its `with`. */
-#define CLINIC_OPEN(from, consumer, more) \
-    "  open: {use: decrypt, from: " from ", with: {key: " consumer ".key, providers: [a.key.pub, b.key.pub]" more "}}\n"
+#define CLINIC_OPEN(from, consumer, more)                          \
+    "  open: {use: decrypt, from: " from ", with: {key: " consumer \
+    ".key, providers: [a.key.pub, b.key.pub]" more "}}\n"
 
 /* `operators` are lines of YAML. What the one named `open` emits goes to standard output as CSV. */
 struct simulation *clinic_begin(const char *operators);

@@ -22,8 +22,8 @@ struct sealed_decoder {
     size_t block_line_bytes;
 };
 
-struct sealed_decoder *sealed_decoder_new(const struct format_options *options, struct decoder_position *position,
-                                          struct decoder_listener listener)
+struct sealed_decoder *sealed_decoder_new(const struct format_options *options,
+                                          struct decoder_position *position, struct decoder_listener listener)
 {
     struct sealed_decoder *decoder = memory_new(1, sizeof *decoder);
     *decoder = (struct sealed_decoder){.options = options, .position = position, .listener = listener};
@@ -63,7 +63,8 @@ static void leave_line(struct sealed_decoder *decoder, size_t size)
 
 /* ---- Headers ---- */
 
-static int bind_field(const struct sealed_header *header, const spate_field *wanted, uint32_t *column, struct error *error)
+static int bind_field(const struct sealed_header *header, const spate_field *wanted, uint32_t *column,
+                      struct error *error)
 {
     int found = spate_schema_find(&header->fields, wanted->name);
     if (found < 0) {
@@ -73,9 +74,11 @@ static int bind_field(const struct sealed_header *header, const spate_field *wan
     }
     const spate_field *field = &header->fields.fields[found];
     if (!field_types_equal(field, wanted))
-        return error_set(error, ERROR_INVALID, "its field '%s' is %s, not %s", field->name, field_type_text(field).text, field_type_text(wanted).text);
+        return error_set(error, ERROR_INVALID, "its field '%s' is %s, not %s", field->name,
+                         field_type_text(field).text, field_type_text(wanted).text);
     if (field_is_encrypted(field) && strcmp(field->seal->field, wanted->seal->field) != 0)
-        return error_set(error, ERROR_INVALID, "its field '%s' is %s of %s; say so in `fields`", field->name, field_type_text(field).text, field->seal->field);
+        return error_set(error, ERROR_INVALID, "its field '%s' is %s of %s; say so in `fields`", field->name,
+                         field_type_text(field).text, field->seal->field);
     *column = (uint32_t)found;
     return 0;
 }
@@ -86,7 +89,9 @@ static int check_origins_are_read(const struct sealed_decoder *decoder, struct e
     const spate_schema *wanted = &decoder->options->fields, *fields = &decoder->header.fields;
     for (uint32_t i = 0; spate_schema_find(wanted, ORIGIN_FIELD) >= 0 && i < fields->count; i++) {
         if (field_is_origin(&fields->fields[i]) && spate_schema_find(wanted, fields->fields[i].name) < 0)
-            return error_set(error, ERROR_INVALID, "its rows are joined from several streams; add `%s: origin` to `fields`", fields->fields[i].name);
+            return error_set(error, ERROR_INVALID,
+                             "its rows are joined from several streams; add `%s: origin` to `fields`",
+                             fields->fields[i].name);
     }
     return 0;
 }
@@ -108,16 +113,34 @@ static int begin_section(struct sealed_decoder *decoder, spate_string text, stru
 
 /* ---- Punctuations and rows. An error is the reason for rejecting the line. ---- */
 
-static int read_punctuation(struct sealed_decoder *decoder, spate_string text, bool *is_new, struct error *error)
+static int read_punctuation(struct sealed_decoder *decoder, spate_string text, bool *is_new,
+                            struct error *error)
 {
     if (!sealed_line_decode(text, &decoder->content))
-        return error_set(error, ERROR_INVALID, "a security punctuation was altered or cut short: its checksum fails");
+        return error_set(error, ERROR_INVALID,
+                         "a security punctuation was altered or cut short: its checksum fails");
     struct punctuation punctuation;
     if (punctuation_open(spate_bytes(decoder->content.data, decoder->content.size), &punctuation, error) != 0)
         return ERROR_INVALID;
     int status = history_add(&decoder->history, &punctuation, is_new, error);
     punctuation_fini(&punctuation);
     return status;
+}
+
+/* Policies are checked by origin, so ciphertext without one would escape them. */
+static bool has_ciphertext_without_origin(const spate_schema *fields, const spate_batch *block)
+{
+    for (uint32_t row = 0; row < block->rows; row++) {
+        bool has_origin = false, has_ciphertext = false;
+        for (uint32_t i = fields->count; !has_origin && i-- > 0;) {
+            bool has_value = !spate_column_is_null(block->columns[i], row);
+            has_origin = has_value && field_is_origin(&fields->fields[i]);
+            has_ciphertext |= has_value && field_is_encrypted(&fields->fields[i]);
+        }
+        if (has_ciphertext && !has_origin)
+            return true;
+    }
+    return false;
 }
 
 static int check_block(const struct sealed_decoder *decoder, const spate_batch *block, struct error *error)
@@ -131,11 +154,14 @@ static int check_block(const struct sealed_decoder *decoder, const spate_batch *
         if (problem)
             return error_set(error, ERROR_INVALID, "the field '%s' %s", fields->fields[i].name, problem);
         for (uint32_t row = 0; field_is_origin(&fields->fields[i]) && row < block->rows; row++) {
-            if (origin_is_new_at(column, row) && history_check_origin(&decoder->history, column->ints[row], error) != 0)
+            if (origin_is_new_at(column, row) &&
+                history_check_origin(&decoder->history, column->ints[row], error) != 0)
                 return ERROR_INVALID;
         }
     }
-    return 0;
+    return has_ciphertext_without_origin(fields, block)
+               ? error_set(error, ERROR_INVALID, "a row has ciphertext, but no provider")
+               : 0;
 }
 
 static int read_block(struct sealed_decoder *decoder, spate_string text, struct error *error)
@@ -144,7 +170,9 @@ static int read_block(struct sealed_decoder *decoder, spate_string text, struct 
         return error_set(error, ERROR_INVALID, "a line of rows was altered or cut short: its checksum fails");
     spate_string rest = spate_bytes(decoder->content.data, decoder->content.size);
     spate_batch *block = NULL;
-    int status = batch_unpack(&rest, &block) && rest.size == 0 ? check_block(decoder, block, error) : error_set(error, ERROR_INVALID, "a line of rows is malformed");
+    int status = batch_unpack(&rest, &block) && rest.size == 0
+                     ? check_block(decoder, block, error)
+                     : error_set(error, ERROR_INVALID, "a line of rows is malformed");
     if (!status)
         decoder->block = batch_project(block, decoder->columns, decoder->options->fields.count);
     spate_batch_unref(block);
@@ -156,7 +184,8 @@ static int read_block(struct sealed_decoder *decoder, spate_string text, struct 
 static enum decoder_result take_rows(struct sealed_decoder *decoder, uint32_t most_rows, spate_batch **rows)
 {
     spate_batch *block = decoder->block;
-    uint32_t first = MIN_OF(decoder->position->rows_taken, block->rows), count = MIN_OF(most_rows, block->rows - first);
+    uint32_t first = MIN_OF(decoder->position->rows_taken, block->rows),
+             count = MIN_OF(most_rows, block->rows - first);
     if (count > 0)
         *rows = count == block->rows ? spate_batch_ref(block) : spate_batch_slice(block, first, count);
     decoder->position->rows_taken = (uint16_t)(first + count);
@@ -182,7 +211,8 @@ static enum decoder_result read_line(struct sealed_decoder *decoder, spate_strin
     if (sealed_line_take(&text, SEALED_HEADER))
         return begin_section(decoder, text, error) ? fail_at_line(decoder, error) : DECODER_MORE;
     if (!decoder->columns) {
-        error_format(error, ERROR_INVALID, "it is not in the sealed format, which begins with '" SEALED_HEADER "'");
+        error_format(error, ERROR_INVALID,
+                     "it is not in the sealed format, which begins with '" SEALED_HEADER "'");
         return DECODER_FAILED;
     }
     bool is_new = false;
@@ -195,9 +225,12 @@ static enum decoder_result read_line(struct sealed_decoder *decoder, spate_strin
         status = read_block(decoder, text, error);
     if (status && !is_passing_over(decoder)) {
         line.size = MIN_OF(line.size, SPATE_MAX_VALUE_BYTES);
-        return listener->reject(listener->context, decoder->position->lines + 1, line, error->message) ? DECODER_STOPPED : DECODER_MORE;
+        return listener->reject(listener->context, decoder->position->lines + 1, line, error->message)
+                   ? DECODER_STOPPED
+                   : DECODER_MORE;
     }
-    if (!status && is_new && listener->announce(listener->context, spate_bytes(decoder->content.data, decoder->content.size)))
+    if (!status && is_new &&
+        listener->announce(listener->context, spate_bytes(decoder->content.data, decoder->content.size)))
         return DECODER_STOPPED;
     return DECODER_MORE;
 }
@@ -212,7 +245,9 @@ static int check_parts_are_whole(const struct sealed_decoder *decoder, struct er
         streams += field_is_origin(&decoder->header.fields.fields[i]);
     if (decoder->history.origin_count <= streams)
         return 0;
-    return error_set(error, ERROR_INVALID, "its results were computed apart for each provider and policy version; decrypt in the topology that computes them, or set `parts: true` and merge them after `decrypt`");
+    return error_set(error, ERROR_INVALID,
+                     "its results were computed apart for each provider and policy version; decrypt in the "
+                     "topology that computes them, or set `parts: true` and merge them after `decrypt`");
 }
 
 enum decoder_result sealed_decoder_decode(struct sealed_decoder *decoder, spate_string input, bool is_last,
@@ -225,7 +260,8 @@ enum decoder_result sealed_decoder_decode(struct sealed_decoder *decoder, spate_
     const char *end = memchr(input.data, '\n', input.size);
     spate_string line = {input.data, end ? (size_t)(end - input.data) : input.size};
     if (line.size > SEALED_MAX_LINE_BYTES) {
-        error_format(error, ERROR_INVALID, "it is longer than the limit of %d MiB", SEALED_MAX_LINE_BYTES >> 20);
+        error_format(error, ERROR_INVALID, "it is longer than the limit of %d MiB",
+                     SEALED_MAX_LINE_BYTES >> 20);
         return fail_at_line(decoder, error);
     }
     if (!end && !is_last)
@@ -241,5 +277,6 @@ enum decoder_result sealed_decoder_decode(struct sealed_decoder *decoder, spate_
         return DECODER_MORE;
     }
     decoder->block_line_bytes = size;
-    return check_parts_are_whole(decoder, error) ? fail_at_line(decoder, error) : take_rows(decoder, most_rows, rows);
+    return check_parts_are_whole(decoder, error) ? fail_at_line(decoder, error)
+                                                 : take_rows(decoder, most_rows, rows);
 }

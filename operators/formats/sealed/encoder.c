@@ -17,14 +17,16 @@ static bool is_of_section(const struct sealed_encoder *encoder, const struct pun
     return false;
 }
 
-static void append_punctuation(struct sealed_encoder *encoder, const struct punctuation *punctuation, struct buffer *lines)
+static void append_punctuation(struct sealed_encoder *encoder, const struct punctuation *punctuation,
+                               struct buffer *lines)
 {
     encoder->content.size = 0;
     buffer_append(&encoder->content, punctuation->packed.data, punctuation->packed.size);
     sealed_line_append(lines, SEALED_PUNCTUATION, &encoder->content);
 }
 
-static void append_new_punctuations(const spate_task *task, struct sealed_encoder *encoder, struct buffer *lines)
+static void append_new_punctuations(const spate_task *task, struct sealed_encoder *encoder,
+                                    struct buffer *lines)
 {
     ledger_update(&encoder->ledger, task);
     for (; encoder->punctuations_seen < encoder->ledger.count; encoder->punctuations_seen++) {
@@ -35,7 +37,8 @@ static void append_new_punctuations(const spate_task *task, struct sealed_encode
 }
 
 /* All of a stream's punctuations, since a sum can have parts under any of them. */
-static int add_streams(spate_task *task, struct sealed_encoder *encoder, const spate_column *origins, uint32_t rows, struct buffer *lines)
+static int add_streams(spate_task *task, struct sealed_encoder *encoder, const spate_column *origins,
+                       uint32_t rows, struct buffer *lines)
 {
     for (uint32_t row = 0; row < rows; row++) {
         if (!origin_is_new_at(origins, row))
@@ -54,7 +57,8 @@ static int add_streams(spate_task *task, struct sealed_encoder *encoder, const s
     return SPATE_OK;
 }
 
-static int append_rows(spate_task *task, struct sealed_encoder *encoder, const spate_batch *batch, struct buffer *lines)
+static int append_rows(spate_task *task, struct sealed_encoder *encoder, const spate_batch *batch,
+                       struct buffer *lines)
 {
     spate_batch untimed = {.rows = batch->rows, .width = batch->width, .columns = batch->columns};
     size_t size = batch_packed_size(&untimed);
@@ -69,7 +73,8 @@ static int append_rows(spate_task *task, struct sealed_encoder *encoder, const s
         return status;
     }
     if (size > SEALED_MAX_BLOCK_BYTES)
-        return spate_give_up(task, "a row has more than the sealed format's limit of %d MiB", SEALED_MAX_BLOCK_BYTES >> 20);
+        return spate_give_up(task, "a row has more than the sealed format's limit of %d MiB",
+                             SEALED_MAX_BLOCK_BYTES >> 20);
     encoder->content.size = 0;
     batch_pack(&untimed, buffer_reserve(&encoder->content, size));
     encoder->content.size = size;
@@ -77,14 +82,26 @@ static int append_rows(spate_task *task, struct sealed_encoder *encoder, const s
     return SPATE_OK;
 }
 
+static void begin_section(struct sealed_encoder *encoder, const struct format_options *options,
+                          struct buffer *lines)
+{
+    sealed_header_append(lines, &(struct sealed_header){options->fields, options->parts});
+    encoder->is_in_section = true;
+    encoder->punctuations_seen = 0;
+    /* A reader of parts has to learn that there are other providers, though this section may have none of
+     * theirs. */
+    if (!options->parts)
+        encoder->stream_count = 0;
+}
+
 int sealed_encode(spate_task *task, struct sealed_encoder *encoder, const struct format_options *options,
                   const spate_batch *batch, struct buffer *lines)
 {
     if (!encoder->is_in_section)
-        sealed_header_append(lines, &(struct sealed_header){options->fields, options->parts});
-    encoder->is_in_section = true;
+        begin_section(encoder, options, lines);
     for (uint32_t i = 0; i < options->fields.count; i++) {
-        if (field_is_origin(&options->fields.fields[i]) && add_streams(task, encoder, batch->columns[i], batch->rows, lines))
+        if (field_is_origin(&options->fields.fields[i]) &&
+            add_streams(task, encoder, batch->columns[i], batch->rows, lines))
             return SPATE_FAILED;
     }
     append_new_punctuations(task, encoder, lines);
@@ -94,7 +111,6 @@ int sealed_encode(spate_task *task, struct sealed_encoder *encoder, const struct
 void sealed_end_section(struct sealed_encoder *encoder)
 {
     encoder->is_in_section = false;
-    encoder->stream_count = 0;
 }
 
 void sealed_encoder_fini(struct sealed_encoder *encoder)

@@ -9,9 +9,9 @@ struct history_entry {
     uint64_t task;   /* a digest of who made it */
     int64_t origin;
     uint32_t version;
-    uint64_t section;       /* the last that had it */
-    uint32_t task_version;  /* the highest that its task has had in any section, */
-    uint64_t task_section;  /* and the last section that had that */
+    uint64_t section;      /* the last that had it */
+    uint32_t task_version; /* the highest that its task has had in any section, */
+    uint64_t task_section; /* and the last section that had that */
 };
 
 static uint64_t digest_task(const struct punctuation *punctuation)
@@ -41,12 +41,15 @@ static void note_version(struct history *history, struct history_entry *added)
     }
 }
 
-int history_add(struct history *history, const struct punctuation *punctuation, bool *is_new, struct error *error)
+int history_add(struct history *history, const struct punctuation *punctuation, bool *is_new,
+                struct error *error)
 {
     const Spate__Punctuation *content = punctuation->content;
     struct history_entry added = {.digest = XXH3_64bits(punctuation->packed.data, punctuation->packed.size),
-                                  .task = digest_task(punctuation), .origin = punctuation->origin,
-                                  .version = content->version, .section = history->section};
+                                  .task = digest_task(punctuation),
+                                  .origin = punctuation->origin,
+                                  .version = content->version,
+                                  .section = history->section};
     size_t place = history->count;
     bool has_new_origin = true;
     for (size_t i = 0; i < history->count; i++) {
@@ -54,15 +57,20 @@ int history_add(struct history *history, const struct punctuation *punctuation, 
         has_new_origin &= entry->origin != added.origin;
         if (entry->task != added.task)
             continue;
-        if (entry->section == history->section && (entry->digest == added.digest || entry->version > added.version))
-            return error_set(error, ERROR_INVALID, "a security punctuation was replayed: version %u of provider '%.64s', whose task has announced version %u already", added.version, content->provider, entry->task_version);
+        if (entry->section == history->section &&
+            (entry->digest == added.digest || entry->version > added.version))
+            return error_set(error, ERROR_INVALID,
+                             "a security punctuation was replayed: version %u of provider '%.64s', whose "
+                             "task has announced version %u already",
+                             added.version, content->provider, entry->task_version);
         added.task_version = entry->task_version;
         added.task_section = entry->task_section;
         place = entry->digest == added.digest ? i : place;
     }
     *is_new = place == history->count;
     if (*is_new && history->count == HISTORY_MAX_ENTRIES)
-        return error_set(error, ERROR_INVALID, "one input has at most %d security punctuations", HISTORY_MAX_ENTRIES);
+        return error_set(error, ERROR_INVALID, "one input has at most %d security punctuations",
+                         HISTORY_MAX_ENTRIES);
     *(*is_new ? ARRAY_PUSH(history->entries, history->count) : &history->entries[place]) = added;
     history->origin_count += has_new_origin;
     note_version(history, &history->entries[place]);
@@ -74,14 +82,20 @@ int history_add(struct history *history, const struct punctuation *punctuation, 
 int history_check_origin(const struct history *history, int64_t origin, struct error *error)
 {
     bool is_announced = false;
-    for (const struct history_entry *entry = history->entries; entry < history->entries + history->count; entry++) {
+    for (const struct history_entry *entry = history->entries; entry < history->entries + history->count;
+         entry++) {
         if (entry->origin != origin || entry->section != history->section)
             continue;
         if (entry->task_section != history->section)
-            return error_set(error, ERROR_INVALID, "the rows were replayed or put out of order: they are under policy version %u, and their task has used version %u already", entry->version, entry->task_version);
+            return error_set(error, ERROR_INVALID,
+                             "the rows were replayed or put out of order: they are under policy version %u, "
+                             "and their task has used version %u already",
+                             entry->version, entry->task_version);
         is_announced = true;
     }
-    return is_announced ? 0 : error_set(error, ERROR_INVALID, "no valid security punctuation announces the keys of the rows");
+    return is_announced ? 0
+                        : error_set(error, ERROR_INVALID,
+                                    "no valid security punctuation announces the keys of the rows");
 }
 
 void history_fini(struct history *history)

@@ -18,7 +18,8 @@ struct history {
 void history_begin_section(struct history *history);
 
 /* `is_new` says that no earlier section had it either. */
-int history_add(struct history *history, const struct punctuation *punctuation, bool *is_new, struct error *error) MUST_CHECK;
+int history_add(struct history *history, const struct punctuation *punctuation, bool *is_new,
+                struct error *error) MUST_CHECK;
 
 /* Whether this section may have rows of this origin. */
 int history_check_origin(const struct history *history, int64_t origin, struct error *error) MUST_CHECK;

@@ -20,7 +20,8 @@ static json_t *type_json(const spate_field *field)
 {
     struct type_text type = field_type_text(field);
     /* Constants are encrypted by the name that the provider gave a field. */
-    bool is_renamed = field_is_encrypted(field) && (field->seal->scheme == SCHEME_DET || field->seal->scheme == SCHEME_OPE) &&
+    bool is_renamed = field_is_encrypted(field) &&
+                      (field->seal->scheme == SCHEME_DET || field->seal->scheme == SCHEME_OPE) &&
                       strcmp(field->seal->field, field->name) != 0;
     return is_renamed ? json_sprintf("%s of %s", type.text, field->seal->field) : json_string(type.text);
 }
@@ -30,7 +31,8 @@ void sealed_header_append(struct buffer *lines, const struct sealed_header *head
     json_t *fields = json_object();
     for (uint32_t i = 0; i < header->fields.count; i++)
         json_object_set_new(fields, header->fields.fields[i].name, type_json(&header->fields.fields[i]));
-    json_t *root = json_pack("{s:i, s:o, s:b}", "version", SEALED_VERSION, "fields", fields, "parts", header->has_parts);
+    json_t *root =
+        json_pack("{s:i, s:o, s:b}", "version", SEALED_VERSION, "fields", fields, "parts", header->has_parts);
     char *text = json_dumps(root, 0);
     buffer_printf(lines, SEALED_HEADER "%s\n", text);
     free(text);
@@ -41,7 +43,9 @@ static int read_header(json_t *root, struct arena *arena, struct sealed_header *
 {
     json_int_t version = json_integer_value(json_object_get(root, "version"));
     if (version > SEALED_VERSION)
-        return error_set(error, ERROR_INVALID, "it has version %lld of the sealed format, and this Spate reads up to version %d", version, SEALED_VERSION);
+        return error_set(error, ERROR_INVALID,
+                         "it has version %lld of the sealed format, and this Spate reads up to version %d",
+                         version, SEALED_VERSION);
     json_t *types = json_object_get(root, "fields"), *type;
     size_t count = json_object_size(types);
     if (version < 1 || count == 0 || count > SPATE_MAX_FIELDS)
@@ -49,8 +53,7 @@ static int read_header(json_t *root, struct arena *arena, struct sealed_header *
     spate_field *fields = arena_new(arena, count, sizeof *fields);
     *header = (struct sealed_header){{0, fields}, json_is_true(json_object_get(root, "parts"))};
     const char *name;
-    json_object_foreach(types, name, type)
-    {
+    json_object_foreach (types, name, type) {
         spate_field *field = &fields[header->fields.count++];
         field->name = arena_text(arena, name);
         if (field_read_type(field, json_is_string(type) ? json_string_value(type) : "", arena, error) != 0) {
@@ -61,7 +64,8 @@ static int read_header(json_t *root, struct arena *arena, struct sealed_header *
     return 0;
 }
 
-int sealed_header_parse(spate_string text, struct arena *arena, struct sealed_header *header, struct error *error)
+int sealed_header_parse(spate_string text, struct arena *arena, struct sealed_header *header,
+                        struct error *error)
 {
     json_t *root = json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES, NULL);
     int status = read_header(root, arena, header, error);

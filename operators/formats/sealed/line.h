@@ -26,7 +26,8 @@ struct sealed_header {
 bool sealed_line_take(spate_string *line, const char *word);
 
 void sealed_header_append(struct buffer *lines, const struct sealed_header *header);
-int sealed_header_parse(spate_string text, struct arena *arena, struct sealed_header *header, struct error *error) MUST_CHECK;
+int sealed_header_parse(spate_string text, struct arena *arena, struct sealed_header *header,
+                        struct error *error) MUST_CHECK;
 
 /* Appends the word, and in base64 the content with a checksum, which it adds to `content`. */
 void sealed_line_append(struct buffer *lines, const char *word, struct buffer *content);

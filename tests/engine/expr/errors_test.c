@@ -5,8 +5,9 @@
 #include "tests/support/suite.h"
 
 static const spate_field fields[] = {
-    {"n", SPATE_INT, NULL},   {"fare", SPATE_FLOAT, NULL}, {"ward", SPATE_STRING, NULL},   {"ok", SPATE_BOOL, NULL},
-    {"at", SPATE_TIME, NULL}, {"body", SPATE_JSON, NULL},  {"two words", SPATE_INT, NULL}, {"end", SPATE_INT, NULL},
+    {"n", SPATE_INT, NULL},         {"fare", SPATE_FLOAT, NULL}, {"ward", SPATE_STRING, NULL},
+    {"ok", SPATE_BOOL, NULL},       {"at", SPATE_TIME, NULL},    {"body", SPATE_JSON, NULL},
+    {"two words", SPATE_INT, NULL}, {"end", SPATE_INT, NULL},
 };
 static const spate_schema schema = {COUNT_OF(fields), fields};
 static const struct expr_scope scope = {.schema = &schema};

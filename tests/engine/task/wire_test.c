@@ -4,7 +4,8 @@
 #include "engine/task/wire.h"
 #include "tests/support/suite.h"
 
-static const spate_field fields[] = {{"n", SPATE_INT, NULL}, {"text", SPATE_STRING, NULL}, {"flag", SPATE_BOOL, NULL}};
+static const spate_field fields[] = {
+    {"n", SPATE_INT, NULL}, {"text", SPATE_STRING, NULL}, {"flag", SPATE_BOOL, NULL}};
 static const spate_schema schema = {COUNT_OF(fields), fields};
 
 static struct buffer encode_sample(void)

@@ -19,7 +19,9 @@ START_TEST(one_without_them_reads_nothing_and_is_told_once)
     ck_assert_uint_eq(occurrences(outcome->output, "Z,,,,\n"), 100);
     ck_assert_int_eq(clinic_counter(outcome, "open", "denied"), 400);
     ck_assert_uint_eq(occurrences(outcome->log, "denied: "), 4);
-    ASSERT_CONTAINS(outcome->log, "'steps' comes out null where provider 'a' sealed it under the policy 'doctor or insurer'");
+    ASSERT_CONTAINS(
+        outcome->log,
+        "'steps' comes out null where provider 'a' sealed it under the policy 'doctor or insurer'");
 }
 END_TEST
 
@@ -41,8 +43,9 @@ END_TEST
 
 START_TEST(an_unknown_signer_is_refused_though_its_name_is_known)
 {
-    const struct outcome *outcome = clinic_finish(clinic_begin(
-        "  open: {use: decrypt, from: [a, b], with: {key: doctor.key, providers: [impostor.key.pub, b.key.pub]}}\n"));
+    const struct outcome *outcome =
+        clinic_finish(clinic_begin("  open: {use: decrypt, from: [a, b], with: {key: doctor.key, providers: "
+                                   "[impostor.key.pub, b.key.pub]}}\n"));
     ck_assert_int_eq(status_count(outcome->status, "open", "rows_out"), 100);
     ck_assert_int_eq(status_count(outcome->status, "open", "rejected"), 100);
     ck_assert_int_eq(clinic_counter(outcome, "open", "untrusted"), 100);
@@ -85,10 +88,13 @@ START_TEST(mistakes_name_their_line_and_the_decrypt)
         {CLINIC_OPEN("a", "doctor", ",\n    accept: ward = 'x'"), ":21: operator 'open': accept: "},
         {CLINIC_OPEN("a", "doctor", ", accept: provider"), "accept must be a condition"},
         {CLINIC_OPEN("{op: a, grouping: direct}", "doctor", ""), "cannot take 'grouping: direct'"},
-        {"  open: {use: decrypt, from: a, with: {key: k, providers: []}}\n", "'providers' lists the .pub files"},
+        {"  open: {use: decrypt, from: a, with: {key: k, providers: []}}\n",
+         "'providers' lists the .pub files"},
         {"  open: {use: access, from: a}\n", ":20: operator 'open': Spate adds 'access'"},
-        {CLINIC_OPEN("a", "doctor", "") "  open-access: {use: discard, from: a}\n", ":21: operator 'open': its gate needs the name 'open-access'"},
-        {CLINIC_OPEN("a", "doctor", "") "  peek: {use: discard, from: open-access}\n", "there is no operator 'open-access'"},
+        {CLINIC_OPEN("a", "doctor", "") "  open-access: {use: discard, from: a}\n",
+         ":21: operator 'open': its gate needs the name 'open-access'"},
+        {CLINIC_OPEN("a", "doctor", "") "  peek: {use: discard, from: open-access}\n",
+         "there is no operator 'open-access'"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *message = clinic_refusal(cases[i].operators);
@@ -97,7 +103,8 @@ START_TEST(mistakes_name_their_line_and_the_decrypt)
 }
 END_TEST
 
-TEST_SUITE("decrypt", a_consumer_with_the_attributes_reads_everything, one_without_them_reads_nothing_and_is_told_once,
-           a_field_follows_its_own_policy, attributes_from_another_authority_open_nothing,
+TEST_SUITE("decrypt", a_consumer_with_the_attributes_reads_everything,
+           one_without_them_reads_nothing_and_is_told_once, a_field_follows_its_own_policy,
+           attributes_from_another_authority_open_nothing,
            an_unknown_signer_is_refused_though_its_name_is_known, a_rollback_does_not_undo_a_revocation,
            a_key_of_the_wrong_kind_is_named, mistakes_name_their_line_and_the_decrypt)

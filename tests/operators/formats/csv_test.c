@@ -141,8 +141,9 @@ static const char *last_value(spate_type type, enum decimal_mark decimal, const 
     static struct buffer text;
     text.size = 0;
     buffer_printf(&text, "v\n%s", cells);
-    struct decoded result = decode(CSV(.fields = FIELDS({"v", type, NULL}), .delimiter = ";", .decimal = decimal),
-                                   (spate_string){text.data, text.size});
+    struct decoded result =
+        decode(CSV(.fields = FIELDS({"v", type, NULL}), .delimiter = ";", .decimal = decimal),
+               (spate_string){text.data, text.size});
     if (*result.rejected)
         return result.rejected;
     text.size = 0;

@@ -71,8 +71,8 @@ START_TEST(what_is_written_reads_back_the_same)
         spate_field fields[COUNT_OF(names)];
         uint32_t count = format == FORMAT_TEXT ? 1 : 1 + random_below(&seed, COUNT_OF(names));
         for (uint32_t i = 0; i < count; i++)
-            fields[i] = (spate_field){names[i],
-                                      format == FORMAT_TEXT ? SPATE_STRING : random_below(&seed, TYPE_COUNT), NULL};
+            fields[i] = (spate_field){
+                names[i], format == FORMAT_TEXT ? SPATE_STRING : random_below(&seed, TYPE_COUNT), NULL};
         const char *delimiter = count == 1 || round % 2 ? "," : "\t";
         assert_round_trip(
             &(struct format_options){
@@ -131,7 +131,8 @@ static struct decoded decode_with_long_row(enum format format, const char *befor
     memset(buffer_reserve(&text, size), 'x', size);
     text.size += size;
     buffer_append_text(&text, after);
-    struct format_options options = {.format = format, .fields = FIELDS({"v", SPATE_STRING, NULL}), .header = true};
+    struct format_options options = {
+        .format = format, .fields = FIELDS({"v", SPATE_STRING, NULL}), .header = true};
     struct decoded result = decode_in_pieces(&options, (spate_string){text.data, text.size}, 1);
     buffer_fini(&text);
     return result;

@@ -56,7 +56,7 @@ START_TEST(bad_objects_are_rejected_with_line_bytes_and_reason)
 {
     struct decoded result =
         objects(FIELDS({"v", SPATE_INT, NULL}), "{\"v\":1}\n{\"v\":12x\n\xff\n{\"v\":1.5}\n[1]\n{\"v\":1}{}\n"
-                                          "{\"v\":1,}\n{\n{\"v\":2}\n");
+                                                "{\"v\":1,}\n{\n{\"v\":2}\n");
     ck_assert_str_eq(result.rows, "{\"v\":1}\n{\"v\":2}\n");
     ck_assert_str_eq(
         result.rejected,
