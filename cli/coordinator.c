@@ -10,6 +10,7 @@ struct options {
     struct coordinator_config config;
     int64_t worker_timeout_ns;
     const char *config_path;
+    struct word_list trusted;
 };
 
 struct process {
@@ -43,6 +44,7 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
     const struct options *options = parsed;
     struct coordinator_config config = options->config;
     config.worker_timeout_ms = options->worker_timeout_ns / MILLISECOND_NS;
+    config.trusted = (struct trusted_names){options->trusted.words, options->trusted.count};
     struct arena arena = {0};
     int status =
         options->config_path ? coordinator_config_read(options->config_path, &arena, &config, error) : 0;
@@ -52,6 +54,10 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
     struct infrastructure *infrastructure = NULL;
     if (!status && config.infrastructure_path)
         status = infrastructure_read(config.infrastructure_path, &infrastructure, error);
+    if (!status)
+        status = trust_check(infrastructure, config.trusted, error);
+    if (!status && infrastructure)
+        trust_settle(infrastructure, config.trusted);
     config.infrastructure = infrastructure;
     if (!status)
         status = serve(&config, error);
@@ -89,6 +95,11 @@ static const struct flag flags[] = {
      .offset = offsetof(struct options, config.infrastructure_path),
      .value = "FILE",
      .help = "The nodes and links, and what each offers; only workers that it names get tasks"},
+    {.name = "trust",
+     .type = FLAG_LIST,
+     .offset = offsetof(struct options, trusted),
+     .value = "WORKER",
+     .help = "A worker that may hold keys, unless --infra says which; may be repeated"},
     {.name = "plan-time",
      .type = FLAG_DURATION,
      .offset = offsetof(struct options, config.plan_time_ns),

@@ -6,6 +6,7 @@
 #include "cli/planning/sweep.h"
 #include "cli/planning/warnings.h"
 #include "cli/shared/requirements.h"
+#include "coordinator/scheduler/trust.h"
 #include "engine/base/file.h"
 #include "engine/base/suggest.h"
 #include "engine/config/options.h"
@@ -193,8 +194,10 @@ static int run(const void *given, char *const *arguments, struct error *error)
         return status;
     struct infrastructure *infrastructure;
     status = infrastructure_read(options->infrastructure, &infrastructure, error);
-    if (status == 0)
+    if (status == 0) {
+        trust_settle(infrastructure, (struct trusted_names){0});
         status = place(options, (struct view){.plan = plan, .infrastructure = infrastructure}, error);
+    }
     infrastructure_free(infrastructure);
     plan_free(plan);
     return status;

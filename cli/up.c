@@ -38,6 +38,7 @@ struct cluster {
     const char *config_path, *infrastructure_path; /* or NULL */
     const char *names[MAX_WORKERS];                /* of the workers to start */
     size_t name_count;
+    bool trusts_all; /* no file says which are trusted, and they share this machine */
     char slots[24];
     int lock;
     int signals;
@@ -105,7 +106,7 @@ static int start_coordinator(struct cluster *cluster, struct error *error)
 {
     const char *folder = path_in(cluster, "coordinator", ""),
                *key = path_in(cluster, "coordinator/admin", ".key");
-    const char *words[11] = {"spate", "coordinator", "--dir", folder, "--listen", "127.0.0.1:0"};
+    const char *words[11 + 2 * MAX_WORKERS] = {"spate", "coordinator", "--dir", folder, "--listen", "127.0.0.1:0"};
     size_t count = 6;
     if (cluster->config_path) {
         words[count++] = "--config";
@@ -113,7 +114,11 @@ static int start_coordinator(struct cluster *cluster, struct error *error)
     }
     if (cluster->infrastructure_path) {
         words[count++] = "--infra";
-        words[count] = cluster->infrastructure_path;
+        words[count++] = cluster->infrastructure_path;
+    }
+    for (size_t i = 0; cluster->trusts_all && i < cluster->name_count; i++) {
+        words[count++] = "--trust";
+        words[count++] = cluster->names[i];
     }
     cluster->coordinator =
         (struct child){"the coordinator", .log_path = path_in(cluster, "coordinator", ".log")};
@@ -288,6 +293,7 @@ static int name_after_nodes(struct cluster *cluster, const char *path, const str
                      ? error_set(error, ERROR_INVALID, "%s has no node '%s'", path, name)
                      : add_name(cluster, name, error);
     }
+    cluster->trusts_all &= !trust_is_stated(infrastructure);
     infrastructure_free(infrastructure);
     return status;
 }
@@ -299,6 +305,7 @@ static int name_workers(struct cluster *cluster, const struct options *options, 
     if (options->config_path &&
         coordinator_config_read(options->config_path, &cluster->paths, &config, error))
         return ERROR_INVALID;
+    cluster->trusts_all = config.trusted.count == 0;
     if (config.infrastructure_path)
         return name_after_nodes(cluster, config.infrastructure_path, &options->nodes, error);
     if (options->nodes.count)

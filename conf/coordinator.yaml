@@ -16,6 +16,9 @@ worker_timeout: 10s
 # The nodes and links, and what each offers; docs/placement.md explains it.
 # infra: infra.yaml
 
+# The workers that may hold keys and see protected fields, unless an infrastructure file says which.
+# trust: [clinic, doctor]
+
 # How long the solver may search for a placement.
 plan_time: 2s
 

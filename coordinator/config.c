@@ -2,15 +2,17 @@
 
 #include "coordinator/access.h"
 #include "engine/base/clock.h"
+#include "engine/base/member_name.h"
 #include "engine/config/document.h"
 #include "engine/config/options.h"
 #include "engine/net/address.h"
+#include "engine/topology/place.h"
 #include "engine/topology/plan.h"
 
 struct file {
     const char *folder, *listen, *advertise, *infrastructure;
     int64_t worker_timeout_ns, plan_time_ns;
-    const spate_node *scale, *provision, *access;
+    const spate_node *scale, *provision, *access, *trust;
 };
 
 #define MEMBER(name) .offset = offsetof(struct file, name)
@@ -20,6 +22,7 @@ static const spate_option file_keys[] = {
     {"advertise", SPATE_OPTION_STRING, MEMBER(advertise)},
     {"worker_timeout", SPATE_OPTION_DURATION, MEMBER(worker_timeout_ns), .minimum = "2s", .maximum = "1h"},
     {"infra", SPATE_OPTION_PATH, MEMBER(infrastructure)},
+    {"trust", SPATE_OPTION_NODE, MEMBER(trust)},
     {"plan_time", SPATE_OPTION_DURATION, MEMBER(plan_time_ns), .minimum = "10ms", .maximum = "1m"},
     {"scale", SPATE_OPTION_NODE, MEMBER(scale)},
     {"provision", SPATE_OPTION_NODE, MEMBER(provision)},
@@ -74,6 +77,23 @@ static int read_access(const struct option_reader *reader, const spate_node *nod
     return status;
 }
 
+static int read_trust(const spate_node *node, struct arena *arena, struct trusted_names *trusted,
+                      struct error *error)
+{
+    if (node_is_nothing(node) || trusted->count > 0)
+        return 0;
+    trusted->names = arena_new(arena, node_list_count(node) + 1, sizeof *trusted->names);
+    for (uint32_t i = 0; i < node_list_count(node); i++) {
+        const spate_node *name = node_list_item(node, i);
+        if (place_check_term(name, "a trusted worker", error))
+            return ERROR_INVALID;
+        if (member_name_check(name->text, error))
+            return node_blame(name, error);
+        trusted->names[trusted->count++] = arena_text(arena, name->text);
+    }
+    return 0;
+}
+
 int coordinator_config_read(const char *path, struct arena *arena, struct coordinator_config *config,
                             struct error *error)
 {
@@ -84,6 +104,7 @@ int coordinator_config_read(const char *path, struct arena *arena, struct coordi
         options_read(&reader, root, root, file_keys, &file, error) || check_addresses(root, &file, error) ||
         read_scale(file.scale, &config->scale, error) ||
         read_provision(&reader, file.provision, config, error) ||
+        read_trust(file.trust, arena, &config->trusted, error) ||
         read_access(&reader, file.access, config, error))
         return ERROR_INVALID;
     config->path = path;

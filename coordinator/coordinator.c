@@ -306,6 +306,7 @@ static int start_core(struct coordinator *coordinator, const struct coordinator_
         .scheduler = &spread_scheduler,
         .provisioner = coordinator->provisioner,
         .infrastructure = given->infrastructure,
+        .trusted = given->trusted,
         .plan_time_ns =
             given->plan_time_ns ? given->plan_time_ns : COORDINATOR_DEFAULT_PLAN_TIME_MS * MILLISECOND_NS,
         .seed = entropy_next(),

@@ -1,5 +1,6 @@
 /* A placement as tables and as JSON. */
 #include "cli/planning/view.h"
+#include "engine/topology/place.h"
 
 /* It emits nothing but its rejected rows, or nothing reads from it. */
 static bool is_sink(const struct plan *plan, uint32_t index)
@@ -31,6 +32,18 @@ static const char *config_of(const struct view *view, uint32_t task)
     return view->infrastructure->node_configs[view->placement->tasks[task].config].name;
 }
 
+static const char *trust_of(const struct view *view, uint32_t task)
+{
+    const struct node_config *config = &view->infrastructure->node_configs[view->placement->tasks[task].config];
+    const char *trust = offers_find(&config->offers, PLACE_TRUST);
+    return trust ? trust : offers_find(&node_of(view, task)->offers, PLACE_TRUST);
+}
+
+static bool is_protected(const struct view *view, uint32_t task)
+{
+    return view->plan->graph->stages[view->placement->tasks[task].stage]->is_protected;
+}
+
 /* ---- For scripts ---- */
 
 static json_t *tasks_json(const struct view *view)
@@ -40,11 +53,11 @@ static json_t *tasks_json(const struct view *view)
         const struct plan_stage *stage = &view->plan->stages[view->placement->tasks[task].stage];
         const struct node *node = node_of(view, task);
         for (uint32_t i = 0; i < stage->operator_count; i++)
-            json_array_append_new(tasks, json_pack("{s:s, s:s, s:o, s:i, s:o}", "operator",
+            json_array_append_new(tasks, json_pack("{s:s, s:s, s:o, s:i, s:o, s:o, s:b}", "operator",
                                                    view->plan->operators[stage->operators[i]].name, "node",
                                                    node->name, "config", json_text(config_of(view, task)),
                                                    "task", (int)view_replica(view, task), "site",
-                                                   json_text(view->infrastructure->sites[node->site])));
+                                                   json_text(view->infrastructure->sites[node->site]), "trust", json_text(trust_of(view, task)), "protected", is_protected(view, task)));
     }
     return tasks;
 }
@@ -85,7 +98,11 @@ json_t *view_as_json(const struct view *view)
 static void print_tasks(const struct view *view, FILE *stream)
 {
     struct table table = {0};
-    table_heading(&table, "TASK|SITE|NODE|CONFIG");
+    const Spate__Graph *graph = view->plan->graph;
+    bool is_confidential = false;
+    for (size_t i = 0; i < graph->n_stages; i++)
+        is_confidential |= graph->stages[i]->is_protected;
+    table_heading(&table, is_confidential ? "TASK|SITE|NODE|CONFIG|TRUST" : "TASK|SITE|NODE|CONFIG");
     for (uint32_t task = 0; task < view->placement->task_count; task++) {
         struct buffer name = {0};
         view_append_task(view, task, &name);
@@ -93,6 +110,8 @@ static void print_tasks(const struct view *view, FILE *stream)
         table_cell(&table, "%s", view->infrastructure->sites[node_of(view, task)->site]);
         table_cell(&table, "%s", node_of(view, task)->name);
         table_cell(&table, "%s", config_of(view, task));
+        if (is_confidential)
+            table_cell(&table, "%s%s", trust_of(view, task), is_protected(view, task) ? ", as it must be" : "");
         buffer_fini(&name);
     }
     table_print(&table, stream);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "coordinator/core/planning.h"
+#include "engine/topology/place.h"
 
 /* Of a worker that is not here to say. It takes no tasks, and is not to seem too small for those it has. */
 static const double UNKNOWN_CORES = 1e6;
@@ -23,11 +24,15 @@ static void *arena_take(struct arena *arena, void *items, size_t count, size_t s
     return copy;
 }
 
-/* A pin may name a worker that has yet to join. */
+/* A pin, or the list of trusted workers, may name one that has yet to join. */
 static void list_names(const struct core *core, struct index *names)
 {
     for (size_t i = 0; i < core->workers.count; i++)
         index_add(names, core->workers.entries[i].key, names);
+    for (size_t i = 0; i < core->config.trusted.count; i++) {
+        if (!index_find(names, core->config.trusted.names[i]))
+            index_add(names, core->config.trusted.names[i], names);
+    }
     for (size_t i = 0; i < core->topologies.count; i++) {
         const Spate__Graph *graph = ((const struct topology *)core->topologies.entries[i].item)->graph;
         for (size_t j = 0; j < graph->n_operators; j++) {
@@ -99,8 +104,18 @@ struct infrastructure *atlas_measure(const struct core *core)
                                      .site_count = 1};
     add_nodes(core, atlas);
     add_links(core, atlas);
+    trust_settle(atlas, core->config.trusted);
     infrastructure_finish(atlas);
     return atlas;
+}
+
+bool atlas_suits_stranger(const Spate__Graph *graph, uint32_t stage)
+{
+    static const struct offer untrusted = {PLACE_TRUST, PLACE_UNTRUSTED};
+    static const struct node stranger = {.name = "", .offers = {&untrusted, 1}, .configs = 1};
+    static const struct infrastructure atlas = {
+        .node_configs = &process, .nodes = &stranger, .node_config_count = 1, .node_count = 1};
+    return placement_is_lawful(&atlas, graph, stage, 0, 0);
 }
 
 const struct infrastructure *atlas_of(struct core *core)

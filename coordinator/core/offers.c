@@ -113,12 +113,14 @@ uint64_t offers_link_configs(struct core *core, const struct worker_link *worker
 void offers_describe(struct core *core, const struct worker_link *worker, json_t *entry)
 {
     const struct infrastructure *file = core->config.infrastructure;
+    uint32_t node = infrastructure_find_node(atlas_of(core), worker->name);
+    json_object_set_new(entry, "trusted",
+                        json_boolean(node != INFRASTRUCTURE_NONE && trust_is_offered(atlas_of(core), node)));
     if (!file || !worker->is_live)
         return;
     json_t *configs = json_array(), *withheld = json_object();
     json_object_set_new(entry, "configs", configs);
     json_object_set_new(entry, "withheld", withheld);
-    uint32_t node = infrastructure_find_node(file, worker->name);
     if (node == INFRASTRUCTURE_NONE) {
         json_object_set_new(entry, "problem",
                             json_string("it is not in the infrastructure file, so it gets no tasks"));

@@ -170,6 +170,15 @@ static const char *obstacle_on(const struct draft *draft, uint32_t stage, uint32
                : arena_format(draft->arena, "has all of its %u slots taken", worker->slots);
 }
 
+static const char *ban_on(const struct draft *draft, uint32_t stage, uint32_t node)
+{
+    if (node == INFRASTRUCTURE_NONE)
+        return "that is not in the infrastructure file";
+    return draft->topology->graph->stages[stage]->is_protected && !trust_is_offered(draft->atlas, node)
+               ? "that worker is not trusted"
+               : "its `pin` or `require` forbids that";
+}
+
 /* If no node at all would do, that is left for the solver to explain. */
 static int check_stage(const struct draft *draft, uint32_t stage, struct error *error)
 {
@@ -196,10 +205,8 @@ static int check_stage(const struct draft *draft, uint32_t stage, struct error *
         return ERROR_NO_PLACEMENT;
     if (!wanted)
         return 0;
-    bool is_listed = atlas_locate(draft->topology->core, stage, wanted).node != INFRASTRUCTURE_NONE;
     return error_set(error, ERROR_NO_PLACEMENT, "'%s' may not run on %s: %s", name, seat_worker(wanted).text,
-                     is_listed ? "its `pin` or `require` forbids that"
-                               : "that is not in the infrastructure file");
+                     ban_on(draft, stage, atlas_locate(draft->topology->core, stage, wanted).node));
 }
 
 static int check_stages(const struct draft *draft, struct error *error)
@@ -216,6 +223,7 @@ static int check_stages(const struct draft *draft, struct error *error)
             return ERROR_NO_PLACEMENT;
         }
         if (check_stage(draft, task->stage, error) != 0) {
+            trust_explain(draft->atlas, draft->topology->graph, task->stage, error);
             placement_cite_pin(draft->topology->graph, task->stage, error);
             return ERROR_NO_PLACEMENT;
         }

@@ -91,11 +91,8 @@ static bool is_current(struct topology *topology, const struct plan_order *fresh
 static bool suits_new_worker(struct topology *topology, uint32_t stage)
 {
     const Spate__Graph *graph = topology->graph;
-    const struct infrastructure *atlas = atlas_of(topology->core);
-    const Spate__Place *place = graph->operators[stage_head(graph, stage)]->place;
-    return !topology->core->config.infrastructure && !(place && place->n_pins) &&
-           !(graph->stages[stage]->is_pinned && topology->is_launched) &&
-           (atlas->node_count == 0 || placement_is_lawful(atlas, graph, stage, 0, 0));
+    return !topology->core->config.infrastructure &&
+           !(graph->stages[stage]->is_pinned && topology->is_launched) && atlas_suits_stranger(graph, stage);
 }
 
 /* Whether a task that a new worker could take is left over when each goes to the first that has room. */

@@ -26,6 +26,9 @@ void atlas_forget(struct core *core);
 void atlas_take_delays(struct core *core, struct worker_link *worker,
                        const Spate__FromRunner__Metrics *metrics);
 
+/* Whether the stage may run on a worker that no pin and no administrator has named. */
+bool atlas_suits_stranger(const Spate__Graph *graph, uint32_t stage);
+
 /* Either is INFRASTRUCTURE_NONE if there is no such. */
 struct placed_task atlas_locate(struct core *core, uint32_t stage, const char *seat);
 uint32_t atlas_find_link_config(const struct infrastructure *atlas, const char *name);

@@ -23,6 +23,19 @@ int submit_find_ended(struct core *core, const char *name, struct ended *ended, 
     return core->store->read_topologies(core->store, name, take_ended, ended, error);
 }
 
+/* On a cluster, the coordinator keeps what goes to the standard output. */
+static int check_outputs(const struct core *core, const Spate__Graph *graph, struct error *error)
+{
+    for (size_t i = 0; i < graph->n_operators && !core->config.is_local; i++) {
+        if (graph->operators[i]->is_protected && graph->operators[i]->writes_standard_output)
+            return error_set(error, ERROR_INVALID,
+                             "operator '%s' may see protected fields in the clear, and on a cluster '-' would put "
+                             "them in the coordinator's logs; write to a file, or use `spate run`",
+                             graph->operators[i]->name);
+    }
+    return 0;
+}
+
 static int admit(struct core *core, const Spate__Request__Submit *submit, const struct topology *running,
                  struct error *error)
 {
@@ -43,7 +56,7 @@ static int admit(struct core *core, const Spate__Request__Submit *submit, const 
                          CORE_MAX_TOPOLOGIES);
     if (!core->vault && (submit->from || submit->replace))
         return error_set(error, ERROR_INVALID, "this coordinator keeps no checkpoints");
-    return endings_store(core, error);
+    return check_outputs(core, submit->graph, error) ? ERROR_INVALID : endings_store(core, error);
 }
 
 static bool came_with(const Spate__Source *source, const struct call *call)

@@ -153,6 +153,50 @@ int requirements_read(const spate_node *node, const char *key, struct arena *are
     return 0;
 }
 
+const Spate__Requirement *requirements_find(const struct requirement_list *list, const char *objective)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (strcmp(list->items[i]->objective, objective) == 0)
+            return list->items[i];
+    }
+    return NULL;
+}
+
+static Spate__Requirement *intersect(const Spate__Requirement *one, const Spate__Requirement *other,
+                                     struct arena *arena)
+{
+    Spate__Requirement *both = arena_new(arena, 1, sizeof *both);
+    *both = *one;
+    both->n_values = both->n_preferences = 0;
+    both->values = arena_new(arena, one->n_values, sizeof *both->values);
+    both->preferences = arena_new(arena, one->n_values, sizeof *both->preferences);
+    for (size_t i = 0; i < one->n_values; i++) {
+        for (size_t j = 0; j < other->n_values; j++) {
+            if (strcmp(one->values[i], other->values[j]) != 0)
+                continue;
+            both->values[both->n_values++] = one->values[i];
+            both->preferences[both->n_preferences++] = MIN_OF(one->preferences[i], other->preferences[j]);
+        }
+    }
+    return both;
+}
+
+const Spate__Requirement *requirements_narrow(struct requirement_list *list, const Spate__Requirement *added,
+                                              struct arena *arena)
+{
+    const Spate__Requirement *earlier = requirements_find(list, added->objective);
+    Spate__Requirement *both = intersect(earlier ? earlier : added, added, arena);
+    if (both->n_values == 0)
+        return earlier;
+    struct requirement_list narrowed = {0, arena_new(arena, list->count + 1, sizeof *narrowed.items)};
+    for (size_t i = 0; i < list->count; i++)
+        narrowed.items[narrowed.count++] = list->items[i] == earlier ? both : list->items[i];
+    if (!earlier)
+        narrowed.items[narrowed.count++] = both;
+    *list = narrowed;
+    return NULL;
+}
+
 static int read_bounds(const spate_node *node, struct arena *arena, Spate__SatisfactionBound ***bounds,
                        size_t *count, struct error *error)
 {

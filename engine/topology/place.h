@@ -18,6 +18,12 @@ enum {
 #define PLACE_MAX_AMOUNT_TEXT "1e15"
 #define PLACE_MAX_DEADLINE_NS (86400 * SECOND_NS)
 
+/* What a protected operator requires of its node, and why. */
+#define PLACE_TRUST "trust"
+#define PLACE_TRUSTED "trusted"
+#define PLACE_UNTRUSTED "untrusted"
+#define PLACE_PROTECTED_REASON "holds a key or may see protected fields in the clear"
+
 struct requirement_list {
     size_t count;
     Spate__Requirement **items;
@@ -32,6 +38,13 @@ int placement_goal_read(const spate_node *node, struct arena *arena, Spate__Plac
 /* A `require` or a `link`, as `key` says. It adds to `list`, and replaces what that says of an objective. */
 int requirements_read(const spate_node *node, const char *key, struct arena *arena,
                       struct requirement_list *list, struct error *error) MUST_CHECK;
+
+const Spate__Requirement *requirements_find(const struct requirement_list *list, const char *objective);
+
+/* Makes the list ask for `added` too: the values that both allow, each at the lower preference. If there are
+ * none, it returns the requirement that stands in the way. Lists that shared its items stay as they were. */
+const Spate__Requirement *requirements_narrow(struct requirement_list *list, const Spate__Requirement *added,
+                                              struct arena *arena);
 
 /* That the node can be an objective, a value or the like. `what` begins the error: "a site". */
 int place_check_term(const spate_node *node, const char *what, struct error *error) MUST_CHECK;

@@ -216,6 +216,10 @@ static int build(struct planner *planner)
     }
     tables_settle(planner);
     protection_settle(planner);
+    for (uint32_t i = 0; i < planner->plan.operator_count; i++) {
+        if (confinement_settle(planner, planner->sorted[i]) != 0)
+            return blame_operator(planner, planner->sorted[i]);
+    }
     stages_build(planner);
     return 0;
 }

@@ -59,7 +59,10 @@ struct declaration {
     uint32_t index; /* among the plan's operators, once sorted */
     Spate__LocalPath **paths;
     size_t path_count;
-    bool shares_paths;
+    bool shares_paths, writes_standard_output;
+    struct requirement_list ranking; /* the `require` of an `encrypt` */
+    struct requirement_list require; /* that of its `place`, with what confidentiality adds */
+    bool is_ranked;                  /* by an `encrypt` upstream */
     struct lineage lineage, side_lineage; /* of its default stream, and of the others */
 };
 
@@ -114,6 +117,7 @@ int inputs_bind(struct planner *planner, const struct declaration *declaration) 
 int operator_plan(struct planner *planner, struct declaration *declaration) MUST_CHECK;
 void tables_settle(struct planner *planner);
 void protection_settle(struct planner *planner);
+int confinement_settle(struct planner *planner, struct declaration *declaration) MUST_CHECK;
 void stages_build(struct planner *planner);
 
 /* Whether its rows may have a protected field in the clear. After protection_settle. */

@@ -257,6 +257,8 @@ void spate_plan_path(spate_plan *plan, const char *path, spate_path_use use)
     if (strcmp(path, "-") == 0) {
         if (use == SPATE_PATH_READ)
             claim_standard_input(plan);
+        else
+            plan->declaration->writes_standard_output = true;
         return;
     }
     struct arena *arena = &plan->planner->arena;

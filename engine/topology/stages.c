@@ -2,6 +2,18 @@
 #include "engine/crypto/seal.h"
 #include "engine/topology/planner.h"
 
+/* Work on ciphertext leaves a protected chain, so that it is free to run and scale on untrusted workers. A
+ * gate stays, so that a withheld row goes nowhere. So does a sink, which has no such work, unless a provider
+ * says where its ciphertext may go. */
+static bool leaves_protection(const struct planner *planner, const struct declaration *declaration,
+                              const Spate__Graph__Stage *chain)
+{
+    const struct plan_operator *planned = &planner->operators[declaration->index];
+    bool is_sink = planned->stream_count == 2 && planned->streams[SPATE_DEFAULT_STREAM].schema.count == 0;
+    return chain->is_protected && !planned->is_protected && !declaration->guarded &&
+           (!is_sink || declaration->is_ranked);
+}
+
 /* A stage can be scaled live unless a member forbids it. So an operator that is limited to one task joins
  * only a chain that already is, lest it limit the operators before it. */
 static bool chains_to_its_input(const struct planner *planner, const struct declaration *declaration,
@@ -13,8 +25,9 @@ static bool chains_to_its_input(const struct planner *planner, const struct decl
     const struct declared_input *input = &declaration->inputs[0];
     if (input->spread.key || input->spread.grouping != GROUPING_UNSET || input->link_node)
         return false;
-    return !planner->operators[declaration->index].single_task_reason ||
-           graph->stages[planner->operators[input->from->index].stage]->single_task_reason;
+    const Spate__Graph__Stage *chain = graph->stages[planner->operators[input->from->index].stage];
+    return !leaves_protection(planner, declaration, chain) &&
+           (!planner->operators[declaration->index].single_task_reason || chain->single_task_reason);
 }
 
 static void add_stage_input(Spate__Graph__Stage *stage, uint32_t input)
@@ -33,6 +46,8 @@ static Spate__Graph__Stage *stage_starting_at(struct planner *planner, const str
     spate__graph__stage__init(stage);
     stage->parallelism = (uint32_t)MAX_OF(first->parallelism, 1);
     stage->scale = first->scale;
+    /* Protection begins only at a spout, a `decrypt` or several inputs, and so with a chain. */
+    stage->has_is_protected = stage->is_protected = planned->is_protected;
     if (planned->single_task_reason)
         stage->single_task_reason = arena_format(&planner->arena, "'%s' runs as one task because %s",
                                                  planned->name, planned->single_task_reason);
@@ -68,7 +83,6 @@ static void collect_members(struct planner *planner, uint32_t index, struct plan
     for (uint32_t i = 0; i < planner->plan.operator_count; i++) {
         if (planner->operators[i].stage == index) {
             member_count++;
-            described->has_is_protected = described->is_protected |= planner->operators[i].is_protected;
             described->has_reads_board = described->reads_board |=
                 handles_sealed_rows(planner, &planner->operators[i]);
             path_count += planner->sorted[i]->path_count;
@@ -163,10 +177,25 @@ static void add_streams(struct planner *planner, const struct declaration *decla
     }
 }
 
+static Spate__Place *place_of(struct arena *arena, const struct declaration *first)
+{
+    Spate__Place *place = first->place;
+    if (first->require.count == 0)
+        return place;
+    if (!place) {
+        place = arena_new(arena, 1, sizeof *place);
+        spate__place__init(place);
+    }
+    place->n_requirements = first->require.count;
+    place->requirements = first->require.items;
+    return place;
+}
+
 static void add_operator(struct planner *planner, const struct declaration *declaration, Spate__Graph *graph)
 {
     struct plan_operator *planned = &planner->operators[declaration->index];
-    if (chains_to_its_input(planner, declaration, graph)) {
+    bool is_chained = chains_to_its_input(planner, declaration, graph);
+    if (is_chained) {
         planned->stage = planner->operators[planned->inputs[0].from].stage;
     } else {
         planned->stage = (uint32_t)graph->n_stages++;
@@ -178,7 +207,8 @@ static void add_operator(struct planner *planner, const struct declaration *decl
     described->name = arena_text(&planner->arena, planned->name);
     described->use = arena_text(&planner->arena, declaration->use);
     described->stage = planned->stage;
-    described->place = declaration->place;
+    described->place = is_chained ? NULL : place_of(&planner->arena, declaration);
+    described->has_writes_standard_output = described->writes_standard_output = declaration->writes_standard_output;
     described->has_is_protected = described->is_protected = planned->is_protected;
     const spate_operator *descriptor = &planned->descriptor;
     described->shape = describe_state(&planner->arena, planned);

@@ -189,15 +189,19 @@ class Spate:
 
 
 class Cluster:
-    """A coordinator and its workers. Calling it runs a command with the admin's key."""
+    """A coordinator and its workers. Calling it runs a command with the admin's key.
 
-    def __init__(self, spate, name="cluster", identity=None, flags=()):
+    `trusted` names the workers that may hold keys: Cluster(spate, trusted=["w1"]).add_workers(3)
+    """
+
+    def __init__(self, spate, name="cluster", identity=None, flags=(), trusted=()):
         self.spate = spate
         self.folder = spate.folder / name
         self.admin_key = self.folder / "coordinator" / "admin.key"
         self.address = f"127.0.0.1:{spate.reserve_port()}"
         self.workers = {}
-        self.flags = flags
+        self.trusted = trusted
+        self.flags = (*flags, *(f"--trust={worker}" for worker in trusted))
         if identity:
             self.admin_key.parent.mkdir(parents=True)
             shutil.copy(identity, self.admin_key.parent)

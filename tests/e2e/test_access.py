@@ -43,7 +43,7 @@ def keys(spate):
 def clinic(spate, keys):
     """A cluster of one trusted worker, whose coordinator reads access.yaml."""
     spate.write("access.yaml", "access: []\n")
-    return Cluster(spate, flags=("--config", "access.yaml")).add_workers(1, flags=WORKER_FLAGS)
+    return Cluster(spate, flags=("--config", "access.yaml"), trusted=["w1"]).add_workers(1, flags=WORKER_FLAGS)
 
 
 WORKER_FLAGS = ("--drain-timeout", 0)

@@ -5,7 +5,9 @@
 
 #include "coordinator/scheduler/sdp/choices.h"
 #include "coordinator/scheduler/sdp/requirements.h"
+#include "coordinator/scheduler/trust.h"
 #include "engine/base/clock.h"
+#include "engine/topology/place.h"
 
 enum {
     MAX_NAMES = 4 /* in a list of nodes */
@@ -141,6 +143,13 @@ static void explain_node(const struct problem *problem, const struct problem_sta
                      plural(miss->node_count - 1));
 }
 
+static bool lacks_trust(const struct problem *problem, const Spate__Place *place)
+{
+    const Spate__Requirement *trust =
+        requirements_find(&(struct requirement_list){place->n_requirements, place->requirements}, PLACE_TRUST);
+    return trust && !any_node_offers(problem->request->infrastructure, place, trust);
+}
+
 static void explain_stage(const struct problem *problem, uint32_t stage, struct error *reason)
 {
     const Spate__Place *place = stage_place(problem->request->graph, stage);
@@ -156,6 +165,8 @@ static void explain_stage(const struct problem *problem, uint32_t stage, struct 
         }
         explain_node(problem, &problem->stages[stage], &miss, reason);
     }
+    if (miss.obstacle == OBSTACLE_REQUIREMENT && lacks_trust(problem, place))
+        trust_explain(problem->request->infrastructure, problem->request->graph, stage, reason);
     placement_cite_pin(problem->request->graph, stage, reason);
 }
 
