@@ -3,6 +3,7 @@
 #define ENGINE_CRYPTO_SEAL_H
 
 #include <spate.h>
+#include <string.h>
 
 #include "engine/base/error.h"
 
@@ -37,6 +38,8 @@ struct spate_seal {
     /* With a `domain`: the provider's key file if its keys come from that, or NULL if from a shared `secret`.
      */
     const char *key_path;
+    /* Where inputs were merged whose providers have other names for the field: the next, or NULL. */
+    const struct spate_seal *alternative;
 };
 
 extern const struct spate_seal origin_seal;
@@ -65,6 +68,13 @@ static inline bool schema_has_seals(const spate_schema *schema)
             return true;
     }
     return false;
+}
+
+/* Of two with a `domain`. Two `secret` files may be copies of one, which only their punctuations can show. */
+static inline bool seals_may_share_secret(const struct spate_seal *one, const struct spate_seal *other)
+{
+    return one->key_path && other->key_path ? strcmp(one->key_path, other->key_path) == 0
+                                            : one->key_path == other->key_path;
 }
 
 static inline bool scheme_adds(enum scheme scheme)

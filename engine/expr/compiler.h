@@ -20,6 +20,8 @@ struct expr {
     size_t constant_count;
     struct expr_question *questions;
     uint32_t question_count;
+    struct expr_pair *pairs;
+    uint32_t pair_count;
     bool reads[SPATE_MAX_FIELDS + 2]; /* generate adds two fields of its own */
 };
 
@@ -31,6 +33,7 @@ struct compiler {
     spate_string source; /* the text of what is being built */
     const char *blamed;  /* where in the text an error points */
     uint32_t random_calls;
+    uint32_t hidden_constants;
 };
 
 struct term_list {

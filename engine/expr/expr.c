@@ -125,6 +125,7 @@ void expr_free(struct expr *expr)
         spate_column_unref(expr->constants[i]);
     free(expr->constants);
     free(expr->questions);
+    free(expr->pairs);
     arena_fini(&expr->arena);
     free(expr);
 }
@@ -138,6 +139,12 @@ const struct expr_question *expr_questions(const struct expr *expr, uint32_t *co
 {
     *count = expr->question_count;
     return expr->questions;
+}
+
+const struct expr_pair *expr_pairs(const struct expr *expr, uint32_t *count)
+{
+    *count = expr->pair_count;
+    return expr->pairs;
 }
 
 int expr_answer(const struct expr_question *question, const char *constant, struct expr_answer *answer,

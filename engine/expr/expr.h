@@ -48,6 +48,13 @@ bool expr_settle_type(struct expr *expr, spate_type type);
 
 bool expr_reads_field(const struct expr *expr, uint32_t field);
 
+/* Two encrypted fields that it compares with each other. */
+struct expr_pair {
+    uint32_t left, right;
+};
+
+const struct expr_pair *expr_pairs(const struct expr *expr, uint32_t *count);
+
 /* A call whose name the caller gives a meaning to, such as `sum(coalesce(fare, 0))`. `count(*)` has no
  * arguments. */
 struct expr_call {
@@ -66,6 +73,7 @@ void expr_call_fini(struct expr_call *call);
 struct expr_run {
     int64_t now;                /* what now() gives */
     struct expr_tokens *tokens; /* set it too where there are questions */
+    bool expects_other_keys;    /* two fields under different keys then compare as null, and fail no row */
     uint32_t failed_count;
     uint64_t failed[SPATE_BATCH_ROWS / 64];
     char (*reasons)[EXPR_REASON_BYTES]; /* by row: the first reason why a failed row failed */

@@ -16,7 +16,7 @@ struct expr_question {
     const struct spate_seal *seal;
     int comparison;
     spate_string constant; /* as it is written, within expr_text */
-    bool is_hidden;        /* so that is a placeholder */
+    uint32_t placeholder;  /* which one that is, from 1, or 0; the environment can bring more questions */
 };
 
 const char *expr_text(const struct expr *expr);

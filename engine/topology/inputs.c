@@ -78,7 +78,41 @@ static int project(struct binding *binding, const spate_schema *wanted, const ch
     return 0;
 }
 
-static int match_first_input(struct binding *binding, const spate_schema *first, const char *first_name)
+static const struct spate_seal *with_alternatives(const struct spate_seal *seal,
+                                                  const struct spate_seal *other, struct arena *arena)
+{
+    for (; other; other = other->alternative) {
+        const struct spate_seal *same = seal;
+        while (same && strcmp(same->field, other->field) != 0)
+            same = same->alternative;
+        if (same)
+            continue;
+        struct spate_seal *added = arena_new(arena, 1, sizeof *added);
+        *added = *other;
+        added->alternative = seal;
+        seal = added;
+    }
+    return seal;
+}
+
+/* Makes `schema` stand for the ciphertext of `other` too. With no `projection` their fields are in one order.
+ */
+static void merge_seals(spate_schema *schema, const spate_schema *other, const uint32_t *projection,
+                        struct arena *arena)
+{
+    if (!schema_has_seals(schema))
+        return;
+    spate_field *fields = arena_new(arena, schema->count, sizeof *fields);
+    for (uint32_t i = 0; i < schema->count; i++) {
+        fields[i] = schema->fields[i];
+        if (field_is_encrypted(&fields[i]))
+            fields[i].seal =
+                with_alternatives(fields[i].seal, other->fields[projection ? projection[i] : i].seal, arena);
+    }
+    schema->fields = fields;
+}
+
+static int match_first_input(struct binding *binding, spate_schema *first, const char *first_name)
 {
     struct planner *planner = binding->planner;
     if (project(binding, first, arena_format(&planner->arena, "the other input '%s' has", first_name)) != 0)
@@ -92,6 +126,7 @@ static int match_first_input(struct binding *binding, const spate_schema *first,
                 "the same fields",
                 binding->declared->reference, name, first_name);
     }
+    merge_seals(first, &binding->renamed, binding->input->projection, &planner->arena);
     return 0;
 }
 
@@ -165,7 +200,10 @@ static int bind_key(struct binding *binding, spate_schema *shared)
     spate_schema key = {count, fields};
     if (shared->count == 0)
         *shared = key;
-    return check_keys_agree(binding, &key, shared);
+    if (check_keys_agree(binding, &key, shared) != 0)
+        return ERROR_INVALID;
+    merge_seals(shared, &key, NULL, &binding->planner->arena);
+    return 0;
 }
 
 static enum grouping grouping_of(const struct spread *spread)
@@ -188,7 +226,8 @@ static int bind_fields(struct binding *binding, const struct declaration *declar
                        arena_format(&planner->arena, "'%s' reads", planned->descriptor.name));
     }
     if (binding->input != planned->inputs && !(planned->descriptor.flags & SPATE_SEPARATE_INPUTS))
-        return match_first_input(binding, &planned->inputs[0].schema, declaration->inputs[0].reference);
+        return match_first_input(binding, (spate_schema *)&planned->inputs[0].schema,
+                                 declaration->inputs[0].reference);
     binding->input->schema = binding->renamed;
     return 0;
 }

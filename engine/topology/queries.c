@@ -20,9 +20,31 @@ int plan_add_query(spate_plan *plan, const spate_node *where, const struct expr 
         return spate_plan_error(plan, where,
                                 "its rows have lost the field '%s', which says whose keys they are under",
                                 ORIGIN_FIELD);
+    const struct expr_question *questions = expr_questions(condition, &count);
+    for (uint32_t i = 0; i < count; i++)
+        plan_add_doubt(plan, (struct doubt){.domain_field = questions[i].seal, .is_of_denial = true});
     *ARRAY_PUSH(plan->planner->queries, plan->planner->query_count) =
         (struct query){plan->planned->name, consumers[0], where, condition};
     return SPATE_OK;
+}
+
+void plan_doubt_pair(spate_plan *plan, const spate_schema *schema, struct expr_pair pair)
+{
+    uint32_t origin_count = 0;
+    for (uint32_t i = 0; i < schema->count; i++)
+        origin_count += field_is_origin(&schema->fields[i]);
+    if (origin_count > 1)
+        plan_add_doubt(plan, (struct doubt){.domain_field = schema->fields[pair.left].seal,
+                                            .other_field = schema->fields[pair.right].seal,
+                                            .horizon_ns = INT64_MAX});
+}
+
+void plan_doubt_pairs(spate_plan *plan, const struct expr *expr)
+{
+    uint32_t count;
+    const struct expr_pair *pairs = expr_pairs(expr, &count);
+    for (uint32_t i = 0; i < count; i++)
+        plan_doubt_pair(plan, spate_plan_input(plan, 0), pairs[i]);
 }
 
 bool plan_has_hidden_constants(const spate_plan *plan)

@@ -16,6 +16,10 @@ struct query {
 int plan_add_query(spate_plan *plan, const spate_node *where, const struct expr *condition) MUST_CHECK;
 bool plan_has_hidden_constants(const spate_plan *plan);
 
+/* For an operator that compares two fields of a row. After a join, a policy change can part their keys. */
+void plan_doubt_pair(spate_plan *plan, const spate_schema *schema, struct expr_pair pair);
+void plan_doubt_pairs(spate_plan *plan, const struct expr *expr); /* all of one over its input */
+
 /* For a `decrypt`: those that it answers. */
 const struct query *plan_queries(spate_plan *plan, uint32_t *count);
 

@@ -142,7 +142,7 @@ static void add_doubt(struct arena *arena, struct lineage *lineage, struct doubt
     lineage->doubts = doubts;
     for (struct doubt *known = doubts; known < doubts + lineage->doubt_count; known++) {
         if (known->operator_name == doubt.operator_name && known->domain_field == doubt.domain_field &&
-            known->other_field == doubt.other_field) {
+            known->other_field == doubt.other_field && known->is_of_denial == doubt.is_of_denial) {
             known->horizon_ns = MAX_OF(known->horizon_ns, doubt.horizon_ns);
             return;
         }
@@ -175,12 +175,20 @@ static void inherit(const spate_plan *plan, const struct plan_input *input, int6
                                  .horizon_ns = add_horizons(earlier->parts->horizon_ns, reach_ns)});
 }
 
+static bool has_any_effect(const struct lineage *lineage)
+{
+    bool has_one = lineage->parts;
+    for (uint32_t i = 0; i < lineage->doubt_count; i++)
+        has_one |= !lineage->doubts[i].is_of_denial || lineage->doubts[i].horizon_ns > 0;
+    return has_one;
+}
+
 const struct lineage *plan_input_lineage(const spate_plan *plan, uint32_t index)
 {
     const struct plan_input *input = &plan->planned->inputs[index];
     const struct lineage *lineage = stream_lineage(plan, input);
     if (!lineage->parts || !input->projection)
-        return lineage->parts || lineage->doubt_count ? lineage : NULL;
+        return has_any_effect(lineage) ? lineage : NULL;
     /* The parts describe fields in another order than callbacks see. */
     struct lineage *doubted = arena_new(&plan->planner->arena, 1, sizeof *doubted);
     inherit(plan, input, 0, doubted);
@@ -212,6 +220,13 @@ void plan_add_doubt(spate_plan *plan, struct doubt doubt)
         doubt.operator_name = plan->planned->name;
     add_doubt(&plan->planner->arena, &plan->declaration->lineage, doubt);
     plan_set_reach(plan, doubt.horizon_ns);
+}
+
+void plan_doubt_other_streams(spate_plan *plan)
+{
+    struct declaration *declaration = plan->declaration;
+    for (uint32_t i = 0; i < declaration->lineage.doubt_count; i++)
+        add_doubt(&plan->planner->arena, &declaration->side_lineage, declaration->lineage.doubts[i]);
 }
 
 void plan_set_reach(spate_plan *plan, int64_t reach_ns)

@@ -38,7 +38,8 @@ struct part_field {
     enum part_role role;
     uint32_t weight;
     const char *of;
-    bool is_count; /* so it is 0, not null, in a group of no rows */
+    bool is_count;   /* so it is 0, not null, in a group of no rows */
+    bool is_of_ints; /* an average in the clear, whose sum is thus whole */
 };
 
 struct rank_order {
@@ -74,6 +75,9 @@ struct doubt {
     const struct spate_seal *domain_field;
     const struct spate_seal *other_field; /* the other side of a join, or NULL */
     int64_t horizon_ns;                   /* INT64_MAX where it is for ever, or not event time */
+    /* A filter's: it applies instead where the consumer lacks the key of `domain_field`, so that rows were
+     * dropped. That spoils no other row until an operator combines them. */
+    bool is_of_denial;
 };
 
 struct lineage {
@@ -83,13 +87,14 @@ struct lineage {
 };
 
 /* That of an input, or NULL where rows are as their provider sealed them or were merely picked or mapped. */
-const struct lineage *plan_input_lineage(const spate_plan *plan, uint32_t input);
+const struct lineage *plan_input_lineage(const spate_plan *plan, uint32_t index);
 
 /* These add to the default stream. Every stream but `rejected` inherits the doubts of all inputs. Given the
  * `parts` of its only input, an operator passes them on as they are. What they point to must last. */
 void plan_set_parts(spate_plan *plan, const struct parts *parts);
 void plan_add_doubt(spate_plan *plan, struct doubt doubt); /* `operator_name` may be left NULL */
 void plan_doubt_key(spate_plan *plan, int64_t horizon_ns); /* one for each encrypted field of the key */
+void plan_doubt_other_streams(spate_plan *plan); /* gives them the doubts that it has added so far */
 
 /* How far from the event time of its rows those that they came of can be, which widens inherited doubts. It
  * is at least the horizon of its own parts and doubts. */

@@ -105,9 +105,10 @@ static struct part_field describe_result(const struct aggregate *aggregate, uint
 {
     const struct ability *ability = ability_of(aggregate->function->name);
     struct part_field part = {.role = aggregate->is_weight ? PART_WEIGHT : ability->role,
-                              .is_count = ability->is_count};
+                              .is_count = ability->is_count,
+                              .is_of_ints = aggregate->argument_type == SPATE_INT};
     /* Only a seal proves which of the provider's fields was counted. */
-    if (part.role == PART_DISTINCT && aggregate->argument_seal)
+    if (part.role == PART_DISTINCT && aggregate->argument_seal && !aggregate->argument_seal->alternative)
         part.of = aggregate->argument_seal->field;
     else if (part.role == PART_AVERAGE && aggregate->weight)
         part.weight = first_result + aggregate->weight;

@@ -51,6 +51,7 @@ int plan_query(spate_plan *plan, const spate_node *node, struct expr **condition
                                .has_placeholders = plan_has_hidden_constants(plan)};
     if (compile(plan, node, scope, condition))
         return SPATE_FAILED;
+    plan_doubt_pairs(plan, *condition);
     uint32_t count;
     expr_questions(*condition, &count);
     return count ? plan_add_query(plan, node, *condition) : SPATE_OK;
@@ -62,8 +63,11 @@ int plan_call(spate_plan *plan, const spate_node *node, const spate_schema *sche
         return SPATE_FAILED;
     struct expr_scope scope = {.schema = schema};
     struct error error;
-    return expr_compile_call(spate_node_text(node), &scope, call, &error) ? refuse(plan, node, &error)
-                                                                          : SPATE_OK;
+    if (expr_compile_call(spate_node_text(node), &scope, call, &error))
+        return refuse(plan, node, &error);
+    for (uint32_t i = 0; i < call->argument_count; i++)
+        plan_doubt_pairs(plan, call->arguments[i]);
+    return SPATE_OK;
 }
 
 int plan_expression_map(spate_plan *plan, const spate_node *map, const char *option)

@@ -36,10 +36,11 @@ static bool can_reach(const struct decrypt_options *options, const struct punctu
 
 static void add_key_use(struct uses *uses, const struct tenure *tenure, const struct spate_seal *seal)
 {
-    const Spate__Punctuation__Field *field =
-        seal ? punctuation_field(tenure->punctuation, seal->field) : NULL;
-    if (field)
-        *ARRAY_PUSH(uses->items, uses->count) = (struct use){field->key_id, tenure->period};
+    for (; seal; seal = seal->alternative) {
+        const Spate__Punctuation__Field *field = punctuation_field(tenure->punctuation, seal->field);
+        if (field)
+            *ARRAY_PUSH(uses->items, uses->count) = (struct use){field->key_id, tenure->period};
+    }
 }
 
 static int compare_ids(const void *one, const void *other)
@@ -128,13 +129,33 @@ static void add_periods(struct doubts *doubts, spate_task *task, const struct do
     free(uses.items);
 }
 
-static void find_periods(struct doubts *doubts, spate_task *task, const struct lineage *lineage)
+/* Adds the times at which a filter dropped rows for lack of a key. The filter warns of those. */
+static void add_denials(struct doubts *doubts, spate_task *task, struct keyring keyring,
+                        const struct doubt *doubt)
+{
+    struct uses uses = gather_uses(&doubts->tenures, doubt);
+    for (size_t i = 0; doubt->horizon_ns > 0 && i < uses.count; i++) {
+        if (!keyring.find(keyring.context, uses.items[i].id))
+            *ARRAY_PUSH(doubts->periods, doubts->period_count) =
+                spate_output_has_times(task, SPATE_DEFAULT_STREAM)
+                    ? period_widened(uses.items[i].period, doubt->horizon_ns)
+                    : always;
+    }
+    free(uses.items);
+}
+
+static void find_periods(struct doubts *doubts, spate_task *task, struct keyring keyring,
+                         const struct lineage *lineage)
 {
     free(doubts->periods);
     doubts->periods = NULL;
     doubts->period_count = 0;
-    for (uint32_t i = 0; i < lineage->doubt_count; i++)
-        add_periods(doubts, task, &lineage->doubts[i]);
+    for (uint32_t i = 0; i < lineage->doubt_count; i++) {
+        if (lineage->doubts[i].is_of_denial)
+            add_denials(doubts, task, keyring, &lineage->doubts[i]);
+        else
+            add_periods(doubts, task, &lineage->doubts[i]);
+    }
     if (doubts->period_count == 0)
         return;
     qsort(doubts->periods, doubts->period_count, sizeof *doubts->periods, compare_periods);
@@ -207,7 +228,7 @@ bool doubts_of_withheld_parts(const struct doubts *doubts, int64_t time, const i
 
 /* ---- Both ---- */
 
-void doubts_update(struct doubts *doubts, spate_task *task, const struct consumer *consumer)
+void doubts_update(struct doubts *doubts, spate_task *task, struct consumer *consumer)
 {
     const struct decrypt_options *options = spate_options(task);
     if (!options->has_lineage)
@@ -220,7 +241,7 @@ void doubts_update(struct doubts *doubts, spate_task *task, const struct consume
     }
     bool has_grown = doubts->tenures.count > earlier_count;
     if (has_grown)
-        find_periods(doubts, task, &options->lineage);
+        find_periods(doubts, task, consumer_keyring(consumer), &options->lineage);
     if ((server_policy_follow(&doubts->policy, task) || has_grown) && options->merges)
         find_restrictions(doubts, consumer, options->lineage.parts);
 }

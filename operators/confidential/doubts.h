@@ -19,7 +19,7 @@ struct doubts {
 };
 
 /* After consumer_update. It warns when a doubt first applies. */
-void doubts_update(struct doubts *doubts, spate_task *task, const struct consumer *consumer);
+void doubts_update(struct doubts *doubts, spate_task *task, struct consumer *consumer);
 void doubts_fini(struct doubts *doubts);
 
 /* For a stream without event time, any time will do. */

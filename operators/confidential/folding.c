@@ -49,19 +49,21 @@ static int add_exactly(const struct fold *fold)
     return put_total(fold, &total);
 }
 
-/* With `weights`, their average. */
-static void add_floats(const struct fold *fold, const spate_column *weights)
+/* A sum of ints is whole, so rounding brings it back from its average exactly, up to 2^51. */
+static void add_floats(const struct fold *fold, const struct part_field *part)
 {
+    const spate_column *weights = part->role == PART_AVERAGE ? fold->parts->columns[part->weight] : NULL;
     long double sum = 0, count = 0;
     for (uint32_t row = 0; row < fold->parts->rows; row++) {
         if (spate_column_is_null(fold->values, row))
             continue;
         long double weight = weights ? (long double)weights->ints[row] : 1;
-        sum += weight * fold->values->floats[row];
+        long double share = weight * fold->values->floats[row];
+        sum += part->is_of_ints ? rintl(share) : share;
         count += weight;
     }
     if (count > 0)
-        spate_put_float(fold->out, fold->out_field, (double)(weights ? sum / count : sum));
+        spate_put_float(fold->out, fold->out_field, (double)sum / (weights ? (double)count : 1));
     else
         spate_put_null(fold->out, fold->out_field);
 }
@@ -109,7 +111,7 @@ static int fold_field(const struct fold *fold, const struct part_field *part)
     else if (adds && fold->values->type != SPATE_FLOAT)
         return add_exactly(fold);
     else if (adds && fold->parts->rows > 1)
-        add_floats(fold, part->role == PART_AVERAGE ? fold->parts->columns[part->weight] : NULL);
+        add_floats(fold, part);
     else
         pick_value(fold, part->role);
     return SPATE_OK;

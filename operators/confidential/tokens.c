@@ -14,16 +14,16 @@ static char *notice_name(const char *filter, int64_t origin)
 /* ---- Answering ---- */
 
 static int find_constant(const spate_task *task, const struct query *query,
-                         const struct expr_question *question, uint32_t number, struct buffer *text,
-                         struct error *error)
+                         const struct expr_question *question, struct buffer *text, struct error *error)
 {
-    if (!question->is_hidden) {
+    if (!question->placeholder) {
         buffer_append(text, question->constant.data, question->constant.size);
         return 0;
     }
     const Spate__Constants *constants = board_constants(task, query->filter);
-    return number < constants->n_patterns ? pattern_expand(constants->patterns[number], NULL, text, error)
-                                          : error_set(error, ERROR_INVALID, "it is missing");
+    return question->placeholder <= constants->n_patterns
+               ? pattern_expand(constants->patterns[question->placeholder - 1], NULL, text, error)
+               : error_set(error, ERROR_INVALID, "it is missing");
 }
 
 /* No error quotes the constant. */
@@ -32,7 +32,7 @@ static int work_out(spate_task *task, const struct query *query, const struct ex
 {
     struct buffer text = {0};
     struct error error;
-    int status = find_constant(task, query, question, number, &text, &error);
+    int status = find_constant(task, query, question, &text, &error);
     if (!status && (status = expr_answer(question, buffer_text(&text), answer, &error)))
         error_format(&error, ERROR_INVALID, "with the environment's values it is not one %s",
                      spate_type_name(question->seal->type));
@@ -50,33 +50,41 @@ static ProtobufCBinaryData keep_value(const spate_column *column, uint32_t row, 
     return (ProtobufCBinaryData){value.size, (uint8_t *)arena_string(arena, value.data, value.size)};
 }
 
+static Spate__Tokens__Token *make_token(struct cipher *cipher, const struct expr_answer *answer,
+                                        struct arena *arena)
+{
+    spate_column *sealed = cipher_encrypt(cipher, answer->values, answer->value_count, 0);
+    Spate__Tokens__Token *token = arena_new(arena, 1, sizeof *token);
+    spate__tokens__token__init(token);
+    token->truths = answer->truths;
+    token->value = keep_value(sealed, 0, answer->value_count, arena);
+    token->exception = keep_value(sealed, 1, answer->value_count, arena);
+    spate_column_unref(sealed);
+    return token;
+}
+
 static int list_tokens(spate_task *task, const struct keyring *keyring, const struct punctuation *punctuation,
                        const struct query *query, Spate__Tokens *tokens, struct arena *arena)
 {
     uint32_t count;
     const struct expr_question *questions = expr_questions(query->condition, &count);
-    tokens->tokens = arena_new(arena, count, sizeof(void *));
     for (uint32_t number = 0; number < count; number++) {
-        const struct spate_seal *seal = questions[number].seal;
-        const Spate__Punctuation__Field *field = punctuation_field(punctuation, seal->field);
-        struct cipher *cipher = field && field->scheme == seal->scheme && field->type == seal->type
-                                    ? keyring->find(keyring->context, field->key_id)
-                                    : NULL;
-        struct expr_answer answer;
-        if (!cipher)
-            continue;
-        if (work_out(task, query, &questions[number], number, &answer))
-            return SPATE_FAILED;
-        spate_column *sealed = cipher_encrypt(cipher, answer.values, answer.value_count, 0);
-        Spate__Tokens__Token *token = tokens->tokens[tokens->n_tokens++] = arena_new(arena, 1, sizeof *token);
-        spate__tokens__token__init(token);
-        token->question = number;
-        token->key_id = field->key_id;
-        token->truths = answer.truths;
-        token->value = keep_value(sealed, 0, answer.value_count, arena);
-        token->exception = keep_value(sealed, 1, answer.value_count, arena);
-        spate_column_unref(sealed);
-        spate_column_unref(answer.values);
+        for (const struct spate_seal *seal = questions[number].seal; seal; seal = seal->alternative) {
+            const Spate__Punctuation__Field *field = punctuation_field(punctuation, seal->field);
+            struct cipher *cipher = field && field->scheme == seal->scheme && field->type == seal->type
+                                        ? keyring->find(keyring->context, field->key_id)
+                                        : NULL;
+            struct expr_answer answer;
+            if (!cipher)
+                continue;
+            if (work_out(task, query, &questions[number], number, &answer))
+                return SPATE_FAILED;
+            Spate__Tokens__Token *token = *ARRAY_PUSH(tokens->tokens, tokens->n_tokens) =
+                make_token(cipher, &answer, arena);
+            token->question = number;
+            token->key_id = field->key_id;
+            spate_column_unref(answer.values);
+        }
     }
     return SPATE_OK;
 }
@@ -99,18 +107,27 @@ static int answer_query(spate_task *task, struct consumer *consumer, const struc
                         : board_post(task, &(struct notice){NOTICE_TOKENS, name,
                                                             spate_bytes(packed.data, packed.size)});
     }
+    free(tokens.tokens);
     buffer_fini(&packed);
     arena_fini(&arena);
     free(name);
     return status;
 }
 
+static bool lacks_constants(const spate_task *task, const struct query *query)
+{
+    uint32_t count;
+    const struct expr_question *questions = expr_questions(query->condition, &count);
+    while (count > 0 && !questions[count - 1].placeholder)
+        count--;
+    return count > 0 && !board_constants(task, query->filter);
+}
+
 int tokens_answer(spate_task *task, struct answerer *answerer, struct consumer *consumer,
                   const struct query *queries, uint32_t query_count)
 {
-    for (uint32_t i = 0, count; i < query_count; i++) {
-        if (expr_questions(queries[i].condition, &count)->is_hidden &&
-            !board_constants(task, queries[i].filter))
+    for (uint32_t i = 0; i < query_count; i++) {
+        if (lacks_constants(task, &queries[i]))
             return SPATE_OK; /* the callback runs again when they come */
     }
     for (; answerer->punctuations_read < consumer->punctuations_read; answerer->punctuations_read++) {

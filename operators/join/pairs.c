@@ -91,7 +91,7 @@ bool pairs_add(struct pairs *pairs, uint32_t probe_row, const struct kept_row *k
 /* `batch` holds the pairs from `first` on. One for which `where` fails is rejected, and does not match. */
 static int test_pairs(struct pairs *pairs, const spate_batch *batch, uint32_t first, bool *is_match)
 {
-    struct expr_run run = {.now = spate_now(pairs->task)};
+    struct expr_run run = {.now = spate_now(pairs->task), .expects_other_keys = true};
     spate_column *results = expr_evaluate(pairs->options->condition, batch, &run);
     bool needs_halving = run.too_large && batch->rows > 1;
     int status = SPATE_OK;

@@ -6,6 +6,7 @@
 #include "engine/base/memory.h"
 #include "engine/crypto/cipher.h"
 #include "engine/operator/board.h"
+#include "engine/topology/queries.h"
 #include "engine/topology/sealing.h"
 
 /* ---- Planning ---- */
@@ -18,7 +19,6 @@ static int64_t horizon_of(const struct join_options *options)
                                                                                 : INT64_MAX;
 }
 
-/* Two `secret` files may be copies of one, which only their punctuations can show. */
 static int check_can_share(spate_plan *plan, const spate_field *left, const spate_field *right)
 {
     const struct spate_seal *one = left->seal, *other = right->seal;
@@ -30,9 +30,7 @@ static int check_can_share(spate_plan *plan, const spate_field *left, const spat
             "'%s' and '%s' are encrypted in the domains '%s' and '%s', so they would never "
             "match; give both one 'domain', which reveals across both fields %s",
             left->name, right->name, one->domain, other->domain, scheme_leakage(one->scheme));
-    if (!one->key_path && !other->key_path)
-        return SPATE_OK;
-    if (one->key_path && other->key_path && strcmp(one->key_path, other->key_path) == 0)
+    if (seals_may_share_secret(one, other))
         return SPATE_OK;
     return spate_plan_error(
         plan, NULL,
@@ -66,14 +64,14 @@ int sealed_join_plan(spate_plan *plan, struct join_options *options, const spate
         if (add_pairing(plan, options, left->key_fields[i], right->key_fields[i]))
             return SPATE_FAILED;
     }
-    for (uint32_t i = 0; options->condition && i < left->schema.count; i++) {
-        for (uint32_t j = 0; output->fields[i].seal && j < right->schema.count; j++) {
-            if (expr_reads_field(options->condition, i) &&
-                expr_reads_field(options->condition, right->first_output + j) &&
-                field_types_equal(&output->fields[i], &right->schema.fields[j]) &&
-                add_pairing(plan, options, left->fields[i], right->fields[j]))
-                return SPATE_FAILED;
-        }
+    uint32_t count = 0;
+    const struct expr_pair *pairs = options->condition ? expr_pairs(options->condition, &count) : NULL;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t first = MIN_OF(pairs[i].left, pairs[i].right), last = MAX_OF(pairs[i].left, pairs[i].right);
+        if (first >= right->first_output || last < right->first_output)
+            plan_doubt_pair(plan, output, pairs[i]);
+        else if (add_pairing(plan, options, left->fields[first], right->fields[last - right->first_output]))
+            return SPATE_FAILED;
     }
     return SPATE_OK;
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "engine/base/suggest.h"
+#include "engine/topology/queries.h"
 #include "engine/topology/sealing.h"
 #include "operators/common/expressions.h"
 
@@ -57,6 +58,7 @@ static int plan_fields(spate_plan *plan, struct map_options *options)
             return spate_plan_error(plan, key, "'%s' says who sealed a row, and cannot be set", field->name);
         if (plan_expression(plan, spate_node_at(options->set, i), input, NULL, &field->value))
             return SPATE_FAILED;
+        plan_doubt_pairs(plan, field->value);
         if (index < options->field_count)
             expr_settle_type(field->value, field->type);
         else

@@ -1,4 +1,6 @@
 /* route: sends each row to the first stream whose condition is true. */
+#include "engine/topology/queries.h"
+#include "engine/topology/sealing.h"
 #include "operators/common/expressions.h"
 
 struct route_options {
@@ -39,7 +41,9 @@ static int plan(spate_plan *plan, void *target)
         int stream = spate_plan_add_stream(plan, name);
         if (stream < 0 || plan_fields(plan, (uint32_t)stream))
             return SPATE_FAILED;
+        plan_doubt_pairs(plan, condition);
     }
+    plan_doubt_other_streams(plan);
     return SPATE_OK;
 }
 

@@ -183,24 +183,41 @@ static void describe_parts(spate_plan *plan, const struct top_options *options)
                               .ranks_ties = options->keeps_ties && !options->forces_ties});
 }
 
+/* Plaintext breaks ties by a row's other fields. Where one is encrypted, only a `decrypt` that merges can. */
+static int plan_sealed_ties(spate_plan *plan, struct top_options *options, bool merges)
+{
+    const spate_schema *input = spate_plan_input(plan, 0);
+    for (uint32_t i = options->by_count; i < options->width && !options->keeps_ties; i++) {
+        const spate_field *field = &input->fields[options->order[i].field];
+        if (!field_is_encrypted(field) || is_in_key(plan, options->order[i].field))
+            continue;
+        if (!merges || !plan_parts_reach_consumer(plan))
+            return spate_plan_error(
+                plan, NULL,
+                "it cannot break ties by '%s', which is %s; set 'ties: true', leave that field out with a "
+                "map, or let a `decrypt` read it under 'emit: end' or a window of event time",
+                field->name, field_type_text(field).text);
+        options->keeps_ties = options->forces_ties = true;
+    }
+    return SPATE_OK;
+}
+
 /* Ciphertexts compare only under one key, so each origin is ranked apart, and `decrypt` ranks them together.
  */
 static int plan_sealed(spate_plan *plan, struct top_options *options)
 {
     const spate_schema *input = spate_plan_input(plan, 0);
-    for (uint32_t i = options->by_count; i < options->width && !options->keeps_ties; i++) {
-        uint32_t field = options->order[i].field;
-        options->keeps_ties = options->forces_ties =
-            field_is_encrypted(&input->fields[field]) && !is_in_key(plan, field);
-    }
+    bool merges = options->emit == TOP_EMIT_END ||
+                  (options->emit == TOP_EMIT_WINDOW && window_ignores_other_rows(&options->window));
+    if (plan_sealed_ties(plan, options, merges))
+        return SPATE_FAILED;
     plan_set_reach(plan, window_horizon(&options->window));
     if (!schema_has_origin(input) || !(options->has_ope || schema_has_ciphertext(spate_plan_key(plan)) ||
                                        plan_consumers(plan, NULL, 0) > 0))
         return SPATE_OK;
     if (plan_key_by_origins(plan))
         return SPATE_FAILED;
-    if (options->emit == TOP_EMIT_END ||
-        (options->emit == TOP_EMIT_WINDOW && window_ignores_other_rows(&options->window)))
+    if (merges)
         describe_parts(plan, options);
     else
         plan_add_doubt(plan, (struct doubt){.horizon_ns = INT64_MAX});

@@ -40,7 +40,7 @@ static bool holds(uint32_t truths, int order)
     return truths >> (order + 1) & 1;
 }
 
-/* ---- Two fields. Values under different keys give null. ---- */
+/* ---- Two fields ---- */
 
 static void compare_pair(struct call *call)
 {
@@ -48,8 +48,11 @@ static void compare_pair(struct call *call)
     int order = call->term->arguments[0]->seal->scheme == SCHEME_OPE  ? ope_compare(left, right)
                 : ciphertext_key_id(left) != ciphertext_key_id(right) ? OPE_INCOMPARABLE
                                                                       : !text_equals(left, right);
-    if (order == OPE_INCOMPARABLE)
+    if (order == OPE_INCOMPARABLE && call->frame->run->expects_other_keys)
         give_null(call);
+    else if (order == OPE_INCOMPARABLE)
+        fail_row(call,
+                 "the fields are under different keys; they need one domain, policy and policy version");
     else
         give_bool(call, holds(*(const uint32_t *)call->term->prepared, order));
 }
@@ -67,6 +70,13 @@ static struct term *compare_fields(struct compiler *compiler, enum comparison co
             compiler,
             "'%s' and '%s' are under different keys; give both the same `domain` where they are encrypted",
             one->name, other->name);
+    if (one->seal->domain && other->seal->domain && !seals_may_share_secret(one->seal, other->seal))
+        return compile_error(compiler,
+                             "'%s' and '%s' have keys from different secrets; give both one `secret` from "
+                             "`spate keys domain`, which reveals across both providers %s",
+                             one->name, other->name, scheme_leakage(one->seal->scheme));
+    *ARRAY_PUSH(compiler->expr->pairs, compiler->expr->pair_count) =
+        (struct expr_pair){left->field, right->field};
     return build_term(compiler, (struct method){.each_row = compare_pair, .takes_ciphertext = true},
                       SPATE_BOOL, TERMS(left, right), &truths_of[comparison]);
 }
@@ -143,12 +153,19 @@ static void ask(struct call *call)
     }
 }
 
+/* As in a `case` whose results are all null. */
+static bool contains_question(const struct expr *expr, const struct term *constant)
+{
+    const char *last = expr->question_count ? expr->questions[expr->question_count - 1].constant.data : NULL;
+    return last && last > constant->written.data && last < constant->written.data + constant->written.size;
+}
+
 static struct term *compare_with_constant(struct compiler *compiler, enum comparison comparison,
                                           struct term *field, struct term *constant)
 {
     struct expr *expr = compiler->expr;
     const char *name = compiler->scope->schema->fields[field->field].name;
-    if (!constant->fixed)
+    if (!constant->fixed || contains_question(expr, constant))
         return compile_error(
             compiler,
             "'%s' is encrypted, so it compares only with a constant or with a field under the same key",
@@ -167,7 +184,8 @@ static struct term *compare_with_constant(struct compiler *compiler, enum compar
     uint32_t *number = compiler_allocate(compiler, 1, sizeof *number);
     *number = expr->question_count;
     *ARRAY_PUSH(expr->questions, expr->question_count) =
-        (struct expr_question){field->seal, (int)comparison, constant->written, constant->is_placeholder};
+        (struct expr_question){field->seal, (int)comparison, constant->written,
+                               constant->is_placeholder ? ++compiler->hidden_constants : 0};
     return build_term(compiler, (struct method){.all_rows = ask, .takes_ciphertext = true}, SPATE_BOOL,
                       TERMS(field), number);
 }
