@@ -1,5 +1,5 @@
 # For `spate coordinator --config FILE` and `spate up --config FILE`. Every key is optional, and a flag wins over
-# the key of its name. Relative paths start at this file's folder. It is read once, at the start.
+# the key of its name. Relative paths start at this file's folder. It is read at the start.
 
 # Where the coordinator keeps its keys, topologies and logs.
 # dir: /var/lib/spate
@@ -32,6 +32,11 @@ scale:
   # target: 0.7 # the busy share that a rescale aims at
   # min: 1
   # max: 8
+
+# Which consumers may get a provider's sealed rows; docs/access.md explains it. `spate reload` reads it again.
+# access:
+#   - {provider: clinic, consumers: doctor}
+#   - {provider: clinic, consumers: insurer, min_distinct: {field: patient, k: 5}}
 
 # Starts workers when none has room; provision/ has an example that runs.
 # provision:

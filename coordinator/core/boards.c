@@ -47,7 +47,7 @@ static int adopt(struct topology *topology, char *folder, enum notice_kind last_
 
 int boards_take_up(struct topology *topology, struct error *error)
 {
-    return adopt(topology, vault_shelf_in(vault_folder(topology->core->vault), topology->id), NOTICE_TOKENS,
+    return adopt(topology, vault_shelf_in(vault_folder(topology->core->vault), topology->id), NOTICE_LAST_KIND,
                  error);
 }
 

@@ -21,6 +21,7 @@ enum notice_kind {
     NOTICE_CERTIFICATE = 4, /* named after a `decrypt`: its Signed Certificate */
     NOTICE_TOKENS = 5,      /* a filter's constants under the keys of one origin */
     NOTICE_JOIN_KEY = 6,    /* the id of a key that one input of a join has had */
+    NOTICE_LAST_KIND = NOTICE_JOIN_KEY,
 };
 
 struct notice {

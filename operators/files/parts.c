@@ -96,7 +96,7 @@ static int settle(spate_task *task, const char *folder, struct verdict verdict)
     return status;
 }
 
-int parts_commit(spate_task *task, struct parts *parts, uint64_t checkpoint)
+int parts_commit(spate_task *task, struct part_files *parts, uint64_t checkpoint)
 {
     const spate_origin *origin = spate_task_origin(task);
     parts->has_committed = true;
@@ -105,7 +105,7 @@ int parts_commit(spate_task *task, struct parts *parts, uint64_t checkpoint)
 
 /* ---- Opening ---- */
 
-static int recover(spate_task *task, struct parts *parts, const struct note *note)
+static int recover(spate_task *task, struct part_files *parts, const struct note *note)
 {
     const spate_origin *origin = spate_task_origin(task);
     bool is_own_run = origin->start != SPATE_START_SAVEPOINT;
@@ -121,7 +121,7 @@ static int recover(spate_task *task, struct parts *parts, const struct note *not
     return SPATE_OK;
 }
 
-static int find_generation(spate_task *task, struct parts *parts)
+static int find_generation(spate_task *task, struct part_files *parts)
 {
     DIR *listing = opendir(parts->folder);
     if (!listing)
@@ -141,7 +141,7 @@ static int find_generation(spate_task *task, struct parts *parts)
     return SPATE_OK;
 }
 
-int parts_open(spate_task *task, struct parts *parts, const char *folder, const struct note *note)
+int parts_open(spate_task *task, struct part_files *parts, const char *folder, const struct note *note)
 {
     const spate_origin *origin = spate_task_origin(task);
     struct error error;
@@ -150,7 +150,7 @@ int parts_open(spate_task *task, struct parts *parts, const char *folder, const 
     int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (descriptor < 0)
         return spate_fail(task, "cannot open %s: %s", folder, strerror(errno));
-    *parts = (struct parts){
+    *parts = (struct part_files){
         .folder = folder, .pending = string_format("%s" PENDING, folder), .descriptor = descriptor};
     struct tm fields;
     strftime(parts->start, sizeof parts->start, "%Y%m%dT%H%M%SZ",
@@ -171,7 +171,7 @@ int parts_open(spate_task *task, struct parts *parts, const char *folder, const 
     return find_generation(task, parts);
 }
 
-void parts_close(struct parts *parts)
+void parts_close(struct part_files *parts)
 {
     if (!parts->folder)
         return;
@@ -181,12 +181,12 @@ void parts_close(struct parts *parts)
         fsync(parts->descriptor);
     close(parts->descriptor);
     free(parts->pending);
-    *parts = (struct parts){0};
+    *parts = (struct part_files){0};
 }
 
 /* ---- Writing ---- */
 
-static int create(spate_task *task, const struct parts *parts, const char *stem, const char *extension,
+static int create(spate_task *task, const struct part_files *parts, const char *stem, const char *extension,
                   struct output *output)
 {
     bool is_pending = spate_task_origin(task)->has_checkpoints;
@@ -211,7 +211,7 @@ static int create(spate_task *task, const struct parts *parts, const char *stem,
     return SPATE_OK;
 }
 
-int parts_begin(spate_task *task, struct parts *parts, const char *extension, struct output *output)
+int parts_begin(spate_task *task, struct part_files *parts, const char *extension, struct output *output)
 {
     const spate_origin *origin = spate_task_origin(task);
     struct fence fence;

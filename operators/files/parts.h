@@ -7,7 +7,7 @@
 #include "operators/files/output.h"
 
 /* Zero is a closed one. */
-struct parts {
+struct part_files {
     const char *folder;  /* ends in a slash */
     char *pending;       /* likewise */
     int descriptor;      /* of the folder */
@@ -18,13 +18,13 @@ struct parts {
 
 /* In `prepare`. Makes the folder, commits what the restored checkpoint covers, and removes the rest of what
  * earlier attempts left pending. The caller closes `parts`, also on failure. */
-int parts_open(spate_task *task, struct parts *parts, const char *folder, const struct note *note) MUST_CHECK;
-void parts_close(struct parts *parts);
+int parts_open(spate_task *task, struct part_files *parts, const char *folder, const struct note *note) MUST_CHECK;
+void parts_close(struct part_files *parts);
 
 /* Makes a part for the rows up to the next checkpoint. Without checkpoints it is in the folder at once. */
-int parts_begin(spate_task *task, struct parts *parts, const char *extension,
+int parts_begin(spate_task *task, struct part_files *parts, const char *extension,
                 struct output *output) MUST_CHECK;
 
-int parts_commit(spate_task *task, struct parts *parts, uint64_t checkpoint) MUST_CHECK;
+int parts_commit(spate_task *task, struct part_files *parts, uint64_t checkpoint) MUST_CHECK;
 
 #endif

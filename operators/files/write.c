@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "engine/topology/sealing.h"
 #include "operators/files/claim.h"
 #include "operators/files/parts.h"
 #include "operators/formats/encoder.h"
@@ -19,7 +20,7 @@ struct write_options {
 
 struct writer {
     struct output output; /* of a folder: the part being written, if any */
-    struct parts parts;
+    struct part_files parts;
     struct buffer header, lines;
     struct sealed_encoder sealed;
     struct file_mark mark; /* of a file, at the last checkpoint */
@@ -94,6 +95,8 @@ static int prepare(spate_task *task)
     struct note note;
     if (note_load(task, &note))
         return SPATE_FAILED;
+    if (options->format.format != FORMAT_SEALED && schema_has_ciphertext(&options->format.fields))
+        spate_log(task, "nobody can decrypt what it writes, since only `format: sealed` carries the keys");
     encode_header(&writer->header, &options->format);
     if (is_folder(options->path)) {
         if (parts_open(task, &writer->parts, options->path, &note))

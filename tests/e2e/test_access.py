@@ -137,3 +137,48 @@ def test_the_server_and_the_consumer_change_their_policies_live(spate, clinic):
     clinic("reload")
     wait_until_all_are("withheld")
     assert "'open'" in clinic("logs", "vitals").stdout
+
+
+def last_policies(cluster):
+    """What a topology that has just started seals under, as a change that changes nothing else shows it."""
+    cluster.wait_for_more_rows("vitals", "out", 1)
+    changes = cluster.json("set", "vitals", "seal", "policy=probe", "policy.steps=probe", "--key", "clinic.key")
+    stream, steps = (change["from"] for change in changes["changes"][:2])
+    cluster("set", "vitals", "seal", f"policy={stream}", f"policy.steps={steps}", "--key", "clinic.key")
+    return stream, steps
+
+
+def test_live_policies_outlast_the_coordinator_and_all_edits_but_their_own(spate, clinic):
+    topology = VITALS.replace("steps: hom", "steps: {scheme: hom, policy: doctor or insurer}")
+    clinic.submit(topology)
+    clinic.wait_for_rows("vitals", "out", 1)
+    clinic("set", "vitals", "seal", "policy=surgeon", "policy.steps=auditor", "--key", "clinic.key")
+    clinic.coordinator.crash()
+    clinic.start_coordinator()
+    assert last_policies(clinic) == ("surgeon", "auditor")
+
+    clinic.submit(topology.replace("ward: det", "ward: rnd"), "--replace")
+    assert last_policies(clinic) == ("surgeon", "auditor")
+
+    clinic("stop", "vitals")
+    clinic.submit(topology.replace("doctor or insurer", "insurer"), "-D", "out=again.csv")
+    assert last_policies(clinic) == ("surgeon", "insurer")
+
+
+def test_only_the_providers_key_changes_its_policy(spate, clinic):
+    clinic.submit(VITALS)
+    clinic.wait_for_rows("vitals", "out", 1)
+    change = ("set", "vitals", "seal", "policy=clerk")
+    assert "add --key FILE" in clinic(*change, status=2).stderr
+    assert "seals with another key of provider 'clinic'" in clinic(*change, "--key", "impostor.key", status=2).stderr
+    assert "it encrypts no field 'id'" in clinic(*change, "policy.id=x", "--key", "clinic.key", status=2).stderr
+    assert not [event for event in clinic.events("vitals") if event["kind"] == "policy"]
+
+    clinic(*change, "--key", "clinic.key")
+    clinic("stop", "vitals")
+    rotated = VITALS.replace("key: clinic.key", "key: impostor.key")
+    said = clinic.submit(rotated, "--wait", "-D", "out=again.csv", status=1).stderr
+    assert "were changed under another key of provider 'clinic'" in said
+    clinic.submit(rotated.replace("policy: doctor", "policy: clerk"), "-D", "out=third.csv", "-D", "trusted=impostor",
+                  "-D", "consumer=clerk")
+    assert all(map(is_readable, wait_for_row(spate, "third.csv", 0)))

@@ -39,3 +39,12 @@ def test_the_example_on_files_runs(spate):
     assert "field 'fare': '12x' is not a float" in result.stdout
     assert (spate.folder / "fares.jsonl").read_text() == \
         '{"zone":"SoHo","at":"2024-05-02T00:00:00Z","fare":7.5}\n'
+
+
+def test_the_example_on_confidential_streams_runs(spate):
+    page = (ROOT / "docs/confidentiality.md").read_text()
+    for command in re.findall(r"^spate (keys .*)", page, re.MULTILINE):
+        spate(*command.split())
+    spate("run", spate.write("t.yaml", first_example("confidentiality.md")))
+    shown = re.search(r"^```text\n(.*?)^```", page, re.MULTILINE | re.DOTALL)[1]
+    assert sorted(spate.read("wards.csv").splitlines()) == sorted(shown.splitlines())

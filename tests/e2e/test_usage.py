@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 COMMANDS = ["run", "check", "plan", "operators", "new", "up", "coordinator", "worker", "drain", "invite",
-            "revoke", "backup", "submit", "scale", "move", "set", "pause", "resume", "savepoint", "stop",
-            "wait", "list", "status", "workers", "events", "logs", "keys", "reload"]
+            "revoke", "keys", "reload", "backup", "submit", "scale", "move", "set", "pause", "resume",
+            "savepoint", "stop", "wait", "list", "status", "workers", "events", "logs"]
 
 
 def test_the_overview_lists_every_command(spate):
