@@ -1,5 +1,6 @@
 # make            builds build/spate; it installs nothing, and names any package that is missing
 # make demo       shows a job scaling out and back in on a local cluster
+# make demo-confidential  shows five consumers of one encrypted stream, as its policies and its load change
 # make test       runs the Check suites and the end-to-end tests
 # make unit       runs the Check suites; ONLY=text picks those whose path contains the text
 # make e2e        runs the end-to-end tests; ONLY=text picks those whose name contains the text
@@ -53,7 +54,7 @@ PACKAGES = CC='$(CC)' PYTHON='$(PYTHON)' scripts/packages.sh
 IN_PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 TEST_ENVIRONMENT = SPATE_BUILD='$(abspath $(BUILD))' SPATE_SANITIZE='$(SANITIZE)'
 
-.PHONY: all demo test unit e2e lint clean $(LINTERS) $(SUITE_RUNS)
+.PHONY: all demo demo-confidential test unit e2e lint clean $(LINTERS) $(SUITE_RUNS)
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -99,10 +100,10 @@ $(BUILD)/tests/%_test: $(BUILD)/objects/tests/%_test.o $(BUILD)/libtest.a | $(TE
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LDLIBS) $(shell pkg-config --libs check)
 
-demo:
+demo demo-confidential:
 	@$(PACKAGES) install build demo
 	@$(MAKE) $(IN_PARALLEL) all
-	@$(PYTHON) scripts/demo.py $(BUILD)/spate
+	@$(PYTHON) -B scripts/$(subst -,_,$@).py $(BUILD)/spate
 
 test:
 	@$(PACKAGES) install build unit e2e

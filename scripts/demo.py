@@ -1,62 +1,16 @@
 """Takes conf/surge.yaml through its load surge on a local cluster, shows it scale, and checks its totals."""
 import csv
-import json
-import os
-import signal
-import subprocess
 import sys
-import tempfile
 import time
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any
 
-TOPOLOGY = Path(__file__).resolve().parents[1] / "conf" / "surge.yaml"
+from demo_support import CONF, PATIENCE_S, Cluster, DemoFailed, local_cluster, main
+
+TOPOLOGY = CONF / "surge.yaml"
 ORDERS = 400 * 3 + 2400 * 10 + 200 * 7  # the phases of that file
 CUSTOMERS = 200
 WORKERS = 7
-PATIENCE_S = 120
-
-
-class DemoFailed(Exception):
-    pass
-
-
-class Cluster:
-    def __init__(self, program: str, folder: Path) -> None:
-        self.program = program
-        self.key = folder / "admin.key"
-
-    def command(self, *words: str) -> list[str]:
-        return [self.program, *words, "--cluster", str(self.key)]
-
-    def run(self, *words: str) -> str:
-        result = subprocess.run(self.command(*words), capture_output=True, text=True, timeout=PATIENCE_S)
-        if result.returncode:
-            raise DemoFailed(f"`spate {' '.join(words)}` failed: {result.stderr.strip()}")
-        return result.stdout
-
-    def ask(self, *words: str) -> Any:
-        return json.loads(self.run(*words, "--json"))
-
-
-@contextmanager
-def local_cluster(program: str) -> Iterator[Cluster]:
-    with tempfile.TemporaryDirectory(prefix="spate-demo-") as folder:
-        words = [program, "up", "--dir", folder, "--workers", str(WORKERS)]
-        private = {**os.environ, "XDG_STATE_HOME": folder}  # the user's own commands must not find it
-        with subprocess.Popen(words, env=private, stderr=subprocess.PIPE, text=True) as up:
-            try:
-                assert up.stderr
-                said = ""
-                while "ready" not in (line := up.stderr.readline()).split():
-                    if not line:
-                        raise DemoFailed(f"the cluster did not start: {said.strip()}")
-                    said += line
-                yield Cluster(program, Path(folder))
-            finally:
-                up.terminate()
-                up.communicate()
 
 
 def print_row(elapsed_s: float, rate: float, tasks: list[Any], workers: list[Any]) -> None:
@@ -74,7 +28,7 @@ def watch(cluster: Cluster) -> list[str]:
     while before - started < PATIENCE_S:
         time.sleep(1 - (time.monotonic() - started) % 1)
         status, now = cluster.ask("status", "surge"), time.monotonic()
-        events = map(json.loads, cluster.run("events", "surge", "--json").splitlines())
+        events = cluster.events("surge")
         for event in [event for event in events if event["kind"] in ("scale-out", "scale-in")][len(shown):]:
             print(f"{'':7}{event['kind']} from {event['from']} to {event['to']}: {event['reason']}")
             shown.append(event["kind"])
@@ -97,9 +51,9 @@ def check_totals(output: str) -> None:
         raise DemoFailed(f"the totals are wrong: {len(found)} rows, with differences such as {wrong}")
 
 
-def demonstrate(program: str) -> None:
+def demonstrate(program: str, folder: Path) -> None:
     print(f"Starting a coordinator and {WORKERS} workers (# is active, . is inactive).")
-    with local_cluster(program) as cluster:
+    with local_cluster(program, folder, "--workers", str(WORKERS)) as cluster:
         print("Submitting conf/surge.yaml: 400 rows a second, a surge to 2,400, then 200.\n", flush=True)
         cluster.run("submit", str(TOPOLOGY))
         kinds = watch(cluster)
@@ -114,19 +68,5 @@ def demonstrate(program: str) -> None:
     print(f"The totals are right: each of {ORDERS:,} orders was counted once, for {CUSTOMERS} customers.")
 
 
-def main() -> int:
-    # Unwinding, as on Ctrl-C, is what takes the cluster down and removes its folder.
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, signal.default_int_handler)
-    try:
-        demonstrate(sys.argv[1])
-    except (DemoFailed, subprocess.TimeoutExpired) as failure:
-        print(f"The demo failed: {failure}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(demonstrate))
