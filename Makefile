@@ -16,12 +16,14 @@ CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
 PYTHON ?= /usr/bin/python3
 # More than there are cores, because the end-to-end tests mostly wait.
 E2E_JOBS ?= 4
-LIBRARIES := libuv libzmq libprotobuf-c libcrypto yaml-0.1 jansson sqlite3 libxxhash libpcre2-8 gmp
+LIBRARIES := libuv libzmq libprotobuf-c libcrypto yaml-0.1 jansson sqlite3 libxxhash libpcre2-8 gmp libssl zlib libzstd
+# Only their headers are needed to build; engine/base/dynamic.h loads them.
+LOADED_LIBRARIES := libpq libcurl
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2 $(if $(WERROR),-Werror)
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 PREPROCESS := -std=c11 -D_GNU_SOURCE -I. -Iinclude -isystem $(BUILD)/generated \
-	$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null) $(CPPFLAGS)
+	$(shell pkg-config --cflags $(LIBRARIES) $(LOADED_LIBRARIES) 2>/dev/null) $(CPPFLAGS)
 COMPILE = $(CC) $(PREPROCESS) $(WARNINGS) $(SANITIZER) -pthread -fvisibility=hidden $(CFLAGS) -MD -MP
 # -rdynamic lets operator libraries find the functions of spate.h, the only ones that are not hidden.
 LINK = $(CC) $(SANITIZER) -pthread -rdynamic $(CFLAGS) $(LDFLAGS)

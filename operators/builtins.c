@@ -1,14 +1,26 @@
 #include "operators/builtins.h"
 
+// clang-format off
 /* In the order of the operator reference. */
 #define EACH_BUILTIN(X) \
-    X(read)             \
-    X(generate)         \
-    X(nexmark)          \
-    X(filter)           \
-    X(map)              \
-    X(split)            \
-    X(aggregate) X(join) X(top) X(dedup) X(route) X(delay) X(encrypt) X(decrypt) X(access) X(write) X(discard)
+    X(read) \
+    X(generate) \
+    X(nexmark) \
+    X(filter) \
+    X(map) \
+    X(split) \
+    X(aggregate) \
+    X(join) \
+    X(top) \
+    X(dedup) \
+    X(route) \
+    X(delay) \
+    X(encrypt) \
+    X(decrypt) \
+    X(access) \
+    X(write) \
+    X(discard)
+// clang-format on
 
 #define DECLARE(name) extern const spate_operator spate_operator_##name;
 #define ADDRESS(name) &spate_operator_##name,

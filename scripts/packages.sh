@@ -27,6 +27,13 @@ build libxxhash-dev        library libxxhash
 build libpcre2-dev         library libpcre2-8
 build libgmp-dev           library gmp
 build libglpk-dev          header  glpk.h
+build zlib1g-dev           library zlib
+build libzstd-dev          library libzstd
+build libmosquitto-dev     header  mosquitto.h
+build librdkafka-dev       header  librdkafka/rdkafka.h
+build libpq-dev            library libpq
+build libcurl4-openssl-dev library libcurl
+build libmicrohttpd-dev    header  microhttpd.h
 demo  python3              module  json
 unit  check                library check
 e2e   python3-pytest       module  pytest

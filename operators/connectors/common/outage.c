@@ -1,0 +1,42 @@
+#include "operators/connectors/common/outage.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "engine/base/error.h"
+
+#define FIRST_DELAY_NS (50 * SPATE_MILLISECOND)
+#define LONGEST_DELAY_NS (5 * SPATE_SECOND)
+
+void outage_note(spate_task *task, struct outage *outage, const char *format, ...)
+{
+    char reason[ERROR_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    if (outage->failures == 0) {
+        spate_log(task, "not connected, and will keep trying: %s", reason);
+        spate_counter_add(task, "outages", 1);
+    }
+    spate_gauge_set(task, "connected", 0);
+    outage->is_connected = false;
+    outage->retry_at_ns =
+        spate_now(task) + MIN_OF(FIRST_DELAY_NS << MIN_OF(outage->failures, 16), LONGEST_DELAY_NS);
+    outage->failures++;
+}
+
+void outage_end(spate_task *task, struct outage *outage)
+{
+    if (outage->is_connected)
+        return;
+    if (outage->failures > 0)
+        spate_log(task, "connected");
+    spate_gauge_set(task, "connected", 1);
+    *outage = (struct outage){.is_connected = true};
+}
+
+int outage_wait(spate_task *task, const struct outage *outage)
+{
+    return spate_sleep(task, MIN_OF(outage->retry_at_ns - spate_now(task), LONGEST_DELAY_NS));
+}
