@@ -212,8 +212,9 @@ static enum decoder_result read_rows(struct decoder *decoder)
         return result;
     if (!decoder->is_last)
         return DECODER_HUNGRY;
-    if (decoder->parser->at_end)
+    if (decoder->parser->at_end && !decoder->has_ended)
         decoder->parser->at_end(decoder);
+    decoder->has_ended = true;
     return DECODER_END;
 }
 
@@ -244,5 +245,29 @@ enum decoder_result decoder_decode(struct decoder *decoder, spate_string input, 
     *rows = end_batch(decoder);
     decoder->checked_offset = position->offset + (uint64_t)(decoder->checked_end - input.data);
     position->offset += (uint64_t)(decoder->at - input.data);
+    return result;
+}
+
+enum decoder_result decoder_append(struct decoder *decoder, spate_string *rest, spate_batch *batch,
+                                   uint32_t most_rows, struct error *error)
+{
+    uint64_t offset = decoder->position->offset;
+    decoder->at = decoder->checked_end = rest->data;
+    decoder->end = rest->data + rest->size;
+    decoder->is_last = true;
+    decoder->error = error;
+    enum decoder_result result;
+    if (decoder->needs_header) {
+        result = decoder->parser->read_header(decoder);
+        decoder->needs_header = result != DECODER_MORE;
+    } else {
+        decoder->batch_end = rest->data + MIN_OF(rest->size, SPATE_BATCH_BYTES);
+        decoder->rows_left = most_rows;
+        decoder->batch = batch;
+        result = read_rows(decoder);
+        decoder->batch = NULL;
+        decoder->position->offset += (uint64_t)(decoder->at - rest->data);
+    }
+    *rest = string_between(rest->data + (decoder->position->offset - offset), decoder->end);
     return result;
 }

@@ -54,4 +54,10 @@ uint64_t decoder_wanted_offset(const struct decoder *decoder);
 enum decoder_result decoder_decode(struct decoder *decoder, spate_string input, bool is_last,
                                    uint32_t most_rows, spate_batch **rows, struct error *error) MUST_CHECK;
 
+/* For whole messages, in any format but sealed: adds up to `most_rows` rows, good or bad, to a batch that has
+ * room for them, and takes them off `rest`. Reset the position for each message. CSV with a header needs a
+ * new decoder for each. */
+enum decoder_result decoder_append(struct decoder *decoder, spate_string *rest, spate_batch *batch,
+                                   uint32_t most_rows, struct error *error) MUST_CHECK;
+
 #endif

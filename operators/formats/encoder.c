@@ -75,13 +75,18 @@ void encode_header(struct buffer *buffer, const struct format_options *options)
     buffer_append_byte(buffer, '\n');
 }
 
+void encode_row(struct buffer *buffer, const struct format_options *options, const spate_batch *batch,
+                uint32_t row)
+{
+    if (options->format == FORMAT_JSONL)
+        json_append_row(buffer, &options->fields, batch, row);
+    else
+        append_delimited_row(buffer, options, batch, row);
+    buffer_append_byte(buffer, '\n');
+}
+
 void encode_rows(struct buffer *buffer, const struct format_options *options, const spate_batch *batch)
 {
-    for (uint32_t row = 0; row < batch->rows; row++) {
-        if (options->format == FORMAT_JSONL)
-            json_append_row(buffer, &options->fields, batch, row);
-        else
-            append_delimited_row(buffer, options, batch, row);
-        buffer_append_byte(buffer, '\n');
-    }
+    for (uint32_t row = 0; row < batch->rows; row++)
+        encode_row(buffer, options, batch, row);
 }

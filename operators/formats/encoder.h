@@ -9,5 +9,7 @@ void encode_header(struct buffer *buffer, const struct format_options *options);
 
 /* Appends the rows, each with its line end. */
 void encode_rows(struct buffer *buffer, const struct format_options *options, const spate_batch *batch);
+void encode_row(struct buffer *buffer, const struct format_options *options, const spate_batch *batch,
+                uint32_t row);
 
 #endif

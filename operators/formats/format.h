@@ -41,6 +41,33 @@ struct format_options {
     bool parts;       /* sealed rows are parts of results that a `decrypt` would have merged */
 };
 
+// clang-format off
+#define FORMAT_AT(at, member) ((at) + offsetof(struct format_options, member))
+
+/* Rows of an option table that all readers share, for a struct at this offset. */
+#define FORMAT_FIELDS_OPTION(at)                                                                             \
+    {"fields", SPATE_OPTION_FIELDS, FORMAT_AT(at, fields),                                                   \
+     .help = "The name and type of each column or member to read; text has {line: string}."}
+
+#define FORMAT_SPELLING_OPTIONS(at)                                                                          \
+    {"quotes", SPATE_OPTION_CHOICE, FORMAT_AT(at, quotes), .fallback = "double",                             \
+     .choices = QUOTING_CHOICES,                                                                             \
+     .help = "With none, a quote in CSV is an ordinary character, as in many tab-separated files."},         \
+    {"skip_empty", SPATE_OPTION_BOOL, FORMAT_AT(at, skip_empty), .fallback = "false",                        \
+     .help = "Whether to skip CSV rows whose values are all empty, rather than read them as nulls."},        \
+    {"null", SPATE_OPTION_STRING, FORMAT_AT(at, null),                                                       \
+     .help = "A word that stands for no value, such as NA."},                                                \
+    {"decimal", SPATE_OPTION_CHOICE, FORMAT_AT(at, decimal), .fallback = "auto",                             \
+     .choices = DECIMAL_CHOICES,                                                                             \
+     .help = "The decimal mark, which settles numbers such as 1,234."},                                      \
+    {"time_format", SPATE_OPTION_CHOICE, FORMAT_AT(at, time_format), .fallback = "auto",                     \
+     .choices = TIME_FORMAT_CHOICES,                                                                         \
+     .help = "The order in dates such as 03/04/2024, or the unit of times counted from 1970."},              \
+    {"parts", SPATE_OPTION_BOOL, FORMAT_AT(at, parts), .fallback = "false",                                  \
+     .help = "Whether to read sealed results that were computed apart for each provider and policy "         \
+             "version."}
+// clang-format on
+
 /* Complete and check the options. Without a `format` the extension of `path`, which may be NULL, decides.
  * Reading adds the output fields, and writing takes the input's. */
 int format_plan_reading(spate_plan *plan, struct format_options *options, const char *path);

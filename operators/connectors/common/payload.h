@@ -79,7 +79,8 @@ int payload_plan_reading(spate_plan *plan, struct payload_options *options,
 /* Whether a field shows this kind. The value of any other is not looked at. */
 bool payload_wants(const struct payload_options *options, uint32_t kind);
 
-/* For the task's own thread. */
+/* For the task's own thread. It takes sealed messages to be in order, and rejects those that go back to an
+ * older policy: give each partition its own. */
 struct payload_decoder *payload_decoder_new(spate_task *task, const struct payload_options *options);
 void payload_decoder_free(struct payload_decoder *decoder); /* accepts NULL */
 
