@@ -40,6 +40,9 @@ e2e   python3-pytest       module  pytest
 e2e   python3-pytest-xdist module  xdist
 e2e   bubblewrap           program bwrap
 e2e   dict-gcide           file    /usr/share/dictd/gcide.dict.dz
+interop default-jre-headless program java
+interop maven              program mvn
+interop python3-venv       module  ensurepip
 chaos python3              module  json
 chaos util-linux           program unshare
 chaos mount                program umount

@@ -1,0 +1,26 @@
+# make test-interop  tests against a Kafka broker and Storm's own components, which it fetches into build/interop;
+#                    ONLY=text picks the tests whose name contains the text
+
+# Builds with and without sanitizers share it.
+INTEROP := build/interop
+
+.PHONY: test-interop
+
+test-interop:
+	@$(PACKAGES) install build e2e interop
+	@$(MAKE) $(IN_PARALLEL) all $(INTEROP)/kafka.fetched $(INTEROP)/venv.fetched
+	@$(TEST_ENVIRONMENT) $(INTEROP)/venv/bin/python -B -m pytest tests/interop $(if $(ONLY),-k '$(ONLY)')
+
+$(INTEROP)/kafka.fetched: tests/interop/pom.xml
+	@echo "fetch Kafka"
+	@rm -rf $(INTEROP)/kafka
+	@mvn --batch-mode --quiet --file $< -Dmaven.repo.local='$(abspath $(INTEROP))/maven' \
+		dependency:copy-dependencies -DoutputDirectory='$(abspath $(INTEROP))/kafka'
+	@touch $@
+
+# pytest is the system's.
+$(INTEROP)/venv.fetched: tests/interop/requirements.txt
+	@echo "fetch Python packages"
+	@$(PYTHON) -m venv --clear --system-site-packages $(INTEROP)/venv
+	@$(INTEROP)/venv/bin/python -m pip install --quiet --requirement $<
+	@touch $@
