@@ -145,6 +145,10 @@ int chain_restore(struct chain *chain, const struct snapshot *snapshot, const ui
 /* Keeps a spout's splits from being opened. Their positions stay in its state. */
 void chain_forget_splits(struct chain *chain);
 
+/* Whether an operator has asked for a checkpoint since the last barrier, and whether one puts off the end. */
+bool chain_wants_checkpoint(const struct chain *chain);
+bool chain_holds_finish(const struct chain *chain);
+
 /* Tells the operators that a barrier has come. */
 int chain_reach_barrier(struct chain *chain, uint32_t barrier);
 

@@ -45,6 +45,31 @@ void spate_sync_with_checkpoint(spate_task *task, int descriptor)
         *ARRAY_PUSH(chain->descriptors, chain->descriptor_count) = copy;
 }
 
+void spate_request_checkpoint(spate_task *task)
+{
+    task->chain->wants_checkpoint = task->origin.has_checkpoints;
+}
+
+void spate_hold_finish(spate_task *task, bool is_held)
+{
+    if (!task->plan->may_hold_finish || task != task->chain->members) {
+        spate_give_up(task, "spate_hold_finish needs spate_plan_held_finish");
+        return;
+    }
+    task->chain->holds_finish = is_held && task->origin.has_checkpoints;
+    task->chain->wants_checkpoint |= task->chain->holds_finish;
+}
+
+bool chain_wants_checkpoint(const struct chain *chain)
+{
+    return chain->wants_checkpoint;
+}
+
+bool chain_holds_finish(const struct chain *chain)
+{
+    return chain->holds_finish;
+}
+
 /* ---- Acking spouts ---- */
 
 int spate_emit_with_id(spate_row *row, uint64_t id)
@@ -113,6 +138,7 @@ static int call(spate_task *task, const char *name, int (*callback)(spate_task *
 
 int chain_reach_barrier(struct chain *chain, uint32_t barrier)
 {
+    chain->wants_checkpoint = false;
     for (uint32_t i = 0; i < chain->member_count; i++) {
         if (call(&chain->members[i], "checkpoint", chain->members[i].plan->descriptor.checkpoint, barrier))
             return SPATE_FAILED;

@@ -199,6 +199,7 @@ struct chain {
     bool *has_sent_preview;
     struct loaded_group **previews;
     uint32_t barrier; /* the latest that it has seen */
+    bool wants_checkpoint, holds_finish;
     int *descriptors; /* for the next checkpoint to sync */
     uint32_t descriptor_count;
     struct backlog backlog;

@@ -91,8 +91,20 @@ static bool pass(struct task *task)
     return true;
 }
 
+/* Once between two barriers. */
+static void ask_for_checkpoint(struct task *task)
+{
+    struct barriers *barriers = &task->barriers;
+    if (barriers->asked_after == barriers->aligned + 1)
+        return;
+    barriers->asked_after = barriers->aligned + 1;
+    task_report(task, SPATE__TASK_REPORT__KIND__WANTS_CHECKPOINT, 0);
+}
+
 bool barrier_proceed(struct task *task)
 {
+    if (chain_wants_checkpoint(task->chain))
+        ask_for_checkpoint(task);
     return commit(task) || rebase(task) || pass(task);
 }
 
@@ -120,10 +132,7 @@ int64_t barrier_save_ahead(struct task *task)
 uint32_t barrier_spout_room(struct task *task)
 {
     uint32_t uncovered, pending = chain_pending_ids(task->chain, &uncovered);
-    struct barriers *barriers = &task->barriers;
-    if (uncovered >= SPATE_MAX_PENDING / 2 && barriers->asked_after != barriers->aligned + 1) {
-        barriers->asked_after = barriers->aligned + 1;
-        task_report(task, SPATE__TASK_REPORT__KIND__WANTS_CHECKPOINT, 0);
-    }
+    if (uncovered >= SPATE_MAX_PENDING / 2)
+        ask_for_checkpoint(task);
     return SPATE_MAX_PENDING - MIN_OF(pending, SPATE_MAX_PENDING);
 }

@@ -333,7 +333,7 @@ bool task_is_about_to_finish(const struct task *task)
     if (!is_active(task) || task->handoff.phase != HANDOFF_NONE)
         return false;
     if (!task_is_spout(task))
-        return inlets_have_ended(task);
+        return inlets_have_ended(task) && !chain_holds_finish(task->chain);
     return task->spout_has_ended && (task->may_finish || chain_owns_every_group(task->chain));
 }
 

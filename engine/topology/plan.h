@@ -105,6 +105,7 @@ struct plan_operator {
     Spate__LocalPath *const *paths;
     bool is_from_library; /* so what it emits is checked */
     bool fails_on_reject;
+    bool may_hold_finish;
     struct event_time time;
     uint32_t late_stream; /* or 0 */
     bool diverts_late_rows;

@@ -156,6 +156,13 @@ void spate_plan_single_task(spate_plan *plan, const char *reason)
             arena_text(&plan->planner->arena, reason ? reason : "its operator allows no more");
 }
 
+void spate_plan_held_finish(spate_plan *plan, const char *reason)
+{
+    /* A checkpoint must have all the tasks of a bolt finished or none. */
+    spate_plan_single_task(plan, reason);
+    plan->planned->may_hold_finish = true;
+}
+
 void spate_plan_keyed_state(spate_plan *plan)
 {
     plan->has_keyed_state = true;

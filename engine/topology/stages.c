@@ -20,7 +20,8 @@ static bool chains_to_its_input(const struct planner *planner, const struct decl
                                 const Spate__Graph *graph)
 {
     if (declaration->input_count != 1 || declaration->parallelism != 0 || declaration->place ||
-        declaration->link_node || strcmp(declaration->use, "decrypt") == 0)
+        declaration->link_node || strcmp(declaration->use, "decrypt") == 0 ||
+        planner->operators[declaration->index].may_hold_finish)
         return false;
     const struct declared_input *input = &declaration->inputs[0];
     if (input->spread.key || input->spread.grouping != GROUPING_UNSET || input->link_node)
@@ -208,7 +209,8 @@ static void add_operator(struct planner *planner, const struct declaration *decl
     described->use = arena_text(&planner->arena, declaration->use);
     described->stage = planned->stage;
     described->place = is_chained ? NULL : place_of(&planner->arena, declaration);
-    described->has_writes_standard_output = described->writes_standard_output = declaration->writes_standard_output;
+    described->has_writes_standard_output = described->writes_standard_output =
+        declaration->writes_standard_output;
     described->has_is_protected = described->is_protected = planned->is_protected;
     const spate_operator *descriptor = &planned->descriptor;
     described->shape = describe_state(&planner->arena, planned);

@@ -41,5 +41,13 @@ void spate_save_note(spate_task *task, spate_string note);
  * the task goes on. A task that retires first waits for it then. The descriptor is duplicated. */
 void spate_sync_with_checkpoint(spate_task *task, int descriptor);
 
+/* Asks for a checkpoint now, as a sink does that holds too much. It does nothing without regular ones. */
+void spate_request_checkpoint(spate_task *task);
+
+/* While it is held, a task whose input has ended does not finish, and asks for a checkpoint. So a sink that
+ * acts in `commit` can still emit what came of that. Hold it in `on_input_end`, and change state at each
+ * checkpoint meanwhile, since one with no news is not committed. It needs spate_plan_held_finish. */
+void spate_hold_finish(spate_task *task, bool is_held);
+
 SPATE_END_DECLARATIONS
 #endif

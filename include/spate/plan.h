@@ -93,6 +93,10 @@ void *spate_plan_alloc(spate_plan *plan, size_t size);
 /* Limits the operator to one task. `reason` completes "it runs as one task because ...". */
 void spate_plan_single_task(spate_plan *plan, const char *reason);
 
+/* As spate_plan_single_task, for a bolt that calls spate_hold_finish. No operator before it shares its task.
+ */
+void spate_plan_held_finish(spate_plan *plan, const char *reason);
+
 /* Says that the operator keeps keyed state, so that a grouping that would scatter a key is refused. */
 void spate_plan_keyed_state(spate_plan *plan);
 
