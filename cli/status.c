@@ -56,6 +56,29 @@ static void print_metrics(json_t *operators, FILE *stream)
     }
 }
 
+static void print_connections(json_t *operators, FILE *stream)
+{
+    struct table table = {0};
+    const char *name;
+    json_t *entry;
+    json_object_foreach (operators, name, entry) {
+        const json_t *connection = json_object_get(entry, "connection");
+        if (!connection)
+            continue;
+        if (table.columns == 0)
+            table_heading(&table, "OPERATOR|CONNECTION|SINCE|REASON");
+        const char *reason = member_text(connection, "reason");
+        table_cell(&table, "%s", name);
+        table_cell(&table, "%s", member_text(connection, "state"));
+        table_cell(&table, "%s", member_text(connection, "since"));
+        table_cell(&table, "%s", *reason ? reason : "-");
+    }
+    if (table.columns > 0) {
+        fputc('\n', stream);
+        table_print(&table, stream);
+    }
+}
+
 static double member_number(const json_t *object, const char *name)
 {
     return json_number_value(json_object_get(object, name));
@@ -183,6 +206,7 @@ static void print_status(json_t *status, FILE *stream)
         return;
     fputc('\n', stream);
     print_operators(operators, stream);
+    print_connections(operators, stream);
     print_metrics(operators, stream);
     const char *state = member_text(status, "state");
     if (!strcmp(state, "running") || !strcmp(state, "paused")) {
@@ -202,7 +226,8 @@ const struct command status_command = {
     .name = "status",
     .arguments = "NAME",
     .summary = "Show a topology's operators and tasks",
-    .details = "A task is busy while it works, and blocked while a later operator has no room for its rows.\n"
+    .details = "A task is busy while it works, and blocked while a later operator has no room for its rows\n"
+               "or its service is down.\n"
                "A hot key has a large share of its operator's rows, which more tasks cannot divide.",
     .flags = remote_report_flags,
     .options_size = sizeof(struct remote_options),

@@ -50,8 +50,9 @@ static bool collect(void *context, uint32_t stream, const spate_batch *batch, co
     return true;
 }
 
-static bool pass_time(void *context, int64_t duration_ns)
+static bool pass_time(void *context, int64_t duration_ns, bool is_blocked)
 {
+    (void)is_blocked;
     spate_test *test = context;
     test->now_ns += MIN_OF(duration_ns, NEVER_NS - 1 - test->now_ns);
     return true;

@@ -8,6 +8,9 @@
 #define WEIGHING_PAUSE_NS (2 * SECOND_NS)
 #define WEIGHING_INTERVAL_NS (500 * MILLISECOND_NS)
 
+/* A task that waits this much for its service holds up the others, whose loads then say nothing. */
+#define STALLED_SHARE 0.1
+
 void autoscale_rest(struct job *job, uint32_t index)
 {
     struct job_stage *stage = &job->stages[index];
@@ -69,7 +72,8 @@ static void consult_scaler(struct job *job)
 
 void autoscale_tick(struct job *job)
 {
-    if (job->state != JOB_RUNNING || job->is_stop_wanted || job->is_suspended || job->is_being_taken_up) {
+    if (job->state != JOB_RUNNING || job->is_stop_wanted || job->is_suspended || job->is_being_taken_up ||
+        load_has_outage(job, STALLED_SHARE)) {
         scaler_forget_loads(job->scaler);
         return;
     }

@@ -35,6 +35,7 @@ struct job_runner {
 struct operator_counts {
     uint64_t rows_in, rows_out, rejected, late, state_bytes;
     struct metric_sums metrics;
+    Spate__TaskMetrics__Connection *connection; /* of one task, which owns it; or NULL */
 };
 
 struct task_totals {
@@ -484,6 +485,10 @@ double spread_share_of_key(const struct job *job, const struct job_task *task,
                            const Spate__TaskMetrics__HotKey *key);
 
 /* load.c */
+void load_reset(const struct job *job, struct job_task *task);
+
+/* Whether some task cannot reach its service, and is blocked for at least this share of its time. */
+bool load_has_outage(const struct job *job, double least_blocked);
 uint64_t load_state_bytes(const struct job *job, const struct job_task *task);
 void load_update(struct job *job, struct job_task *task, const Spate__TaskMetrics *metrics);
 

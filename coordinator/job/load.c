@@ -87,10 +87,39 @@ void load_update(struct job *job, struct job_task *task, const Spate__TaskMetric
         job->checkpoints.has_moved |=
             counts->rows_in != known->rows_in || counts->rows_out != known->rows_out ||
             counts->rejected != known->rejected || counts->state_bytes != known->state_bytes;
+        protobuf_free(known->connection);
         task->load.operators[i] = (struct operator_counts){
-            counts->rows_in, counts->rows_out, counts->rejected, counts->late, counts->state_bytes, {0}};
+            .rows_in = counts->rows_in,
+            .rows_out = counts->rows_out,
+            .rejected = counts->rejected,
+            .late = counts->late,
+            .state_bytes = counts->state_bytes,
+            .connection = counts->connection ? protobuf_copy(&counts->connection->base) : NULL};
         metric_sums_read(&task->load.operators[i].metrics, counts->metrics, counts->n_metrics);
     }
+}
+
+void load_reset(const struct job *job, struct job_task *task)
+{
+    for (uint32_t i = 0; i < job->stages[task->stage].operator_count; i++) {
+        protobuf_free(task->load.operators[i].connection);
+        task->load.operators[i] = (struct operator_counts){0};
+    }
+    protobuf_free(task->load.spread);
+    task->load = (struct task_load){.watermark = INT64_MIN, .operators = task->load.operators};
+}
+
+bool load_has_outage(const struct job *job, double least_blocked)
+{
+    for (uint32_t id = 0; id < job->task_id_count; id++) {
+        const struct job_task *task = job->task_of_id[id];
+        for (uint32_t i = 0; task && i < job->stages[task->stage].operator_count; i++) {
+            const Spate__TaskMetrics__Connection *connection = task->load.operators[i].connection;
+            if (connection && connection->outage && task->load.latest.blocked >= least_blocked)
+                return true;
+        }
+    }
+    return false;
 }
 
 uint64_t load_state_bytes(const struct job *job, const struct job_task *task)

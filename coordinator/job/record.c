@@ -152,7 +152,7 @@ static bool read_stage(struct job *job, const Spate__JobRecord *record, uint32_t
     for (uint32_t member = 0; member < stage->operator_count; member++) {
         const Spate__JobRecord__Counts *counts = record->counts[stage->operators[member]];
         stage->retired[member] = (struct operator_counts){
-            counts->rows_in, counts->rows_out, counts->rejected, counts->late, 0, {0}};
+            counts->rows_in, counts->rows_out, counts->rejected, counts->late, 0, {0}, NULL};
         metric_sums_read(&stage->retired[member].metrics, counts->metrics, counts->n_metrics);
     }
     return true;

@@ -93,6 +93,25 @@ static json_t *describe_hot_keys(const struct job *job, const struct job_stage *
     return keys;
 }
 
+/* The longest outage among its tasks, or else the newest connection. NULL if none has reported one. */
+static json_t *describe_connection(const struct job_stage *stage, uint32_t member)
+{
+    const Spate__TaskMetrics__Connection *shown = NULL;
+    for (uint32_t i = 0; i < stage->task_count; i++) {
+        const Spate__TaskMetrics__Connection *own = stage->tasks[i]->load.operators[member].connection;
+        if (!own)
+            continue;
+        if (!shown || (own->outage ? !shown->outage || own->since_ns < shown->since_ns
+                                   : !shown->outage && own->since_ns > shown->since_ns))
+            shown = own;
+    }
+    if (!shown)
+        return NULL;
+    return json_pack("{s:s, s:o, s:o}", "state", shown->outage ? "disconnected" : "connected", "reason",
+                     shown->outage ? json_message(shown->outage) : json_null(), "since",
+                     json_time(shown->since_ns - shown->since_ns % MILLISECOND_NS));
+}
+
 static json_t *describe_operator(const struct job *job, const struct job_stage *stage, uint32_t member)
 {
     struct operator_counts total = stage_counts(job, stage, member);
@@ -119,6 +138,9 @@ static json_t *describe_operator(const struct job *job, const struct job_stage *
     json_object_set_new(json, "backlog", json_count(backlog));
     json_object_set_new(json, "metrics", metric_sums_json(&total.metrics));
     json_object_set_new(json, "hot_keys", member == 0 ? describe_hot_keys(job, stage) : json_array());
+    json_t *connection = describe_connection(stage, member);
+    if (connection)
+        json_object_set_new(json, "connection", connection);
     json_object_set_new(json, "tasks", tasks);
     return json;
 }

@@ -2,7 +2,7 @@
 #include "coordinator/job/internal.h"
 
 /* A step waits behind whatever the operators after it are stalled on, so this is only for one that never
- * ends. */
+ * ends. An outage does not count. */
 #define STEP_PATIENCE_NS (600 * SECOND_NS)
 
 void step_fini(struct job_step *step)
@@ -189,6 +189,8 @@ static enum step_result end_refused(struct job_step *step, struct error *error)
 enum step_result step_advance(struct job *job, struct error *error)
 {
     struct job_step *step = &job->step;
+    if (load_has_outage(job, 0))
+        step->deadline_ns = job->now_ns + STEP_PATIENCE_NS;
     if (job->now_ns >= step->deadline_ns)
         attempt_fail(job, FAULT_OWN, "handing off state made no progress for %d seconds",
                      (int)(STEP_PATIENCE_NS / SECOND_NS));

@@ -41,7 +41,8 @@ void stages_fini(struct job *job)
 
 static struct operator_counts saved_counts(const Spate__Checkpoint__Operator *saved)
 {
-    struct operator_counts counts = {saved->rows_in, saved->rows_out, saved->rejected, saved->late, 0, {0}};
+    struct operator_counts counts = {
+        saved->rows_in, saved->rows_out, saved->rejected, saved->late, 0, {0}, NULL};
     metric_sums_read(&counts.metrics, saved->metrics, saved->n_metrics);
     return counts;
 }
@@ -98,7 +99,7 @@ void task_remove(struct job *job, struct job_task *task)
     job->unfinished_tasks -= !task->has_finished;
     job->task_of_id[task->id] = NULL;
     protobuf_free(task->saved);
-    protobuf_free(task->load.spread);
+    load_reset(job, task);
     free(task->load.operators);
     free(task->worker);
     free(task);
@@ -188,9 +189,7 @@ static void reset_stage(struct job *job, struct job_stage *stage)
         job->unfinished_tasks += task->has_finished;
         task->has_finished = false;
         task->exhaustion = (struct exhaustion){0};
-        memset(task->load.operators, 0, stage->operator_count * sizeof *task->load.operators);
-        protobuf_free(task->load.spread);
-        task->load = (struct task_load){.watermark = INT64_MIN, .operators = task->load.operators};
+        load_reset(job, task);
     }
     const Spate__Checkpoint *checkpoint = job->checkpoints.latest;
     for (uint32_t member = 0; member < stage->operator_count; member++) {

@@ -75,6 +75,7 @@ struct chain *chain_new(const struct chain_config *config)
     chain->owns_group = memory_new(plan->key_groups, sizeof *chain->owns_group);
     chain->spread = spread_new(chain->space, config->seed + config->task);
     pthread_mutex_init(&chain->backlog.lock, NULL);
+    pthread_mutex_init(&chain->connection_lock, NULL);
     chain->barrier = config->barrier;
     chain->member_count = stage->operator_count;
     saver_init(chain);
@@ -133,6 +134,7 @@ void chain_free(struct chain *chain)
     free(chain->owns_group);
     spread_free(chain->spread);
     pthread_mutex_destroy(&chain->backlog.lock);
+    pthread_mutex_destroy(&chain->connection_lock);
     free(chain);
 }
 
@@ -429,6 +431,7 @@ Spate__TaskMetrics__Operator **chain_describe_members(const struct chain *chain,
         counts->late = task->late;
         counts->state_bytes = task->state_bytes;
         counts->metrics = member_describe_metrics(task, arena, &counts->n_metrics);
+        counts->connection = member_describe_connection(task, arena);
     }
     return members;
 }

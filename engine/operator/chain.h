@@ -24,7 +24,7 @@ struct chain_host {
     /* Both are borrowed. `targets` is set for rows emitted directly. False means that the task is being
      * stopped. */
     bool (*output)(void *context, uint32_t exit, const spate_batch *batch, const spate_column *targets);
-    bool (*sleep)(void *context, int64_t duration_ns);
+    bool (*sleep)(void *context, int64_t duration_ns, bool is_blocked);
     int64_t (*wall_ns)(void *context);                         /* safe from any thread */
     void (*save)(void *context, struct snapshot_piece *piece); /* takes it */
     /* For the board; NULL where there is none. The second waits until messages have come, or returns false.

@@ -120,6 +120,16 @@ struct member_metric {
     _Atomic double level;
 };
 
+struct connection {
+    enum connection_state {
+        CONNECTION_NONE,
+        CONNECTION_UP,
+        CONNECTION_DOWN
+    } state;
+    int64_t since_ns;
+    char reason[ERROR_MESSAGE_BYTES];
+};
+
 struct spate_task {
     struct chain *chain;
     const struct plan_operator *plan;
@@ -158,6 +168,7 @@ struct spate_task {
     _Atomic uint64_t rows_in, rows_out, rejected, late, state_bytes;
     _Atomic uint32_t metric_count;
     struct member_metric *metrics;
+    struct connection connection;
 };
 
 /* One more than is needed, so that a callback that drops one has not freed the batch. */
@@ -203,6 +214,7 @@ struct chain {
     int *descriptors; /* for the next checkpoint to sync */
     uint32_t descriptor_count;
     struct backlog backlog;
+    pthread_mutex_t connection_lock; /* guards changes to the members', and reading on other threads */
     _Atomic uint32_t live_splits;
     struct error error;
     bool error_is_final;
@@ -282,6 +294,9 @@ static inline bool member_has_bytes(spate_task *task, spate_string bytes)
 
 /* metrics.c. Safe from any thread. */
 Spate__Metric **member_describe_metrics(const spate_task *task, struct arena *arena, size_t *count);
+
+/* connection.c. Safe from any thread. NULL if it has reported none. */
+Spate__TaskMetrics__Connection *member_describe_connection(const spate_task *task, struct arena *arena);
 
 /* late.c. Returns a reference to the rows that are on time. */
 spate_batch *late_rows_divert(spate_task *task, uint32_t input, const spate_batch *batch);

@@ -14,6 +14,7 @@ static void member_vfail(spate_task *task, const char *format, va_list arguments
     if (error->code)
         return;
     error_vformat(error, ERROR_FAILED, format, arguments);
+    plan_hide_secrets(task->chain->config.plan, error->message, sizeof error->message);
     error_prefix(error, "operator '%s'", task->plan->name);
 }
 
@@ -52,6 +53,7 @@ void spate_log(spate_task *task, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    plan_hide_secrets(task->chain->config.plan, text, sizeof text);
     log_line("%s: %s", task->plan->name, text);
 }
 
@@ -105,7 +107,8 @@ uint32_t spate_key_groups(const spate_task *task)
 int spate_sleep(spate_task *task, int64_t duration_ns)
 {
     const struct chain_host *host = &task->chain->config.host;
-    if (duration_ns > 0 && !host->sleep(host->context, duration_ns))
+    if (duration_ns > 0 &&
+        !host->sleep(host->context, duration_ns, task->connection.state == CONNECTION_DOWN))
         return chain_stopped(task->chain);
     return chain_status(task->chain);
 }

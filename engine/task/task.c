@@ -36,15 +36,18 @@ static bool output(void *context, uint32_t exit, const spate_batch *batch, const
     return true;
 }
 
-static bool sleep_for(void *context, int64_t duration_ns)
+static bool sleep_for(void *context, int64_t duration_ns, bool is_blocked)
 {
     struct task *task = context;
     int64_t began_ns = steady_ns(task);
     for (int64_t slept_ns = 0; task->host.pause && slept_ns < duration_ns;
          slept_ns = steady_ns(task) - began_ns) {
-        if (!task->host.pause(task->host.context, TASK_BUSY, duration_ns - slept_ns))
+        if (!task->host.pause(task->host.context, is_blocked ? TASK_BLOCKED : TASK_BUSY,
+                              duration_ns - slept_ns))
             return false;
     }
+    if (is_blocked)
+        task->blocked_ns += steady_ns(task) - began_ns;
     return true;
 }
 

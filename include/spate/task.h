@@ -23,7 +23,7 @@ int spate_fail(spate_task *task, const char *format, ...) SPATE_PRINTF(2);
 /* The same where trying again cannot help: the topology fails at once. */
 int spate_give_up(spate_task *task, const char *format, ...) SPATE_PRINTF(2);
 
-/* Writes a line to the topology's log. */
+/* Writes a line to the topology's log. Here and in failures, secret options and ${env:NAME} are hidden. */
 void spate_log(spate_task *task, const char *format, ...) SPATE_PRINTF(2);
 
 /* The processing time, and the time at which the topology started; the latter is the same for every task. */
@@ -37,11 +37,20 @@ int64_t spate_watermark(const spate_task *task);
 uint32_t spate_task_id(const spate_task *task);
 uint32_t spate_key_groups(const spate_task *task);
 
-/* Blocks, which counts as busy. Returns SPATE_FAILED early when the task is being stopped. */
+/* Blocks, which counts as busy, or as blocked during an outage. Returns SPATE_FAILED early when the task is
+ * being stopped. */
 int spate_sleep(spate_task *task, int64_t duration_ns);
 
 /* Calls on_tick this often; 0 turns it off. */
 void spate_tick_every(spate_task *task, int64_t interval_ns);
+
+/* ---- Outages ----
+ * An operator that depends on a service reports whether it can reach it, and tries again rather than fail. A
+ * bolt waits with spate_sleep, in any callback and for as long as it takes. `spate status` shows the state
+ * with the latest reason, and each change is logged. For a spout these also call spate_set_connected. */
+
+void spate_report_connected(spate_task *task); /* cheap to repeat */
+void spate_report_disconnected(spate_task *task, const char *reason, ...) SPATE_PRINTF(2);
 
 /* ---- Metrics ----
  * `spate status` shows each one summed over the operator's tasks. A name has a-z, 0-9 and '_', and starts

@@ -15,11 +15,9 @@ void outage_note(spate_task *task, struct outage *outage, const char *format, ..
     va_start(arguments, format);
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
-    if (outage->failures == 0) {
-        spate_log(task, "not connected, and will keep trying: %s", reason);
+    spate_report_disconnected(task, "%s", reason);
+    if (outage->failures == 0)
         spate_counter_add(task, "outages", 1);
-    }
-    spate_gauge_set(task, "connected", 0);
     outage->is_connected = false;
     outage->retry_at_ns =
         spate_now(task) + MIN_OF(FIRST_DELAY_NS << MIN_OF(outage->failures, 16), LONGEST_DELAY_NS);
@@ -28,15 +26,13 @@ void outage_note(spate_task *task, struct outage *outage, const char *format, ..
 
 void outage_end(spate_task *task, struct outage *outage)
 {
-    if (outage->is_connected)
-        return;
-    if (outage->failures > 0)
-        spate_log(task, "connected");
-    spate_gauge_set(task, "connected", 1);
+    spate_report_connected(task);
     *outage = (struct outage){.is_connected = true};
 }
 
 int outage_wait(spate_task *task, const struct outage *outage)
 {
-    return spate_sleep(task, MIN_OF(outage->retry_at_ns - spate_now(task), LONGEST_DELAY_NS));
+    /* Never zero, since only a sleep notices that the task is being stopped. */
+    int64_t delay_ns = outage->retry_at_ns - spate_now(task);
+    return spate_sleep(task, CLAMP(delay_ns, 1, LONGEST_DELAY_NS));
 }
