@@ -379,7 +379,10 @@ static int run_tick(spate_task *task, int64_t now_ns)
     /* Ticks that were missed are not made up for. */
     int64_t missed = (now_ns - task->next_tick_ns) / task->tick_interval_ns;
     task->next_tick_ns += (missed + 1) * task->tick_interval_ns;
-    return member_call(task, "on_tick", task->plan->descriptor.on_tick);
+    task->is_ticking = true;
+    int status = member_call(task, "on_tick", task->plan->descriptor.on_tick);
+    task->is_ticking = false;
+    return status;
 }
 
 int chain_run_alarms(struct chain *chain, int64_t now_ns)

@@ -97,6 +97,9 @@ struct spout_turn {
 /* Asks the spout for about `rows_wanted` rows. Also returns SPATE_WAIT or SPATE_END. */
 int chain_pull(struct chain *chain, uint32_t rows_wanted, struct spout_turn *turn);
 
+/* Opens its own among the splits that a tick has offered, and returns whether there were any. */
+bool chain_open_new_splits(struct chain *chain);
+
 /* Says that nothing holds the spout back, so its backlog is no longer taken to grow. */
 void chain_rest(struct chain *chain);
 

@@ -75,6 +75,7 @@ struct spout {
     uint64_t counted_rows; /* those that the spread has been told of */
     int64_t latest_time;   /* of a spout that selects no splits */
     int64_t heard_ns;      /* when it last had a row */
+    bool has_new_splits;   /* offered since `prepare`, and not yet opened */
     bool selects_splits, is_idle, is_disconnected;
     uint32_t rows_wanted;
     struct spout_turn turn;
@@ -161,6 +162,7 @@ struct spate_task {
     int64_t watermark;
     int64_t tick_interval_ns;
     int64_t next_tick_ns;
+    bool is_ticking;
     int (*watch_board)(spate_task *task);
     uint32_t watched_count;
 

@@ -213,6 +213,59 @@ void spate_select_row(spate_task *task, uint32_t row)
         task->state.current.kind = KEY_OF_ROW;
 }
 
+bool spate_owns_group(const spate_task *task, uint32_t group)
+{
+    return group < task->chain->space.group_count && task->chain->owns_group[group];
+}
+
+uint32_t spate_row_group(spate_task *task, uint32_t row)
+{
+    if (!task->input_batch || row >= task->input_batch->rows) {
+        spate_give_up(task, "spate_row_group was given row %u, which is not in the current batch", row);
+        return UINT32_MAX;
+    }
+    if (task->plan->inputs[task->input].key_count == 0 ||
+        (!task->state.keys_are_filled && fill_input_keys(task)))
+        return UINT32_MAX;
+    return task->state.keys->groups[row];
+}
+
+static bool select_group(spate_task *task, uint32_t group, size_t size, bool adds)
+{
+    struct state_access *access = &task->state;
+    access->current.kind = KEY_NONE;
+    if (access->expiry.trailer_bytes) {
+        spate_give_up(task, "the state of a key group cannot have a time to live");
+        return false;
+    }
+    if (check_value_size(task, size) || !spate_owns_group(task, group))
+        return false;
+    const struct key_batch *key = state_access_name(task, &task->chain->space, spate_text(""));
+    access->name_key->groups[0] = (uint16_t)group;
+    struct error error;
+    if (adds && state_resolve(access->keyed, key, 0, &access->current.entry, &error)) {
+        fail_with(task, &error);
+        return false;
+    }
+    if (!adds && !state_find(access->keyed, key, 0, &access->current.entry))
+        return false;
+    access->current.kind = KEY_RESOLVED;
+    return true;
+}
+
+void *spate_group_state(spate_task *task, uint32_t group, size_t size)
+{
+    struct state_access *access = &task->state;
+    return select_group(task, group, size, true) ? state_value(access->keyed, access->current.entry) : NULL;
+}
+
+const void *spate_group_state_find(spate_task *task, uint32_t group, size_t size)
+{
+    const struct state_access *access = &task->state;
+    return select_group(task, group, size, false) ? state_value_view(access->keyed, access->current.entry)
+                                                  : NULL;
+}
+
 spate_string spate_tail(spate_task *task)
 {
     if (resolve_current(task, __func__))

@@ -53,11 +53,13 @@ void spate_split_offer(spate_task *task, const char *name, uint64_t number)
     struct spout *spout = spout_of(task, __func__);
     if (!spout || !member_has_argument(task, name, "the name of a split"))
         return;
-    if (task->phase != MEMBER_PREPARING || spout->split_count == MAX_SPLITS) {
-        spate_give_up(task, "a spout offers its splits in `prepare`, and at most %d of them", MAX_SPLITS);
+    if ((task->phase != MEMBER_PREPARING && !task->is_ticking) || spout->split_count == MAX_SPLITS) {
+        spate_give_up(task, "a spout offers its splits in `prepare` or `on_tick`, and at most %d of them",
+                      MAX_SPLITS);
         return;
     }
     add_split(task, (spate_string){name, strlen(name)}, number);
+    spout->has_new_splits |= task->is_ticking;
 }
 
 void spout_init(spate_task *task)
@@ -178,6 +180,16 @@ int spout_open_owned_splits(spate_task *task)
         split_set_live(task, split, split->is_open && !split->is_exhausted);
     }
     return member_leave(task, outer, "open_split", status);
+}
+
+bool chain_open_new_splits(struct chain *chain)
+{
+    struct spout *spout = &chain->spout;
+    if (!spout->has_new_splits)
+        return false;
+    spout->has_new_splits = false;
+    uint32_t before = spout->open_count;
+    return spout_open_owned_splits(&chain->members[0]) == SPATE_OK && spout->open_count > before;
 }
 
 static void close_split(spate_task *task, spate_split *split)

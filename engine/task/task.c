@@ -299,13 +299,29 @@ static int64_t next_alarm(struct task *task)
     return is_active(task) ? chain_next_alarm(task->chain) : NEVER_NS;
 }
 
+/* Later stages have stopped waiting for the watermark of a spout that had run out of splits. */
+static void take_up_new_splits(struct task *task)
+{
+    if (!chain_open_new_splits(task->chain))
+        return;
+    if (task->has_said_exhausted) {
+        task->watermark = INT64_MIN;
+        task->is_idle = false;
+        router_punctuate(task->router, MESSAGE_HOLD, 0, INT64_MIN);
+    }
+    task->spout_has_ended = task->has_said_exhausted = false;
+}
+
 static bool run_alarms(struct task *task)
 {
     int64_t due_ns = next_alarm(task);
     if (due_ns == NEVER_NS)
         return false;
     int64_t now_ns = wall_ns(task);
-    return due_ns <= now_ns && chain_run_alarms(task->chain, now_ns) == SPATE_OK;
+    if (due_ns > now_ns || chain_run_alarms(task->chain, now_ns))
+        return false;
+    take_up_new_splits(task);
+    return true;
 }
 
 static bool pull_from_spout(struct task *task, struct task_wait *wait)

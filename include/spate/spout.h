@@ -8,7 +8,9 @@ SPATE_BEGIN_DECLARATIONS
 
 /* ---- Spouts ----
  * In `prepare`, every task offers the same splits. The engine opens each on one task, and moves it, with its
- * position, when the spout scales. A spout that offers none gets a single one. */
+ * position, when the spout scales. A spout that offers none gets a single one.
+ *
+ * An endless spout may offer further splits in `on_tick`, again on every task, and each only once. */
 
 /* Splits with consecutive numbers spread evenly over tasks. A name must always get the same number. */
 void spate_split_offer(spate_task *task, const char *name, uint64_t number);

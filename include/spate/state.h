@@ -102,6 +102,18 @@ typedef enum spate_clock {
 void spate_timer_set(spate_task *task, spate_clock clock, int64_t time);
 void spate_timer_cancel(spate_task *task, spate_clock clock);
 
+/* ---- State of key groups ----
+ * In place of keyed state, an operator can keep one state for each key group, such as the output that a sink
+ * holds until `commit`. That needs no `key`, and works in every callback but `prepare` and `cleanup`. */
+
+/* As spate_state and spate_state_find, with the group as the current key. NULL for another task's group. */
+void *spate_group_state(spate_task *task, uint32_t group, size_t size);
+const void *spate_group_state_find(spate_task *task, uint32_t group, size_t size);
+bool spate_owns_group(const spate_task *task, uint32_t group);
+
+/* In execute_batch: the group of this row's key, or UINT32_MAX if its input has no key. */
+uint32_t spate_row_group(spate_task *task, uint32_t row);
+
 /* ---- Time to live ----
  * With the descriptor's `state_ttl_ns`, a key's state, tail, blocks, lists and maps are forgotten that long
  * after the last row that used them. Its timers still fire, and find zeroes; neither they, spate_state_find
