@@ -1,4 +1,5 @@
 /* Keyed state, timers and broadcast state, as operators see them. */
+#include "engine/operator/group_state.h"
 #include "engine/operator/instance.h"
 
 static const struct key_space broadcast_space = {.group_count = 1};
@@ -424,6 +425,56 @@ void spate_timer_set(spate_task *task, spate_clock clock, int64_t time)
 void spate_timer_cancel(spate_task *task, spate_clock clock)
 {
     set_timer(task, clock, STATE_NO_TIMER, __func__);
+}
+
+bool group_is_owned(const spate_task *task, uint32_t group)
+{
+    return group < task->chain->space.group_count && task->chain->owns_group[group];
+}
+
+uint32_t group_of_row(spate_task *task, uint32_t row)
+{
+    if (task->plan->single_task_reason || task->plan->inputs[task->input].key_count == 0 ||
+        (!task->state.keys_are_filled && fill_input_keys(task)))
+        return NO_GROUP;
+    return task->state.keys->groups[row];
+}
+
+static const struct key_batch *key_of_group(spate_task *task, uint32_t group)
+{
+    state_access_name(task, &task->chain->space, spate_text("group"));
+    task->state.name_key->groups[0] = (uint16_t)group;
+    return task->state.name_key;
+}
+
+void *group_state(spate_task *task, uint32_t group, size_t size)
+{
+    struct state_access *access = &task->state;
+    struct error error;
+    if (check_value_size(task, size))
+        return NULL;
+    if (state_resolve(access->keyed, key_of_group(task, group), 0, &access->current.entry, &error)) {
+        fail_with(task, &error);
+        return NULL;
+    }
+    access->current.kind = KEY_RESOLVED;
+    return state_value(access->keyed, access->current.entry);
+}
+
+const void *group_state_find(spate_task *task, uint32_t group, size_t size)
+{
+    struct state_access *access = &task->state;
+    access->current.kind = KEY_NONE;
+    if (check_value_size(task, size) ||
+        !state_find(access->keyed, key_of_group(task, group), 0, &access->current.entry))
+        return NULL;
+    access->current.kind = KEY_RESOLVED;
+    return state_value_view(access->keyed, access->current.entry);
+}
+
+const char *group_state_owner(const spate_task *task)
+{
+    return task->plan->name;
 }
 
 /* Any other write would make the tasks' copies differ. */
