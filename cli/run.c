@@ -83,7 +83,8 @@ static int host_start(struct host *host, const char *folder, struct error *error
         return error_set(error, ERROR_FAILED, "cannot start an event loop");
     }
     const struct coordinator_config coordinator = {.folder = folder, .local_context = host->zmq_context};
-    const struct worker_config worker = {.local_context = host->zmq_context,
+    const struct worker_config worker = {.folder = folder,
+                                         .local_context = host->zmq_context,
                                          .builtins = builtin_operators,
                                          .context = host,
                                          .on_joined = on_joined,

@@ -425,6 +425,8 @@ int worker_start(uv_loop_t *loop, const struct worker_config *config, struct wor
     };
     int status = worker->is_local ? uplink_init(&worker->uplink, config->local_context, NULL, error)
                                   : set_up_remote(worker, config, error);
+    if (worker->is_local && config->folder)
+        worker->supervisor.worker_folder = worker->folder = string_copy(config->folder);
     if (status != 0) {
         release(worker);
         return status;

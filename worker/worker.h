@@ -11,7 +11,7 @@
 struct worker_config {
     const struct keyfile *key;
     const char *key_path; /* where it was read from, for launchers to hide */
-    const char *folder;   /* made if missing */
+    const char *folder;   /* made if missing; in `spate run` it is optional, and only for spools */
     /* Where runners listen, one for each IP family and the usual one first. Without any, that is the local
      * address that reaches the coordinator. */
     char *const *hosts;

@@ -30,6 +30,11 @@ void spate_set_growing_backlog(spate_task *task, uint64_t rows, double rows_per_
                                         .most_rows = MIN_OF((double)rows_to_come, MAX_BACKLOG_ROWS)});
 }
 
+void spate_add_backlog(spate_task *task, uint64_t rows)
+{
+    task->chain->backlog.offered_rows += MIN_OF(rows, UINT32_MAX);
+}
+
 uint64_t backlog_as_told(const spate_task *task)
 {
     uint64_t offered = task->chain->backlog.offered_rows, produced = spout_rows_produced(task);

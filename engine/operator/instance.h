@@ -82,8 +82,8 @@ struct spout {
 };
 
 struct backlog {
-    pthread_mutex_t lock;  /* guards changes, and reading on other threads */
-    uint64_t offered_rows; /* produced or waiting */
+    pthread_mutex_t lock;          /* guards changes, and reading on other threads */
+    _Atomic uint64_t offered_rows; /* produced or waiting */
     struct backlog_growth {
         int64_t since_ns;
         double rows_per_second, most_rows;

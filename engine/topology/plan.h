@@ -144,7 +144,12 @@ struct plan_environment {
     /* Where shipped libraries are, as `0.so`, `1.so`... in the order of the source's list. NULL loads each
      * from the path in the topology file. */
     const char *library_folder;
+    const char *worker_folder; /* where spools are; NULL puts them in .spate beside the topology file */
 };
+
+/* For a built-in's `plan`: a folder of its own on whichever worker gets its task, which then stays there.
+ * Only on that worker does the path mean anything. */
+const char *plan_spool_folder(spate_plan *plan);
 
 /* Reads a topology file, with definitions of the form "name=value". It lists no libraries yet. */
 int topology_source_read(const char *path, char *const *definitions, size_t definition_count,

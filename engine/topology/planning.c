@@ -293,6 +293,20 @@ void spate_plan_path(spate_plan *plan, const char *path, spate_path_use use)
     buffer_fini(&pattern);
 }
 
+const char *plan_spool_folder(spate_plan *plan)
+{
+    struct planner *planner = plan->planner;
+    Spate__LocalPath *local = arena_new(&planner->arena, 1, sizeof *local);
+    spate__local_path__init(local);
+    local->use = SPATE__LOCAL_PATH__USE__WRITE;
+    local->has_is_spool = local->is_spool = true;
+    local->path = arena_format(&planner->arena, "spools/%s/%s", planner->plan.name, plan->planned->name);
+    *ARRAY_PUSH(plan->declaration->paths, plan->declaration->path_count) = local;
+    const char *root = planner->environment->worker_folder;
+    return arena_format(&planner->arena, "%s%s/%s", root ? root : planner->source->folder,
+                        root ? "" : "/.spate", local->path);
+}
+
 void spate_plan_shared_paths(spate_plan *plan)
 {
     plan->declaration->shares_paths = true;

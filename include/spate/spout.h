@@ -50,6 +50,9 @@ void spate_set_backlog(spate_task *task, uint64_t rows);
 void spate_set_growing_backlog(spate_task *task, uint64_t rows, double rows_per_second,
                                uint64_t rows_to_come);
 
+/* From any thread, until `cleanup` returns: this many more rows have arrived. */
+void spate_add_backlog(spate_task *task, uint64_t rows);
+
 /* For a source that cannot be rewound, such as a queue: emits the row, and calls `ack` with the id once a
  * checkpoint covers it. next_tuple is not called while SPATE_MAX_PENDING ids are waiting for that. */
 int spate_emit_with_id(spate_row *row, uint64_t id);

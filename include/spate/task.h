@@ -55,7 +55,7 @@ void spate_report_disconnected(spate_task *task, const char *reason, ...) SPATE_
 /* ---- Metrics ----
  * `spate status` shows each one summed over the operator's tasks. A name has a-z, 0-9 and '_', and starts
  * with a letter. Counters roll back with a checkpoint, as row counts do; a gauge lasts as long as its task.
- */
+ * Once the task has set a gauge, any thread may set it again. */
 
 void spate_counter_add(spate_task *task, const char *name, int64_t amount);
 void spate_gauge_set(spate_task *task, const char *name, double value); /* ignores NaN and the infinities */

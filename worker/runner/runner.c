@@ -175,8 +175,10 @@ static void on_link_failure(void *context, const struct error *error)
 
 static int boot(struct runner *runner, const Spate__Boot *settings, struct error *error)
 {
-    struct plan_environment environment = {
-        .builtins = runner->builtins, .runs_here = true, .library_folder = settings->library_folder};
+    struct plan_environment environment = {.builtins = runner->builtins,
+                                           .runs_here = true,
+                                           .library_folder = settings->library_folder,
+                                           .worker_folder = settings->worker_folder};
     if (plan_new(settings->source, &environment, &runner->plan, error))
         return ERROR_INVALID;
     if (settings->host) {

@@ -59,13 +59,26 @@ static int list_paths(const struct launch *launch, Spate__LocalPath__Use use, st
     int status = 0;
     for (size_t i = 0; i < launch->path_count && status == 0; i++) {
         char *path;
-        if (launch->paths[i]->use != use || local_path_resolve(launch->paths[i], &path, NULL) != 0)
+        if (launch->paths[i]->use != use || launch->paths[i]->is_spool ||
+            local_path_resolve(launch->paths[i], &path, NULL) != 0)
             continue; /* the runner will say which variable is not set */
         if (use == SPATE__LOCAL_PATH__USE__READ ? reach_for_reading(path) : reach_for_writing(path))
             status = add_line(list, path, launch->paths[i]->path, error);
         free(path);
     }
     return status;
+}
+
+/* The one that holds the topology's spools, or NULL. */
+static const char *spool_folder(const struct launch *launch, struct arena *arena)
+{
+    for (size_t i = 0; launch->worker_folder && i < launch->path_count; i++) {
+        if (launch->paths[i]->is_spool) {
+            char *path = arena_format(arena, "%s/%s", launch->worker_folder, launch->paths[i]->path);
+            return cut_to_folder(path) ? path : NULL;
+        }
+    }
+    return NULL;
 }
 
 struct variable {
@@ -102,7 +115,9 @@ int launch_environment(const struct launch *launch, const char *program, struct 
                        char ***environment, struct error *error)
 {
     struct buffer read = {0}, written = {0}, hidden = {0};
+    const char *spools = spool_folder(launch, arena);
     bool has_failed = (launch->copy_folder && folder_make(launch->copy_folder, 0700, error)) ||
+                      (spools && folder_make(spools, 0700, error)) ||
                       list_paths(launch, SPATE__LOCAL_PATH__USE__READ, &read, error) ||
                       list_paths(launch, SPATE__LOCAL_PATH__USE__WRITE, &written, error) ||
                       add_line(&hidden, launch->key_path, launch->key_path, error) ||
@@ -112,6 +127,7 @@ int launch_environment(const struct launch *launch, const char *program, struct 
         {"SPATE_PROGRAM", program},
         {"SPATE_LIBRARY_FOLDER", launch->library_folder},
         {"SPATE_COPY_FOLDER", launch->copy_folder},
+        {"SPATE_SPOOL_FOLDER", spools},
         {"SPATE_READ_PATHS", buffer_text(&read)},
         {"SPATE_WRITE_PATHS", buffer_text(&written)},
         {"SPATE_PRIVATE_PATHS", buffer_text(&hidden)},

@@ -37,6 +37,8 @@ static int probe_output(char *path, const char *shown, struct error *error)
 
 int probe_path(const Spate__LocalPath *local, struct error *error)
 {
+    if (local->is_spool)
+        return 0;
     char *path;
     int status = local_path_resolve(local, &path, error);
     if (status != 0)

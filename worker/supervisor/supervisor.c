@@ -139,6 +139,7 @@ static int boot(struct ward *ward, Spate__ToWorker__Start *order, struct error *
     Spate__Boot content = SPATE__BOOT__INIT;
     content.source = source;
     content.library_folder = ward->library_folder;
+    content.worker_folder = (char *)supervisor->worker_folder;
     content.attempt = ward->id->attempt;
     content.worker =
         config ? string_format("%s/%s", supervisor->name, config) : string_copy(supervisor->name);

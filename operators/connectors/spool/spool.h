@@ -18,8 +18,8 @@ enum spool_result {
     SPOOL_CLOSED,    /* the task is stopping, or fails since the disk did */
 };
 
-/* Copies the message, whose `number` the spool sets. It is taken while the spool is below its size, so the
- * last one may pass that. A message is kept whole or not at all. */
+/* Copies the message, whose `number` the spool sets, with the metadata that payload_wants. It is taken while
+ * the spool is below its size, so the last one may pass that. A message is kept whole or not at all. */
 enum spool_result spool_append(struct spool *spool, const struct payload_message *message) MUST_CHECK;
 
 /* Blocks until all that was appended before is on disk, and hands that to the spout. Append what has arrived
@@ -38,7 +38,9 @@ bool spool_is_closing(struct spool *spool);
 
 /* ---- What a receiver tells its task, which only the task's own thread may pass on ---- */
 
-/* As outage_note and outage_end. A listener calls neither, and counts as connected. */
+/* As outage_note and outage_end. A client calls the first of these in `prepare`. A listener calls none, and
+ * counts as connected. */
+void spool_note_connecting(struct spool *spool);
 void spool_note_outage(struct spool *spool, const char *format, ...) PRINTF_LIKE(2);
 void spool_note_connected(struct spool *spool);
 

@@ -18,6 +18,7 @@ struct spooled_options {
     const char *folder;
     int64_t size;
     struct payload_options payload;
+    uint64_t place; /* planned, as in the position */
 };
 
 struct spooled_spout {
@@ -28,6 +29,7 @@ struct spooled_spout {
 
 struct spool_position {
     uint64_t identity;
+    uint64_t place;  /* a digest of the option `spool` */
     uint64_t number; /* of the next message */
 };
 
