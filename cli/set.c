@@ -80,10 +80,11 @@ static const struct flag flags[] = {
 const struct command set_command = {
     .name = "set",
     .arguments = "NAME OPERATOR KEY=VALUE...",
-    .summary = "Change an operator's rate, scaling or access policy while it runs",
+    .summary = "Change an operator's rate, scaling, placement or access policy while it runs",
     .details = "The keys are those of `scale`, such as max=4, for=1s and out.busy=0.7, and the operator's\n"
                "live options, such as rate=500. out.rate=off removes a threshold, and max=default another\n"
                "key. scale=off and scale=auto turn scaling off and on. All of them change, or none does.\n"
+               "min_satisfaction=0.5 changes that bound of the operator's, or else of the topology's.\n"
                "For `encrypt`, policy=... and policy.FIELD=... begin a new policy version. For `decrypt`,\n"
                "accept=... changes which rows the consumer takes.",
     .flags = flags,

@@ -35,6 +35,18 @@ static void print_offers(json_t *workers, FILE *stream)
     }
 }
 
+static void print_trusted(json_t *workers, FILE *stream)
+{
+    size_t index, count = 0;
+    json_t *worker;
+    json_array_foreach (workers, index, worker) {
+        if (json_is_true(json_object_get(worker, "trusted")))
+            fprintf(stream, "%s%s", count++ ? ", " : "\nTrusted: ", member_text(worker, "name"));
+    }
+    if (count > 0)
+        fputc('\n', stream);
+}
+
 static void print_workers(json_t *workers, FILE *stream)
 {
     struct table table = {0};
@@ -53,6 +65,7 @@ static void print_workers(json_t *workers, FILE *stream)
     }
     table_print(&table, stream);
     print_offers(workers, stream);
+    print_trusted(workers, stream);
 }
 
 static int run(const void *options, char *const *arguments, struct error *error)

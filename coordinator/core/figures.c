@@ -41,7 +41,7 @@ struct placed_stream *figures_list_streams(struct topology *topology, const stru
 static bool evaluate(struct topology *topology, bool is_measured, struct placement *placement,
                      struct error *problem)
 {
-    const Spate__Graph *graph = topology->graph;
+    const Spate__Graph *graph = job_bounded_graph(topology->job);
     *placement = (struct placement){0};
     struct job_place *places = job_places(topology->job, &placement->task_count);
     placement->tasks = memory_new(placement->task_count + 1, sizeof *placement->tasks);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "coordinator/scheduler/relaxation.h"
 #include "engine/base/protobuf.h"
 
 /* A pair of tasks, or a kept route. Those with the same key share a route. */
@@ -113,11 +114,13 @@ static bool solve_in_turn(struct plan_order *order)
 
 void plan_order_solve(struct plan_order *order)
 {
-    if (solve_in_turn(order) || !has_measured_rates(order->requests))
-        return;
-    order->measured_problem = order->error;
-    forget_measured_rates(order);
-    solve_in_turn(order);
+    if (!solve_in_turn(order) && has_measured_rates(order->requests)) {
+        order->measured_problem = order->error;
+        forget_measured_rates(order);
+        solve_in_turn(order);
+    }
+    if (order->error.code == ERROR_NO_PLACEMENT && order->is_for_one_task)
+        relaxation_advise(&order->requests[PLAN_RELAXED], &order->error);
 }
 
 bool plan_order_still_holds(struct plan_order *order, const struct plan_order *fresh)

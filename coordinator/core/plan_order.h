@@ -21,7 +21,8 @@ enum plan_try {
 struct plan_order {
     uint64_t asker; /* a topology's probe_id */
     struct placement_request requests[PLAN_TRIES];
-    bool can_relax; /* they differ */
+    bool is_for_one_task; /* all others are held */
+    bool can_relax;       /* they differ */
     struct kept_route *kept;
     size_t kept_count;
 
@@ -39,7 +40,8 @@ struct plan_order {
     struct arena arena;
 };
 
-/* Takes up to the requests' time limit for each try: both at the measured rates, then both without. */
+/* Takes up to the requests' time limit for each try: both at the measured rates, then both without. A refusal
+ * of one task can take two more, to say what would do. */
 void plan_order_solve(struct plan_order *order);
 
 /* Whether its placement also fits the cluster as `fresh`, which asks the same question, describes it. */

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "coordinator/core/planning.h"
+#include "coordinator/scheduler/bounds.h"
 #include "engine/base/random.h"
 
 struct draft {
@@ -346,6 +347,10 @@ static uint64_t hash_question(const struct placement_request *request)
         mix(&hash, task->stage);
         mix(&hash, (uint64_t)task->node << 32 | task->config);
     }
+    struct bound_list bounds = bounds_list(request->graph);
+    for (size_t i = 0; i < bounds.count; i++)
+        mix_amount(&hash, bounds.items[i].bound->least);
+    free(bounds.items);
     for (uint32_t i = 0; i < request->held_stream_count; i++)
         mix(&hash, request->held_streams[i].config);
     for (uint32_t node = 0; node < request->infrastructure->node_count; node++) {
@@ -420,9 +425,10 @@ static void describe(const struct draft *blank, struct placement_request *reques
     draft.tasks = NULL;
     draft.task_count = 0;
     struct core *core = draft.topology->core;
+    const Spate__Graph *graph = job_bounded_graph(draft.topology->job);
     *request = (struct placement_request){.infrastructure = draft.atlas,
-                                          .graph = draft.topology->graph,
-                                          .goal = draft.topology->graph->placement,
+                                          .graph = graph,
+                                          .goal = graph->placement,
                                           .time_limit_ns = core->config.plan_time_ns};
     describe_nodes(&draft);
     describe_stages(&draft);
@@ -449,10 +455,12 @@ struct plan_order *plan_request_make(struct topology *topology, struct plan_wish
     struct placement_request *preferred = &order->requests[PLAN_PREFERRED],
                              *relaxed = &order->requests[PLAN_RELAXED];
     order->asker = topology->probe_id;
-    order->question = hash_question(preferred);
+    order->is_for_one_task = is_for_one_task(&draft);
+    uint64_t first_question = hash_question(preferred), second_question = hash_question(relaxed);
     order->situation = hash_nodes(relaxed);
-    order->can_relax = order->question != hash_question(relaxed) || order->situation != hash_nodes(preferred);
-    mix(&order->question, hash_question(relaxed));
+    order->can_relax = first_question != second_question || order->situation != hash_nodes(preferred);
+    mix(&order->question, first_question); /* from 0, since a hash that is mixed with itself cancels out */
+    mix(&order->question, second_question);
     preferred->used_bandwidth = relaxed->used_bandwidth = bandwidth_of_others(topology, order);
     if (is_for_one_task(&draft))
         list_kept_routes(topology, order);

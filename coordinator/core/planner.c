@@ -62,7 +62,7 @@ void planner_fini(struct topology *topology)
 static void send_order(struct topology *topology, struct plan_order *order)
 {
     struct core *core = topology->core;
-    order->own_graph = protobuf_copy(&topology->graph->base);
+    order->own_graph = protobuf_copy(&job_bounded_graph(topology->job)->base);
     order->own_infrastructure = core->config.infrastructure ? NULL : atlas_measure(core);
     for (struct placement_request *request = order->requests; request < order->requests + PLAN_TRIES;
          request++) {

@@ -5,6 +5,7 @@
 #include "coordinator/job/job.h"
 #include "coordinator/job/metrics.h"
 #include "coordinator/scaler/scaler.h"
+#include "coordinator/scheduler/bounds.h"
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
 #include "engine/base/protobuf.h"
@@ -236,7 +237,13 @@ struct stage_settings {
     struct scale_settings scale;
 };
 
+struct job_bounds {
+    Spate__Graph *graph; /* a copy that has those in force; NULL if there are none */
+    struct bound_list stated, in_force;
+};
+
 struct job_settings {
+    struct job_bounds bounds;
     struct scale_settings defaults;
     struct stage_settings *stages;
     Spate__OptionChange **changes; /* oldest first */
@@ -368,6 +375,21 @@ void settings_report_conflicts(struct job *job);
 void settings_describe(const struct job *job, Spate__JobRecord *record, struct arena *arena);
 bool settings_read(struct job *job, const Spate__JobRecord *record);
 void settings_give_orders(struct job *job);
+
+/* ---- satisfaction.c ---- */
+
+struct bound_change {
+    const struct listed_bound *listed; /* among those in force */
+    double least;
+};
+
+void satisfaction_init(struct job *job);
+void satisfaction_fini(struct job *job);
+void satisfaction_describe(const struct job *job, Spate__JobRecord *record, struct arena *arena);
+bool satisfaction_read(struct job *job, const Spate__JobRecord *record);
+bool satisfaction_knows(const char *key);
+int satisfaction_parse(const struct job *job, uint32_t stage, const Spate__Assignment *assignment,
+                       struct bound_change *change, struct error *error) MUST_CHECK;
 
 /* graph.c */
 int graph_validate(const Spate__Graph *graph, struct error *error) MUST_CHECK;

@@ -196,10 +196,14 @@ struct job_assignments {
     size_t count;
 };
 
-/* Changes keys of the operator's `scale` and its live options: all of them, or none. It is done, and
- * remembered, when it returns. The caller owns the answer, which is what `spate set --json` prints. */
+/* Changes keys of the operator's `scale`, its `min_satisfaction` and its live options: all of them, or none.
+ * It is done, and remembered, when it returns. The caller owns the answer, which is what `spate set --json`
+ * prints. */
 int job_set(struct job *job, int64_t now_ns, int64_t wall_ns, const struct job_assignments *given,
             json_t **answer, struct error *error) MUST_CHECK;
+
+/* Its graph, with each `min_satisfaction` as job_set has left it. */
+const Spate__Graph *job_bounded_graph(const struct job *job);
 
 /* Rolls back, so that the tasks are placed again. It does not count towards the limit on restarts. */
 void job_restart(struct job *job, int64_t now_ns, const char *reason);

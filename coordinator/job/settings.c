@@ -1,4 +1,6 @@
-/* What `spate set` changes: the stages' scaling policies, and the operators' live options. */
+/* What `spate set` changes: the stages' scaling policies and bounds on satisfaction, and the operators' live
+ * options. */
+#include <stdio.h>
 #include <string.h>
 
 #include "coordinator/job/internal.h"
@@ -42,6 +44,7 @@ static void settle_policy(struct job *job, uint32_t index)
 
 void settings_init(struct job *job, const struct scale_settings *defaults)
 {
+    satisfaction_init(job);
     if (defaults)
         job->settings.defaults = *defaults;
     job->settings.stages = memory_new(job->graph->n_stages, sizeof *job->settings.stages);
@@ -59,6 +62,7 @@ void settings_fini(struct job *job)
         protobuf_free(job->settings.changes[i]);
     free(job->settings.changes);
     free(job->settings.stages);
+    satisfaction_fini(job);
 }
 
 void settings_report_conflicts(struct job *job)
@@ -80,6 +84,7 @@ void settings_report_conflicts(struct job *job)
 
 void settings_describe(const struct job *job, Spate__JobRecord *record, struct arena *arena)
 {
+    satisfaction_describe(job, record, arena);
     record->scales = arena_new(arena, job->graph->n_stages, sizeof *record->scales);
     for (uint32_t index = 0; index < job->graph->n_stages; index++) {
         const struct stage_settings *own = &job->settings.stages[index];
@@ -114,7 +119,7 @@ bool settings_read(struct job *job, const Spate__JobRecord *record)
             return false;
         add_change(job, record->layout->changes[i]);
     }
-    return true;
+    return satisfaction_read(job, record);
 }
 
 /* ---- Telling the tasks ---- */
@@ -147,6 +152,8 @@ struct request {
     const Spate__Graph__Operator *target;
     struct scale_edit edit;
     const Spate__Assignment *options[MAX_ASSIGNMENTS]; /* by their place among the live ones */
+    struct bound_change bounds[MAX_ASSIGNMENTS];
+    size_t bound_count;
     json_t *changes;
 };
 
@@ -163,6 +170,8 @@ static int refuse_key(const struct request *request, const char *key, struct err
         suggestion_offer(&suggestion, request->target->live_options[i]->name);
     if (option == key)
         scale_edit_offer_keys(&suggestion);
+    if (option == key && request->job->settings.bounds.graph)
+        suggestion_offer(&suggestion, BOUND_KEY);
     error_format(error, ERROR_INVALID, "it has no key '%.200s' that can change while it runs", key);
     suggestion_append(&suggestion, error);
     return ERROR_INVALID;
@@ -181,6 +190,18 @@ static int take_option(struct request *request, size_t index, const Spate__Assig
     return option_parse(&option, assignment->value, &value, error);
 }
 
+static int take_bound(struct request *request, const Spate__Assignment *assignment, struct error *error)
+{
+    struct bound_change *change = &request->bounds[request->bound_count++];
+    if (satisfaction_parse(request->job, request->target->stage, assignment, change, error))
+        return ERROR_INVALID;
+    for (const struct bound_change *earlier = request->bounds; earlier < change; earlier++) {
+        if (earlier->listed == change->listed)
+            return error_set(error, ERROR_INVALID, "'%s' is given twice", bound_key(change->listed).text);
+    }
+    return 0;
+}
+
 /* An operator's own option comes before a key of `scale` with the same name, which `scale.` still reaches. */
 static int take_assignment(struct request *request, const Spate__Assignment *assignment, struct error *error)
 {
@@ -191,6 +212,8 @@ static int take_assignment(struct request *request, const Spate__Assignment *ass
         if (strcmp(request->target->live_options[i]->name, option) == 0)
             return take_option(request, i, assignment, error);
     }
+    if (satisfaction_knows(assignment->key))
+        return take_bound(request, assignment, error);
     const char *key = without_prefix(assignment->key, "scale.");
     return scale_edit_knows(key) ? scale_edit_add(&request->edit, key, assignment->value, error)
                                  : refuse_key(request, assignment->key, error);
@@ -270,6 +293,18 @@ static void change_options(struct request *request, int64_t wall_ns)
     }
 }
 
+static void change_bounds(struct request *request)
+{
+    for (size_t i = 0; i < request->bound_count; i++) {
+        const struct bound_change *change = &request->bounds[i];
+        char from[32], to[32];
+        snprintf(from, sizeof from, "%.15g", change->listed->bound->least);
+        snprintf(to, sizeof to, "%.15g", change->least);
+        note_change(request, bound_key(change->listed).text, from, to);
+        change->listed->bound->least = change->least;
+    }
+}
+
 static void record_changes(const struct request *request)
 {
     struct buffer reason = {0};
@@ -329,6 +364,7 @@ int job_set(struct job *job, int64_t now_ns, int64_t wall_ns, const struct job_a
     request.changes = json_array();
     uint32_t earlier_changes = job->settings.change_count;
     change_options(&request, wall_ns);
+    change_bounds(&request);
     note_policy_changes(&request, &stage->policy, &policy);
     job->settings.stages[request.target->stage] = own;
     stage->policy = policy;

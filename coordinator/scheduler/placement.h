@@ -71,8 +71,10 @@ struct placement {
     struct placed_stream *streams;
     uint32_t task_count, stream_count;
     double cost, latency_s, satisfaction;
-    double *stage_latencies_s; /* the slowest path that ends in each stage */
-    double *used_bandwidth;    /* its own, as in the request */
+    double *stage_latencies_s;   /* the slowest path that ends in each stage */
+    double *used_bandwidth;      /* its own, as in the request */
+    double *bound_satisfactions; /* within the scope of each bound: the goal's, and then each stage's */
+    size_t bound_count;
 };
 
 /* Fails only if the request makes no sense, such as for a pin or a scope that the infrastructure lacks. */

@@ -60,9 +60,9 @@ struct declaration {
     Spate__LocalPath **paths;
     size_t path_count;
     bool shares_paths, writes_standard_output;
-    struct requirement_list ranking; /* the `require` of an `encrypt` */
-    struct requirement_list require; /* that of its `place`, with what confidentiality adds */
-    bool is_ranked;                  /* by an `encrypt` upstream */
+    struct requirement_list ranking;      /* the `require` of an `encrypt` */
+    struct requirement_list require;      /* that of its `place`, with what confidentiality adds */
+    bool is_ranked;                       /* by an `encrypt` upstream */
     struct lineage lineage, side_lineage; /* of its default stream, and of the others */
 };
 
@@ -119,6 +119,9 @@ void tables_settle(struct planner *planner);
 void protection_settle(struct planner *planner);
 int confinement_settle(struct planner *planner, struct declaration *declaration) MUST_CHECK;
 void stages_build(struct planner *planner);
+
+/* Completes "a worker that runs its stage would learn ...", or is NULL. After protection_settle. */
+char *exposure_describe(struct planner *planner, const struct plan_operator *first);
 
 /* Whether its rows may have a protected field in the clear. After protection_settle. */
 bool input_is_protected(const struct planner *planner, const struct plan_input *input);

@@ -48,6 +48,7 @@ static Spate__Graph__Stage *stage_starting_at(struct planner *planner, const str
     stage->scale = first->scale;
     /* Protection begins only at a spout, a `decrypt` or several inputs, and so with a chain. */
     stage->has_is_protected = stage->is_protected = planned->is_protected;
+    stage->exposure = exposure_describe(planner, planned);
     if (planned->single_task_reason)
         stage->single_task_reason = arena_format(&planner->arena, "'%s' runs as one task because %s",
                                                  planned->name, planned->single_task_reason);
@@ -208,7 +209,8 @@ static void add_operator(struct planner *planner, const struct declaration *decl
     described->use = arena_text(&planner->arena, declaration->use);
     described->stage = planned->stage;
     described->place = is_chained ? NULL : place_of(&planner->arena, declaration);
-    described->has_writes_standard_output = described->writes_standard_output = declaration->writes_standard_output;
+    described->has_writes_standard_output = described->writes_standard_output =
+        declaration->writes_standard_output;
     described->has_is_protected = described->is_protected = planned->is_protected;
     const spate_operator *descriptor = &planned->descriptor;
     described->shape = describe_state(&planner->arena, planned);

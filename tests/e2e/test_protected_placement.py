@@ -142,3 +142,27 @@ def test_up_runs_a_confidential_topology(spate, infra):
 def test_run_needs_no_word_on_trust(spate):
     spate("run", spate.write("t.yaml", wards(RANKED)))
     assert_output_is_whole(spate)
+
+
+def refusals(cluster):
+    return [event["reason"] for event in cluster.events("wards") if event["kind"] == "scale-refused"]
+
+
+def test_scale_out_keeps_min_satisfaction_until_a_person_relaxes_it(spate):
+    cluster = Cluster(spate, flags=("--infra", "infra.yaml")).add_workers(3)
+    cluster.submit(wards(RANKED, "place: {cores: 3, min_satisfaction: 1}"), *ENDLESS)
+    cluster("scale", "wards", "work", 2, status=3)
+    assert workers_of(cluster, "work") == ["w1"]
+    [reason] = refusals(cluster)
+    assert "`spate set wards work min_satisfaction=0.5` would add 2 workers (w2, w3)" in reason
+    assert "they would learn of ward (det): " in reason and "of steps (hom): " in reason
+
+    assert cluster("set", "wards", "work", "min_satisfaction=0.5").stdout == "min_satisfaction: 1 -> 0.5\n"
+    cluster.coordinator.crash()
+    cluster.start_coordinator()
+    wait_until(lambda: list(cluster.worker_states().values()).count("lost") == 0, "the workers to rejoin")
+    cluster("scale", "wards", "work", 3, status=3)
+    assert workers_of(cluster, "work") in (["w1", "w2"], ["w1", "w3"])
+    assert "min_satisfaction=0.25` would add 1 worker" in refusals(cluster)[-1]
+    status = cluster.wait_for_more_rows("wards", "out", 20)
+    assert (status["restarts"], status["placement"]["status"]) == (0, "feasible")

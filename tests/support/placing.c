@@ -107,6 +107,19 @@ struct rig_peer *placing_move(const char *name, const char *operator_name, const
     return ask(RIG_REQUEST(MOVE, .move = &move));
 }
 
+struct rig_peer *placing_set(const char *name, const char *operator_name, const char *key, const char *value)
+{
+    Spate__Assignment assignment = SPATE__ASSIGNMENT__INIT, *assignments[] = {&assignment};
+    assignment.key = (char *)key;
+    assignment.value = (char *)value;
+    Spate__Request__Set set = SPATE__REQUEST__SET__INIT;
+    set.target = RIG_TARGET((char *)name);
+    set.operator_name = (char *)operator_name;
+    set.assignments = assignments;
+    set.n_assignments = 1;
+    return ask(RIG_REQUEST(SET, .set = &set));
+}
+
 struct rig_peer *placing_drain(const char *worker, bool undo)
 {
     Spate__Request__Drain drain = SPATE__REQUEST__DRAIN__INIT;

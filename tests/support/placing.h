@@ -22,6 +22,7 @@ void placing_kill(const char *name);
 struct rig_peer *placing_submit(const char *name, const char *yaml);
 struct rig_peer *placing_scale(const char *name, const char *operator_name, uint32_t parallelism);
 struct rig_peer *placing_move(const char *name, const char *operator_name, const char *worker);
+struct rig_peer *placing_set(const char *name, const char *operator_name, const char *key, const char *value);
 struct rig_peer *placing_drain(const char *worker, bool undo);
 struct rig_peer *placing_accept_loss(const char *name);
 void placing_stop(const char *name);

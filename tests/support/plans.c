@@ -120,7 +120,8 @@ int plan_attempt(struct plan_request request, struct plan **plan, struct error *
         definition->value = string_copy(request.definition[1]);
         *ARRAY_PUSH(source->definitions, source->n_definitions) = definition;
     }
-    struct plan_environment environment = {.builtins = planned_operators, .runs_here = request.runs_here};
+    struct plan_environment environment = {
+        .builtins = request.builtins ? request.builtins : planned_operators, .runs_here = request.runs_here};
     int status = plan_new(source, &environment, plan, error);
     source_free(source);
     return status;

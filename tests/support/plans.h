@@ -29,6 +29,7 @@ struct plan_request {
     const char *yaml;
     const char *definition[2]; /* a name and its value, or NULLs */
     bool runs_here;
+    const spate_operator *const *builtins; /* NULL for those above */
 };
 
 int plan_attempt(struct plan_request request, struct plan **plan, struct error *error) MUST_CHECK;

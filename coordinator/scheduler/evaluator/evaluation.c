@@ -117,6 +117,9 @@ static void clear_figures(const struct placement_request *request, struct placem
     placement->cost = placement->latency_s = placement->satisfaction = 0;
     free(placement->stage_latencies_s);
     free(placement->used_bandwidth);
+    free(placement->bound_satisfactions);
+    placement->bound_satisfactions = NULL;
+    placement->bound_count = 0;
     placement->stage_latencies_s = memory_new(request->graph->n_stages, sizeof(double));
     placement->used_bandwidth = memory_new(2 * (size_t)request->infrastructure->link_count, sizeof(double));
 }

@@ -103,6 +103,8 @@ static void check_bound(struct evaluation *evaluation, const struct stage_facts 
                         const Spate__SatisfactionBound *bound)
 {
     double penalty = penalty_within(evaluation, only, bound->scope);
+    *ARRAY_PUSH(evaluation->placement->bound_satisfactions, evaluation->placement->bound_count) =
+        exp(-penalty);
     if (bound->least > 0 && exceeds(penalty, -log(bound->least)))
         evaluation_object(evaluation, "the satisfaction of '%s' in '%s' is %g, and must be at least %g",
                           only ? only->name : evaluation->graph->name, bound->scope, exp(-penalty),

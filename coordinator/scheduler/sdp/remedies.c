@@ -123,6 +123,11 @@ static double rounded(double amount, double (*direction)(double))
     return (fabs(units - round(units)) < 1e-10 * units ? round(units) : direction(units)) * unit;
 }
 
+double remedies_round_down(double amount)
+{
+    return rounded(amount, floor);
+}
+
 static const char *end_name(const struct infrastructure *infrastructure, struct link_end end)
 {
     return end.is_node ? infrastructure->nodes[end.index].name : infrastructure->sites[end.index];
@@ -150,7 +155,7 @@ static void append_bandwidth(const struct inquiry *inquiry, const struct usage *
 static void append_bound(const struct inquiry *inquiry, uint32_t index, double penalty)
 {
     const struct problem_bound *bound = &inquiry->problem->bounds[index];
-    error_append(inquiry->reason, "a min_satisfaction of %g", rounded(exp(-penalty), floor));
+    error_append(inquiry->reason, "a min_satisfaction of %g", remedies_round_down(exp(-penalty)));
     if (strcmp(bound->scope, "all") != 0)
         error_append(inquiry->reason, " in '%s'", bound->scope);
     if (bound->stage != PROBLEM_NONE)

@@ -11,4 +11,7 @@ bool any_limit_is_out_of_reach(const struct problem *problem);
  * in time. It may come upon a solution after all, which it gives to the search. */
 void remedies_find(struct search *search, int64_t deadline_ns, struct error *reason);
 
+/* To the digits that a reason shows. */
+double remedies_round_down(double amount);
+
 #endif

@@ -133,5 +133,6 @@ void placement_fini(struct placement *placement)
     free(placement->streams);
     free(placement->stage_latencies_s);
     free(placement->used_bandwidth);
+    free(placement->bound_satisfactions);
     *placement = (struct placement){0};
 }
