@@ -9,7 +9,9 @@
 #include "cli/shared/submission.h"
 #include "coordinator/coordinator.h"
 #include "engine/base/clock.h"
+#include "engine/base/file.h"
 #include "engine/base/log.h"
+#include "engine/crypto/issue.h"
 #include "engine/net/socket.h"
 #include "operators/builtins.h"
 #include "worker/worker.h"
@@ -30,6 +32,7 @@ struct host {
     pthread_t thread;
     struct coordinator *coordinator;
     struct worker *worker;
+    const struct snapshot_key *snapshot_key; /* or NULL */
 };
 
 static void on_joined(void *context)
@@ -85,6 +88,7 @@ static int host_start(struct host *host, const char *folder, struct error *error
     const struct coordinator_config coordinator = {.folder = folder, .local_context = host->zmq_context};
     const struct worker_config worker = {.local_context = host->zmq_context,
                                          .builtins = builtin_operators,
+                                         .snapshot_key = host->snapshot_key,
                                          .context = host,
                                          .on_joined = on_joined,
                                          .on_ended = on_worker_ended};
@@ -158,11 +162,11 @@ static int run_to_end(struct submission *submission, struct client *client, Spat
     return client_call(client, REQUEST(STOP, .stop = &submission->target), ending, error);
 }
 
-static int run_hosted(struct submission *submission, const char *folder, Spate__Reply **ending,
-                      struct error *error)
+static int run_hosted(struct submission *submission, const char *folder,
+                      const struct snapshot_key *snapshot_key, Spate__Reply **ending, struct error *error)
 {
     int signals;
-    struct host host = {0};
+    struct host host = {.snapshot_key = snapshot_key};
     if (signals_catch(&signals, error) || host_start(&host, folder, error))
         return ERROR_FAILED;
     struct client *client;
@@ -173,6 +177,34 @@ static int run_hosted(struct submission *submission, const char *folder, Spate__
         client_free(client);
     }
     host_stop(&host);
+    return status;
+}
+
+/* Without a folder nothing is saved, so the key need not last. */
+static int find_snapshot_key(const char *folder, struct snapshot_key *key, struct error *error)
+{
+    if (!folder) {
+        random_secret(key->secret);
+        return 0;
+    }
+    char *path = string_format("%s/snapshot.key", folder);
+    int status = folder_make(folder, 0700, error);
+    if (!status && !(status = snapshot_key_provide(path, key, error)))
+        log_line("Protected state is sealed with the key in %s", path);
+    free(path);
+    return status;
+}
+
+static int run_with_key(struct submission *submission, const char *folder, Spate__Reply **ending,
+                        struct error *error)
+{
+    if (!graph_has_protected_stage(submission->plan->graph))
+        return run_hosted(submission, folder, NULL, ending, error);
+    struct snapshot_key key = {0};
+    int status = find_snapshot_key(folder, &key, error);
+    if (!status)
+        status = run_hosted(submission, folder, &key, ending, error);
+    snapshot_key_wipe(&key);
     return status;
 }
 
@@ -219,7 +251,7 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
     submission.request.n_dropped = options->dropped.count;
     int64_t started_ns = clock_steady_ns();
     Spate__Reply *ending;
-    status = run_hosted(&submission, options->folder, &ending, error);
+    status = run_with_key(&submission, options->folder, &ending, error);
     if (!status) {
         status = had_finished(&submission) && !ending_result(ending, NULL)
                      ? conclude_idle(ending, options, error)

@@ -15,6 +15,7 @@
 #include "engine/base/file.h"
 #include "engine/base/log.h"
 #include "engine/base/memory.h"
+#include "engine/checkpoint/sealing.h"
 
 enum {
     MAX_WORKERS = 256,
@@ -38,7 +39,9 @@ struct cluster {
     const char *config_path, *infrastructure_path; /* or NULL */
     const char *names[MAX_WORKERS];                /* of the workers to start */
     size_t name_count;
-    bool trusts_all; /* no file says which are trusted, and they share this machine */
+    bool is_trusted[MAX_WORKERS]; /* by the infrastructure file */
+    struct trusted_names trusted; /* by the coordinator's */
+    bool trusts_all;              /* no file says which are trusted, and they share this machine */
     char slots[24];
     int lock;
     int signals;
@@ -106,7 +109,8 @@ static int start_coordinator(struct cluster *cluster, struct error *error)
 {
     const char *folder = path_in(cluster, "coordinator", ""),
                *key = path_in(cluster, "coordinator/admin", ".key");
-    const char *words[11 + 2 * MAX_WORKERS] = {"spate", "coordinator", "--dir", folder, "--listen", "127.0.0.1:0"};
+    const char *words[11 + 2 * MAX_WORKERS] = {"spate", "coordinator", "--dir",
+                                               folder,  "--listen",    "127.0.0.1:0"};
     size_t count = 6;
     if (cluster->config_path) {
         words[count++] = "--config";
@@ -145,8 +149,13 @@ static int start_worker(struct cluster *cluster, struct error *error)
     if (keyfile_make(&cluster->admin, worker->name, ROLE_WORKER, &key, error) ||
         invitation_issue(cluster->client, &key, key_path, error))
         return ERROR_FAILED;
-    const char *words[] = {"spate", "worker",  "--cluster",    key_path, "--dir",
-                           folder,  "--slots", cluster->slots, NULL};
+    const char *words[11] = {"spate", "worker", "--cluster", key_path,
+                             "--dir", folder,   "--slots",   cluster->slots};
+    if (cluster->trusts_all || cluster->is_trusted[cluster->worker_count - 1] ||
+        trust_names(cluster->trusted, worker->name)) {
+        words[8] = "--snapshot-key";
+        words[9] = path_in(cluster, "snapshot", ".key");
+    }
     worker->end_signal = SIGNAL_HASTE; /* when all end, there is nowhere to drain to */
     return child_launch(worker, words, cluster->lock, error);
 }
@@ -173,7 +182,11 @@ static int await_workers(struct cluster *cluster, struct error *error)
 static int start(struct cluster *cluster, struct error *error)
 {
     cluster->start_deadline_ns = clock_steady_ns() + START_PATIENCE_S * SECOND_NS;
-    int status = start_coordinator(cluster, error);
+    struct snapshot_key key;
+    int status = snapshot_key_provide(path_in(cluster, "snapshot", ".key"), &key, error);
+    snapshot_key_wipe(&key);
+    if (!status)
+        status = start_coordinator(cluster, error);
     while (!status && cluster->worker_count < cluster->name_count)
         status = start_worker(cluster, error);
     return status ? status : await_workers(cluster, error);
@@ -185,6 +198,7 @@ static void announce(const struct cluster *cluster, const char *key_path, bool i
              cluster->worker_count, cluster->worker_count == 1 ? "" : "s", key_path);
     if (!is_registered)
         log_line("Give that key to other commands with --cluster or $SPATE_CLUSTER.");
+    log_line("Trusted workers seal protected state with the key in %s/snapshot.key", cluster->folder);
     log_line("In another terminal, try `spate workers` and `spate submit FILE`. Ctrl-C takes it down.");
 }
 
@@ -274,7 +288,7 @@ static int add_name(struct cluster *cluster, const char *name, struct error *err
         return error_set(error, ERROR_INVALID, "up starts at most %d workers; choose them with --node",
                          MAX_WORKERS);
     /* Their files would be the cluster's own. */
-    if (strcmp(name, "admin") == 0 || strcmp(name, "coordinator") == 0)
+    if (strcmp(name, "admin") == 0 || strcmp(name, "coordinator") == 0 || strcmp(name, "snapshot") == 0)
         return error_set(error, ERROR_INVALID, "up cannot start a worker named '%s'", name);
     cluster->names[cluster->name_count++] = arena_text(&cluster->paths, name);
     return member_name_check(name, error);
@@ -294,6 +308,9 @@ static int name_after_nodes(struct cluster *cluster, const char *path, const str
                      : add_name(cluster, name, error);
     }
     cluster->trusts_all &= !trust_is_stated(infrastructure);
+    for (size_t i = 0; !status && i < cluster->name_count; i++)
+        cluster->is_trusted[i] =
+            trust_is_offered(infrastructure, infrastructure_find_node(infrastructure, cluster->names[i]));
     infrastructure_free(infrastructure);
     return status;
 }
@@ -305,6 +322,7 @@ static int name_workers(struct cluster *cluster, const struct options *options, 
     if (options->config_path &&
         coordinator_config_read(options->config_path, &cluster->paths, &config, error))
         return ERROR_INVALID;
+    cluster->trusted = config.trusted;
     cluster->trusts_all = config.trusted.count == 0;
     if (config.infrastructure_path)
         return name_after_nodes(cluster, config.infrastructure_path, &options->nodes, error);

@@ -8,6 +8,7 @@
 struct options {
     const char *cluster;
     const char *folder;
+    const char *snapshot_key_path;
     struct word_list hosts;
     int64_t slots;
     int64_t cores;
@@ -50,10 +51,8 @@ static void drain(struct service *service)
         worker_drain(process->worker, (uint64_t)(process->drain_timeout_ns / MILLISECOND_NS));
 }
 
-static int run(const void *parsed, char *const *arguments, struct error *error)
+static int serve(const struct options *options, const struct snapshot_key *snapshot_key, struct error *error)
 {
-    (void)arguments;
-    const struct options *options = parsed;
     const char *key_path = remote_named_key(options->cluster);
     if (!key_path)
         return error_set(error, ERROR_INVALID,
@@ -71,6 +70,8 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
                                          .host_count = options->hosts.count,
                                          .slots = (uint32_t)options->slots,
                                          .cores = (uint32_t)options->cores,
+                                         .snapshot_key = snapshot_key,
+                                         .snapshot_key_path = options->snapshot_key_path,
                                          .context = &process,
                                          .on_joined = on_joined,
                                          .on_ended = on_ended};
@@ -80,6 +81,20 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
         return status;
     *error = process.refusal;
     return error->code;
+}
+
+static int run(const void *parsed, char *const *arguments, struct error *error)
+{
+    (void)arguments;
+    const struct options *options = parsed;
+    if (!options->snapshot_key_path)
+        return serve(options, NULL, error);
+    struct snapshot_key snapshot_key;
+    int status = snapshot_key_read(options->snapshot_key_path, &snapshot_key, error);
+    if (!status)
+        status = serve(options, &snapshot_key, error);
+    snapshot_key_wipe(&snapshot_key);
+    return status;
 }
 
 static const struct flag flags[] = {
@@ -100,6 +115,11 @@ static const struct flag flags[] = {
      .value = "HOST",
      .help =
          "Where other workers reach it, once for each IP family (default: as it reaches the coordinator)"},
+    {.name = "snapshot-key",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, snapshot_key_path),
+     .value = "FILE",
+     .help = "From `spate keys snapshot`; without it, it runs no operator that sees protected plaintext"},
     SLOTS_FLAG(struct options, slots),
     {.name = "cores",
      .type = FLAG_NUMBER,

@@ -40,7 +40,7 @@ struct worker {
     char name[MEMBER_NAME_BYTES];
     struct hosts hosts; /* empty until they are known */
     uint32_t slots, cores;
-    char *key_path;
+    char *key_path, *snapshot_key_path;
     char *folder;
     char *library_folder;
     char *copy_root;
@@ -117,6 +117,7 @@ static void release(struct worker *worker)
     if (worker->library_folder)
         folder_remove(worker->library_folder);
     free(worker->key_path);
+    free(worker->snapshot_key_path);
     free(worker->folder);
     free(worker->library_folder);
     free(worker->copy_root);
@@ -395,8 +396,10 @@ static int set_up_remote(struct worker *worker, const struct worker_config *conf
         (status = socket_context_new(&worker->own_context, error)))
         return status;
     worker->key_path = realpath(config->key_path, NULL); /* NULL for a pipe, which leaves nothing to hide */
+    worker->snapshot_key_path = config->snapshot_key_path ? realpath(config->snapshot_key_path, NULL) : NULL;
     worker->supervisor.hosts = &worker->hosts;
     worker->supervisor.key_path = worker->key_path;
+    worker->supervisor.snapshot_key_path = worker->snapshot_key_path;
     worker->supervisor.worker_folder = worker->folder;
     worker->supervisor.folder = worker->library_folder;
     worker->supervisor.copy_root = worker->copy_root;
@@ -419,6 +422,7 @@ int worker_start(uv_loop_t *loop, const struct worker_config *config, struct wor
         .loop = loop,
         .name = worker->name,
         .builtins = worker->is_local ? config->builtins : NULL,
+        .snapshot_key = config->snapshot_key,
         .context = worker,
         .report = report,
         .on_empty = go_on_ending,

@@ -5,9 +5,10 @@
 #include <spate.h>
 #include <uv.h>
 
+#include "engine/checkpoint/sealing.h"
 #include "engine/net/keyfile.h"
 
-/* Nothing is borrowed but `local_context`, `builtins` and `context`. */
+/* Nothing is borrowed but `local_context`, `builtins`, `snapshot_key` and `context`. */
 struct worker_config {
     const struct keyfile *key;
     const char *key_path; /* where it was read from, for launchers to hide */
@@ -24,6 +25,9 @@ struct worker_config {
      * run as `spate runner`, which must call runner_main(RUNNER_CONTROL_DESCRIPTOR, ..., true). */
     void *local_context;
     const spate_operator *const *builtins;
+
+    const struct snapshot_key *snapshot_key; /* without it, it takes no protected task */
+    const char *snapshot_key_path;           /* for launchers to hide, or NULL */
 
     /* Both may be NULL. */
     void *context;

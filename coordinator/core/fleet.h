@@ -9,6 +9,9 @@
 
 /* NULL if the worker is lost. */
 struct standing *standing_of(const struct worker_link *worker, const struct topology *topology);
+
+/* Why the worker, which has answered, cannot run the stage; or NULL. */
+const char *standing_problem(const struct standing *standing, uint32_t stage);
 bool standing_can_run(const struct standing *standing, uint32_t stage);
 
 /* Whether its answer about the paths is missing, and worth waiting for. */

@@ -25,6 +25,7 @@ struct standing {
     struct topology *topology;
     char *
         *problems; /* one for each stage, NULL where it can run; itself NULL until the worker has answered */
+    uint64_t snapshot_key_id;
     int64_t asked_ns;
     bool was_chosen;
     struct standing_drain drain;

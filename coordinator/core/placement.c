@@ -161,7 +161,7 @@ static void describe(const struct need *need, const struct worker_link *worker,
     else if (!standing)
         error_append(reason, "%s is lost", worker->name);
     else if (found->fit == FIT_UNABLE && standing->problems)
-        error_append(reason, "on %s, %s", worker->name, standing->problems[need->stage]);
+        error_append(reason, "on %s, %s", worker->name, standing_problem(standing, need->stage));
     else
         error_append(reason, "%s does not answer", worker->name);
 }
@@ -197,7 +197,7 @@ static void consider_remedies(const struct need *need, struct choice *choice)
         const struct standing *standing = standing_of(worker, need->topology);
         if (!standing || (need->takes_no_other && !is_preferred(need, worker)))
             continue;
-        bool cannot = standing->problems && standing->problems[need->stage];
+        bool cannot = standing->problems && standing_problem(standing, need->stage);
         choice->is_awaited |= standing_is_awaited(worker, standing);
         some_can |= standing_can_run(standing, need->stage);
         some_cannot |= cannot;

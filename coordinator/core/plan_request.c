@@ -158,9 +158,9 @@ static const char *obstacle_on(const struct draft *draft, uint32_t stage, uint32
     const struct worker_link *worker = worker_at(draft, node);
     if (draft->nodes[node].problem)
         return draft->nodes[node].problem;
-    const char *problem = standing_of(worker, draft->topology)->problems[stage];
+    const char *problem = standing_problem(standing_of(worker, draft->topology), stage);
     if (problem)
-        return arena_format(draft->arena, "lacks a path: %s", problem);
+        return arena_format(draft->arena, "cannot run it: %s", problem);
     if (!draft->stages[stage].may_run_on[node])
         return "does not have its files";
     if ((problem = offers_problem(draft->topology->core, worker, node, config)))

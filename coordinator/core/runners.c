@@ -1,6 +1,7 @@
 /* Carries out what a job asks of its runners, and brings their news back to it. */
 #include "coordinator/core/planning.h"
 #include "coordinator/core/policies.h"
+#include "engine/topology/plan.h"
 
 static Spate__RunnerId runner_id(const struct topology *topology, const char *seat, uint32_t attempt)
 {
@@ -72,6 +73,7 @@ static void start_runner(void *context, const char *seat, uint32_t attempt)
     Spate__Source shipped = *topology->source;
     shipped.n_constants = 0;
     start.source = &shipped;
+    start.protected_topology = graph_has_protected_stage(topology->graph) ? topology->graph->name : NULL;
     if (topology->core->config.infrastructure)
         apply_config(topology, seat, &start);
     Spate__ToWorker message = SPATE__TO_WORKER__INIT;

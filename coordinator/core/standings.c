@@ -56,6 +56,7 @@ void standings_take_answer(struct worker_link *worker, const Spate__FromWorker__
 
     const Spate__Graph *graph = standing->topology->graph;
     standing->problems = memory_new(graph->n_stages, sizeof *standing->problems);
+    standing->snapshot_key_id = answer->snapshot_key_id;
     for (size_t s = 0, next = 0; s < graph->n_stages; s++) {
         for (size_t p = 0; p < graph->stages[s]->n_paths; p++, next++) {
             const char *problem =
@@ -63,6 +64,9 @@ void standings_take_answer(struct worker_link *worker, const Spate__FromWorker__
             if (*problem && !standing->problems[s])
                 standing->problems[s] = string_format("%.*s", ERROR_MESSAGE_BYTES, problem);
         }
+        if (graph->stages[s]->is_protected && !answer->has_snapshot_key_id && !standing->problems[s])
+            standing->problems[s] =
+                string_copy("there is no --snapshot-key, which a protected operator needs");
     }
     topology_tick(standing->topology->predecessor ? standing->topology->predecessor : standing->topology);
 }
@@ -86,9 +90,30 @@ void standings_drop(struct worker_link *worker, const struct topology *topology)
     }
 }
 
+static bool can_open_state(const struct standing *standing, uint32_t stage)
+{
+    const struct topology *topology = standing->topology;
+    const Spate__Checkpoint *saved = topology->job ? job_checkpoint(topology->job) : NULL;
+    saved = saved ? saved : topology->origin.checkpoint;
+    for (size_t i = 0; saved && i < saved->n_operators; i++) {
+        if (topology->graph->operators[i]->stage == stage && saved->operators[i]->has_snapshot_key_id &&
+            saved->operators[i]->snapshot_key_id != standing->snapshot_key_id)
+            return false;
+    }
+    return true;
+}
+
+const char *standing_problem(const struct standing *standing, uint32_t stage)
+{
+    if (standing->problems[stage] || !standing->topology->graph->stages[stage]->is_protected)
+        return standing->problems[stage];
+    return can_open_state(standing, stage) ? NULL
+                                           : "the snapshot key is not the one that sealed the saved state";
+}
+
 bool standing_can_run(const struct standing *standing, uint32_t stage)
 {
-    return standing && standing->problems && !standing->problems[stage];
+    return standing && standing->problems && !standing_problem(standing, stage);
 }
 
 bool standing_is_awaited(const struct worker_link *worker, const struct standing *standing)
@@ -126,7 +151,7 @@ int standings_check_stage(const struct topology *topology, uint32_t stage, struc
         const struct standing *standing = standing_of(workers->entries[i].item, topology);
         if (!standing)
             continue;
-        const char *problem = standing->problems ? standing->problems[stage] : "it does not answer";
+        const char *problem = standing->problems ? standing_problem(standing, stage) : "it does not answer";
         if (topology->core->config.is_local) /* there is no choice of workers, just a bad path */
             return error_set(error, ERROR_INVALID, "%s", problem);
         error_append(error, "%son %s, %s", separator, workers->entries[i].key, problem);

@@ -217,6 +217,14 @@ void barriers_take_saved(struct job *job, struct job_task *task, const Spate__Sa
         attempt_fail(job, FAULT_OUTSIDE, "task %u saved state that does not fit the topology", task->id);
         return;
     }
+    if (!saved_fits_snapshot_key(job, task, saved)) {
+        job_fail(job, ERROR_FAILED,
+                 "the snapshot key of worker '%s' differs from that of another that runs '%s'; give them the "
+                 "same --snapshot-key",
+                 seat_worker(task->worker).text,
+                 job->graph->operators[job->stages[task->stage].operators[0]]->name);
+        return;
+    }
     /* What it failed to sync may be gone for good, so only doing it again is safe. */
     if (saved->problem) {
         attempt_fail(job, FAULT_OWN, "%s", saved->problem);

@@ -360,6 +360,9 @@ bool wishes_want_checkpoint(const struct job *job);
 /* manifest.c */
 bool saved_is_well_formed(const struct job *job, const struct job_task *task, const Spate__Saved *saved);
 
+/* Whether it is sealed like the rest of its stage's state. No worker could restore a mixture. */
+bool saved_fits_snapshot_key(const struct job *job, const struct job_task *task, const Spate__Saved *saved);
+
 /* From what the tasks have saved, on top of the latest. */
 Spate__Checkpoint *manifest_build(const struct job *job);
 bool manifest_adds_nothing(const Spate__Checkpoint *draft, const Spate__Checkpoint *latest);

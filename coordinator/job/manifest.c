@@ -28,6 +28,19 @@ bool saved_is_well_formed(const struct job *job, const struct job_task *task, co
     return fits;
 }
 
+bool saved_fits_snapshot_key(const struct job *job, const struct job_task *task, const Spate__Saved *saved)
+{
+    const struct job_stage *stage = &job->stages[task->stage];
+    bool fits = true;
+    for (uint32_t i = 0; i < stage->task_count; i++)
+        fits &= !stage->tasks[i]->saved || stage->tasks[i]->saved->snapshot_key_id == saved->snapshot_key_id;
+    for (uint32_t i = 0; job->checkpoints.latest && i < stage->operator_count; i++) {
+        const Spate__Checkpoint__Operator *earlier = job->checkpoints.latest->operators[stage->operators[i]];
+        fits &= !earlier->has_snapshot_key_id || earlier->snapshot_key_id == saved->snapshot_key_id;
+    }
+    return fits;
+}
+
 static void add_task(Spate__Checkpoint__Operator *described, const Spate__Saved *saved, uint32_t member)
 {
     described->rows_in += saved->operators[member]->rows_in;
@@ -70,6 +83,8 @@ static Spate__Checkpoint__Operator *describe_operator(const struct job *job, con
         if (!saved) /* it was added after the barrier */
             continue;
         add_task(described, saved, member);
+        described->has_snapshot_key_id = planned->is_protected && saved->has_snapshot_key_id;
+        described->snapshot_key_id = saved->snapshot_key_id;
         metric_sums_read(&metrics, saved->operators[member]->metrics, saved->operators[member]->n_metrics);
     }
     described->metrics = metric_sums_describe(&metrics, arena, &described->n_metrics);

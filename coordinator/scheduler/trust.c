@@ -32,7 +32,7 @@ int trust_check(const struct infrastructure *file, struct trusted_names trusted,
     return 0;
 }
 
-static bool is_named(struct trusted_names trusted, const char *name)
+bool trust_names(struct trusted_names trusted, const char *name)
 {
     for (size_t i = 0; i < trusted.count; i++) {
         if (strcmp(trusted.names[i], name) == 0)
@@ -52,8 +52,8 @@ void trust_settle(struct infrastructure *infrastructure, struct trusted_names tr
         struct offer *items = arena_new(&infrastructure->arena, offers->count + 1, sizeof *items);
         for (uint32_t at = 0; at < offers->count; at++)
             items[at] = offers->items[at];
-        items[offers->count++] =
-            (struct offer){PLACE_TRUST, is_named(trusted, nodes[i].name) ? PLACE_TRUSTED : PLACE_UNTRUSTED};
+        items[offers->count++] = (struct offer){
+            PLACE_TRUST, trust_names(trusted, nodes[i].name) ? PLACE_TRUSTED : PLACE_UNTRUSTED};
         offers->items = items;
     }
     infrastructure->nodes = nodes;

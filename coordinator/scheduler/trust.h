@@ -23,6 +23,7 @@ void trust_settle(struct infrastructure *infrastructure, struct trusted_names tr
 
 /* In any of its configurations. */
 bool trust_is_offered(const struct infrastructure *infrastructure, uint32_t node);
+bool trust_names(struct trusted_names trusted, const char *name);
 
 /* For a protected stage that has no place, appends why it needs a trusted worker and how to have one. */
 void trust_explain(const struct infrastructure *infrastructure, const Spate__Graph *graph, uint32_t stage,

@@ -78,6 +78,12 @@ static const char *find_mismatch(struct adapter *adapter, const Spate__Checkpoin
     return NULL;
 }
 
+static bool holds_sealed(const struct adapter *adapter, uint32_t index)
+{
+    const Spate__Checkpoint__Operator *old = adapter->saved->operators[index];
+    return old->has_snapshot_key_id && (adapter->has_state[index] || old->n_notes > 0);
+}
+
 /* The saved operator that this one goes on from, or NO_OPERATOR. */
 static uint32_t decide(struct adapter *adapter, const Spate__Graph__Operator *planned)
 {
@@ -90,6 +96,8 @@ static uint32_t decide(struct adapter *adapter, const Spate__Graph__Operator *pl
         report(adapter, planned->name, "drop", "it starts afresh, as asked");
     } else if (mismatch) {
         refuse(adapter, planned->name, mismatch);
+    } else if (holds_sealed(adapter, index) && !planned->is_protected) {
+        refuse(adapter, planned->name, "it is sealed, and the operator is no longer protected");
     } else if (old->shape->version != planned->shape->version) {
         report(adapter, planned->name, "migrate",
                arena_format(&adapter->arena, "from version %u to %u", old->shape->version,
@@ -112,6 +120,7 @@ static void add_operator(struct adapter *adapter, uint32_t index)
     if (old_index != NO_OPERATOR) {
         adapter->new_index[old_index] = index;
         *added = *adapter->saved->operators[old_index];
+        added->has_snapshot_key_id = holds_sealed(adapter, old_index);
     } else {
         spate__checkpoint__operator__init(added);
         added->name = planned->name;

@@ -20,7 +20,8 @@ enum {
 struct segment_item {
     uint64_t operator_hash; /* of its name, since its index differs between versions of a topology */
     uint32_t group;         /* key_groups stands for broadcast state */
-    uint32_t is_patch;
+    uint16_t is_patch;
+    uint16_t is_sealed; /* with this header as the context */
     uint64_t size;
 };
 

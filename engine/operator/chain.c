@@ -115,6 +115,7 @@ void chain_free(struct chain *chain)
         streams_fini(&chain->members[i]);
         state_access_fini(&chain->members[i]);
         buffer_fini(&chain->members[i].note);
+        buffer_fini(&chain->members[i].sealed_note);
         free(chain->members[i].context);
         free(chain->members[i].metrics);
     }
@@ -189,15 +190,22 @@ static int member_call(spate_task *task, const char *name, int (*callback)(spate
 static int prepare_member(spate_task *task, const Spate__Checkpoint__Operator *saved)
 {
     size_t count = saved ? saved->n_notes : 0;
-    spate_string *notes = memory_new(count, sizeof *notes);
-    for (size_t i = 0; i < count; i++)
+    struct arena arena = {0};
+    struct error error;
+    spate_string *notes = arena_new(&arena, count, sizeof *notes);
+    for (size_t i = 0; i < count; i++) {
         notes[i] = (spate_string){(const char *)saved->notes[i].data, saved->notes[i].len};
+        if (saved->has_snapshot_key_id && note_open(task, &notes[i], &arena, &error)) {
+            arena_fini(&arena);
+            return spate_give_up(task, "cannot restore its note: %s", error.message);
+        }
+    }
     task->origin.notes = notes;
     task->origin.note_count = (uint32_t)count;
     int status = member_call(task, "prepare", task->plan->descriptor.prepare);
     task->origin.notes = NULL;
     task->origin.note_count = 0;
-    free(notes);
+    arena_fini(&arena);
     return status;
 }
 

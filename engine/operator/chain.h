@@ -7,6 +7,7 @@
 #define ENGINE_OPERATOR_CHAIN_H
 
 #include "engine/base/buffer.h"
+#include "engine/checkpoint/sealing.h"
 #include "engine/checkpoint/snapshot.h"
 #include "engine/state/key.h"
 #include "engine/topology/plan.h"
@@ -44,6 +45,7 @@ struct chain_config {
     /* For this many bytes of changes it passes over the groups once more between barriers; 0 for the usual.
      */
     size_t saving_pass_bytes;
+    const struct snapshot_key *snapshot_key; /* borrowed; without it nothing is sealed */
     struct chain_host host;
 };
 

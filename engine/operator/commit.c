@@ -26,9 +26,40 @@ void spate_save_note(spate_task *task, spate_string note)
     }
     if (!member_has_bytes(task, note))
         return;
+    if (note.size != task->note.size || (note.size > 0 && memcmp(note.data, task->note.data, note.size) != 0))
+        task->sealed_note.size = 0;
     task->has_note = true;
     task->note.size = 0;
     buffer_append(&task->note, note.data, note.size);
+}
+
+/* Its size differs from that of an item's context. */
+static spate_string note_context(const spate_task *task, uint64_t *storage)
+{
+    *storage = segment_hash_operator(task->plan->name);
+    return spate_bytes(storage, sizeof *storage);
+}
+
+spate_string note_as_stored(spate_task *task)
+{
+    spate_string note = {task->note.data, task->note.size};
+    if (!member_seals(task))
+        return note;
+    uint64_t context;
+    if (task->sealed_note.size == 0)
+        sealer_seal(&task->chain->saver.sealer, note_context(task, &context), note, &task->sealed_note);
+    return (spate_string){task->sealed_note.data, task->sealed_note.size};
+}
+
+int note_open(spate_task *task, spate_string *note, struct arena *arena, struct error *error)
+{
+    uint64_t context;
+    struct buffer plain = {0};
+    int status = sealer_open(&task->chain->saver.sealer, note_context(task, &context), *note, &plain, error);
+    if (status == 0)
+        *note = (spate_string){arena_string(arena, plain.data, plain.size), plain.size};
+    buffer_fini(&plain);
+    return status;
 }
 
 void spate_sync_with_checkpoint(spate_task *task, int descriptor)

@@ -111,6 +111,9 @@ struct saver {
     uint32_t segment_barrier;
     uint64_t segment_size; /* handed over so far */
     struct snapshot_piece *piece;
+
+    struct sealer sealer;
+    struct buffer unsealed; /* the item that is being written */
 };
 
 struct member_metric {
@@ -146,6 +149,7 @@ struct spate_task {
 
     spate_origin origin;
     struct buffer note;
+    struct buffer sealed_note; /* kept until the note changes, so that a checkpoint at rest adds nothing */
     bool has_note;
 
     int64_t watermark;
@@ -221,6 +225,11 @@ static inline bool chain_is_spout(const struct chain *chain)
 static inline uint32_t member_operator_index(const spate_task *task)
 {
     return (uint32_t)(task->plan - task->chain->config.plan->operators);
+}
+
+static inline bool member_seals(const spate_task *task)
+{
+    return task->plan->is_protected && task->chain->config.snapshot_key;
 }
 
 /* A member's slots are its key groups, and after them its broadcast state. */
@@ -312,7 +321,9 @@ void saver_append_marks(const spate_task *task, uint32_t group, struct buffer *m
 int saver_inherit(spate_task *task, uint32_t group, spate_string marks, struct error *error) MUST_CHECK;
 void saver_forget_groups(struct chain *chain, const uint32_t *groups, uint32_t count);
 
-/* commit.c */
+/* commit.c. The first two give a note as it is stored, and open one that was stored sealed. */
+spate_string note_as_stored(spate_task *task);
+int note_open(spate_task *task, spate_string *note, struct arena *arena, struct error *error) MUST_CHECK;
 void pending_acknowledge_all(spate_task *task);
 void pending_fail_all(spate_task *task);
 

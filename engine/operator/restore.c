@@ -12,13 +12,19 @@ enum {
 struct found_item {
     uint32_t group;
     uint32_t order; /* among the member's items, oldest first */
-    bool is_patch;
+    struct segment_item header;
     spate_string content;
 };
 
 struct found_group {
     const struct found_item *first;
     uint32_t count;
+};
+
+/* What one thread needs to make images of items. */
+struct scratch {
+    struct sealer sealer;
+    struct buffer image, patch;
 };
 
 struct loader {
@@ -61,7 +67,7 @@ static int find_items(struct loader *loader, spate_string rest)
         if (item.operator_hash != own_hash || item.group > loader->task->chain->space.group_count ||
             !loader->is_listed[item.group])
             continue;
-        struct found_item found = {item.group, loader->item_count, item.is_patch, content};
+        struct found_item found = {item.group, loader->item_count, item, content};
         *ARRAY_PUSH(loader->items, loader->item_count) = found;
     }
     return 0;
@@ -75,24 +81,55 @@ static int compare_items(const void *left, const void *right)
     return (a->order > b->order) - (a->order < b->order);
 }
 
+static struct scratch scratch_for(const struct loader *loader)
+{
+    return (struct scratch){.sealer.key = loader->task->chain->config.snapshot_key};
+}
+
+static void scratch_fini(struct scratch *scratch)
+{
+    sealer_wipe(&scratch->sealer);
+    buffer_fini(&scratch->image);
+    buffer_fini(&scratch->patch);
+}
+
+/* That of a sealed item is in `storage`. */
+static int content_of(const struct found_item *item, struct sealer *sealer, struct buffer *storage,
+                      spate_string *content, struct error *error)
+{
+    storage->size = 0;
+    *content = item->content;
+    if (!item->header.is_sealed)
+        return 0;
+    if (sealer_open(sealer, spate_bytes(&item->header, sizeof item->header), item->content, storage, error))
+        return ERROR_FAILED;
+    *content = (spate_string){storage->data, storage->size};
+    return 0;
+}
+
 /* The image that a group's items come to, which may be in `scratch`. */
-static int fold(const struct found_group *group, struct buffer *scratch, spate_string *image,
+static int fold(const struct found_group *group, struct scratch *scratch, spate_string *image,
                 struct error *error)
 {
     const struct found_item *items = group->first;
     uint32_t next = group->count;
-    while (next > 0 && items[next - 1].is_patch)
+    while (next > 0 && items[next - 1].header.is_patch)
         next--;
-    *image = next > 0 ? items[next - 1].content : (spate_string){"", 0};
+    *image = (spate_string){"", 0};
+    scratch->image.size = 0;
+    if (next > 0 && content_of(&items[next - 1], &scratch->sealer, &scratch->image, image, error))
+        return ERROR_FAILED;
     if (next == group->count)
         return 0;
-    scratch->size = 0;
-    buffer_append(scratch, image->data, image->size);
+    if (image->data != scratch->image.data)
+        buffer_append(&scratch->image, image->data, image->size);
     for (; next < group->count; next++) {
-        if (state_patch_image(scratch, items[next].content, error))
+        spate_string patch;
+        if (content_of(&items[next], &scratch->sealer, &scratch->patch, &patch, error) ||
+            state_patch_image(&scratch->image, patch, error))
             return ERROR_FAILED;
     }
-    *image = (spate_string){scratch->data, scratch->size};
+    *image = (spate_string){scratch->image.data, scratch->image.size};
     return 0;
 }
 
@@ -154,7 +191,7 @@ static void *read_groups(void *context)
     struct reader *reader = context;
     struct reading *reading = reader->reading;
     const struct loader *loader = reading->loader;
-    struct buffer scratch = {0};
+    struct scratch scratch = scratch_for(loader);
     for (uint32_t i; !reader->error.code && (i = reading->next++) < loader->group_count;) {
         spate_string image;
         const struct state *state = member_slot(loader->task, loader->groups[i].first->group).state;
@@ -162,7 +199,7 @@ static void *read_groups(void *context)
             state_read_group(state, image, &reading->loaded[i], &reader->error))
             reading->next = loader->group_count;
     }
-    buffer_fini(&scratch);
+    scratch_fini(&scratch);
     return NULL;
 }
 
@@ -206,7 +243,7 @@ static int load_groups(struct loader *loader)
 
 static int migrate_groups(struct loader *loader, uint32_t old_version)
 {
-    struct buffer scratch = {0};
+    struct scratch scratch = scratch_for(loader);
     int status = 0;
     for (uint32_t i = 0; i < loader->group_count && status == 0; i++) {
         spate_string image;
@@ -216,7 +253,7 @@ static int migrate_groups(struct loader *loader, uint32_t old_version)
                          ? migrate_group(loader, place.group, image, old_version)
                          : state_load_group(place.state, place.group, image, &loader->error);
     }
-    buffer_fini(&scratch);
+    scratch_fini(&scratch);
     saver_mark_member_unsaved(loader->task);
     return status;
 }
@@ -231,6 +268,15 @@ static void sort_into_groups(struct loader *loader)
             loader->groups[loader->group_count++] = (struct found_group){item, 0};
         loader->groups[loader->group_count - 1].count++;
     }
+}
+
+static bool has_clear_items(const struct loader *loader)
+{
+    for (uint32_t i = 0; i < loader->item_count; i++) {
+        if (!loader->items[i].header.is_sealed)
+            return true;
+    }
+    return false;
 }
 
 static int restore_member(struct loader *loader)
@@ -251,6 +297,9 @@ static int restore_member(struct loader *loader)
             expiry_begin_migration(task, checkpoint->operators[member_operator_index(task)], &loader->error);
     if (status || (migrates ? migrate_groups(loader, old_version) : load_groups(loader)))
         return spate_give_up(task, "cannot restore its state: %s", loader->error.message);
+    /* It was not protected in an earlier version, whose segments should go soon. */
+    if (member_seals(task) && has_clear_items(loader))
+        saver_mark_member_unsaved(task);
     return SPATE_OK;
 }
 

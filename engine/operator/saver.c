@@ -67,6 +67,7 @@ void saver_init(struct chain *chain)
 {
     chain->saver.flags = memory_new(slot_count(chain), sizeof *chain->saver.flags);
     chain->saver.trails = memory_new(slot_count(chain), sizeof *chain->saver.trails);
+    chain->saver.sealer.key = chain->config.snapshot_key;
 }
 
 void saver_fini(struct chain *chain)
@@ -77,6 +78,8 @@ void saver_fini(struct chain *chain)
     free(saver->trails);
     free(saver->flags);
     snapshot_piece_free(saver->piece);
+    sealer_wipe(&saver->sealer);
+    buffer_fini(&saver->unsealed);
 }
 
 static void set_flags(struct saver *saver, uint32_t slot, uint8_t flags)
@@ -190,6 +193,34 @@ static void hand_over(struct chain *chain)
     chain->config.host.save(chain->config.host.context, piece);
 }
 
+static void append_content(struct slot_place place, bool is_patch, struct buffer *bytes)
+{
+    if (is_patch)
+        state_save_changes(place.state, place.group, bytes);
+    else
+        state_save_group(place.state, place.group, bytes);
+}
+
+static void append_clear_item(struct segment_item item, struct slot_place place, struct buffer *bytes)
+{
+    size_t start = bytes->size;
+    buffer_append(bytes, &item, sizeof item);
+    append_content(place, item.is_patch, bytes);
+    item.size = bytes->size - start - sizeof item;
+    memcpy(bytes->data + start, &item, sizeof item);
+}
+
+static void append_sealed_item(struct saver *saver, struct segment_item item, struct slot_place place,
+                               struct buffer *bytes)
+{
+    saver->unsealed.size = 0;
+    append_content(place, item.is_patch, &saver->unsealed);
+    item.size = saver->unsealed.size + SEALING_OVERHEAD_BYTES;
+    buffer_append(bytes, &item, sizeof item);
+    sealer_seal(&saver->sealer, spate_bytes(&item, sizeof item),
+                spate_bytes(saver->unsealed.data, saver->unsealed.size), bytes);
+}
+
 /* `barrier` is the last before the checkpoint that the item is for. */
 static void write_item(struct chain *chain, uint32_t slot, bool is_patch, uint32_t barrier)
 {
@@ -202,15 +233,12 @@ static void write_item(struct chain *chain, uint32_t slot, bool is_patch, uint32
     }
     const spate_task *task = member_of(chain, slot);
     struct slot_place place = member_slot(task, group_of(chain, slot));
-    struct segment_item item = {segment_hash_operator(task->plan->name), group_of(chain, slot), is_patch, 0};
-    size_t start = bytes->size;
-    buffer_append(bytes, &item, sizeof item);
-    if (is_patch)
-        state_save_changes(place.state, place.group, bytes);
+    struct segment_item item = {segment_hash_operator(task->plan->name), group_of(chain, slot), is_patch,
+                                member_seals(task), 0};
+    if (item.is_sealed)
+        append_sealed_item(saver, item, place, bytes);
     else
-        state_save_group(place.state, place.group, bytes);
-    item.size = bytes->size - start - sizeof item;
-    memcpy(bytes->data + start, &item, sizeof item);
+        append_clear_item(item, place, bytes);
     if (barrier == chain->barrier && chain->config.origin.has_checkpoints)
         state_save_marks(place.state, place.group, &saver->trails[slot]);
     state_forget_changes(place.state, place.group);
@@ -369,14 +397,18 @@ static void describe_members(const struct chain *chain, struct snapshot_piece *p
     saved->operators = chain_describe_members(chain, &piece->arena);
     saved->notes = arena_new(&piece->arena, chain->member_count, sizeof *saved->notes);
     for (uint32_t i = 0; i < chain->member_count; i++) {
-        const struct buffer *content = &chain->members[i].note;
+        if (member_seals(&chain->members[i])) {
+            saved->has_snapshot_key_id = true;
+            saved->snapshot_key_id = chain->config.snapshot_key->id;
+        }
         if (!chain->members[i].has_note)
             continue;
+        spate_string content = note_as_stored(&chain->members[i]);
         Spate__Saved__Note *note = saved->notes[saved->n_notes++] = arena_new(&piece->arena, 1, sizeof *note);
         spate__saved__note__init(note);
         note->member = i;
-        note->content.len = content->size;
-        note->content.data = (uint8_t *)arena_string(&piece->arena, content->data, content->size);
+        note->content.len = content.size;
+        note->content.data = (uint8_t *)arena_string(&piece->arena, content.data, content.size);
     }
 }
 

@@ -107,6 +107,7 @@ struct task *task_new(const struct task_config *config)
         .start_time_ns = layout->start_time_ns,
         .origin = origin_of(task, layout),
         .saving_pass_bytes = config->saving_pass_bytes,
+        .snapshot_key = config->snapshot_key,
         .barrier = layout->barrier,
         .host = {task, output, sleep_for, wall_ns, save, post, await_news},
     });

@@ -41,8 +41,9 @@ struct task_config {
     const struct plan *plan;
     const Spate__Layout *layout; /* fits the plan, and is read only by task_new */
     const Spate__TaskPlace *place;
-    const struct snapshot *snapshot; /* of the layout's checkpoint, or NULL; borrowed until STARTED */
-    size_t saving_pass_bytes;        /* as in chain_config */
+    const struct snapshot *snapshot;         /* of the layout's checkpoint, or NULL; borrowed until STARTED */
+    size_t saving_pass_bytes;                /* as in chain_config */
+    const struct snapshot_key *snapshot_key; /* likewise */
     struct task_host host;
 };
 

@@ -266,3 +266,12 @@ void plan_hide_secrets(const struct plan *plan, char *message, size_t capacity)
 {
     secrets_hide(&planner_of(plan)->secrets, message, capacity);
 }
+
+bool graph_has_protected_stage(const Spate__Graph *graph)
+{
+    for (size_t i = 0; i < graph->n_stages; i++) {
+        if (graph->stages[i]->is_protected)
+            return true;
+    }
+    return false;
+}

@@ -161,6 +161,8 @@ void plan_free(struct plan *plan);
 /* Replaces the values of secret options and of ${env:NAME} in a message, such as one from a running task. */
 void plan_hide_secrets(const struct plan *plan, char *message, size_t capacity);
 
+bool graph_has_protected_stage(const Spate__Graph *graph);
+
 /* A path of the graph as this machine sees it, which the caller frees. It fails if a ${env:NAME} is not set.
  * Show `local->path` in messages, not the result. */
 int local_path_resolve(const Spate__LocalPath *local, char **path, struct error *error) MUST_CHECK;

@@ -147,6 +147,12 @@ class Spate:
         self.processes.append(process)
         return process
 
+    def snapshot_key(self):
+        path = self.folder / "home/snapshot.key"
+        if not path.exists():
+            self("keys", "snapshot", "-o", path)
+        return path
+
     def reserve_port(self):
         """A loopback port that no other test is given, and that a server with SO_REUSEADDR can listen on."""
         reservation = socket.socket()
@@ -226,9 +232,12 @@ class Cluster:
         self("invite", role, name, "-o", key)
         return key
 
-    def start_worker(self, name, flags=("--drain-timeout", 0), **options):
+    def start_worker(self, name, flags=("--drain-timeout", 0), snapshot_key=True, **options):
         """Starts a worker, inviting it the first time, and does not wait for it to join. With the default
-        flags it hands nothing off when the test ends."""
+        flags it hands nothing off when the test ends. By default even an untrusted one gets the test's
+        snapshot key, so that only the coordinator keeps protected tasks from it."""
+        if snapshot_key and "--snapshot-key" not in flags:
+            flags = (*flags, "--snapshot-key", self.spate.snapshot_key())
         key = self.folder / f"{name}.key"
         if not key.exists():
             self.invite("worker", name)

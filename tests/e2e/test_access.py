@@ -43,10 +43,7 @@ def keys(spate):
 def clinic(spate, keys):
     """A cluster of one trusted worker, whose coordinator reads access.yaml."""
     spate.write("access.yaml", "access: []\n")
-    return Cluster(spate, flags=("--config", "access.yaml"), trusted=["w1"]).add_workers(1, flags=WORKER_FLAGS)
-
-
-WORKER_FLAGS = ("--drain-timeout", 0)
+    return Cluster(spate, flags=("--config", "access.yaml"), trusted=["w1"]).add_workers(1)
 
 
 def rows_of(text):

@@ -116,7 +116,7 @@ def test_only_the_administrator_makes_a_worker_trusted(spate):
                                       "infra.yaml", "--trust", "w2", status=2).stderr
     cluster = Cluster(spate, flags=("--infra", "infra.yaml"))
     key = cluster.invite("worker", "w2")
-    renamed = key.read_text().replace("w2", "w1")
+    renamed = key.read_text().replace('"w2"', '"w1"')
     assert renamed != key.read_text()
     key.write_text(renamed)
     cluster.start_worker("w2")

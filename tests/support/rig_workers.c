@@ -149,6 +149,7 @@ static void answer_probe(struct rig_peer *worker, const Spate__ToWorker__Probe *
 {
     char *problem = (char *)(worker->path_problem ? worker->path_problem : "");
     Spate__FromWorker__Probed probed = SPATE__FROM_WORKER__PROBED__INIT;
+    probed.has_snapshot_key_id = true;
     probed.id = probe->id;
     probed.n_problems = 1;
     probed.problems = &problem;

@@ -18,6 +18,7 @@ struct crew {
     const struct plan *plan;
     const char *worker;
     struct transport *transport;
+    const struct snapshot_key *snapshot_key;
     struct thread_handler handler;
     struct member *members;
     uint32_t member_count;
@@ -28,10 +29,14 @@ struct crew {
 };
 
 struct crew *crew_new(const struct plan *plan, const char *worker, struct transport *transport,
-                      const struct thread_handler *handler)
+                      const struct snapshot_key *snapshot_key, const struct thread_handler *handler)
 {
     struct crew *crew = memory_new(1, sizeof *crew);
-    *crew = (struct crew){.plan = plan, .worker = worker, .transport = transport, .handler = *handler};
+    *crew = (struct crew){.plan = plan,
+                          .worker = worker,
+                          .transport = transport,
+                          .snapshot_key = snapshot_key,
+                          .handler = *handler};
     /* By default a stream of readers would starve the loop. */
     pthread_rwlockattr_t attributes;
     pthread_rwlockattr_init(&attributes);
@@ -97,9 +102,16 @@ static int add_new_tasks(struct crew *crew, const Spate__Layout *layout, const s
         const Spate__TaskPlace *place = layout->tasks[i];
         if (strcmp(place->worker, crew->worker) != 0 || find_thread(crew, place->task))
             continue;
+        const struct plan *plan = crew->plan;
+        if (plan->graph->stages[place->stage]->is_protected && !crew->snapshot_key)
+            return error_set(error, ERROR_FAILED, "'%s' is protected, and worker '%s' has no --snapshot-key",
+                             plan->operators[plan->stages[place->stage].operators[0]].name, crew->worker);
         struct member member = {.task = place->task, .stage = place->stage};
-        struct task_config config = {
-            .plan = crew->plan, .layout = layout, .place = place, .snapshot = snapshot};
+        struct task_config config = {.plan = plan,
+                                     .layout = layout,
+                                     .place = place,
+                                     .snapshot = snapshot,
+                                     .snapshot_key = crew->snapshot_key};
         if (task_thread_new(config, &handler, &member.thread, error))
             return ERROR_FAILED;
         *ARRAY_PUSH(crew->members, crew->member_count) = member;

@@ -8,9 +8,10 @@
 
 struct crew;
 
-/* `transport` is NULL for a runner without peers. Of the handler, `send` is not used. */
+/* `transport` is NULL for a runner without peers. Without `snapshot_key` it takes no protected task. Of the
+ * handler, `send` is not used. */
 struct crew *crew_new(const struct plan *plan, const char *worker, struct transport *transport,
-                      const struct thread_handler *handler);
+                      const struct snapshot_key *snapshot_key, const struct thread_handler *handler);
 
 /* Every thread must have ended. */
 void crew_free(struct crew *crew);

@@ -1,6 +1,7 @@
 /* A runner's loop: it obeys the coordinator, and passes on what its tasks report. */
 #include "worker/runner/runner.h"
 
+#include <openssl/crypto.h>
 #include <unistd.h>
 
 #include "engine/base/log.h"
@@ -29,6 +30,8 @@ struct runner {
 
     Spate__ToRunner *boot, *layout;
     struct plan *plan;
+    struct snapshot_key snapshot_key;
+    bool has_snapshot_key;
     struct transport *transport;
     struct crew *crew;
     struct keeper *keeper;
@@ -173,8 +176,17 @@ static void on_link_failure(void *context, const struct error *error)
         herald_tell_failure(&runner->herald, FAILURE(LINK), error->message);
 }
 
+static void take_snapshot_key(struct runner *runner, ProtobufCBinaryData secret)
+{
+    runner->has_snapshot_key = true;
+    snapshot_key_init(&runner->snapshot_key, secret.data);
+    OPENSSL_cleanse(secret.data, secret.len);
+}
+
 static int boot(struct runner *runner, const Spate__Boot *settings, struct error *error)
 {
+    if (settings->snapshot_key.len == SECRET_BYTES)
+        take_snapshot_key(runner, settings->snapshot_key);
     struct plan_environment environment = {
         .builtins = runner->builtins, .runs_here = true, .library_folder = settings->library_folder};
     if (plan_new(settings->source, &environment, &runner->plan, error))
@@ -192,7 +204,8 @@ static int boot(struct runner *runner, const Spate__Boot *settings, struct error
                                      .post = leave_post,
                                      .fail = leave_failure,
                                      .ended = wake_loop};
-    runner->crew = crew_new(runner->plan, settings->worker, runner->transport, &handler);
+    runner->crew = crew_new(runner->plan, settings->worker, runner->transport,
+                            runner->has_snapshot_key ? &runner->snapshot_key : NULL, &handler);
     runner->memory = memory_watch_new(
         &(struct memory_watch_config){.loop = &runner->loop,
                                       .plan = runner->plan,
@@ -322,6 +335,7 @@ static void runner_free(struct runner *runner)
     protobuf_free(runner->boot);
     protobuf_free(runner->layout);
     herald_fini(&runner->herald);
+    snapshot_key_wipe(&runner->snapshot_key);
     free(runner);
 }
 

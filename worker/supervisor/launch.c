@@ -106,6 +106,7 @@ int launch_environment(const struct launch *launch, const char *program, struct 
                       list_paths(launch, SPATE__LOCAL_PATH__USE__READ, &read, error) ||
                       list_paths(launch, SPATE__LOCAL_PATH__USE__WRITE, &written, error) ||
                       add_line(&hidden, launch->key_path, launch->key_path, error) ||
+                      add_line(&hidden, launch->snapshot_key_path, launch->snapshot_key_path, error) ||
                       add_line(&hidden, launch->worker_folder, launch->worker_folder, error);
     const struct variable variables[] = {
         {"SPATE_CONFIG", launch->config},

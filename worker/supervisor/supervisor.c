@@ -146,6 +146,10 @@ static int boot(struct ward *ward, Spate__ToWorker__Start *order, struct error *
         choose_hosts(supervisor->hosts, order, &content);
     if (supervisor->copy_root)
         content.copy_folder = copy_folder_path(supervisor->copy_root, ward->id->topology, config);
+    content.has_snapshot_key = order->protected_topology && supervisor->snapshot_key;
+    if (content.has_snapshot_key)
+        content.snapshot_key =
+            (ProtobufCBinaryData){SECRET_BYTES, (uint8_t *)supervisor->snapshot_key->secret};
     Spate__ToRunner message = SPATE__TO_RUNNER__INIT;
     message.body_case = SPATE__TO_RUNNER__BODY_BOOT;
     message.boot = &content;
@@ -156,6 +160,7 @@ static int boot(struct ward *ward, Spate__ToWorker__Start *order, struct error *
                                   .library_folder = ward->library_folder,
                                   .copy_folder = content.copy_folder,
                                   .key_path = supervisor->key_path,
+                                  .snapshot_key_path = supervisor->snapshot_key_path,
                                   .worker_folder = supervisor->worker_folder,
                                   .paths = order->paths,
                                   .path_count = order->n_paths};
@@ -188,6 +193,8 @@ static void probe(struct supervisor *supervisor, const Spate__ToWorker__Probe *o
     Spate__FromWorker__Probed probed = SPATE__FROM_WORKER__PROBED__INIT;
     struct arena arena = {0};
     probed.id = order->id;
+    probed.has_snapshot_key_id = supervisor->snapshot_key != NULL;
+    probed.snapshot_key_id = supervisor->snapshot_key ? supervisor->snapshot_key->id : 0;
     probed.n_problems = order->n_paths;
     probed.problems = arena_new(&arena, order->n_paths, sizeof *probed.problems);
     for (size_t i = 0; i < order->n_paths; i++) {

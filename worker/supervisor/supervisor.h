@@ -5,6 +5,7 @@
 #include <spate.h>
 #include <uv.h>
 
+#include "engine/checkpoint/sealing.h"
 #include "worker/supervisor/hosts.h"
 #include "worker/supervisor/runner_ids.h"
 
@@ -12,8 +13,9 @@
 struct supervisor {
     uv_loop_t *loop;
     const char *name;
-    const struct hosts *hosts;            /* NULL for threads */
-    const char *key_path, *worker_folder; /* real paths that launchers hide; either may be NULL */
+    const struct hosts *hosts;                                /* NULL for threads */
+    const char *key_path, *snapshot_key_path, *worker_folder; /* real paths that launchers hide, or NULL */
+    const struct snapshot_key *snapshot_key;                  /* or NULL */
     const char *folder; /* where libraries are unpacked, which is the supervisor's alone; NULL for threads */
     const char *copy_root; /* where runners keep local copies of checkpoints; NULL to keep none */
     const spate_operator *const *builtins; /* set if runners are threads */
