@@ -270,6 +270,8 @@ static void compare(const struct twins *twins, struct results *clear, const stru
 
 void twins_check(struct twins twins)
 {
+    const char *offset = getenv("SPATE_SEED");
+    twins.seed += offset ? 100 * strtoull(offset, NULL, 10) : 0;
     struct trial trial = trial_begin(twins);
     const struct outcome *outcome = harness_finish(start(&trial, false));
     ASSERT_THAT(!outcome->error.code, "%s, in the clear: %s", twins.operators, outcome->error.message);

@@ -29,6 +29,7 @@ struct twins {
     const char *last_by; /* a field of the results: only the last for each of its values counts */
 };
 
+/* SPATE_SEED=n in the environment gives other rows and faults. */
 void twins_check(struct twins twins);
 
 /* Only the sealed run, without faults. */

@@ -103,6 +103,21 @@ START_TEST(refusals_name_the_scheme_that_could)
 }
 END_TEST
 
+START_TEST(only_a_consumer_breaks_ties_by_ciphertext)
+{
+    check_refused("{use: top, from: a, key: k, with: {n: 1, by: v}}",
+                  "it cannot break ties by 'j', which is det(string); set 'ties: true'");
+    check_refused("{use: top, from: a, with: {n: 1, by: v, emit: end}}", "it cannot break ties by 'k'");
+    accepted("{use: top, from: a, with: {n: 1, by: v, ties: true}}");
+}
+END_TEST
+
+START_TEST(fields_compare_only_in_one_domain)
+{
+    check_refused("{use: filter, from: a, with: {where: k = j}}", "give both the same `domain`");
+}
+END_TEST
+
 START_TEST(results_keep_their_seals)
 {
     ck_assert_str_eq(emitted(AGGREGATE("k", "n: count(s), x: sum(p), y: avg(h), z: min(v), w: last(s)"), 0),
@@ -149,6 +164,7 @@ START_TEST(joins_need_keys_that_can_meet)
 END_TEST
 
 TEST_SUITE("sealed plans", keys_need_equality, inputs_agree_in_their_schemes,
-           refusals_name_the_scheme_that_could, results_keep_their_seals,
+           refusals_name_the_scheme_that_could, only_a_consumer_breaks_ties_by_ciphertext,
+           fields_compare_only_in_one_domain, results_keep_their_seals,
            origins_stay_only_where_a_result_depends_on_keys, the_shape_of_state_has_its_schemes,
            joins_need_keys_that_can_meet)

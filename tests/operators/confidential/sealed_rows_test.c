@@ -18,6 +18,43 @@ START_TEST(so_do_range_filters)
 }
 END_TEST
 
+START_TEST(fields_of_one_row_compare_under_every_origin)
+{
+    twins_check(
+        (struct twins){FILTER("v < u or u is null and s is not null"), .seed = 14, .changes_policy = true});
+    twins_check((struct twins){
+        "  sorted: {use: route, from: [a, b], with: {streams: {low: v < u, none: h is null}}}\n"
+        "  bolt: {use: map, from: sorted.low, parallelism: 2, with: {set: {same: k = k, copy: h}}}",
+        .seed = 15, .changes_policy = true});
+}
+END_TEST
+
+START_TEST(filters_stand_before_and_after_other_operators)
+{
+    twins_check((struct twins){"  some: {use: filter, from: [a, b], with: {where: \"k <> ''\"}}\n"
+                               "  fewer: {use: filter, from: some, with: {where: w between -100 and 50}}\n"
+                               "  bolt: {use: aggregate, from: fewer, key: g, with: {window: {tumble: 1m}, "
+                               "compute: {total: sum(h)}}}",
+                               .seed = 16, .changes_policy = true});
+    twins_check((struct twins){
+        "  peaks: {use: aggregate, from: a, key: k, with: {window: {tumble: 20s}, compute: {peak: max(v)}}}\n"
+        "  bolt: {use: filter, from: peaks, parallelism: 2, with: {where: peak > 2}}",
+        .seed = 17, .claim = TWINS_RECOVERS, .changes_policy = true});
+}
+END_TEST
+
+/* Here `level` is v at one provider and u at the other. */
+#define LEVELS                                                                 \
+    "  one: {use: map, from: a, with: {set: {level: v}, keep: [level, id]}}\n" \
+    "  other: {use: map, from: b, with: {set: {level: u}, keep: [id, level]}}\n"
+
+START_TEST(providers_may_name_a_field_differently)
+{
+    twins_check((struct twins){LEVELS "  bolt: {use: filter, from: [one, other], with: {where: level < -2}}",
+                               .seed = 18, .changes_policy = true});
+}
+END_TEST
+
 #define TOP(from_and_key, with) "  bolt: {use: top, " from_and_key ", with: {" with "}}"
 
 START_TEST(ties_in_a_ranking_break_as_in_plaintext)
@@ -83,6 +120,30 @@ START_TEST(joins_are_flagged_only_near_a_policy_change)
 }
 END_TEST
 
+#define PAIRS_BY_C \
+    "  pairs: {use: join, from: [a, {op: b, prefix: b_}], key: c, with: {within: 6s, kind: left}}\n"
+
+START_TEST(joined_rows_are_filtered_under_both_origins)
+{
+    twins_check((struct twins){PAIRS_BY_C "  bolt: {use: filter, from: pairs, parallelism: 2, with: {where: "
+                                          "v > 0 and (b_v < 5 or b_id is null)}}",
+                               .seed = 19, .changes_policy = true});
+    twins_check((struct twins){PAIRS_BY_C
+                               "  bolt: {use: filter, from: pairs, parallelism: 2, with: {where: v < b_u}}",
+                               .seed = 20, .shares_secret = true});
+}
+END_TEST
+
+START_TEST(and_flagged_where_a_policy_change_parts_their_keys)
+{
+    twins_check((struct twins){
+        PAIRS_BY_C
+        "  sorted: {use: route, from: pairs, with: {streams: {low: v < b_u}}}\n"
+        "  bolt: {use: aggregate, from: sorted.low, key: c, with: {emit: end, compute: {n: count()}}}",
+        .seed = 21, .claim = TWINS_ENDS_PARTIAL, .shares_secret = true, .changes_policy = true});
+}
+END_TEST
+
 START_TEST(a_join_fails_if_its_sides_share_no_key)
 {
     /* So few rows, over so many tasks, that no task need see both sides. */
@@ -103,7 +164,9 @@ START_TEST(dedup_is_right_until_the_policy_changes)
 END_TEST
 
 TEST_SUITE("sealed rows", selections_span_providers_and_policies, so_do_range_filters,
-           ties_in_a_ranking_break_as_in_plaintext, sliding_rankings_keep_ties,
-           a_running_ranking_is_flagged_after_a_policy_change, equi_joins_match_across_providers,
-           so_do_range_joins, joins_are_flagged_only_near_a_policy_change,
+           fields_of_one_row_compare_under_every_origin, filters_stand_before_and_after_other_operators,
+           providers_may_name_a_field_differently, ties_in_a_ranking_break_as_in_plaintext,
+           sliding_rankings_keep_ties, a_running_ranking_is_flagged_after_a_policy_change,
+           equi_joins_match_across_providers, so_do_range_joins, joins_are_flagged_only_near_a_policy_change,
+           joined_rows_are_filtered_under_both_origins, and_flagged_where_a_policy_change_parts_their_keys,
            a_join_fails_if_its_sides_share_no_key, dedup_is_right_until_the_policy_changes)
