@@ -1,4 +1,4 @@
-"""What encryption costs a provider, an untrusted worker and a consumer, and how long a policy change takes."""
+"""What encryption costs a provider, a worker and a consumer, and how long a policy change takes."""
 import json
 import statistics
 import tempfile
@@ -22,11 +22,12 @@ MOST_CHANGE_MS = 100
 
 Operators = dict[str, Any]
 
-TWEET = {"id": "n", "user": f"concat('user', uniform(1, {USERS}))", "topic": f"concat('topic', zipf({TOPICS}))",
-         "followers": "uniform(0, 999999)", "likes": "uniform(0, 999)",
-         "text": "repeat('some text ', uniform(2, 14))"}
+TWEET = {"id": "n", "user": f"concat('user', uniform(1, {USERS}))",
+         "topic": f"concat('topic', zipf({TOPICS}))", "followers": "uniform(0, 999999)",
+         "likes": "uniform(0, 999)", "text": "repeat('some text ', uniform(2, 14))"}
 SCHEMES = {"user": "det", "topic": "det", "followers": "ope", "likes": "hom", "text": "rnd", "note": "rnd",
-           "least": {"scheme": "ope", "domain": "followers"}, "most": {"scheme": "ope", "domain": "followers"}}
+           "least": {"scheme": "ope", "domain": "followers"},
+           "most": {"scheme": "ope", "domain": "followers"}}
 
 
 @dataclass
@@ -47,8 +48,10 @@ QUERIES = [
     Query("equi-join (det)", {"use": "join", "key": "user", "with": {"table": "table"}},
           USERS // 10, {"user": "concat('user', n + 1)", "note": "concat('list ', n % 7)"}),
     Query("range join (ope)", {"use": "join", "key": "topic",
-                               "with": {"table": "table", "where": "followers >= least and followers < most"}},
-          TOPICS, {"topic": "concat('topic', n + 1)", "least": "uniform(0, 899999)", "most": "least + 100000"}),
+                               "with": {"table": "table",
+                                        "where": "followers >= least and followers < most"}},
+          TOPICS, {"topic": "concat('topic', n + 1)", "least": "uniform(0, 899999)",
+                   "most": "least + 100000"}),
 ]
 
 
@@ -99,7 +102,8 @@ def measure_query(build: Path, folder: Path, query: Query) -> tuple[float, float
 
     pairs = [(once(False), once(True)) for _ in range(ROUNDS)]
     for plain, sealed in pairs:
-        if not plain["results"] or any(plain[each] != sealed[each] for each in ("rows", "results", "checksum")):
+        differs = any(plain[each] != sealed[each] for each in ("rows", "results", "checksum"))
+        if differs or not plain["results"]:
             raise BenchFailed(f"{query.name} gave {plain} in the clear, and {sealed} encrypted")
 
     def rate(side: int, whose: str) -> float:
@@ -112,10 +116,10 @@ def measure_query(build: Path, folder: Path, query: Query) -> tuple[float, float
 
 
 def measure_queries(build: Path, folder: Path) -> bool:
-    print(f"Queries over {TWEETS * REPLAYS:,} tweets, in millions a second of CPU time; median of {ROUNDS} pairs")
+    print(f"Queries over {TWEETS * REPLAYS:,} tweets, in millions a CPU second; median of {ROUNDS} pairs")
     print(f"  {'':18} {'plaintext':>9} {'encrypted':>9} {'kept':>6} {'consumer':>9} {'results':>10}")
     plain, sealed, shares = zip(*(measure_query(build, folder, query) for query in QUERIES))
-    save_bars(build, "confidential", "What an untrusted worker gets through", "Million rows a second of CPU time",
+    save_bars(build, "confidential", "What an untrusted worker gets through", "Million rows a CPU second",
               [query.name for query in QUERIES], {"plaintext": plain, "encrypted": sealed})
     return all([verdict(f"{query.name} keeps {share:.0%}", f"{LEAST_SHARE:.0%}", share >= LEAST_SHARE)
                 for query, share in zip(QUERIES, shares)])
@@ -145,8 +149,9 @@ def measure_policy_change(build: Path, folder: Path) -> bool:
         times_ms = []
         for change in range(CHANGES):
             cluster.await_more_rows("tweets", "out")
-            times_ms.append(1000 * run(cluster.program, "set", "tweets", "seal", f"policy=analyst or team{change}",
-                                       "--key", folder / "provider.key", "--cluster", cluster.key).wall_s)
+            done = run(cluster.program, "set", "tweets", "seal", f"policy=analyst or team{change}",
+                       "--key", folder / "provider.key", "--cluster", cluster.key)
+            times_ms.append(1000 * done.wall_s)
         cluster.await_more_rows("tweets", "out")
     return verdict(f"a change takes {statistics.median(times_ms):.0f} ms, and at most {max(times_ms):.0f} ms",
                    f"{MOST_CHANGE_MS} ms", max(times_ms) < MOST_CHANGE_MS)

@@ -1,7 +1,6 @@
 """Takes conf/fitness/ through four scenarios on a local cluster, and checks what each party gets."""
 import csv
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -39,8 +38,9 @@ def say(text: str) -> None:
 
 def reading(number: int) -> Row:
     """What the trackers measured, as conf/fitness/topology.yaml makes it."""
-    return {"user": f"user{number % 60}", "district": f"district{number % 3}", "steps": str(500 + number % 7 * 100),
-            "pulse": str(60 + number * 37 % 101), "pressure": str(980 + number * 13 % 50)}
+    return {"user": f"user{number % 60}", "district": f"district{number % 3}",
+            "steps": str(500 + number % 7 * 100), "pulse": str(60 + number * 37 % 101),
+            "pressure": str(980 + number * 13 % 50)}
 
 
 class Application:
@@ -49,7 +49,8 @@ class Application:
         self.folder = folder
 
     def do(self, *words: str) -> None:
-        print(f"  $ spate {shlex.join(words).replace(f'{self.folder}/', '')}", flush=True)
+        shown = " ".join(f'"{word}"' if " " in word else word for word in words)
+        print(f"  $ spate {shown.replace(f'{self.folder}/', '')}", flush=True)
         self.cluster.run(*words)
 
     def rows(self, consumer: str) -> list[Row]:
@@ -96,7 +97,7 @@ def show_changing_policies(application: Application) -> None:
     print("\n2. Changing policies.\n  The provider takes the barometer away from the scientist.")
     application.do("set", "fitness", "seal", "policy.pressure=owner or physician",
                    "--key", str(application.folder / "trackers.key"))
-    say(f"{application.wait_for_count('storms', 'denied')} rows so far could not even be filtered for the scientist.")
+    say(f"{application.wait_for_count('storms', 'denied')} rows could not even be filtered for the scientist.")
 
     print("  The server raises the city's least crowd from 10 to 25 people, and then lowers it again.")
     config = application.folder / "coordinator.yaml"
@@ -117,7 +118,7 @@ def show_scale_out(application: Application) -> None:
     print("\n3. Scale-out. A health scare brings more readings than the one trusted server can take.")
     application.do("set", "fitness", "trackers", "rate=1800")
     refusal = application.wait_for_event("scale-refused", "min_satisfaction")
-    expect(application.route_workers() == ["private"], "`routes` left the trusted server before it was allowed to")
+    expect(application.route_workers() == ["private"], "`routes` left the trusted server without leave")
     relaxation = re.search(r"spate (set fitness routes min_satisfaction=[\d.]*\d)", refusal["reason"])
     if not relaxation:
         raise DemoFailed("the refusal names no relaxation")
@@ -147,17 +148,19 @@ def check_results(application: Application) -> None:
         allowed = {**nothing, "pressure": reading(int(row["id"]))["pressure"]}
         expect(allowed.items() <= row.items(), f"the scientist got {row}")
     last_seen = int(application.rows("scientist")[-1]["id"])
-    expect(last_seen < sealed - application.operator("storms")["metrics"]["denied"], "the scientist kept reading")
+    denied = application.operator("storms")["metrics"]["denied"]
+    expect(last_seen < sealed - denied, "the scientist kept reading")
     for row in application.rows("insurer") + application.rows("city"):
         expect(int(row["people"]) >= 10, f"an aggregate of too few people got through: {row}")
     print(f"\nOf {sealed:,} readings none was lost, and each consumer got only what the policies allowed.")
 
 
 def demonstrate(program: str, folder: Path) -> None:
-    print("Making keys, and starting a coordinator, six trusted workers and three in a public cloud.", flush=True)
+    print("Making keys, and starting six trusted workers and three in a public cloud.", flush=True)
     make_keys(program, folder)
     config = shutil.copy(FITNESS / "coordinator.yaml", folder)
-    with local_cluster(program, folder / "cluster", "--infra", str(FITNESS / "infra.yaml"), "--config", config) as cluster:
+    flags = ("--infra", str(FITNESS / "infra.yaml"), "--config", str(config))
+    with local_cluster(program, folder / "cluster", *flags) as cluster:
         cluster.run("submit", str(FITNESS / "topology.yaml"), "-D", f"dir={folder}")
         application = Application(cluster, folder)
         for scenario in (show_simple_policies, show_changing_policies, show_scale_out, show_scale_in):

@@ -41,3 +41,21 @@ def relay(spate):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def keys(spate):
+    """An authority, two consumers, and two providers that are both named clinic."""
+    spate("keys", "authority", "-o", ".")
+    spate("keys", "provider", "clinic", "-o", "clinic.key")
+    spate("keys", "provider", "clinic", "-o", "impostor.key")
+    for role in ("doctor", "clerk"):
+        spate("keys", "consumer", "--authority", ".", "--attributes", role, "-o", f"{role}.key")
+    spate("keys", "snapshot", "-o", "snapshot.key")
+
+
+@pytest.fixture
+def clinic(spate, keys):
+    """A cluster of one trusted worker, whose coordinator reads access.yaml."""
+    spate.write("access.yaml", "access: []\n")
+    return Cluster(spate, flags=("--config", "access.yaml"), trusted=["w1"]).add_workers(1)

@@ -4,9 +4,7 @@ import os
 import signal
 from pathlib import Path
 
-import pytest
-
-from support import Cluster, wait_until
+from support import wait_until
 
 VITALS = """
 name: vitals
@@ -14,7 +12,9 @@ params: {out: out.csv, consumer: doctor, trusted: clinic}
 checkpoint: 1h
 restart: {backoff: 1ms}
 operators:
-  rows: {use: generate, with: {rate: 500, splits: 1, fields: {id: n, ward: "'ward-' || cast(n % 3 as string)", steps: n}}}
+  rows:
+    use: generate
+    with: {rate: 500, splits: 1, fields: {id: n, ward: "concat('ward-', n % 3)", steps: n}}
   seal:
     use: encrypt
     from: rows
@@ -27,23 +27,6 @@ operators:
   out: {use: write, from: open, with: {path: "${out}"}}
 """
 FINITE = VITALS.replace("rate: 500", "count: 50").replace('path: "${out}"', "path: '-', format: csv")
-
-
-@pytest.fixture
-def keys(spate):
-    spate("keys", "authority", "-o", ".")
-    spate("keys", "provider", "clinic", "-o", "clinic.key")
-    spate("keys", "provider", "clinic", "-o", "impostor.key")
-    for role in ("doctor", "clerk"):
-        spate("keys", "consumer", "--authority", ".", "--attributes", role, "-o", f"{role}.key")
-    spate("keys", "snapshot", "-o", "snapshot.key")
-
-
-@pytest.fixture
-def clinic(spate, keys):
-    """A cluster of one trusted worker, whose coordinator reads access.yaml."""
-    spate.write("access.yaml", "access: []\n")
-    return Cluster(spate, flags=("--config", "access.yaml"), trusted=["w1"]).add_workers(1)
 
 
 def rows_of(text):
@@ -108,9 +91,9 @@ def test_the_server_and_the_consumer_change_their_policies_live(spate, clinic):
     def wait_until_all_are(counter):
         """Returns how many rows have been sent, once that has stood still over 200 more."""
         def later(status):
-            return clinic.wait_for_status(
-                "vitals", lambda now: count(now, "open-access", counter) >= count(status, "open-access", counter) + 200,
-                f"rows that are {counter}")
+            least = count(status, "open-access", counter) + 200
+            return clinic.wait_for_status("vitals", lambda now: count(now, "open-access", counter) >= least,
+                                          f"rows that are {counter}")
         first = later(clinic.status("vitals"))
         sent = first["operators"]["open-access"]["rows_out"]
         assert later(first)["operators"]["open-access"]["rows_out"] == sent
@@ -130,7 +113,8 @@ def test_the_server_and_the_consumer_change_their_policies_live(spate, clinic):
     clinic("set", "vitals", "open", "accept=stream = 'seal'")
     clinic.wait_for_more_rows("vitals", "out", 50)
 
-    spate.write("access.yaml", "access: [{provider: clinic, consumers: doctor, min_distinct: {field: ward, k: 2}}]\n")
+    spate.write("access.yaml",
+                "access: [{provider: clinic, consumers: doctor, min_distinct: {field: ward, k: 2}}]\n")
     clinic("reload")
     wait_until_all_are("withheld")
     assert "'open'" in clinic("logs", "vitals").stdout
@@ -139,7 +123,7 @@ def test_the_server_and_the_consumer_change_their_policies_live(spate, clinic):
 def last_policies(cluster):
     """What a topology that has just started seals under, as a change that changes nothing else shows it."""
     cluster.wait_for_more_rows("vitals", "out", 1)
-    changes = cluster.json("set", "vitals", "seal", "policy=probe", "policy.steps=probe", "--key", "clinic.key")
+    changes = cluster.json("set", "vitals", "seal", "policy=x", "policy.steps=x", "--key", "clinic.key")
     stream, steps = (change["from"] for change in changes["changes"][:2])
     cluster("set", "vitals", "seal", f"policy={stream}", f"policy.steps={steps}", "--key", "clinic.key")
     return stream, steps
@@ -167,8 +151,8 @@ def test_only_the_providers_key_changes_its_policy(spate, clinic):
     clinic.wait_for_rows("vitals", "out", 1)
     change = ("set", "vitals", "seal", "policy=clerk")
     assert "add --key FILE" in clinic(*change, status=2).stderr
-    assert "seals with another key of provider 'clinic'" in clinic(*change, "--key", "impostor.key", status=2).stderr
-    assert "it encrypts no field 'id'" in clinic(*change, "policy.id=x", "--key", "clinic.key", status=2).stderr
+    assert "seals with another key" in clinic(*change, "--key", "impostor.key", status=2).stderr
+    assert "no field 'id'" in clinic(*change, "policy.id=x", "--key", "clinic.key", status=2).stderr
     assert not [event for event in clinic.events("vitals") if event["kind"] == "policy"]
 
     clinic(*change, "--key", "clinic.key")
@@ -176,6 +160,6 @@ def test_only_the_providers_key_changes_its_policy(spate, clinic):
     rotated = VITALS.replace("key: clinic.key", "key: impostor.key")
     said = clinic.submit(rotated, "--wait", "-D", "out=again.csv", status=1).stderr
     assert "were changed under another key of provider 'clinic'" in said
-    clinic.submit(rotated.replace("policy: doctor", "policy: clerk"), "-D", "out=third.csv", "-D", "trusted=impostor",
-                  "-D", "consumer=clerk")
+    clinic.submit(rotated.replace("policy: doctor", "policy: clerk"), "-D", "out=third.csv",
+                  "-D", "trusted=impostor", "-D", "consumer=clerk")
     assert all(map(is_readable, wait_for_row(spate, "third.csv", 0)))

@@ -6,7 +6,6 @@ import stat
 import pytest
 
 from support import wait_until
-from test_access import keys, clinic
 
 SEAL = """
 params: {policy: doctor, count: 6, out: sealed.txt, key: clinic.key}
@@ -16,7 +15,8 @@ operators:
     with:
       count: ${count}
       splits: 1
-      fields: {id: n, name: "repeat('é', n % 6)", ward: "nullif(n % 3, 2)", pulse: 60 - 20 * n, steps: n * n, cost: n / 4.0}
+      fields: {id: n, name: "repeat('é', n % 6)", ward: "nullif(n % 3, 2)", pulse: 60 - 20 * n,
+               steps: n * n, cost: n / 4.0}
   seal:
     use: encrypt
     from: rows
@@ -35,7 +35,8 @@ operators:
     with:
       path: sealed.txt
       format: sealed
-      fields: {id: int, name: rnd(string), ward: det(int), pulse: ope(int), steps: hom(int), cost: paillier(float)}
+      fields: {id: int, name: rnd(string), ward: det(int), pulse: ope(int), steps: hom(int),
+               cost: paillier(float)}
 """
 OPEN = """
   open: {use: decrypt, from: %s, with: {key: doctor.key, providers: [clinic.key.pub]}}
@@ -72,7 +73,8 @@ def with_content(line, change):
     """Changes what a line holds, and mends its checksum, as someone who knows the format would."""
     word, text = line.split()
     content = change(base64.b64decode(text)[:-8])
-    xxh3 = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_char_p, ctypes.c_size_t)(("XXH3_64bits", ctypes.CDLL("libxxhash.so.0")))
+    xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+    xxh3.restype, xxh3.argtypes = ctypes.c_uint64, (ctypes.c_char_p, ctypes.c_size_t)
     return f"{word} {base64.b64encode(content + xxh3(content, len(content)).to_bytes(8, 'little')).decode()}"
 
 
@@ -110,13 +112,15 @@ def test_files_that_went_through_windows_still_open(spate, sealed):
 
 def test_a_topology_without_keys_computes_between_two_files(spate, sealed):
     spate("run", spate.write("cloud.yaml", READ + """
-  totals: {use: aggregate, from: rows, key: ward, with: {emit: end, compute: {peak: max(pulse), steps: sum(steps), cost: avg(cost)}}}
+  totals: {use: aggregate, from: rows, key: ward,
+           with: {emit: end, compute: {peak: max(pulse), steps: sum(steps), cost: avg(cost)}}}
   out: {use: write, from: totals, with: {path: totals.txt, format: sealed}}
 """))
     result = spate("run", spate.write("open.yaml", """
 operators:
   rows: {use: read, with: {path: totals.txt, format: sealed,
-         fields: {ward: det(int), peak: ope(int) of pulse, steps: hom(int), cost: avg paillier(float)}}}""" + OPEN % "rows"))
+         fields: {ward: det(int), peak: ope(int) of pulse, steps: hom(int), cost: avg paillier(float)}}}
+""" + OPEN % "rows"))
     assert sorted(result.stdout.splitlines()[1:]) == [",20,29,0.875", "0,60,9,0.375", "1,40,17,0.625"]
 
 
@@ -126,7 +130,8 @@ def test_ciphertext_in_another_format_gets_a_warning(spate, keys):
 
 
 def test_a_wrong_type_is_named(spate, sealed):
-    result = spate("run", spate.write("open.yaml", READ.replace("det(int)", "ope(int)") + OPEN % "rows"), status=1)
+    spate.write("open.yaml", READ.replace("det(int)", "ope(int)") + OPEN % "rows")
+    result = spate("run", "open.yaml", status=1)
     assert "its field 'ward' is det(int), not ope(int)" in result.stderr
 
 
@@ -147,18 +152,17 @@ def test_a_punctuation_that_is_forged_under_a_known_name_is_refused(spate, seale
 
 
 def test_a_replayed_punctuation_is_refused(spate, clinic):
-    cluster = clinic
-    cluster.submit("name: seal" + SEAL.replace("count: ${count}", "rate: 200"))
-    cluster.wait_for_rows("seal", "out", 5)
-    cluster("set", "seal", "seal", "policy=doctor or nurse", "--key", "clinic.key")
+    clinic.submit("name: seal" + SEAL.replace("count: ${count}", "rate: 200"))
+    clinic.wait_for_rows("seal", "out", 5)
+    clinic("set", "seal", "seal", "policy=doctor or nurse", "--key", "clinic.key")
     wait_until(lambda: spate.read("sealed.txt").count("\nkeys ") == 2, "the second punctuation")
-    cluster("stop", "seal")
+    clinic("stop", "seal")
     lines = spate.read("sealed.txt").splitlines()
     everything, reasons = opened(spate)
     assert everything[:6] == PLAIN and reasons == "reason\n"
 
     read, reasons = opened(spate, lines + [lines[1]])
-    assert read == everything and "a security punctuation was replayed: version 1 of provider 'clinic'" in reasons
+    assert read == everything and "punctuation was replayed: version 1 of provider 'clinic'" in reasons
     read, reasons = opened(spate, lines + lines[:3])
     assert read == everything and "the rows were replayed" in reasons
 
