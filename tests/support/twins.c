@@ -250,7 +250,7 @@ static void compare(const struct twins *twins, struct results *clear, const stru
 {
     const char *what = twins->operators;
     ASSERT_THAT(clear->count > 0, "%s gives nothing in the clear", what);
-    size_t partial_count = 0;
+    size_t partial_count = 0, clear_count = clear->count;
     for (const struct result *result = sealed->items; result < sealed->items + sealed->count; result++) {
         partial_count += result->is_partial;
         ASSERT_THAT(!result->is_partial || twins->claim != TWINS_EQUAL, "%s flags %s", what, result->text);
@@ -263,6 +263,8 @@ static void compare(const struct twins *twins, struct results *clear, const stru
         return;
     }
     ASSERT_THAT(partial_count > 0, "%s flags nothing", what);
+    ASSERT_THAT(twins->claim != TWINS_RECOVERS || clear->count <= clear_count / 2,
+                "%s gets only %zu of %zu rows right", what, clear_count - clear->count, clear_count);
     bool ends_flagged = sealed->items[sealed->count - 1].is_partial;
     ASSERT_THAT(ends_flagged == (twins->claim == TWINS_ENDS_PARTIAL), "%s %s its last row", what,
                 ends_flagged ? "flags" : "does not flag");

@@ -12,7 +12,7 @@
 
 enum twins_claim {
     TWINS_EQUAL,        /* and no row is `partial` */
-    TWINS_RECOVERS,     /* some rows are `partial`, but not the last, and the others are right */
+    TWINS_RECOVERS,     /* some rows are `partial`, but not the last or most, and the others are right */
     TWINS_ENDS_PARTIAL, /* likewise, but the last is too */
 };
 
