@@ -1,5 +1,6 @@
 """Keys and protected plaintext stay on trusted workers, and ciphertext goes where its provider allows."""
 import csv
+import json
 
 import pytest
 
@@ -58,8 +59,8 @@ def test_plan_keeps_keys_on_trusted_nodes_and_ciphertext_where_its_provider_allo
         return spate("plan", spate.write("t.yaml", topology), "--infra", "infra.yaml", *words, **options)
 
     def seats(topology, *words):
-        answer = spate.json("plan", spate.write("t.yaml", topology), "--infra", "infra.yaml", *words)
-        return {task["operator"]: (task["node"], task["trust"], task["protected"]) for task in answer["tasks"]}
+        tasks = json.loads(plan(topology, *words, "--json").stdout)["tasks"]
+        return {task["operator"]: (task["node"], task["trust"], task["protected"]) for task in tasks}
 
     cheap = seats(wards(place="place: {cores: 1}"), "--objective", "cost")
     assert cheap.pop("work") == cheap.pop("open-access") == ("w2", "untrusted", False)
@@ -126,7 +127,8 @@ def test_only_the_administrator_makes_a_worker_trusted(spate):
 
 
 def test_a_cluster_that_trusts_nobody_says_what_to_do(spate):
-    assert "spate coordinator --trust WORKER" in Cluster(spate).add_workers(1).submit(wards(), status=3).stderr
+    refusal = Cluster(spate).add_workers(1).submit(wards(), status=3).stderr
+    assert "spate coordinator --trust WORKER" in refusal
 
 
 @pytest.mark.parametrize("infra", [None, "nodes: {a: {}, b: {}}", INFRA], ids=["no file", "silent", "stated"])
