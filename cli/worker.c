@@ -3,6 +3,7 @@
 #include "cli/shared/remote.h"
 #include "cli/shared/signals.h"
 #include "engine/base/clock.h"
+#include "engine/base/dumps.h"
 #include "engine/base/log.h"
 
 struct options {
@@ -89,6 +90,7 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
     const struct options *options = parsed;
     if (!options->snapshot_key_path)
         return serve(options, NULL, error);
+    dumps_forbid_here();
     struct snapshot_key snapshot_key;
     int status = snapshot_key_read(options->snapshot_key_path, &snapshot_key, error);
     if (!status)

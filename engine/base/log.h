@@ -9,4 +9,15 @@
  * terminal. */
 void log_line(const char *format, ...) PRINTF_LIKE(1);
 
+/* The same for a line that may quote protected rows. It never gets the mark. */
+void log_private_line(const char *format, ...) PRINTF_LIKE(1);
+
+/* For a runner whose worker passes on only the lines that begin with `mark`, before it has other threads that
+ * write. From then on log_line adds the mark, and whatever is printed to standard output joins standard
+ * error. Returns 0, or -1 with errno set. */
+int log_mark_open_lines(const char *mark) MUST_CHECK;
+
+/* Where rows for "-" go: the standard output that the process began with. */
+int log_rows_descriptor(void);
+
 #endif

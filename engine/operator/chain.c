@@ -153,6 +153,11 @@ bool chain_error_is_final(const struct chain *chain)
     return chain->error_is_final;
 }
 
+const char *chain_protected_culprit(const struct chain *chain)
+{
+    return chain->protected_culprit;
+}
+
 int chain_stopped(struct chain *chain)
 {
     return chain_fail(chain, "it was stopped");
@@ -197,7 +202,7 @@ static int prepare_member(spate_task *task, const Spate__Checkpoint__Operator *s
         notes[i] = (spate_string){(const char *)saved->notes[i].data, saved->notes[i].len};
         if (saved->has_snapshot_key_id && note_open(task, &notes[i], &arena, &error)) {
             arena_fini(&arena);
-            return spate_give_up(task, "cannot restore its note: %s", error.message);
+            return member_fail_to_restore(task, "note", &error);
         }
     }
     task->origin.notes = notes;

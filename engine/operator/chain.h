@@ -62,6 +62,9 @@ const struct error *chain_error(const struct chain *chain);
 /* Whether another attempt would end in the same error. */
 bool chain_error_is_final(const struct chain *chain);
 
+/* The name of the operator at fault if the error may quote protected rows, and else NULL. */
+const char *chain_protected_culprit(const struct chain *chain);
+
 /* Fails the chain for a reason of the engine's own, unless it has failed already. Returns SPATE_FAILED. */
 int chain_fail(struct chain *chain, const char *format, ...) PRINTF_LIKE(2);
 

@@ -209,6 +209,7 @@ struct chain {
     _Atomic uint32_t live_splits;
     struct error error;
     bool error_is_final;
+    const char *protected_culprit;
 };
 
 static inline void counter_add(_Atomic uint64_t *counter, uint64_t amount)
@@ -255,6 +256,9 @@ spate_task *member_enter(spate_task *task);
 int member_leave(spate_task *task, spate_task *outer, const char *callback, int status);
 int member_process(spate_task *task, uint32_t input, const spate_batch *batch);
 int chain_stopped(struct chain *chain);
+
+/* services.c. Gives up, for a cause that quotes nothing of what was saved. */
+int member_fail_to_restore(spate_task *task, const char *what, const struct error *cause);
 
 /* emit.c */
 void streams_init(spate_task *task);

@@ -296,7 +296,7 @@ static int restore_member(struct loader *loader)
         status =
             expiry_begin_migration(task, checkpoint->operators[member_operator_index(task)], &loader->error);
     if (status || (migrates ? migrate_groups(loader, old_version) : load_groups(loader)))
-        return spate_give_up(task, "cannot restore its state: %s", loader->error.message);
+        return member_fail_to_restore(task, "state", &loader->error);
     /* It was not protected in an earlier version, whose segments should go soon. */
     if (member_seals(task) && has_clear_items(loader))
         saver_mark_member_unsaved(task);

@@ -4,6 +4,13 @@
 #include "engine/base/clock.h"
 #include "engine/base/log.h"
 #include "engine/operator/instance.h"
+#include "engine/operator/openly.h"
+
+/* A built-in operator reads no row while it is being prepared. */
+static bool may_quote_protected_rows(const spate_task *task)
+{
+    return task->plan->is_protected && (task->plan->is_from_library || task->phase != MEMBER_PREPARING);
+}
 
 static void member_vfail(spate_task *task, const char *format, va_list arguments) VPRINTF_LIKE(2);
 
@@ -15,6 +22,7 @@ static void member_vfail(spate_task *task, const char *format, va_list arguments
         return;
     error_vformat(error, ERROR_FAILED, format, arguments);
     error_prefix(error, "operator '%s'", task->plan->name);
+    task->chain->protected_culprit = may_quote_protected_rows(task) ? task->plan->name : NULL;
 }
 
 int spate_fail(spate_task *task, const char *format, ...)
@@ -36,6 +44,15 @@ int spate_give_up(spate_task *task, const char *format, ...)
     return SPATE_FAILED;
 }
 
+int member_fail_to_restore(spate_task *task, const char *what, const struct error *cause)
+{
+    if (chain_status(task->chain) == SPATE_OK) {
+        spate_give_up(task, "cannot restore its %s: %s", what, cause->message);
+        task->chain->protected_culprit = NULL;
+    }
+    return SPATE_FAILED;
+}
+
 int chain_fail(struct chain *chain, const char *format, ...)
 {
     va_list arguments;
@@ -46,6 +63,16 @@ int chain_fail(struct chain *chain, const char *format, ...)
 }
 
 void spate_log(spate_task *task, const char *format, ...)
+{
+    char text[ERROR_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    (task->plan->is_protected ? log_private_line : log_line)("%s: %s", task->plan->name, text);
+}
+
+void log_openly(spate_task *task, const char *format, ...)
 {
     char text[ERROR_MESSAGE_BYTES];
     va_list arguments;

@@ -23,7 +23,8 @@ int spate_fail(spate_task *task, const char *format, ...) SPATE_PRINTF(2);
 /* The same where trying again cannot help: the topology fails at once. */
 int spate_give_up(spate_task *task, const char *format, ...) SPATE_PRINTF(2);
 
-/* Writes a line to the topology's log. */
+/* Writes a line to the topology's log. On a cluster, an operator that may see protected fields in the clear
+ * writes to its worker's protected.log instead, and so do its failures. */
 void spate_log(spate_task *task, const char *format, ...) SPATE_PRINTF(2);
 
 /* The processing time, and the time at which the topology started; the latter is the same for every task. */

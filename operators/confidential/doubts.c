@@ -1,6 +1,7 @@
 #include "operators/confidential/doubts.h"
 
 #include "engine/base/memory.h"
+#include "engine/operator/openly.h"
 #include "operators/confidential/decrypt_options.h"
 
 /* A key or an origin, and when it was in use. */
@@ -97,15 +98,16 @@ static struct uses gather_uses(const struct tenures *tenures, const struct doubt
 static void warn_of_doubt(spate_task *task, const struct doubt *doubt)
 {
     if (doubt->domain_field)
-        spate_log(task,
-                  "partial: '%s' has had several keys, and '%s' cannot compare values across them; rows that "
-                  "this touches are flagged, and some may be missing",
-                  doubt->domain_field->field, doubt->operator_name);
+        log_openly(
+            task,
+            "partial: '%s' has had several keys, and '%s' cannot compare values across them; rows that "
+            "this touches are flagged, and some may be missing",
+            doubt->domain_field->field, doubt->operator_name);
     else
-        spate_log(task,
-                  "partial: the results of '%s' are apart for each provider and policy version, and cannot "
-                  "be merged; rows that this touches are flagged, and some may be missing",
-                  doubt->operator_name);
+        log_openly(task,
+                   "partial: the results of '%s' are apart for each provider and policy version, and cannot "
+                   "be merged; rows that this touches are flagged, and some may be missing",
+                   doubt->operator_name);
 }
 
 /* Adds the times that have two of the uses within the horizon. */

@@ -1,5 +1,6 @@
 #include "operators/confidential/opening.h"
 
+#include "engine/operator/openly.h"
 #include "operators/confidential/totals.h"
 
 struct step {
@@ -46,12 +47,12 @@ static void warn_of_denial(const struct step *step, uint32_t field, struct refus
     if (step->opener->has_warned[field])
         return;
     step->opener->has_warned[field] = true;
-    spate_log(step->task,
-              "denied: '%s' comes out null where provider '%s' sealed it under the policy '%s', %s; further "
-              "values are only counted",
-              step->options->input->fields[field].name, key.provider, key.policy,
-              key.reason == KEY_DENIED ? "which this key's attributes do not satisfy"
-                                       : "for another authority than this key's");
+    log_openly(step->task,
+               "denied: '%s' comes out null where provider '%s' sealed it under the policy '%s', %s; further "
+               "values are only counted",
+               step->options->input->fields[field].name, key.provider, key.policy,
+               key.reason == KEY_DENIED ? "which this key's attributes do not satisfy"
+                                        : "for another authority than this key's");
 }
 
 static int settle_outcomes(const struct step *step, uint32_t field)

@@ -10,6 +10,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/file.h"
+#include "engine/base/log.h"
 #include "engine/base/memory.h"
 
 #define READER_POLL_NS (20 * MILLISECOND_NS)
@@ -30,7 +31,7 @@ void output_adopt(struct output *output, const char *name, int descriptor, bool 
 
 void output_open_standard(struct output *output)
 {
-    output_adopt(output, "standard output", STDOUT_FILENO, false);
+    output_adopt(output, "standard output", log_rows_descriptor(), false);
 }
 
 int output_open_stream(spate_task *task, struct output *output, const char *path)
@@ -53,7 +54,7 @@ int output_open_stream(spate_task *task, struct output *output, const char *path
 int output_write(spate_task *task, struct output *output, spate_string lines)
 {
     off_t size_before = output->is_regular ? lseek(output->descriptor, 0, SEEK_END) : 0;
-    bool is_shared = output->descriptor == STDOUT_FILENO;
+    bool is_shared = output->descriptor == log_rows_descriptor();
     if (is_shared)
         pthread_mutex_lock(&standard_output_lock);
     int problem = file_write_all(output->descriptor, lines.data, lines.size) ? errno : 0;
@@ -75,7 +76,7 @@ void output_close(struct output *output)
     /* A checkpoint may still have a duplicate of the descriptor, which would keep the lock. */
     if (output->is_regular)
         flock(output->descriptor, LOCK_UN);
-    if (output->name && output->descriptor != STDOUT_FILENO)
+    if (output->name && output->descriptor != log_rows_descriptor())
         close(output->descriptor);
     free(output->name);
     *output = (struct output){0};

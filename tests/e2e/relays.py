@@ -51,13 +51,14 @@ class Relay(socketserver.ThreadingTCPServer):
         self.cut_wanted = threading.Semaphore(0)
         self.replacements = []
 
-    def add_workers(self, cluster, names, env=None):
+    def add_workers(self, cluster, names, env=None, **options):
         for name in names:
             self.workers.append(name)
             environment = {"LD_PRELOAD": str(self.library), "RELAY_PORT": str(self.server_address[1]),
                            "RELAY_TAG": str(len(self.workers)), **(env or {}),
                            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
-            cluster.start_worker(name, flags=("--drain-timeout", 0, "--host", RUNNERS_HOST), env=environment)
+            cluster.start_worker(name, flags=("--drain-timeout", 0, "--host", RUNNERS_HOST), env=environment,
+                                 **options)
         wait_until(lambda: set(names) <= set(cluster.worker_states()), "the workers to join")
 
     def cut(self):

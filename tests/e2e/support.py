@@ -192,6 +192,8 @@ class Spate:
         assert not stuck, "these ignored SIGTERM"
         for process in self.processes:
             assert_no_sanitizer_report(process.messages())
+        for log in self.folder.glob("*/*/protected.log"):
+            assert_no_sanitizer_report(log.read_text(errors="replace"))
 
 
 class Cluster:

@@ -221,11 +221,21 @@ void crew_add_state_bytes(struct crew *crew, uint64_t *by_operator)
     arena_fini(&arena);
 }
 
+static Spate__TaskMetrics *describe_member(struct crew *crew, const struct member *member,
+                                           struct arena *arena)
+{
+    Spate__TaskMetrics *metrics = task_thread_describe(member->thread, arena);
+    const struct plan_operator *head = &crew->plan->operators[crew->plan->stages[member->stage].operators[0]];
+    if (head->is_protected && crew->handler.discretion)
+        discretion_conceal_hot_keys(crew->handler.discretion, head->name, metrics->spread, arena);
+    return metrics;
+}
+
 void crew_describe(struct crew *crew, uint32_t task, struct arena *arena, Spate__FromRunner__Metrics *metrics)
 {
     metrics->tasks = arena_new(arena, crew->member_count, sizeof *metrics->tasks);
     for (uint32_t i = 0; i < crew->member_count; i++) {
         if (task == CREW_ALL_TASKS || task == crew->members[i].task)
-            metrics->tasks[metrics->n_tasks++] = task_thread_describe(crew->members[i].thread, arena);
+            metrics->tasks[metrics->n_tasks++] = describe_member(crew, &crew->members[i], arena);
     }
 }

@@ -4,6 +4,7 @@
 #include <openssl/crypto.h>
 #include <unistd.h>
 
+#include "engine/base/dumps.h"
 #include "engine/base/log.h"
 #include "engine/base/protobuf.h"
 #include "worker/runner/crash.h"
@@ -32,6 +33,7 @@ struct runner {
     struct plan *plan;
     struct snapshot_key snapshot_key;
     bool has_snapshot_key;
+    struct discretion discretion;
     struct transport *transport;
     struct crew *crew;
     struct keeper *keeper;
@@ -178,6 +180,7 @@ static void on_link_failure(void *context, const struct error *error)
 
 static void take_snapshot_key(struct runner *runner, ProtobufCBinaryData secret)
 {
+    dumps_forbid();
     runner->has_snapshot_key = true;
     snapshot_key_init(&runner->snapshot_key, secret.data);
     OPENSSL_cleanse(secret.data, secret.len);
@@ -187,6 +190,9 @@ static int boot(struct runner *runner, const Spate__Boot *settings, struct error
 {
     if (settings->snapshot_key.len == SECRET_BYTES)
         take_snapshot_key(runner, settings->snapshot_key);
+    if (settings->open_line_mark && log_mark_open_lines(settings->open_line_mark))
+        return error_from_errno(error, "cannot set standard output aside");
+    runner->discretion.log_place = settings->private_log_place;
     struct plan_environment environment = {
         .builtins = runner->builtins, .runs_here = true, .library_folder = settings->library_folder};
     if (plan_new(settings->source, &environment, &runner->plan, error))
@@ -199,6 +205,7 @@ static int boot(struct runner *runner, const Spate__Boot *settings, struct error
     }
     runner->keeper = keeper_new(&runner->loop, settings->copy_folder, runner->control);
     struct thread_handler handler = {.keeper = runner->keeper,
+                                     .discretion = settings->private_log_place ? &runner->discretion : NULL,
                                      .context = runner,
                                      .report = leave_report,
                                      .post = leave_post,

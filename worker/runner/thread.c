@@ -135,6 +135,15 @@ static bool pause_turn(void *context, enum task_activity activity, int64_t timeo
     return !thread->is_stopping;
 }
 
+static void report_failure(const struct task_thread *thread)
+{
+    struct error failure = *task_error(thread->task);
+    const char *culprit = chain_protected_culprit(task_chain(thread->task));
+    if (culprit && thread->handler.discretion)
+        failure = discretion_conceal_failure(thread->handler.discretion, culprit, task_error(thread->task));
+    thread->handler.fail(thread->handler.context, task_failure_kind(thread->task), &failure);
+}
+
 static void give_turns(struct task_thread *thread)
 {
     while (!thread->is_stopping) {
@@ -142,8 +151,7 @@ static void give_turns(struct task_thread *thread)
         struct task_wait wait;
         enum task_activity activity = task_turn(thread->task, &wait);
         if (activity == TASK_FAILED && !thread->is_stopping)
-            thread->handler.fail(thread->handler.context, task_failure_kind(thread->task),
-                                 task_error(thread->task));
+            report_failure(thread);
         if (activity == TASK_FAILED || activity == TASK_RETIRED)
             return;
         if (activity == TASK_BUSY)

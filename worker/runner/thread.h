@@ -3,6 +3,7 @@
 #define WORKER_RUNNER_THREAD_H
 
 #include "engine/task/task.h"
+#include "worker/runner/discretion.h"
 #include "worker/runner/keeper.h"
 
 struct task_thread;
@@ -10,6 +11,7 @@ struct task_thread;
 /* All are called on the task's thread. */
 struct thread_handler {
     struct keeper *keeper;
+    struct discretion *discretion; /* NULL where nothing is concealed */
     void *send_context;
     void (*send)(void *send_context, struct message *message);
     void *context;

@@ -9,6 +9,7 @@
 #include "engine/base/protobuf.h"
 #include "worker/supervisor/child.h"
 #include "worker/supervisor/copy_folders.h"
+#include "worker/supervisor/private_log.h"
 #include "worker/supervisor/probe.h"
 #include "worker/supervisor/survey.h"
 
@@ -21,8 +22,9 @@ struct ward {
     struct supervisor *supervisor;
     Spate__RunnerId *id;
     struct child *child;
-    char *library_folder; /* or NULL */
-    bool is_disowned;     /* the coordinator does not know it */
+    char *library_folder;            /* or NULL */
+    struct private_log *private_log; /* or NULL */
+    bool is_disowned;                /* the coordinator does not know it */
 };
 
 bool supervisor_is_empty(const struct supervisor *supervisor)
@@ -55,9 +57,9 @@ static void on_message(void *context, const uint8_t *bytes, size_t size)
     report(ward, &message);
 }
 
-static void on_output(void *context, Spate__LogChunk__Stream stream, const char *text, size_t size)
+static void report_output(const struct ward *ward, Spate__LogChunk__Stream stream, const char *text,
+                          size_t size)
 {
-    struct ward *ward = context;
     Spate__LogChunk chunk = SPATE__LOG_CHUNK__INIT;
     chunk.stream = stream;
     chunk.text = (ProtobufCBinaryData){size, (uint8_t *)text};
@@ -70,6 +72,35 @@ static void on_output(void *context, Spate__LogChunk__Stream stream, const char 
     report(ward, &message);
 }
 
+/* Takes the lines. */
+static void report_open_lines(const struct ward *ward, struct buffer *lines)
+{
+    if (lines->size > 0)
+        report_output(ward, SPATE__LOG_CHUNK__STREAM__MESSAGES, lines->data, lines->size);
+    buffer_fini(lines);
+}
+
+static void on_output(void *context, Spate__LogChunk__Stream stream, const char *text, size_t size)
+{
+    struct ward *ward = context;
+    if (!ward->private_log || stream == SPATE__LOG_CHUNK__STREAM__ROWS) {
+        report_output(ward, stream, text, size);
+        return;
+    }
+    struct buffer open_lines = {0};
+    private_log_sift(ward->private_log, text, size, &open_lines);
+    report_open_lines(ward, &open_lines);
+}
+
+static void end_private_log(struct ward *ward)
+{
+    struct buffer open_lines = {0};
+    if (ward->private_log)
+        private_log_end(ward->private_log, &open_lines);
+    report_open_lines(ward, &open_lines);
+    private_log_free(ward->private_log);
+}
+
 static void on_runner_exit(void *context, const char *cause)
 {
     struct ward *ward = context;
@@ -80,6 +111,7 @@ static void on_runner_exit(void *context, const char *cause)
     ARRAY_REMOVE(supervisor->wards, supervisor->ward_count, index);
     if (ward->library_folder)
         folder_remove(ward->library_folder);
+    end_private_log(ward);
 
     Spate__FromWorker__Exited exited = SPATE__FROM_WORKER__EXITED__INIT;
     exited.runner = ward->id;
@@ -129,6 +161,18 @@ static void choose_hosts(const struct hosts *hosts, const Spate__ToWorker__Start
         boot->ipv6_host = (char *)hosts->ipv6;
 }
 
+static void confide(struct ward *ward, const char *topology, Spate__Boot *boot)
+{
+    const struct supervisor *supervisor = ward->supervisor;
+    boot->has_snapshot_key = true;
+    boot->snapshot_key = (ProtobufCBinaryData){SECRET_BYTES, (uint8_t *)supervisor->snapshot_key->secret};
+    if (supervisor->builtins) /* a thread's messages go only to its user */
+        return;
+    ward->private_log = private_log_new(supervisor->worker_folder, supervisor->name, topology);
+    boot->open_line_mark = ward->private_log->mark;
+    boot->private_log_place = ward->private_log->place;
+}
+
 static int boot(struct ward *ward, Spate__ToWorker__Start *order, struct error *error)
 {
     struct supervisor *supervisor = ward->supervisor;
@@ -146,10 +190,8 @@ static int boot(struct ward *ward, Spate__ToWorker__Start *order, struct error *
         choose_hosts(supervisor->hosts, order, &content);
     if (supervisor->copy_root)
         content.copy_folder = copy_folder_path(supervisor->copy_root, ward->id->topology, config);
-    content.has_snapshot_key = order->protected_topology && supervisor->snapshot_key;
-    if (content.has_snapshot_key)
-        content.snapshot_key =
-            (ProtobufCBinaryData){SECRET_BYTES, (uint8_t *)supervisor->snapshot_key->secret};
+    if (order->protected_topology && supervisor->snapshot_key)
+        confide(ward, order->protected_topology, &content);
     Spate__ToRunner message = SPATE__TO_RUNNER__INIT;
     message.body_case = SPATE__TO_RUNNER__BODY_BOOT;
     message.boot = &content;
