@@ -5,6 +5,7 @@
 #include "engine/data/batch.h"
 #include "engine/operator/instance.h"
 #include "engine/operator/meter.h"
+#include "engine/operator/openly.h"
 
 /* So that a burst of processing-time timers does not keep the task from its messages. */
 enum {
@@ -202,7 +203,7 @@ static int prepare_member(spate_task *task, const Spate__Checkpoint__Operator *s
         notes[i] = (spate_string){(const char *)saved->notes[i].data, saved->notes[i].len};
         if (saved->has_snapshot_key_id && note_open(task, &notes[i], &arena, &error)) {
             arena_fini(&arena);
-            return member_fail_to_restore(task, "note", &error);
+            return give_up_openly(task, "cannot restore its note: %s", error.message);
         }
     }
     task->origin.notes = notes;

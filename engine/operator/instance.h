@@ -257,9 +257,6 @@ int member_leave(spate_task *task, spate_task *outer, const char *callback, int 
 int member_process(spate_task *task, uint32_t input, const spate_batch *batch);
 int chain_stopped(struct chain *chain);
 
-/* services.c. Gives up, for a cause that quotes nothing of what was saved. */
-int member_fail_to_restore(spate_task *task, const char *what, const struct error *cause);
-
 /* emit.c */
 void streams_init(spate_task *task);
 void streams_fini(spate_task *task);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "engine/operator/instance.h"
+#include "engine/operator/openly.h"
 
 enum {
     BYTES_PER_READER = 16 << 20,
@@ -296,7 +297,7 @@ static int restore_member(struct loader *loader)
         status =
             expiry_begin_migration(task, checkpoint->operators[member_operator_index(task)], &loader->error);
     if (status || (migrates ? migrate_groups(loader, old_version) : load_groups(loader)))
-        return member_fail_to_restore(task, "state", &loader->error);
+        return give_up_openly(task, "cannot restore its state: %s", loader->error.message);
     /* It was not protected in an earlier version, whose segments should go soon. */
     if (member_seals(task) && has_clear_items(loader))
         saver_mark_member_unsaved(task);

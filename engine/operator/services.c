@@ -44,12 +44,16 @@ int spate_give_up(spate_task *task, const char *format, ...)
     return SPATE_FAILED;
 }
 
-int member_fail_to_restore(spate_task *task, const char *what, const struct error *cause)
+int give_up_openly(spate_task *task, const char *format, ...)
 {
-    if (chain_status(task->chain) == SPATE_OK) {
-        spate_give_up(task, "cannot restore its %s: %s", what, cause->message);
-        task->chain->protected_culprit = NULL;
-    }
+    if (chain_status(task->chain))
+        return SPATE_FAILED;
+    va_list arguments;
+    va_start(arguments, format);
+    member_vfail(task, format, arguments);
+    va_end(arguments);
+    task->chain->error_is_final = true;
+    task->chain->protected_culprit = NULL;
     return SPATE_FAILED;
 }
 

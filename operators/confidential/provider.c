@@ -8,6 +8,7 @@
 #include "engine/crypto/abe.h"
 #include "engine/crypto/issue.h"
 #include "engine/operator/board.h"
+#include "engine/operator/openly.h"
 #include "operators/confidential/ledger.h"
 #include "operators/confidential/versions.h"
 
@@ -54,7 +55,7 @@ int provider_open(spate_task *task, struct provider *provider)
                                    &provider->domains[i], &error);
     }
     if (status)
-        return spate_give_up(task, "%s", error.message);
+        return give_up_openly(task, "%s", error.message);
     signer_of(provider->key->provider->signing_key, provider->signer);
     provider->in_file = policies_of_file(options, &provider->arena);
     digest_keys(options, provider, provider->keys_digest);
@@ -119,7 +120,7 @@ static int post_version(spate_task *task, struct provider *provider)
     change.keys_digest = (ProtobufCBinaryData){sizeof provider->keys_digest, provider->keys_digest};
     /* It neither signs what another key has decided, nor drops what may be a revocation. */
     if (last && !provider->newest_has_own_signer && !policies_equal(change.in_force, change.in_file))
-        return spate_give_up(
+        return give_up_openly(
             task,
             "the policies of the stream '%s' were changed under another key of provider '%s', as `spate "
             "events` shows; write those that you want in the file, or name another `stream`",
@@ -211,7 +212,7 @@ static int close_lock(spate_task *task, const struct provider *provider,
         ciphertext.size, (uint8_t *)arena_string(arena, buffer_text(&ciphertext), ciphertext.size)};
     secret_buffer_fini(&secrets);
     buffer_fini(&ciphertext);
-    return status ? spate_give_up(task, "cannot lock keys under '%s': %s", lock->policy, error.message)
+    return status ? give_up_openly(task, "cannot lock keys under '%s': %s", lock->policy, error.message)
                   : SPATE_OK;
 }
 
@@ -280,7 +281,7 @@ int provider_follow_board(spate_task *task, struct provider *provider)
         if (!provider->newest_is_own && may_post && post_version(task, provider))
             return SPATE_FAILED;
         if (!provider->newest_is_own)
-            return spate_give_up(
+            return give_up_openly(
                 task,
                 "another `encrypt` seals the stream '%s' of provider '%s' with a different "
                 "key or policy; give each its own `stream`, and each of its workers the same key files",

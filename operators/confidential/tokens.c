@@ -4,6 +4,7 @@
 
 #include "engine/base/protobuf.h"
 #include "engine/operator/board.h"
+#include "engine/operator/openly.h"
 #include "engine/topology/parameters.h"
 
 static char *notice_name(const char *filter, int64_t origin)
@@ -37,8 +38,8 @@ static int work_out(spate_task *task, const struct query *query, const struct ex
         error_format(&error, ERROR_INVALID, "with the environment's values it is not one %s",
                      spate_type_name(question->seal->type));
     buffer_fini(&text);
-    return status ? spate_give_up(task, "constant %u of filter '%s': %s", number + 1, query->filter,
-                                  error.message)
+    return status ? give_up_openly(task, "constant %u of filter '%s': %s", number + 1, query->filter,
+                                   error.message)
                   : SPATE_OK;
 }
 

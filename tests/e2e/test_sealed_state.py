@@ -3,6 +3,7 @@ import json
 import os
 import signal
 import stat
+import struct
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,18 @@ def saved_bytes(folder):
     return b"".join(path.read_bytes() for path in Path(folder).rglob("*") if path.suffix in (".seg", ".checkpoint"))
 
 
+def kinds_of_items(folder):
+    """Each is (is_patch, is_sealed)."""
+    kinds = set()
+    for segment in map(Path.read_bytes, Path(folder).glob("*.seg")):
+        at = 16
+        while at < len(segment):
+            _, _, is_patch, is_sealed, size = struct.unpack_from("<QIHHQ", segment, at)
+            kinds.add((is_patch, is_sealed))
+            at += 24 + size
+    return kinds
+
+
 def savepoint(cluster):
     return cluster("savepoint", "visits").stdout.rstrip("\n")
 
@@ -71,7 +84,7 @@ def test_sealed_state_outlasts_a_rescale_a_crash_and_another_parallelism(spate, 
     cluster.wait_for_rows("visits", "out", KEYS)
     cluster("scale", "visits", "counts", 2)
     cluster.wait_for_more_rows("visits", "out", 200)
-    cluster.wait_for_checkpoint("visits")
+    wait_until(lambda: kinds_of_items(savepoint(cluster)) == {(0, 1), (1, 1)}, "sealed images and patches")
     os.kill(cluster.runner_of("visits", "counts"), signal.SIGKILL)
     cluster.wait_for_restart("visits")
     cluster.submit(PROTECTED, "--replace", "-D", "tasks=3")
