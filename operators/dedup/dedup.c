@@ -50,7 +50,6 @@ static int plan(spate_plan *plan, void *target)
         return SPATE_FAILED;
     /* A repeat that passes under a new key also decides which later rows do, and so on without end. */
     plan_doubt_key(plan, INT64_MAX);
-    plan_doubt_other_streams(plan);
     if (options->is_forever) {
         spate_plan_no_timers(plan);
         spate_plan_state_layout(plan, "keys seen, forever");

@@ -173,3 +173,28 @@ def test_totals_equal_plaintext_across_a_rescale_a_policy_change_and_a_crash(spa
     expected = [{**row, "partial": False} for row in results(spate, "clear.jsonl")]
     assert len(expected) == 50 * len(WARDS)
     assert sorted(results(spate), key=repr) == sorted(expected, key=repr)
+
+
+def test_a_query_of_sealed_files_outlasts_its_coordinator_and_takes_new_constants(spate, clinic):
+    rows = write_rows(spate, 3000)
+    sealing = "operators:"
+    query = "name: query\ncheckpoint: 100ms\nparams: {least: }\noperators:\n"
+    for name in "ab":
+        sealing += PROVIDER.replace("NAME", name).replace("rate: 50, ", "") + \
+            f"  {name}_file: {{use: write, from: {name}, with: {{path: {name}.sealed, format: sealed}}}}"
+        query += f"  {name}_rows: {{use: read, with: {{path: {name}.sealed, format: sealed, rate: 50,\n" \
+            "    fields: {id: int, pulse: ope(int)}}}\n"
+    spate("run", spate.write("sealing.yaml", sealing))
+    query += '  last: {use: filter, from: [a_rows, b_rows], with: {where: "pulse >= ${least}"}}' + CONSUMER
+
+    clinic.submit(query, "-D", "least=100")
+    clinic.wait_for_rows("query", "last", 1)
+    clinic.coordinator.crash()
+    clinic.start_coordinator()
+    clinic.wait_for_more_rows("query", "last", 10)
+    clinic.submit(query, "-D", "least=-3", "--replace")
+    finish(clinic)
+    for parity in 0, 1:
+        found = [row["id"] for row in results(spate) if row["id"] % 2 == parity]
+        matching = [row["id"] for row in rows[parity::2] if row["pulse"] in range(-3, 21)]
+        assert 0 < len(found) < len(matching) and found == matching[-len(found):]
