@@ -75,7 +75,7 @@ static int list_tokens(spate_task *task, const struct keyring *keyring, const st
             struct cipher *cipher = field && field->scheme == seal->scheme && field->type == seal->type
                                         ? keyring->find(keyring->context, field->key_id)
                                         : NULL;
-            struct expr_answer answer;
+            struct expr_answer answer = {0};
             if (!cipher)
                 continue;
             if (work_out(task, query, &questions[number], number, &answer))

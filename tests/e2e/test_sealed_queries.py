@@ -194,7 +194,8 @@ def test_a_query_of_sealed_files_outlasts_its_coordinator_and_takes_new_constant
     clinic.wait_for_more_rows("query", "last", 10)
     clinic.submit(query, "-D", "least=-3", "--replace")
     finish(clinic)
+    matching = [row["id"] for row in rows if row["pulse"] in range(-3, 21)]
+    assert len(results(spate)) < len(matching)
     for parity in 0, 1:
         found = [row["id"] for row in results(spate) if row["id"] % 2 == parity]
-        matching = [row["id"] for row in rows[parity::2] if row["pulse"] in range(-3, 21)]
-        assert 0 < len(found) < len(matching) and found == matching[-len(found):]
+        assert found == [n for n in matching if n % 2 == parity and n >= found[0]]

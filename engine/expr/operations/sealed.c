@@ -227,7 +227,7 @@ bool build_answer(struct compiler *compiler, const struct expr_question *questio
     spate_type type = question->seal->type;
     struct term *nearest = constant ? nearest_value(compiler, type, constant) : NULL;
     struct term *if_equal = build_comparison(compiler, comparison, nearest, constant);
-    if (!if_equal || !if_equal->constant || !nearest->constant)
+    if (!nearest || !if_equal || !if_equal->constant || !nearest->constant)
         return compile_error(compiler, "it is not a short constant");
     bool is_nan =
         constant->type == SPATE_FLOAT && term_is_known(constant) && isnan(constant->constant->floats[0]);
