@@ -7,7 +7,7 @@ import sys
 import textwrap
 import time
 from pathlib import Path
-from typing import Any, Callable, Optional, TypeVar
+from typing import Any, Callable, TypeVar
 
 from demo_support import CONF, PATIENCE_S, Cluster, DemoFailed, local_cluster, main
 
@@ -18,7 +18,7 @@ Row = dict[str, str]
 Found = TypeVar("Found")
 
 
-def wait_for(look: Callable[[], Optional[Found]], what: str) -> Found:
+def wait_for(look: Callable[[], Found], what: str) -> Found:
     deadline = time.monotonic() + PATIENCE_S
     while not (found := look()):
         if time.monotonic() > deadline:
@@ -65,7 +65,7 @@ class Application:
         return status["operators"][name]
 
     def wait_for_count(self, name: str, counter: str) -> int:
-        return int(wait_for(lambda: self.operator(name)["metrics"].get(counter), f"'{counter}' in {name}"))
+        return wait_for(lambda: int(self.operator(name)["metrics"].get(counter, 0)), f"'{counter}' in {name}")
 
     def wait_for_event(self, kind: str, text: str = "") -> Any:
         event = wait_for(lambda: [each for each in self.cluster.events("fitness")
@@ -97,7 +97,7 @@ def show_changing_policies(application: Application) -> None:
     print("\n2. Changing policies.\n  The provider takes the barometer away from the scientist.")
     application.do("set", "fitness", "seal", "policy.pressure=owner or physician",
                    "--key", str(application.folder / "trackers.key"))
-    say(f"{application.wait_for_count('storms', 'denied')} rows could not even be filtered for the scientist.")
+    say(f"{application.wait_for_count('storms', 'denied')} rows could not be filtered for the scientist.")
 
     print("  The server raises the city's least crowd from 10 to 25 people, and then lowers it again.")
     config = application.folder / "coordinator.yaml"
