@@ -92,4 +92,7 @@ int ope_compare(spate_string one, spate_string other);
 /* Compares each row with one value. */
 void ope_compare_column(const spate_column *column, uint32_t rows, spate_string other, int8_t *orders);
 
+/* Compares each row with the same row of another column. */
+void ope_compare_columns(const spate_column *one, const spate_column *other, uint32_t rows, int8_t *orders);
+
 #endif

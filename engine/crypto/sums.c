@@ -64,11 +64,7 @@ static void spill_all(struct hom_sum *sum, struct buffer *spill)
 
 static void add_to_total(struct hom_sum *sum, const void *number)
 {
-    unsigned __int128 total, addend;
-    memcpy(&total, sum->total, sizeof total);
-    memcpy(&addend, number, sizeof addend);
-    total += addend;
-    memcpy(sum->total, &total, sizeof total);
+    hom_add_number(sum->total, number);
     sum->has_rows = true;
 }
 
@@ -195,13 +191,12 @@ static bool is_sound(spate_string log)
 
 bool hom_sum_add(struct hom_sum *sum, spate_string value, struct buffer *spill)
 {
-    uint64_t key_id = ciphertext_key_id(value), id;
+    uint64_t key_id = ciphertext_key_id(value);
     if (value.size < HOM_VALUE_BYTES || !key_id)
         return false;
     spate_string rest = spate_bytes(value.data + HOM_HEAD_BYTES, value.size - HOM_HEAD_BYTES);
     if (value.size == HOM_VALUE_BYTES) {
-        memcpy(&id, rest.data, sizeof id);
-        note_row(sum, key_id, id, spill);
+        note_row(sum, key_id, hom_row_id(value), spill);
     } else if (is_sound(rest)) {
         spill_all(sum, spill);
         buffer_append(spill, rest.data, rest.size);
@@ -210,6 +205,21 @@ bool hom_sum_add(struct hom_sum *sum, spate_string value, struct buffer *spill)
         return false;
     }
     add_to_total(sum, value.data + KEY_ID_BYTES);
+    return true;
+}
+
+bool hom_sum_add_bundle(struct hom_sum *sum, const struct hom_bundle *bundle, struct buffer *spill)
+{
+    if (bundle->count == 0)
+        return true;
+    if (bundle->count > HOM_BUNDLE_ROWS || !bundle->key_id)
+        return false;
+    for (uint32_t i = 0; i < bundle->count; i++) {
+        uint64_t id = bundle->first_id + bundle->distances[i];
+        if (!hom_sum_note_quickly(sum, bundle->key_id, id))
+            note_row(sum, bundle->key_id, id, spill);
+    }
+    add_to_total(sum, bundle->total);
     return true;
 }
 

@@ -20,6 +20,7 @@ enum {
     HOM_MAX_LOG_BYTES = SPATE_MAX_VALUE_BYTES - 256,
     HOM_LANES = 8,
     HOM_PENDING_BYTES = 76,
+    HOM_BUNDLE_ROWS = 48,
 };
 
 /* A step opens with a varint. */
@@ -45,17 +46,25 @@ struct hom_sum {
     } lanes[HOM_LANES];
 };
 
-/* Adds the usual value: a single one, a little after the last, with room to note that. Otherwise it changes
- * nothing and returns false, and the value is for hom_sum_add. */
-static inline bool hom_sum_add_quickly(struct hom_sum *sum, spate_string value)
+static inline uint64_t hom_row_id(spate_string value)
 {
-    if (UNLIKELY(value.size != HOM_VALUE_BYTES))
-        return false;
-    uint64_t key_id, id;
-    unsigned __int128 total, addend;
-    memcpy(&key_id, value.data, sizeof key_id);
-    memcpy(&addend, value.data + KEY_ID_BYTES, sizeof addend);
+    uint64_t id;
     memcpy(&id, value.data + HOM_HEAD_BYTES, sizeof id);
+    return id;
+}
+
+static inline void hom_add_number(uint64_t into[2], const void *number)
+{
+    unsigned __int128 total, addend;
+    memcpy(&total, into, sizeof total);
+    memcpy(&addend, number, sizeof addend);
+    total += addend;
+    memcpy(into, &total, sizeof total);
+}
+
+/* Notes the usual row: one a little after the last, with room for it. Otherwise it changes nothing. */
+static inline bool hom_sum_note_quickly(struct hom_sum *sum, uint64_t key_id, uint64_t id)
+{
     struct hom_lane *lane = &sum->lanes[sum->lane % HOM_LANES];
     uint64_t distance = id - lane->next_id;
     size_t used = sum->pending_bytes;
@@ -67,15 +76,49 @@ static inline bool hom_sum_add_quickly(struct hom_sum *sum, spate_string value)
     memcpy(sum->pending + used, &varint, sizeof varint);
     sum->pending_bytes = (uint8_t)(used + 1 + is_long);
     lane->next_id = id + 1;
-    memcpy(&total, sum->total, sizeof total);
-    total += addend;
-    memcpy(sum->total, &total, sizeof total);
     return true;
 }
 
-/* These two may append to `spill`, which the caller appends to what the sum has spilled before, up to
+/* If it returns false nothing has changed, and the value is for hom_sum_add. */
+static inline bool hom_sum_add_quickly(struct hom_sum *sum, spate_string value)
+{
+    if (UNLIKELY(value.size != HOM_VALUE_BYTES || !hom_sum_note_quickly(sum, ciphertext_key_id(value), hom_row_id(value))))
+        return false;
+    hom_add_number(sum->total, value.data + KEY_ID_BYTES);
+    return true;
+}
+
+/* A few single values of one key, added up in a fixed size, for combining before a shuffle. Zero is empty. */
+struct hom_bundle {
+    uint64_t key_id, first_id;
+    uint64_t total[2];
+    uint32_t count;
+    uint32_t distances[HOM_BUNDLE_ROWS]; /* from `first_id` */
+};
+
+/* The first value that it is asked about decides which others it admits. */
+static inline bool hom_bundle_admits(struct hom_bundle *bundle, spate_string value)
+{
+    if (UNLIKELY(value.size != HOM_VALUE_BYTES || !ciphertext_key_id(value)))
+        return false;
+    if (UNLIKELY(!bundle->key_id)) {
+        bundle->key_id = ciphertext_key_id(value);
+        bundle->first_id = hom_row_id(value);
+    }
+    return bundle->key_id == ciphertext_key_id(value) && hom_row_id(value) - bundle->first_id <= UINT32_MAX;
+}
+
+/* It must admit the value, and have room. */
+static inline void hom_bundle_add(struct hom_bundle *bundle, spate_string value)
+{
+    bundle->distances[bundle->count++] = (uint32_t)(hom_row_id(value) - bundle->first_id);
+    hom_add_number(bundle->total, value.data + KEY_ID_BYTES);
+}
+
+/* These may append to `spill`, which the caller appends to what the sum has spilled before, up to
  * HOM_MAX_LOG_BYTES. A malformed value changes nothing and returns false. */
 bool hom_sum_add(struct hom_sum *sum, spate_string value, struct buffer *spill) MUST_CHECK;
+bool hom_sum_add_bundle(struct hom_sum *sum, const struct hom_bundle *bundle, struct buffer *spill) MUST_CHECK;
 void hom_sum_merge(struct hom_sum *into, const struct hom_sum *from, spate_string spilled_by_from,
                    struct buffer *spill);
 

@@ -72,4 +72,15 @@ const char *column_offsets_problem(const spate_column *column, uint32_t row);
 /* The type with this name, or false. */
 bool type_from_name(const char *name, spate_type *type);
 
+/* Between places that have SPATE_PADDING after them. A fixed size compiles to a few moves and no call. */
+static inline void copy_padded(char *to, const char *from, size_t size)
+{
+    if (LIKELY(size <= 16))
+        memcpy(to, from, 16);
+    else if (size <= 48)
+        memcpy(to, from, 48);
+    else
+        memcpy(to, from, size);
+}
+
 #endif

@@ -11,10 +11,6 @@ struct counted_column {
     max_align_t values[];
 };
 
-enum {
-    SHORT_TEXT_BYTES = 16
-};
-
 static struct counted_column *counted(const spate_column *column)
 {
     return CONTAINER_OF(column, struct counted_column, column);
@@ -125,8 +121,10 @@ static spate_column *take_text(const spate_column *column, const uint16_t *rows,
 {
     const uint32_t *offsets = column->offsets;
     size_t total = 0;
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; i < count; i++) {
         total += offsets[rows[i] + 1] - offsets[rows[i]];
+        __builtin_prefetch(column->text + offsets[rows[i]]);
+    }
     if (total > UINT32_MAX)
         memory_exhausted(total);
 
@@ -136,11 +134,7 @@ static spate_column *take_text(const spate_column *column, const uint16_t *rows,
     uint32_t *ends = taken->offsets + 1, end = 0;
     for (uint32_t i = 0; i < count; i++) {
         uint32_t start = offsets[rows[i]], size = offsets[rows[i] + 1] - start;
-        /* A fixed size compiles to one move; the padding absorbs the excess. */
-        if (LIKELY(size <= SHORT_TEXT_BYTES))
-            memcpy(to + end, from + start, SHORT_TEXT_BYTES);
-        else
-            memcpy(to + end, from + start, size);
+        copy_padded(to + end, from + start, size);
         ends[i] = end += size;
     }
     return taken;

@@ -1,5 +1,6 @@
 #include "engine/operator/combiner.h"
 
+#include "engine/crypto/cipher.h"
 #include "engine/data/batch.h"
 #include "engine/state/key_layout.h"
 
@@ -21,7 +22,8 @@ struct partial {
     struct key key; /* a long one's offset is in `long_keys` */
     int64_t pane;   /* its last event time, or 0 */
     int64_t rows;
-    uint64_t slot;
+    uint32_t slot;
+    uint32_t room; /* for so many more rows */
     char accumulators[];
 };
 
@@ -42,12 +44,23 @@ struct combiner {
     uint64_t trial_rows, trial_partials;
     uint64_t resting_rows, next_rest;
 
+    /* Where the key is a det field and its origin, partials are found by a stand-in that is as quick as a short
+     * key. These are then the real keys, by partial; otherwise NULL. */
+    struct key *real_keys;
+    struct key_batch *real_key;
+
     struct key_batch keys;
     void *targets[SPATE_BATCH_ROWS];
 };
 
 _Static_assert(MAX_TABLE_BYTES / (sizeof(struct partial) + COMBINING_MAX_BYTES) >= SPATE_BATCH_ROWS,
                "any batch fits in an empty table");
+
+static bool has_det_key(const spate_schema *key)
+{
+    return key->count == 2 && field_is_encrypted(&key->fields[0]) && key->fields[0].seal->scheme == SCHEME_DET &&
+           field_is_origin(&key->fields[1]);
+}
 
 struct combiner *combiner_new(const struct chain_config *config, struct chain_exit exit, uint32_t exit_index)
 {
@@ -64,6 +77,10 @@ struct combiner *combiner_new(const struct chain_config *config, struct chain_ex
     combiner->stride = sizeof(struct partial) + receiver->combining.bytes;
     combiner->capacity = (uint32_t)MIN_OF(MAX_PARTIALS, MAX_TABLE_BYTES / combiner->stride);
     combiner->partials = memory_new(combiner->capacity, combiner->stride);
+    if (has_det_key(&receiver->key)) {
+        combiner->real_keys = memory_new(combiner->capacity, sizeof *combiner->real_keys);
+        combiner->real_key = memory_new(1, sizeof *combiner->real_key);
+    }
     combiner->watermark = combiner->latest_time = INT64_MIN;
     combiner->earliest_pane = INT64_MAX;
     combiner->next_rest = FIRST_REST;
@@ -76,6 +93,10 @@ void combiner_free(struct combiner *combiner)
         return;
     key_batch_fini(&combiner->keys);
     buffer_fini(&combiner->long_keys);
+    if (combiner->real_key)
+        key_batch_fini(combiner->real_key);
+    free(combiner->real_key);
+    free(combiner->real_keys);
     free(combiner->partials);
     free(combiner);
 }
@@ -140,6 +161,8 @@ static spate_batch *take_batch(struct combiner *combiner, uint32_t *next)
     for (size_t bytes = 0; *next < combiner->count && batch->rows < capacity && bytes < SPATE_BATCH_BYTES;
          ++*next) {
         struct partial *partial = partial_at(combiner, *next);
+        if (combiner->real_keys)
+            partial->key = combiner->real_keys[*next];
         /* It has no rows if they all went on as they were. */
         if (partial->rows > 0)
             bytes += append_partial(combiner, batch, partial);
@@ -186,46 +209,55 @@ int64_t combiner_watermark(const struct combiner *combiner)
 
 /* ---- Taking rows ---- */
 
-static inline bool has_key(const struct combiner *combiner, const struct partial *partial, struct key key)
+static struct key_space space_of(const struct combiner *combiner)
 {
-    if (partial->key.high != key.high)
-        return false;
-    if (!key_is_long(key))
-        return partial->key.low == key.low;
-    return key_long_size(partial->key) == key_long_size(key) &&
-           memcmp(combiner->long_keys.data + key_long_offset(partial->key),
-                  combiner->keys.long_keys.data + key_long_offset(key), key_long_size(key)) == 0;
+    return (struct key_space){combiner->config->seed, combiner->config->plan->key_groups};
 }
 
-static struct partial *add_partial(struct combiner *combiner, struct key key, int64_t pane, uint32_t slot)
+static struct key keep_key(struct combiner *combiner, const struct key_batch *keys, uint32_t row)
 {
+    struct key key = keys->keys[row];
+    if (!key_is_long(key))
+        return key;
+    size_t offset = combiner->long_keys.size;
+    buffer_append(&combiner->long_keys, keys->long_keys.data + key_long_offset(key), key_long_size(key));
+    return key_with_offset(key, (uint32_t)offset);
+}
+
+static struct partial *add_partial(struct combiner *combiner, const spate_batch *batch, uint32_t row, int64_t pane, uint32_t slot)
+{
+    if (combiner->real_keys) {
+        struct key_space space = space_of(combiner);
+        key_batch_fill_row(combiner->real_key, &space, batch, row, combiner->input->key, combiner->input->key_count);
+        combiner->real_keys[combiner->count] = keep_key(combiner, combiner->real_key, 0);
+    }
     struct partial *partial = partial_at(combiner, combiner->count++);
     memset(partial, 0, combiner->stride);
-    partial->key = key;
+    partial->key = keep_key(combiner, &combiner->keys, row);
     partial->pane = pane;
     partial->slot = slot;
-    if (key_is_long(key)) {
-        partial->key = key_with_offset(key, (uint32_t)combiner->long_keys.size);
-        buffer_append(&combiner->long_keys, combiner->keys.long_keys.data + key_long_offset(key),
-                      key_long_size(key));
-    }
+    partial->room = combiner->receiver->combining.most_rows - 1; /* which makes 0 as good as no limit */
     combiner->slots[slot] = (uint16_t)combiner->count;
     if (combiner->receiver->combining.pane_ns)
         combiner->earliest_pane = MIN_OF(combiner->earliest_pane, pane);
     return partial;
 }
 
-static inline void *find_accumulators(struct combiner *combiner, uint32_t row, int64_t pane)
+static inline __attribute__((always_inline)) void *find_accumulators(struct combiner *combiner, const spate_batch *batch, uint32_t row, int64_t pane)
 {
     struct key key = combiner->keys.keys[row];
     uint64_t hash = (combiner->keys.hashes[row] ^ (uint64_t)pane) * UINT64_C(0x9e3779b97f4a7c15);
     uint32_t slot = (uint32_t)(hash >> 48) % SLOT_COUNT;
     for (; combiner->slots[slot]; slot = (slot + 1) % SLOT_COUNT) {
         struct partial *partial = partial_at(combiner, combiner->slots[slot] - 1U);
-        if (partial->pane == pane && has_key(combiner, partial, key))
-            return partial->accumulators;
+        if (partial->pane != pane || !keys_equal(partial->key, combiner->long_keys.data, key, combiner->keys.long_keys.data))
+            continue;
+        if (UNLIKELY(partial->room == 0))
+            break; /* a new one takes its slot */
+        partial->room--;
+        return partial->accumulators;
     }
-    return add_partial(combiner, key, pane, slot)->accumulators;
+    return add_partial(combiner, batch, row, pane, slot)->accumulators;
 }
 
 /* Sets `last` to the last time of the pane, unless that reaches beyond the ends of time. */
@@ -245,7 +277,20 @@ static void find_targets_by_pane(struct combiner *combiner, const spate_batch *b
         if (!has_pane || time > last || time < last - (pane_ns - 1))
             has_pane = find_pane(time, pane_ns, &last);
         bool may_be_late = time < combiner->watermark || spate_column_is_null(batch->times, row);
-        combiner->targets[row] = has_pane && !may_be_late ? find_accumulators(combiner, row, last) : NULL;
+        combiner->targets[row] = has_pane && !may_be_late ? find_accumulators(combiner, batch, row, last) : NULL;
+    }
+}
+
+/* A det value's tag is pseudorandom, so 120 bits of it, with the origin mixed in, tell keys apart. */
+static void fill_stand_ins(struct key_batch *keys, const spate_column *values, const spate_column *origins, uint32_t rows)
+{
+    for (uint32_t row = 0; row < rows; row++) {
+        uint64_t tag[2] = {0};
+        if (LIKELY(!spate_column_is_null(values, row)))
+            memcpy(tag, values->text + values->offsets[row] + KEY_ID_BYTES, sizeof tag);
+        tag[0] ^= spate_column_is_null(origins, row) ? UINT64_MAX : (uint64_t)origins->ints[row];
+        keys->keys[row] = (struct key){tag[0], tag[1] >> 8};
+        keys->hashes[row] = tag[0];
     }
 }
 
@@ -254,12 +299,15 @@ static void fold(struct combiner *combiner, const spate_batch *batch)
     const struct chain_config *config = combiner->config;
     const struct plan_input *input = combiner->input;
     const struct combining *combining = &combiner->receiver->combining;
-    key_batch_fill(&combiner->keys, &(struct key_space){config->seed, config->plan->key_groups}, batch,
-                   input->key, input->key_count);
+    struct key_space space = space_of(combiner);
+    if (combiner->real_keys)
+        fill_stand_ins(&combiner->keys, batch->columns[input->key[0]], batch->columns[input->key[1]], batch->rows);
+    else
+        key_batch_fill(&combiner->keys, &space, batch, input->key, input->key_count);
     if (combining->pane_ns)
         find_targets_by_pane(combiner, batch);
     for (uint32_t row = 0; !combining->pane_ns && row < batch->rows; row++)
-        combiner->targets[row] = find_accumulators(combiner, row, 0);
+        combiner->targets[row] = find_accumulators(combiner, batch, row, 0);
     if (batch->times)
         combiner->latest_time = MAX_OF(combiner->latest_time, batch->times->ints[batch->rows - 1]);
     spate_batch *seen = batch_project(batch, input->projection, input->schema.count);

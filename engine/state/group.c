@@ -49,18 +49,6 @@ void group_forget_changes(struct group *group, const struct group_layout *layout
 
 /* ---- The index ---- */
 
-static bool holds_key(const struct group *group, const struct entry *entry, struct key key,
-                      const char *long_keys)
-{
-    if (entry->key.high != key.high)
-        return false;
-    if (!key_is_long(key))
-        return entry->key.low == key.low;
-    return key_long_size(entry->key) == key_long_size(key) &&
-           memcmp(group->heap.bytes + key_long_offset(entry->key), long_keys + key_long_offset(key),
-                  key_long_size(key)) == 0;
-}
-
 uint32_t group_find(const struct group *group, size_t stride, struct key key, uint64_t hash,
                     const char *long_keys)
 {
@@ -68,7 +56,7 @@ uint32_t group_find(const struct group *group, size_t stride, struct key key, ui
     for (uint32_t at = hash & mask; group->slots[at]; at = (at + 1) & mask) {
         uint32_t slot = group->slots[at], index = (slot & mask) - 1;
         if (slot_fits(slot, mask, hash) &&
-            holds_key(group, group_entry(group, stride, index), key, long_keys))
+            keys_equal(group_entry(group, stride, index)->key, group->heap.bytes, key, long_keys))
             return index;
     }
     return NO_ENTRY;

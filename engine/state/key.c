@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include "engine/base/memory.h"
+#include "engine/data/batch.h"
 #include "engine/state/key_layout.h"
 
 enum {
@@ -34,12 +35,15 @@ static inline struct key inline_key(const char *bytes, size_t size)
     return (struct key){low & size_masks[size].low, (high & size_masks[size].high) | key_tag_word(size)};
 }
 
-struct key key_of_bytes(uint64_t seed, const char *bytes, size_t size)
+static inline struct key long_key(uint64_t seed, const char *bytes, size_t size)
 {
-    if (size <= KEY_INLINE_BYTES)
-        return inline_key(bytes, size);
     uint64_t hash = XXH3_64bits_withSeed(bytes, size, seed);
     return (struct key){(uint64_t)size << 32, hash | key_tag_word(KEY_TAG_LONG)};
+}
+
+struct key key_of_bytes(uint64_t seed, const char *bytes, size_t size)
+{
+    return size <= KEY_INLINE_BYTES ? inline_key(bytes, size) : long_key(seed, bytes, size);
 }
 
 /* ---- Encoding ---- */
@@ -97,11 +101,33 @@ static void set_from_text(const struct filler *filler, size_t row, spate_string 
     set_from_appended(filler, row, start);
 }
 
+/* The encoded keys lie end to end in `long_keys`. Hashing them only now keeps loads from waiting for stores. */
+static __attribute__((flatten)) void fill_from_encoded(struct filler filler, const uint32_t *offsets, uint32_t rows)
+{
+    const char *bytes = filler.keys->long_keys.data;
+    for (size_t row = 0; row < rows; row++) {
+        uint32_t start = offsets[row] - offsets[0], size = offsets[row + 1] - offsets[row];
+        if (size <= KEY_INLINE_BYTES) {
+            set_inline(filler, row, inline_key(bytes + start, size));
+        } else {
+            struct key key = key_with_offset(long_key(filler.seed, bytes + start, size), start);
+            set_hashed(filler, row, key, key_hash(filler.salt, key));
+        }
+    }
+}
+
 static void fill_from_text(const struct filler *shared, const spate_column *column, uint32_t rows)
 {
     const struct filler filler = *shared; /* in registers, whatever the loop stores */
     const uint32_t *offsets = column->offsets;
     const char *text = column->text;
+    size_t total = offsets[rows] - offsets[0];
+    if (total > (size_t)rows * KEY_INLINE_BYTES) {
+        buffer_reserve(&filler.keys->long_keys, total + SPATE_PADDING);
+        buffer_append(&filler.keys->long_keys, text + offsets[0], total);
+        fill_from_encoded(filler, offsets, rows);
+        return;
+    }
     for (size_t row = 0; row < rows; row++) {
         uint32_t start = offsets[row], size = offsets[row + 1] - start;
         if (LIKELY(size <= KEY_INLINE_BYTES))
@@ -125,7 +151,7 @@ static void fill_nulls(struct filler filler, const spate_column *column, uint32_
 }
 
 /* A word whose top bytes are zero for the common values: small numbers of either sign, and round floats. */
-static uint64_t pack_number(const spate_column *column, uint32_t row)
+static inline uint64_t pack_number(const spate_column *column, uint32_t row)
 {
     if (column->type == SPATE_BOOL)
         return column->bools[row];
@@ -140,37 +166,62 @@ static uint64_t pack_number(const spate_column *column, uint32_t row)
     return __builtin_bswap64(bits);
 }
 
-static void append_field(struct buffer *bytes, const spate_column *column, uint32_t row)
+/* Room for a field of so many rows, with this much text. */
+static size_t most_bytes(uint32_t rows, size_t text_bytes)
 {
-    if (spate_column_is_null(column, row)) {
-        buffer_append_byte(bytes, 0);
-    } else if (spate_type_has_text(column->type)) {
-        spate_string text = spate_column_string(column, row);
-        size_t prefix = text.size + 1;
-        for (; prefix >= 0x80; prefix >>= 7)
-            buffer_append_byte(bytes, (char)(prefix | 0x80));
-        buffer_append_byte(bytes, (char)prefix);
-        buffer_append(bytes, text.data, text.size);
-    } else {
-        uint64_t word = pack_number(column, row);
-        size_t size = word ? sizeof word - (size_t)__builtin_clzll(word) / 8 : 0;
-        char *end = buffer_reserve(bytes, 1 + sizeof word);
-        end[0] = (char)(size + 1);
-        memcpy(end + 1, &word, sizeof word);
-        bytes->size += 1 + size;
-    }
+    return rows * (1 + sizeof(uint64_t)) + text_bytes + SPATE_PADDING;
 }
 
-static void fill_from_fields(const struct filler *filler, const spate_batch *batch, const uint32_t *fields,
+static char *put_field(char *at, const spate_column *column, uint32_t row)
+{
+    if (spate_column_is_null(column, row)) {
+        *at = 0;
+        return at + 1;
+    }
+    if (spate_type_has_text(column->type)) {
+        spate_string text = spate_column_string(column, row);
+        size_t prefix = text.size + 1;
+        for (; UNLIKELY(prefix >= 0x80); prefix >>= 7)
+            *at++ = (char)(prefix | 0x80);
+        *at++ = (char)prefix;
+        copy_padded(at, text.data, text.size);
+        return at + text.size;
+    }
+    uint64_t word = pack_number(column, row);
+    size_t size = word ? sizeof word - (size_t)__builtin_clzll(word) / 8 : 0;
+    at[0] = (char)(size + 1);
+    memcpy(at + 1, &word, sizeof word);
+    return at + 1 + size;
+}
+
+static void append_field(struct buffer *bytes, const spate_column *column, uint32_t row)
+{
+    size_t text_bytes = spate_type_has_text(column->type) ? spate_column_string(column, row).size : 0;
+    char *end = put_field(buffer_reserve(bytes, most_bytes(1, text_bytes)), column, row);
+    bytes->size = (size_t)(end - bytes->data);
+}
+
+static __attribute__((flatten)) void fill_from_fields(const struct filler *filler, const spate_batch *batch, const uint32_t *fields,
                              uint32_t field_count)
 {
-    struct buffer *bytes = &filler->keys->long_keys;
-    for (uint32_t row = 0; row < batch->rows; row++) {
-        size_t start = bytes->size;
-        for (uint32_t i = 0; i < field_count; i++)
-            append_field(bytes, batch->columns[fields[i]], row);
-        set_from_appended(filler, row, start);
+    const uint32_t rows = batch->rows;
+    spate_column columns[MAX_KEY_FIELDS]; /* copies, which the stores below cannot be taken to change */
+    size_t room = 0;
+    for (uint32_t i = 0; i < field_count; i++) {
+        memcpy(&columns[i], batch->columns[fields[i]], sizeof *columns);
+        room += most_bytes(rows, column_text_bytes(&columns[i], rows));
     }
+    if (room > UINT32_MAX)
+        memory_exhausted(room);
+    uint32_t offsets[SPATE_BATCH_ROWS + 1];
+    char *start = buffer_reserve(&filler->keys->long_keys, room), *at = start;
+    for (uint32_t row = 0; row < rows; row++) {
+        offsets[row] = (uint32_t)(at - start);
+        for (uint32_t i = 0; i < field_count; i++)
+            at = put_field(at, &columns[i], row);
+    }
+    filler->keys->long_keys.size = offsets[rows] = (uint32_t)(at - start);
+    fill_from_encoded(*filler, offsets, rows);
 }
 
 static bool is_stored_bare(uint32_t field_count, spate_type first)

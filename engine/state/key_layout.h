@@ -50,6 +50,35 @@ static inline struct key key_with_offset(struct key key, uint32_t offset)
     return (struct key){(uint64_t)key_long_size(key) << 32 | offset, key.high};
 }
 
+static inline uint64_t difference_at(const char *one, const char *other, size_t offset)
+{
+    uint64_t ours[2], theirs[2];
+    memcpy(ours, one + offset, sizeof ours);
+    memcpy(theirs, other + offset, sizeof theirs);
+    return (ours[0] ^ theirs[0]) | (ours[1] ^ theirs[1]);
+}
+
+/* Without a call, since most are a few words long. */
+static inline bool long_keys_equal(const char *one, const char *other, size_t size)
+{
+    if (size > 64)
+        return memcmp(one, other, size) == 0;
+    size_t last = size - 16;
+    return !(difference_at(one, other, 0) | difference_at(one, other, MIN_OF(last, 16)) |
+             difference_at(one, other, MIN_OF(last, 32)) | difference_at(one, other, last));
+}
+
+/* Each key's offset, if it is long, counts from the bytes after it. */
+static inline bool keys_equal(struct key one, const char *one_bytes, struct key other, const char *other_bytes)
+{
+    if (one.high != other.high)
+        return false;
+    if (!key_is_long(other))
+        return one.low == other.low;
+    return key_long_size(one) == key_long_size(other) &&
+           long_keys_equal(one_bytes + key_long_offset(one), other_bytes + key_long_offset(other), key_long_size(other));
+}
+
 /* The seed, spread over two words. */
 struct key_salt {
     uint64_t low;

@@ -17,6 +17,8 @@ struct combining {
      * partial has the last event time of that pane. Otherwise 0. */
     int64_t pane_ns;
 
+    uint32_t most_rows; /* that one partial can take, or 0 for any number */
+
     /* On a sender's thread: adds each row to its entry of `targets`. It sets the entry to NULL for a row
      * that must go on as it is, and leaves out those that are NULL already. */
     void (*fold)(const void *options, const spate_batch *batch, int64_t now_ns, void **targets);

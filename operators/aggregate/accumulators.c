@@ -45,7 +45,7 @@ int accumulators_fold(spate_task *task, const struct rows *rows, uint32_t first,
 {
     const struct aggregate_options *options = spate_options(task);
     if (rows->partials)
-        return combine_merge(task, rows->partials, rows->states, first, end);
+        return combine_merge(task, rows, first, end);
     if (first < end && !folds_row_by_row(options, running != NULL))
         return fold_range(task, rows, first, end, running, running_base);
     for (uint32_t row = first; row < end; row++) {

@@ -30,6 +30,11 @@ static void fold_rows(const void *untyped, const spate_batch *batch, int64_t now
     for (uint32_t row = 0; run.failed_count && row < batch->rows; row++)
         targets[row] = expr_row_failed(&run, row) ? NULL : targets[row];
 
+    for (uint32_t i = 0; i < options->count; i++) {
+        if (options->aggregates[i].bundling)
+            options->aggregates[i].bundling->admit(arguments[i], batch->rows, offset_in_partial(options, i), targets);
+    }
+
     int64_t unwanted[COMBINING_MAX_BYTES / 8] = {0};
     void *blocks[SPATE_BATCH_ROWS];
     for (uint32_t row = 0; row < batch->rows; row++)
@@ -37,7 +42,9 @@ static void fold_rows(const void *untyped, const spate_batch *batch, int64_t now
     for (uint32_t i = 0; i < options->count; i++) {
         struct aggregate aggregate = options->aggregates[i];
         aggregate.offset = offset_in_partial(options, i);
-        /* Without blocks or running results, it needs no task and cannot fail. */
+        if (aggregate.bundling)
+            aggregate.bundling->add(arguments[i], batch->rows, aggregate.offset, targets);
+        else /* Without blocks or running results, it needs no task and cannot fail. */
         aggregate.function->update(&(struct fold){.aggregate = &aggregate,
                                                   .argument = arguments[i],
                                                   .has_nulls = arguments[i] && arguments[i]->validity,
@@ -48,17 +55,20 @@ static void fold_rows(const void *untyped, const spate_batch *batch, int64_t now
     expr_run_fini(&run);
 }
 
-int combine_merge(spate_task *task, const char *partials, void *const *states, uint32_t first, uint32_t end)
+int combine_merge(spate_task *task, const struct rows *rows, uint32_t first, uint32_t end)
 {
     const struct aggregate_options *options = spate_options(task);
     size_t stride = partial_bytes(options);
     for (uint32_t i = 0; i < options->count; i++) {
         const struct aggregate *aggregate = &options->aggregates[i];
-        const char *from = partials + offset_in_partial(options, i);
-        for (uint32_t row = first; row < end; row++)
-            if (aggregate->function->merge(task, aggregate, (char *)states[row] + aggregate->offset,
+        const char *from = rows->partials + offset_in_partial(options, i);
+        for (uint32_t row = first; row < end; row++) {
+            if (aggregate->bundling)
+                select_key(task, rows, row);
+            if ((aggregate->bundling ? aggregate->bundling->merge : aggregate->function->merge)(task, aggregate, (char *)rows->states[row] + aggregate->offset,
                                            from + row * stride) != SPATE_OK)
                 return SPATE_FAILED;
+        }
     }
     return SPATE_OK;
 }
@@ -77,12 +87,18 @@ void combine_plan(spate_plan *plan, const struct aggregate_options *options)
 {
     if (!options->combines || !needs_only_totals(options))
         return;
-    for (uint32_t i = 0; i < options->count; i++)
-        if (options->aggregates[i].function->flags & (OWNS_BLOCKS | NEEDS_ORDER))
+    uint32_t most_rows = 0;
+    for (uint32_t i = 0; i < options->count; i++) {
+        const struct aggregate *aggregate = &options->aggregates[i];
+        if (aggregate->bundling)
+            most_rows = aggregate->bundling->most_rows;
+        else if (aggregate->function->flags & (OWNS_BLOCKS | NEEDS_ORDER))
             return;
+    }
     bool has_panes = options->window.kind != WINDOW_NONE && options->window.clock == SPATE_EVENT_TIME;
     plan_offer_combining(plan, &(struct combining){.bytes = partial_bytes(options),
                                                    .pane_ns = has_panes ? options->window.pane : 0,
-                                                   .fold = fold_rows,
+                                                   .most_rows = most_rows,
+.fold = fold_rows,
                                                    .merge = aggregate_add_partials});
 }

@@ -2,13 +2,13 @@
 #ifndef OPERATORS_AGGREGATE_COMBINE_H
 #define OPERATORS_AGGREGATE_COMBINE_H
 
-#include "operators/aggregate/options.h"
+#include "operators/aggregate/accumulators.h"
 
 /* Offers combining if the options, which are otherwise complete, allow it. */
 void combine_plan(spate_plan *plan, const struct aggregate_options *options);
 
-/* Adds each of these partials to the accumulators in its entry of `states`. */
-int combine_merge(spate_task *task, const char *partials, void *const *states, uint32_t first,
+/* Adds each row's partial to the accumulators in its entry of `states`. */
+int combine_merge(spate_task *task, const struct rows *rows, uint32_t first,
                   uint32_t end) MUST_CHECK;
 
 /* In aggregate.c: `merge` of struct combining. */

@@ -11,6 +11,7 @@ struct aggregate {
     const char *name;
     const struct aggregate_function *function;
     struct expr_call call;
+    const struct bundling *bundling; /* or NULL */
     spate_type type; /* of the result */
     spate_type argument_type;
     double fraction; /* of a percentile */
@@ -82,6 +83,17 @@ struct aggregate_function {
 
     /* Frees its blocks, after which it may only be zeroed or forgotten. NULL without OWNS_BLOCKS. */
     void (*release)(spate_task *task, void *accumulator);
+};
+
+/* How a function that OWNS_BLOCKS is combined all the same: its partial has another layout, within the accumulator's
+ * size, for a few rows. */
+struct bundling {
+    uint32_t most_rows;
+    /* Sets a row's entry of `targets` to NULL if its partial cannot take it. */
+    void (*admit)(const spate_column *argument, uint32_t rows, size_t offset, void **targets);
+    void (*add)(const spate_column *argument, uint32_t rows, size_t offset, void *const *targets);
+    /* With the accumulator's key as the current one. */
+    int (*merge)(spate_task *task, const struct aggregate *aggregate, void *into, const void *partial);
 };
 
 /* Each is ended by one without a name. A name has a row for each kind of argument that it treats differently.

@@ -70,6 +70,8 @@ int sealed_bind_call(spate_plan *plan, const spate_node *node, const char *name,
 {
     const struct ability *ability = ability_of(name);
     aggregate->function = function_for(ability, aggregate->argument_seal);
+    if (ability->family == sealed_sum_functions && aggregate->argument_seal->scheme == SCHEME_HOM)
+        aggregate->bundling = &hom_bundling;
     if (!aggregate->function) {
         spate_field field = field_of_argument(plan, aggregate);
         return plan_refuse_scheme(plan, node, aggregate->call.is_distinct ? "count(distinct)" : name, &field,

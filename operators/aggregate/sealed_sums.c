@@ -98,6 +98,34 @@ static int hom_merge(spate_task *task, const struct aggregate *aggregate, void *
 
 DEFINE_UPDATE(hom_update, hom_add, hom_result)
 
+static void admit_to_bundles(const spate_column *argument, uint32_t rows, size_t offset, void **targets)
+{
+    for (uint32_t row = 0; row < rows; row++) {
+        if (targets[row] && !spate_column_is_null(argument, row) &&
+            !hom_bundle_admits((void *)((char *)targets[row] + offset), spate_column_string(argument, row)))
+            targets[row] = NULL;
+    }
+}
+
+static void add_to_bundles(const spate_column *argument, uint32_t rows, size_t offset, void *const *targets)
+{
+    for (uint32_t row = 0; row < rows; row++) {
+        if (targets[row] && !spate_column_is_null(argument, row))
+            hom_bundle_add((void *)((char *)targets[row] + offset), spate_column_string(argument, row));
+    }
+}
+
+static int merge_bundle(spate_task *task, const struct aggregate *aggregate, void *into, const void *partial)
+{
+    struct hom_accumulator *hom = into;
+    struct buffer *spill = empty_scratch(task);
+    return hom_sum_add_bundle(&hom->sum, partial, spill) ? keep_spill(task, aggregate, hom, spill) : give_up_on_damage(task, aggregate);
+}
+
+static_assert(sizeof(struct hom_bundle) <= sizeof(struct hom_accumulator), "a partial has an accumulator's size");
+
+const struct bundling hom_bundling = {HOM_BUNDLE_ROWS, admit_to_bundles, add_to_bundles, merge_bundle};
+
 /* ---- paillier ---- */
 
 struct paillier_accumulator {

@@ -18,5 +18,6 @@ struct sealed_sums {
 
 struct sealed_sums *aggregate_sealed_sums(spate_task *task);
 void sealed_sums_fini(struct sealed_sums *sums);
+extern const struct bundling hom_bundling;
 
 #endif

@@ -88,11 +88,26 @@ bool pairs_add(struct pairs *pairs, uint32_t probe_row, const struct kept_row *k
 
 /* ---- Testing and emitting ---- */
 
+/* Adds the probe's fields that the pairs lack. Given a `reader`, only those that it reads: the others are needed
+ * for matches alone. */
+static void take_probe_fields(struct pairs *pairs, const struct expr *reader)
+{
+    spate_batch *batch = pairs->batch;
+    uint32_t first = pairs->options->sides[pairs->probe_side].first_output;
+    for (uint32_t i = 0; i < pairs->probe->width; i++) {
+        if (!batch->columns[first + i] && (!reader || expr_reads_field(reader, first + i)))
+            batch->columns[first + i] = spate_column_take(pairs->probe->columns[i], pairs->probe_rows, batch->rows);
+    }
+}
+
 /* `batch` holds the pairs from `first` on. One for which `where` fails is rejected, and does not match. */
 static int test_pairs(struct pairs *pairs, const spate_batch *batch, uint32_t first, bool *is_match)
 {
     struct expr_run run = {.now = spate_now(pairs->task), .expects_other_keys = true};
+    take_probe_fields(pairs, pairs->options->condition);
     spate_column *results = expr_evaluate(pairs->options->condition, batch, &run);
+    if (run.failed_count > 0)
+        take_probe_fields(pairs, NULL);
     bool needs_halving = run.too_large && batch->rows > 1;
     int status = SPATE_OK;
     for (uint32_t row = 0; !needs_halving && row < batch->rows && status == SPATE_OK; row++) {
@@ -145,6 +160,15 @@ static void blank_mismatches(struct pairs *pairs, const bool *is_match)
     }
 }
 
+static void keep_pairs(struct pairs *pairs, const uint16_t *kept, uint32_t count)
+{
+    spate_batch *all = pairs->batch;
+    pairs->batch = spate_batch_take(all, kept, count);
+    spate_batch_unref(all);
+    for (uint32_t i = 0; i < count; i++)
+        pairs->probe_rows[i] = pairs->probe_rows[kept[i]];
+}
+
 static int emit_matches(struct pairs *pairs)
 {
     const struct join_options *options = pairs->options;
@@ -168,19 +192,16 @@ static int emit_matches(struct pairs *pairs)
     }
     if (count == 0)
         return SPATE_OK;
-    return spate_emit_batch(pairs->task, SPATE_DEFAULT_STREAM,
-                            count == batch->rows ? spate_batch_ref(batch)
-                                                 : spate_batch_take(batch, matches, count));
+    if (count < batch->rows)
+        keep_pairs(pairs, matches, count);
+    take_probe_fields(pairs, NULL);
+    return spate_emit_batch(pairs->task, SPATE_DEFAULT_STREAM, spate_batch_ref(pairs->batch));
 }
 
 int pairs_flush(struct pairs *pairs)
 {
-    spate_batch *batch = pairs->batch;
-    if (!batch)
+    if (!pairs->batch)
         return SPATE_OK;
-    spate_column **columns = batch->columns + pairs->options->sides[pairs->probe_side].first_output;
-    for (uint32_t i = 0; i < pairs->probe->width; i++)
-        columns[i] = spate_column_take(pairs->probe->columns[i], pairs->probe_rows, batch->rows);
     int status = emit_matches(pairs);
     pairs_fini(pairs);
     return status;

@@ -57,6 +57,33 @@ static void compare_pair(struct call *call)
         give_bool(call, holds(*(const uint32_t *)call->term->prepared, order));
 }
 
+/* Returns whether all rows could be compared, as they mostly can. */
+static bool compare_all_for_order(struct call *call, const spate_column *left, const spate_column *right)
+{
+    uint32_t rows = call->frame->rows, truths = *(const uint32_t *)call->term->prepared;
+    int8_t orders[SPATE_BATCH_ROWS];
+    ope_compare_columns(left, right, rows, orders);
+    uint8_t *results = call->result->bools;
+    bool is_mixed = false;
+    for (uint32_t row = 0; row < rows; row++) {
+        results[row] = holds(truths, orders[row]);
+        is_mixed |= orders[row] == OPE_INCOMPARABLE;
+    }
+    return !is_mixed;
+}
+
+static void compare_pairs(struct call *call)
+{
+    const spate_column *left = call->arguments[0].column, *right = call->arguments[1].column;
+    if (call->term->arguments[0]->seal->scheme == SCHEME_OPE && compare_all_for_order(call, left, right))
+        return;
+    for (call->row = 0; call->row < call->frame->rows; call->row++) {
+        give_bool(call, false);
+        if (row_set_has(&call->live, call->row) && !spate_column_is_null(left, call->row) && !spate_column_is_null(right, call->row))
+            compare_pair(call);
+    }
+}
+
 static struct term *compare_fields(struct compiler *compiler, enum comparison comparison, struct term *left,
                                    struct term *right)
 {
@@ -77,7 +104,7 @@ static struct term *compare_fields(struct compiler *compiler, enum comparison co
                              one->name, other->name, scheme_leakage(one->seal->scheme));
     *ARRAY_PUSH(compiler->expr->pairs, compiler->expr->pair_count) =
         (struct expr_pair){left->field, right->field};
-    return build_term(compiler, (struct method){.each_row = compare_pair, .takes_ciphertext = true},
+    return build_term(compiler, (struct method){.all_rows = compare_pairs, .takes_ciphertext = true},
                       SPATE_BOOL, TERMS(left, right), &truths_of[comparison]);
 }
 
