@@ -178,3 +178,22 @@ def test_a_replayed_punctuation_is_refused(spate, clinic):
 def test_check_refuses_what_could_leak_or_not_be_opened(spate, old, new, message):
     said = spate("check", spate.write("seal.yaml", SEAL.replace(old, new)), status=2).stderr
     assert "seal.yaml:" in said and message in said
+
+
+def test_sums_of_many_rows_from_several_tasks_are_combined_exactly(spate, keys):
+    """Each key fills many partials, and the tasks of `seal` have keys of their own."""
+    result = spate("run", spate.write("sums.yaml", """
+operators:
+  rows: {use: generate, with: {count: 30000, fields: {ward: "nullif(n % 7, 0)", steps: "nullif(n, 5)"}}}
+  seal:
+    use: encrypt
+    from: rows
+    parallelism: 2
+    with: {key: clinic.key, authority: authority.pub, policy: doctor, fields: {ward: det, steps: hom}}
+  relay: {use: map, from: seal, parallelism: 1, with: {keep: [ward, steps]}}
+  totals: {use: aggregate, from: relay, key: ward, parallelism: 2,
+           with: {emit: end, compute: {n: count(), steps: sum(steps)}}}
+""" + OPEN % "totals"))
+    numbers = [range(ward, 30000, 7) for ward in range(7)]
+    assert sorted(result.stdout.splitlines()[1:]) == [
+        f"{ward or ''},{len(own)},{sum(own) - 5 * (5 in own)},false" for ward, own in enumerate(numbers)]

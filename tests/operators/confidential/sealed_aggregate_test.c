@@ -41,6 +41,16 @@ START_TEST(combined_counts_and_extremes)
 }
 END_TEST
 
+START_TEST(combined_sums_by_a_det_key)
+{
+    twins_check(
+        (struct twins){AGGREGATE(BY_K, "emit: end, compute: {n: count(), total: sum(h), typical: avg(f)}"),
+                       .seed = 21, .shares_secret = true, .changes_policy = true});
+    twins_check((struct twins){AGGREGATE(BY_K, "window: {slide: 90s, every: 30s}, compute: {total: sum(h)}"),
+                               .seed = 22, .changes_policy = true});
+}
+END_TEST
+
 START_TEST(running_totals_end_at_the_same_values)
 {
     twins_check((struct twins){AGGREGATE(BY_K, "compute: {" MERGEABLE "}"), .seed = 5, .changes_policy = true,
@@ -109,7 +119,7 @@ END_TEST
 
 TEST_SUITE("sealed aggregate", totals_at_the_end_span_providers_and_policies,
            tumbling_windows_span_a_policy_change, sliding_windows_by_an_ope_key, combined_counts_and_extremes,
-           running_totals_end_at_the_same_values, without_a_key_there_is_one_group,
-           that_group_exists_with_no_rows, paillier_sums_span_providers_and_policies,
-           what_does_not_merge_is_right_under_one_origin, and_flagged_across_a_policy_change,
-           a_filter_of_parts_is_flagged_only_near_the_change)
+           combined_sums_by_a_det_key, running_totals_end_at_the_same_values,
+           without_a_key_there_is_one_group, that_group_exists_with_no_rows,
+           paillier_sums_span_providers_and_policies, what_does_not_merge_is_right_under_one_origin,
+           and_flagged_across_a_policy_change, a_filter_of_parts_is_flagged_only_near_the_change)
