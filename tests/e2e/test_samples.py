@@ -67,3 +67,28 @@ def test_a_run_goes_on(spate, sample):
     assert totals(result.stdout) == EXPECTED
     assert "lacks the rows from before" in result.stderr  # which only the sink's note can tell
     check_side_branches(spate, json.loads(spate.read("status.json")))
+
+
+@each_sample
+def test_a_confidential_run_goes_on(spate, sample):
+    shutil.copytree(sample / "confidential", spate.folder, dirs_exist_ok=True)
+    result = spate("run", shutil.copy(SAMPLES / "confidential.yaml", spate.folder), "--dir", "run",
+                   env=quick(spate))
+    assert sorted(line.split() for line in result.stdout.splitlines()) == [
+        ["0", "p0", "597", "59700", "300", "false"], ["1", "p1", "598", "59900", "500", "false"],
+        ["2", "p2", "599", "60100", "700", "false"], ["600"]]
+    assert spate.read("copy.txt") == ""  # its rows came before the checkpoint
+
+
+@each_sample
+def test_a_sealed_file_opens_with_a_new_key_of_its_authority(spate, sample):
+    shutil.copytree(sample / "confidential", spate.folder, dirs_exist_ok=True)
+    spate("keys", "consumer", "--authority", "keys", "--attributes", "doctor", "-o", "doctor.key")
+    result = spate("run", spate.write("open.yaml", """
+operators:
+  rows: {use: read, with: {path: few.sealed, fields: {id: int, name: rnd(string), ward: det(int),
+                                                      pulse: ope(int), steps: hom(int), cost: paillier(int)}}}
+  open: {use: decrypt, from: rows, with: {key: doctor.key, providers: [keys/clinic.key.pub]}}
+  out: {use: write, from: open, with: {path: "-", header: false}}
+"""))
+    assert result.stdout == "0,p0,0,0,0,0\n1,p1,1,1,1,\n"

@@ -31,8 +31,9 @@ def store_cluster(spate, target):
     shutil.copy(cluster.folder / "w1.key", target)
 
 
-def store_run(spate, target):
-    process = spate.start("run", "topology.yaml", "--dir", "run", env=SLOW)
+def store_run(spate, topology, target, environment):
+    shutil.rmtree(spate.folder / "run", ignore_errors=True)
+    process = spate.start("run", topology, "--dir", "run", env=environment)
     shelf = spate.folder / "run/checkpoints/1"
     process.wait_for(lambda: any(path.name > "0000000100000010" for path in shelf.glob("*.checkpoint")),
                      "several checkpoints")
@@ -41,13 +42,25 @@ def store_run(spate, target):
     shutil.copytree(spate.folder / "run", target / "run", ignore=shutil.ignore_patterns("*.lock"))
 
 
+def store_confidential(spate, target):
+    spate("keys", "authority", "-o", "keys")
+    spate("keys", "consumer", "--authority", "keys", "--attributes", "nurse,icu", "-o", "keys/nurse.key")
+    spate("keys", "provider", "clinic", "-o", "keys/clinic.key")
+    spate("keys", "domain", "-o", "keys/domain.key")
+    shutil.copy(HERE / "confidential.yaml", spate.folder)
+    store_run(spate, "confidential.yaml", target, {"SAMPLE_DELAY": "10ms", "SAMPLE_COPY": "few.sealed"})
+    shutil.copytree(spate.folder / "keys", target / "keys")
+    shutil.copy(spate.folder / "few.sealed", target)
+
+
 def main(name):
     folder = Path("/tmp/spate-sample")  # it is stored, as where the topology file was
     folder.mkdir()
     spate = Spate(folder)
     try:
         store_cluster(spate, HERE / name)
-        store_run(spate, HERE / name)
+        store_run(spate, "topology.yaml", HERE / name, SLOW)
+        store_confidential(spate, HERE / name / "confidential")
     finally:
         spate.close()
         shutil.rmtree(folder)
