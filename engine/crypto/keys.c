@@ -102,7 +102,7 @@ static int parse(const char *path, const struct buffer *text, Spate__KeyFile **k
     uint8_t *body = NULL;
     long size = 0;
     bool is_pem = input && PEM_read_bio_ex(input, &label, &header, &body, &size,
-                                           PEM_FLAG_SECURE | PEM_FLAG_ONLY_B64) == 1;
+                                           PEM_FLAG_SECURE | PEM_FLAG_EAY_COMPATIBLE) == 1;
     int status = is_pem && strncmp(label, "SPATE ", strlen("SPATE ")) == 0
                      ? unpack_body(path, body, (size_t)size, key, error)
                      : error_set(error, ERROR_INVALID, "%s is not a whole key file from `spate keys`", path);

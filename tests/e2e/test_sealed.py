@@ -104,9 +104,9 @@ def test_every_scheme_comes_back_through_a_file(spate, sealed):
     assert opened(spate) == (PLAIN, "reason\n")
 
 
-def test_files_that_went_through_windows_still_open(spate, sealed):
+def test_files_that_went_through_windows_or_a_clipboard_still_open(spate, sealed):
     for name in ("sealed.txt", "doctor.key", "clinic.key.pub"):
-        spate.write(name, "\ufeff" + spate.read(name).replace("\n", "\r\n") + "\r\n")
+        spate.write(name, "\ufeff" + spate.read(name).replace("\n", " \r\n") + "\r\n")
     assert opened(spate)[0] == PLAIN
 
 
