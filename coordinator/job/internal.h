@@ -5,6 +5,7 @@
 #include "coordinator/job/job.h"
 #include "coordinator/job/metrics.h"
 #include "coordinator/scaler/scaler.h"
+#include "coordinator/scheduler/bounds.h"
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
 #include "engine/base/protobuf.h"
@@ -237,7 +238,13 @@ struct stage_settings {
     struct scale_settings scale;
 };
 
+struct job_bounds {
+    Spate__Graph *graph; /* a copy that has those in force; NULL if there are none */
+    struct bound_list stated, in_force;
+};
+
 struct job_settings {
+    struct job_bounds bounds;
     struct scale_settings defaults;
     struct stage_settings *stages;
     Spate__OptionChange **changes; /* oldest first */
@@ -354,6 +361,9 @@ bool wishes_want_checkpoint(const struct job *job);
 /* manifest.c */
 bool saved_is_well_formed(const struct job *job, const struct job_task *task, const Spate__Saved *saved);
 
+/* Whether it is sealed like the rest of its stage's state. No worker could restore a mixture. */
+bool saved_fits_snapshot_key(const struct job *job, const struct job_task *task, const Spate__Saved *saved);
+
 /* From what the tasks have saved, on top of the latest. */
 Spate__Checkpoint *manifest_build(const struct job *job);
 bool manifest_adds_nothing(const Spate__Checkpoint *draft, const Spate__Checkpoint *latest);
@@ -369,6 +379,21 @@ void settings_report_conflicts(struct job *job);
 void settings_describe(const struct job *job, Spate__JobRecord *record, struct arena *arena);
 bool settings_read(struct job *job, const Spate__JobRecord *record);
 void settings_give_orders(struct job *job);
+
+/* ---- satisfaction.c ---- */
+
+struct bound_change {
+    const struct listed_bound *listed; /* among those in force */
+    double least;
+};
+
+void satisfaction_init(struct job *job);
+void satisfaction_fini(struct job *job);
+void satisfaction_describe(const struct job *job, Spate__JobRecord *record, struct arena *arena);
+bool satisfaction_read(struct job *job, const Spate__JobRecord *record);
+bool satisfaction_knows(const char *key);
+int satisfaction_parse(const struct job *job, uint32_t stage, const Spate__Assignment *assignment,
+                       struct bound_change *change, struct error *error) MUST_CHECK;
 
 /* graph.c */
 int graph_validate(const Spate__Graph *graph, struct error *error) MUST_CHECK;

@@ -7,6 +7,7 @@
 #define ENGINE_OPERATOR_CHAIN_H
 
 #include "engine/base/buffer.h"
+#include "engine/checkpoint/sealing.h"
 #include "engine/checkpoint/snapshot.h"
 #include "engine/state/key.h"
 #include "engine/topology/plan.h"
@@ -44,6 +45,7 @@ struct chain_config {
     /* For this many bytes of changes it passes over the groups once more between barriers; 0 for the usual.
      */
     size_t saving_pass_bytes;
+    const struct snapshot_key *snapshot_key; /* borrowed; without it nothing is sealed */
     struct chain_host host;
 };
 
@@ -59,6 +61,9 @@ const struct error *chain_error(const struct chain *chain);
 
 /* Whether another attempt would end in the same error. */
 bool chain_error_is_final(const struct chain *chain);
+
+/* The name of the operator at fault if the error may quote protected rows, and else NULL. */
+const char *chain_protected_culprit(const struct chain *chain);
 
 /* Fails the chain for a reason of the engine's own, unless it has failed already. Returns SPATE_FAILED. */
 int chain_fail(struct chain *chain, const char *format, ...) PRINTF_LIKE(2);

@@ -49,6 +49,7 @@ static Spate__Graph__Stage *stage_starting_at(struct planner *planner, const str
     stage->scale = first->scale;
     /* Protection begins only at a spout, a `decrypt` or several inputs, and so with a chain. */
     stage->has_is_protected = stage->is_protected = planned->is_protected;
+    stage->exposure = exposure_describe(planner, planned);
     if (planned->single_task_reason)
         stage->single_task_reason = arena_format(&planner->arena, "'%s' runs as one task because %s",
                                                  planned->name, planned->single_task_reason);

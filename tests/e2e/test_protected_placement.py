@@ -1,5 +1,6 @@
 """Keys and protected plaintext stay on trusted workers, and ciphertext goes where its provider allows."""
 import csv
+import json
 
 import pytest
 
@@ -58,8 +59,8 @@ def test_plan_keeps_keys_on_trusted_nodes_and_ciphertext_where_its_provider_allo
         return spate("plan", spate.write("t.yaml", topology), "--infra", "infra.yaml", *words, **options)
 
     def seats(topology, *words):
-        answer = spate.json("plan", spate.write("t.yaml", topology), "--infra", "infra.yaml", *words)
-        return {task["operator"]: (task["node"], task["trust"], task["protected"]) for task in answer["tasks"]}
+        tasks = json.loads(plan(topology, *words, "--json").stdout)["tasks"]
+        return {task["operator"]: (task["node"], task["trust"], task["protected"]) for task in tasks}
 
     cheap = seats(wards(place="place: {cores: 1}"), "--objective", "cost")
     assert cheap.pop("work") == cheap.pop("open-access") == ("w2", "untrusted", False)
@@ -116,7 +117,7 @@ def test_only_the_administrator_makes_a_worker_trusted(spate):
                                       "infra.yaml", "--trust", "w2", status=2).stderr
     cluster = Cluster(spate, flags=("--infra", "infra.yaml"))
     key = cluster.invite("worker", "w2")
-    renamed = key.read_text().replace("w2", "w1")
+    renamed = key.read_text().replace('"w2"', '"w1"')
     assert renamed != key.read_text()
     key.write_text(renamed)
     cluster.start_worker("w2")
@@ -126,7 +127,8 @@ def test_only_the_administrator_makes_a_worker_trusted(spate):
 
 
 def test_a_cluster_that_trusts_nobody_says_what_to_do(spate):
-    assert "spate coordinator --trust WORKER" in Cluster(spate).add_workers(1).submit(wards(), status=3).stderr
+    refusal = Cluster(spate).add_workers(1).submit(wards(), status=3).stderr
+    assert "spate coordinator --trust WORKER" in refusal
 
 
 @pytest.mark.parametrize("infra", [None, "nodes: {a: {}, b: {}}", INFRA], ids=["no file", "silent", "stated"])
@@ -142,3 +144,27 @@ def test_up_runs_a_confidential_topology(spate, infra):
 def test_run_needs_no_word_on_trust(spate):
     spate("run", spate.write("t.yaml", wards(RANKED)))
     assert_output_is_whole(spate)
+
+
+def refusals(cluster):
+    return [event["reason"] for event in cluster.events("wards") if event["kind"] == "scale-refused"]
+
+
+def test_scale_out_keeps_min_satisfaction_until_a_person_relaxes_it(spate):
+    cluster = Cluster(spate, flags=("--infra", "infra.yaml")).add_workers(3)
+    cluster.submit(wards(RANKED, "place: {cores: 3, min_satisfaction: 1}"), *ENDLESS)
+    cluster("scale", "wards", "work", 2, status=3)
+    assert workers_of(cluster, "work") == ["w1"]
+    [reason] = refusals(cluster)
+    assert "`spate set wards work min_satisfaction=0.5` would add 2 workers (w2, w3)" in reason
+    assert "they would learn of ward (det): " in reason and "of steps (hom): " in reason
+
+    assert cluster("set", "wards", "work", "min_satisfaction=0.5").stdout == "min_satisfaction: 1 -> 0.5\n"
+    cluster.coordinator.crash()
+    cluster.start_coordinator()
+    wait_until(lambda: list(cluster.worker_states().values()).count("lost") == 0, "the workers to rejoin")
+    cluster("scale", "wards", "work", 3, status=3)
+    assert workers_of(cluster, "work") in (["w1", "w2"], ["w1", "w3"])
+    assert "min_satisfaction=0.25` would add 1 worker" in refusals(cluster)[-1]
+    status = cluster.wait_for_more_rows("wards", "out", 20)
+    assert (status["restarts"], status["placement"]["status"]) == (0, "feasible")

@@ -12,7 +12,7 @@
 
 enum twins_claim {
     TWINS_EQUAL,        /* and no row is `partial` */
-    TWINS_RECOVERS,     /* some rows are `partial`, but not the last, and the others are right */
+    TWINS_RECOVERS,     /* some rows are `partial`, but not the last or most, and the others are right */
     TWINS_ENDS_PARTIAL, /* likewise, but the last is too */
 };
 
@@ -29,6 +29,7 @@ struct twins {
     const char *last_by; /* a field of the results: only the last for each of its values counts */
 };
 
+/* SPATE_SEED=n in the environment gives other rows and faults. */
 void twins_check(struct twins twins);
 
 /* Only the sealed run, without faults. */
