@@ -19,6 +19,7 @@
     X(decrypt) \
     X(access) \
     X(write) \
+    X(http_write) \
     X(discard)
 // clang-format on
 
