@@ -87,7 +87,8 @@ def test_a_request_that_takes_too_long_is_sent_again_and_the_wait_can_be_ended(s
     run = spate.start("run", posting(spate, webhook.url, 1, timeout="200ms"))
     run.wait_for(lambda: len(webhook.requests) >= 2, "a second try")
     run.terminate()
-    run.wait_for(lambda: "Ctrl-C again" in run.messages(), "it was stopping")
+    tries = len(webhook.requests)
+    run.wait_for(lambda: len(webhook.requests) >= tries + 2, "more tries while it stops")
     run.terminate()
     assert run.wait(PATIENCE_S) != 0
     done.set()
