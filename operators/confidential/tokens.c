@@ -38,9 +38,9 @@ static int work_out(spate_task *task, const struct query *query, const struct ex
         error_format(&error, ERROR_INVALID, "with the environment's values it is not one %s",
                      spate_type_name(question->seal->type));
     buffer_fini(&text);
-    return status ? give_up_openly(task, "constant %u of filter '%s': %s", number + 1, query->filter,
-                                   error.message)
-                  : SPATE_OK;
+    if (status)
+        give_up_openly(task, "constant %u of filter '%s': %s", number + 1, query->filter, error.message);
+    return status ? SPATE_FAILED : SPATE_OK;
 }
 
 static ProtobufCBinaryData keep_value(const spate_column *column, uint32_t row, uint32_t count,

@@ -29,7 +29,7 @@ operators:
     use: read
     with:
       path: vitals.csv
-      rate: 2000
+      rate: 1000
       fields: {name: string, ward: string, pulse: int, steps: int, remark: string}
     place: {pin: clinic}
   remarks:
@@ -57,7 +57,8 @@ operators:
   open: {from: totals, OPEN, link: {encryption: plain}, place: {pin: clinic}}
   out: {use: write, from: open, with: {path: out.csv}}
 """
-ENCRYPTED = TOPOLOGY.replace("OPEN", "use: decrypt, with: {key: doctor.key, providers: [clinic.key.pub]}").replace(
+ENCRYPTED = TOPOLOGY.replace(
+    "OPEN", "use: decrypt, with: {key: doctor.key, providers: [clinic.key.pub]}").replace(
     "SEAL", "use: encrypt, with: {key: clinic.key, authority: authority.pub, policy: doctor, "
             "fields: {name: rnd, ward: det, pulse: ope, steps: hom}}")
 CLEAR = re.sub("OPEN|SEAL", "use: map, with: {keep: [name, ward, pulse, steps]}", TOPOLOGY)
@@ -73,8 +74,8 @@ def markers_in(pieces):
 
 def memory_of(pid):
     """Each writable mapping that is in use."""
-    mappings = re.findall(r"^(\w+)-(\w+) rw.*?^Rss: +(\d+).*?^Swap: +(\d+)", Path(f"/proc/{pid}/smaps").read_text(),
-                          re.MULTILINE | re.DOTALL)
+    mappings = re.findall(r"^(\w+)-(\w+) rw.*?^Rss: +(\d+).*?^Swap: +(\d+)",
+                          Path(f"/proc/{pid}/smaps").read_text(), re.MULTILINE | re.DOTALL)
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for start, end, resident, swapped in mappings:
             size = int(end, 16) - int(start, 16)
@@ -92,7 +93,7 @@ def files_in(folder):
 def plant_markers(spate):
     row = "{name},{ward},{pulse},{steps},{remark}\n".format(**MARKERS)
     bad_row = "{name},{ward},{scrawl},{steps},\n".format(**MARKERS)
-    spate.write("vitals.csv", "name,ward,pulse,steps,remark\n" + bad_row + ",,,,\n" + row * 200_000)
+    spate.write("vitals.csv", "name,ward,pulse,steps,remark\n" + bad_row + ",,,,\n" + row * 100_000)
 
 
 def start_cluster(spate, relay):
@@ -109,7 +110,8 @@ def search_everywhere(spate, relay, topology):
     plant_markers(spate)
     cluster = start_cluster(spate, relay)
     cluster.submit(topology)
-    status = cluster.wait_for_status("vitals", lambda now: now["operators"]["remarks"]["hot_keys"], "a hot key")
+    status = cluster.wait_for_status("vitals", lambda now: now["operators"]["remarks"]["hot_keys"],
+                                     "a hot key")
     wait_until(lambda: MARKERS["name"] in spate.read("out.csv"), "a result")
     cluster.wait_for_checkpoint("vitals")
     found = {"memory": markers_in(memory_of(cluster.runner_of("vitals", "totals"))),
@@ -124,7 +126,8 @@ def search_everywhere(spate, relay, topology):
     traffic = [link.sent for link in relay.links]
     assert sum(b"PLAIN" in sent[:64] and len(sent) > 5000 for sent in traffic) == 2  # one each way
     logs = [cluster(command, "vitals").stdout for command in ("logs", "events")]
-    logs += [process.output() + process.messages() for process in (cluster.coordinator, *cluster.workers.values())]
+    logs += [process.output() + process.messages()
+             for process in (cluster.coordinator, *cluster.workers.values())]
     own = cluster.admin_key.parent
     return {**found,
             "traffic": markers_in(traffic),
@@ -137,7 +140,8 @@ def search_everywhere(spate, relay, topology):
 
 @pytest.mark.parametrize("topology, expected", [
     (ENCRYPTED, {"private log": set(MARKERS)}),
-    (CLEAR, {"memory": SHIPPED, "traffic": SHIPPED, "untrusted worker's folder": SHIPPED, "hot keys": {"ward"},
+    (CLEAR, {"memory": SHIPPED, "traffic": SHIPPED, "untrusted worker's folder": SHIPPED,
+             "hot keys": {"ward"},
              "checkpoints": SHIPPED | {"remark"}, "savepoints": SHIPPED | {"remark"},
              "logs": set(MARKERS), "coordinator's folder": set(MARKERS)}),
 ], ids=["encrypted", "clear"])

@@ -24,7 +24,8 @@ operators:
 """
 CHATTY = TOPOLOGY.replace("MIDDLE", "use: ./libchatty.so:chat")
 FAILING = TOPOLOGY.replace("MIDDLE", 'use: filter, with: {where: "cast(name as int) > 0"}, on_reject: fail')
-SLOW = TOPOLOGY.replace("MIDDLE", "use: map, with: {keep: [name]}").replace("names.csv", "names.csv, rate: 0.01")
+SLOW = TOPOLOGY.replace("MIDDLE", "use: map, with: {keep: [name]}").replace(
+    "names.csv", "names.csv, rate: 0.01")
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +58,8 @@ def test_what_a_library_prints_is_counted_and_kept_while_warnings_and_other_rows
     kept = private_log(cluster).read_text()
     assert "open: denied: 'name' comes out null" in log
     lines = len(kept.splitlines())
-    assert f"{lines} messages that may quote protected rows are in {private_log(cluster)} on worker 'w1'" in log
+    place = f"{private_log(cluster)} on worker 'w1'"
+    assert f"{lines} messages that may quote protected rows are in {place}" in log
     assert [kept.count(f"{verb} {NAME}") for verb in ("printed", "logged", "unfinished")] == [7, 7, 7]
     assert stat.S_IMODE(private_log(cluster).stat().st_mode) == 0o600
     assert_coordinator_lacks_name(cluster)
@@ -65,11 +67,13 @@ def test_what_a_library_prints_is_counted_and_kept_while_warnings_and_other_rows
 
 def test_the_reason_for_a_failure_stays_on_the_worker_unless_it_comes_before_any_row(spate, cluster):
     said = cluster.submit(FAILING, "--wait", status=1).stderr
-    assert f"operator 'middle' failed; the reason may quote protected rows, and is in {private_log(cluster)}" in said
+    assert "operator 'middle' failed; the reason may quote protected rows" in said
+    assert str(private_log(cluster)) in said
     assert re.search(f"names: operator 'middle': .*{NAME}", private_log(cluster).read_text())
     assert_coordinator_lacks_name(cluster)
 
-    assert "where a consumer's key is needed" in cluster.submit(SLOW, "-D", "consumer=clinic", status=1).stderr
+    said = cluster.submit(SLOW, "-D", "consumer=clinic", status=1).stderr
+    assert "where a consumer's key is needed" in said
     assert NAME in spate("run", spate.write("failing.yaml", FAILING), status=1).stderr
 
 

@@ -37,7 +37,8 @@ PROTECTED = UNPROTECTED + """
   seal:
     use: encrypt
     from: counts
-    with: {key: clinic.key, authority: authority.pub, policy: doctor, fields: {patient: rnd}, clear: [seen, latest]}
+    with: {key: clinic.key, authority: authority.pub, policy: doctor, fields: {patient: rnd},
+           clear: [seen, latest]}
   sealed: {use: write, from: seal, with: {path: /dev/null, format: sealed}}
 """
 
@@ -54,7 +55,8 @@ def coordinator(spate):
 
 
 def saved_bytes(folder):
-    return b"".join(path.read_bytes() for path in Path(folder).rglob("*") if path.suffix in (".seg", ".checkpoint"))
+    return b"".join(path.read_bytes() for path in Path(folder).rglob("*")
+                    if path.suffix in (".seg", ".checkpoint"))
 
 
 def kinds_of_items(folder):
@@ -74,7 +76,8 @@ def savepoint(cluster):
 
 
 def assert_each_row_counted_once(spate):
-    counts = sorted((row["latest"], row["seen"]) for row in map(json.loads, spate.read("counts.jsonl").splitlines()))
+    rows = map(json.loads, spate.read("counts.jsonl").splitlines())
+    counts = sorted((row["latest"], row["seen"]) for row in rows)
     assert len(counts) > KEYS and counts == [(n, n // KEYS + 1) for n in range(len(counts))]
 
 
