@@ -157,5 +157,6 @@ include testing/kit.mk
 include tests/simulate.mk
 -include bench/bench.mk
 -include tests/chaos/chaos.mk
+-include tests/fuzz/fuzz.mk
 -include tests/interop/interop.mk
 -include $(call sources_in,$(BUILD)/objects $(BUILD)/generated,*.d)

@@ -7,6 +7,7 @@ from pathlib import Path
 from confidential import measure_confidential
 from daily_cycle import measure_daily_cycle
 from footprint import measure_idle, measure_memory
+from formats import measure_formats
 from handoff import measure_handoff
 from large_state import measure_checkpoints
 from placement import measure_placement
@@ -16,6 +17,7 @@ from words import measure_checkpoint_cost, measure_words
 
 MEASUREMENTS: dict[str, Callable[[Path], bool]] = {
     "words": measure_words,
+    "formats": measure_formats,
     "memory": measure_memory,
     "idle": measure_idle,
     "checkpoint-cost": measure_checkpoint_cost,

@@ -51,6 +51,8 @@ chaos nftables             program nft
 bench python3              module  json
 bench python3-matplotlib   module  matplotlib
 bench dict-gcide           file    /usr/share/dictd/gcide.dict.dz
+fuzz  clang                program clang
+fuzz  libclang-rt-dev      fuzzer  clang
 lint  clang-format         program clang-format
 lint  clang-tidy           program clang-tidy
 lint  flake8               program flake8
@@ -73,6 +75,7 @@ is_present() { # PACKAGE HOW WHAT
     program) has_program "$3" ;;
     file) [ -e "$3" ] ;;
     module) "${PYTHON:-/usr/bin/python3}" -c "import $3" ;;
+    fuzzer) [ -e "$("$3" -print-runtime-dir)/libclang_rt.fuzzer-$(uname -m).a" ] ;;
     library) if has_program pkg-config; then pkg-config --exists "$3"; else has_package "$1"; fi ;;
     header) if has_program "${CC:-cc}"; then echo "#include <$3>" | ${CC:-cc} -E -; else has_package "$1"; fi ;;
     esac
