@@ -38,6 +38,7 @@ demo  python3              module  json
 unit  check                library check
 e2e   python3-pytest       module  pytest
 e2e   python3-pytest-xdist module  xdist
+e2e   zstd                 program zstd
 e2e   bubblewrap           program bwrap
 e2e   dict-gcide           file    /usr/share/dictd/gcide.dict.dz
 interop default-jre-headless program java

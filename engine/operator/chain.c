@@ -418,6 +418,19 @@ int chain_flush(struct chain *chain)
     return combiners_flush(chain);
 }
 
+int chain_flush_at_leisure(struct chain *chain)
+{
+    chain->flush_may_wait = true;
+    int status = chain_flush(chain);
+    chain->flush_may_wait = false;
+    return status;
+}
+
+bool spate_flush_may_wait(const spate_task *task)
+{
+    return task->chain->flush_may_wait;
+}
+
 int chain_finish(struct chain *chain, bool has_input_ended)
 {
     for (uint32_t i = 0; i < chain->member_count; i++) {

@@ -120,6 +120,9 @@ int chain_run_alarms(struct chain *chain, int64_t now_ns);
 
 int chain_flush(struct chain *chain);
 
+/* The same when nothing depends on it, so that an operator may keep its output a little longer. */
+int chain_flush_at_leisure(struct chain *chain);
+
 /* At the end of all input, or else because the task retires. */
 int chain_finish(struct chain *chain, bool has_input_ended);
 

@@ -217,6 +217,7 @@ struct chain {
     struct loaded_group **previews;
     uint32_t barrier; /* the latest that it has seen */
     bool wants_checkpoint, holds_finish;
+    bool flush_may_wait;
     int *descriptors; /* for the next checkpoint to sync */
     uint32_t descriptor_count;
     struct backlog backlog;

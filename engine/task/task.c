@@ -391,7 +391,7 @@ static void flush(struct task *task, bool is_busy)
     if (is_busy && now_ns - task->flushed_at_ns < FLUSH_INTERVAL_NS)
         return;
     task->flushed_at_ns = now_ns;
-    task->has_unflushed_output = chain_flush(task->chain) != SPATE_OK;
+    task->has_unflushed_output = chain_flush_at_leisure(task->chain) != SPATE_OK;
 }
 
 static bool watch_board(struct task *task)

@@ -45,6 +45,9 @@ int spate_sleep(spate_task *task, int64_t duration_ns);
 /* Calls on_tick this often; 0 turns it off. */
 void spate_tick_every(spate_task *task, int64_t interval_ns);
 
+/* In `flush`: whether it is only a pause in the work, which no checkpoint, handoff or end depends on. */
+bool spate_flush_may_wait(const spate_task *task);
+
 /* ---- Outages ----
  * An operator that depends on a service reports whether it can reach it, and tries again rather than fail. A
  * bolt waits with spate_sleep, in any callback and for as long as it takes. `spate status` shows the state

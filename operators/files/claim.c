@@ -117,10 +117,14 @@ static int make_ready_for_rows(spate_task *task, struct output *output, spate_st
     off_t size = lseek(output->descriptor, 0, SEEK_END);
     if (size == 0)
         return output_write(task, output, header);
+    enum compression found = compression_of_file(output->descriptor), wanted = compression_of_content(header);
+    if (found != wanted)
+        return spate_give_up(task, "cannot add to %s: its compression is %s, not %s", output->name,
+                             compression_name(found), compression_name(wanted));
     if (header.size > 0 && !holds_at(output, 0, header))
         spate_log(task, "warning: the header of %s does not name the fields of the rows that are added to it",
                   output->name);
-    return holds_at(output, size - 1, line_end) ? SPATE_OK : output_write(task, output, line_end);
+    return found != COMPRESSION_NONE || holds_at(output, size - 1, line_end) ? SPATE_OK : output_write(task, output, line_end);
 }
 
 int claim_file(spate_task *task, const char *path, const struct note *note, spate_string header,

@@ -10,6 +10,7 @@
 
 #include "engine/base/buffer.h"
 #include "engine/base/memory.h"
+#include "operators/files/compression.h"
 
 enum {
     READ_BYTES = 256 << 10, /* stays in the cache while it is parsed */
@@ -26,6 +27,13 @@ struct source {
     bool is_identified; /* its first bytes have been looked at */
     bool is_converted;
     bool has_ended;
+    bool awaits_more;
+    bool knows_compression;
+    struct unpacker *unpacker;
+    struct buffer packed; /* also the first bytes, until they show whether they are compressed */
+    size_t packed_used;
+    bool can_unpack; /* without reading */
+    uint64_t file_bytes, unpacked_bytes; /* so far */
     iconv_t converter;
     struct buffer unconverted; /* also the first bytes, until they are identified */
     struct buffer window;
@@ -52,8 +60,8 @@ static const struct signature signatures[] = {
     {PATTERN("\xfe\xff"), .encoding = "UTF-16BE"},
     {PATTERN("?\0?\0"), .encoding = "UTF-16LE"},
     {PATTERN("\0?\0?"), .encoding = "UTF-16BE"},
-    {PATTERN("\x1f\x8b\x08"), .kind = "compressed with gzip", .tool = "zcat"},
-    {PATTERN("\x28\xb5\x2f\xfd"), .kind = "compressed with zstd", .tool = "zstdcat"},
+    {PATTERN("\x1f\x8b\x08"), .kind = "compressed twice", .tool = "zcat"},
+    {PATTERN("\x28\xb5\x2f\xfd"), .kind = "compressed twice", .tool = "zstdcat"},
     {PATTERN("\xfd"
              "7zXZ"),
      .kind = "compressed with xz", .tool = "xzcat"},
@@ -113,6 +121,8 @@ void source_close(struct source *source)
     if (source->is_converted)
         iconv_close(source->converter);
     close(source->descriptor);
+    unpacker_free(source->unpacker);
+    buffer_fini(&source->packed);
     buffer_fini(&source->unconverted);
     buffer_fini(&source->window);
     free(source);
@@ -126,6 +136,21 @@ int source_descriptor(const struct source *source)
 bool source_is_repeatable(const struct source *source)
 {
     return source->is_regular && !is_standard_input(source->path);
+}
+
+bool source_is_plain(const struct source *source)
+{
+    return source_is_repeatable(source) && source->is_identified && !source->is_converted && !source->unpacker;
+}
+
+void source_await_more(struct source *source, bool awaits)
+{
+    source->awaits_more = awaits;
+}
+
+uint64_t source_file_offset(const struct source *source)
+{
+    return source->file_bytes;
 }
 
 static size_t bytes_before_wanted(const struct source *source)
@@ -142,16 +167,25 @@ spate_string source_view(struct source *source, uint64_t offset, bool *is_last)
     return (spate_string){source->window.data + skipped, source->window.size - skipped};
 }
 
-uint64_t source_bytes_left(const struct source *source)
+static uint64_t unread_bytes(const struct source *source)
 {
-    uint64_t buffered = source->window.size - bytes_before_wanted(source);
     struct stat found;
     if (source->is_regular && fstat(source->descriptor, &found) == 0) {
         off_t unread = found.st_size - lseek(source->descriptor, 0, SEEK_CUR);
-        return buffered + (uint64_t)MAX_OF(unread, 0);
+        return (uint64_t)MAX_OF(unread, 0);
     }
     int waiting = 0;
-    return buffered + (ioctl(source->descriptor, FIONREAD, &waiting) == 0 ? (uint64_t)waiting : 0);
+    return ioctl(source->descriptor, FIONREAD, &waiting) == 0 ? (uint64_t)waiting : 0;
+}
+
+uint64_t source_bytes_left(const struct source *source)
+{
+    uint64_t buffered = source->window.size - bytes_before_wanted(source);
+    if (!source->unpacker)
+        return buffered + unread_bytes(source);
+    size_t held = source->packed.size - source->packed_used;
+    double ratio = (double)source->unpacked_bytes / (double)MAX_OF(source->file_bytes - held, 1);
+    return buffered + (uint64_t)(ratio * (double)(held + unread_bytes(source)));
 }
 
 /* Whether the bytes agree with the signature, as far as they go. */
@@ -245,30 +279,84 @@ static void drop_unwanted(struct source *source)
     buffer_consume(&source->window, dropped);
     source->window_offset += dropped;
     uint64_t gap = source->wanted_offset - source->window_offset;
-    if (gap > 1 && source->is_regular && source->is_identified && !source->is_converted &&
-        lseek(source->descriptor, (off_t)gap - 1, SEEK_CUR) >= 0)
+    if (gap > 1 && source_is_plain(source) && lseek(source->descriptor, (off_t)gap - 1, SEEK_CUR) >= 0) {
         source->window_offset += gap - 1;
+        source->file_bytes += gap - 1;
+    }
 }
 
-enum source_result source_read(struct source *source, struct error *error)
+static enum source_result read_file(struct source *source, struct buffer *target, size_t most,
+                                    struct error *error)
 {
-    drop_unwanted(source);
     /* Standard input is shared with other processes, so it cannot be made non-blocking. */
     if (!source->is_regular && poll(&(struct pollfd){.fd = source->descriptor, .events = POLLIN}, 1, 0) <= 0)
         return SOURCE_BLOCKED;
-    bool is_direct = source->is_identified && !source->is_converted;
-    struct buffer *target = is_direct ? &source->window : &source->unconverted;
-    /* A long row is scanned again after each read, so those grow with it. */
-    size_t wanted = CLAMP(source->window.size, READ_BYTES, MAX_READ_BYTES);
-    ssize_t size = read(source->descriptor, buffer_reserve(target, wanted), wanted);
-    if (size < 0 && (errno == EAGAIN || errno == EINTR))
+    ssize_t size = read(source->descriptor, buffer_reserve(target, most), most);
+    if (size < 0 ? errno == EAGAIN || errno == EINTR : size == 0 && source->awaits_more)
         return SOURCE_BLOCKED;
     if (size < 0) {
         error_format_errno(error, "cannot read %s", source_name(source->path));
         return SOURCE_FAILED;
     }
     target->size += (size_t)size;
+    source->file_bytes += (size_t)size;
     source->has_ended = size == 0;
+    return SOURCE_READ;
+}
+
+/* However well the data was compressed, it gives out no more than `most`. */
+static enum source_result unpack(struct source *source, struct buffer *target, size_t most,
+                                 struct error *error)
+{
+    if (!source->can_unpack) {
+        source->packed.size = source->packed_used = 0;
+        enum source_result result = read_file(source, &source->packed, READ_BYTES, error);
+        if (result != SOURCE_READ)
+            return result;
+    }
+    spate_string rest = {source->packed.data + source->packed_used, source->packed.size - source->packed_used};
+    size_t before = target->size;
+    if (source->has_ended ? unpacker_check_end(source->unpacker, error)
+                          : unpacker_run(source->unpacker, &rest, target, most, error)) {
+        error_prefix(error, "cannot read %s", source_name(source->path));
+        return SOURCE_FAILED;
+    }
+    source->packed_used = source->packed.size - rest.size;
+    source->unpacked_bytes += target->size - before;
+    source->can_unpack = target->size - before == most;
+    return SOURCE_READ;
+}
+
+static enum source_result read_first_bytes(struct source *source, struct error *error)
+{
+    enum source_result result = read_file(source, &source->packed, READ_BYTES, error);
+    spate_string first = {source->packed.data, source->packed.size};
+    if (result != SOURCE_READ || (compression_may_begin(first) && !source->has_ended))
+        return result;
+    source->knows_compression = true;
+    enum compression compression = compression_of_content(first);
+    if (compression == COMPRESSION_NONE) {
+        source->unconverted = source->packed;
+        source->packed = (struct buffer){0};
+        return SOURCE_READ;
+    }
+    source->unpacker = unpacker_new(compression);
+    source->can_unpack = true;
+    return unpack(source, &source->unconverted, READ_BYTES, error);
+}
+
+enum source_result source_read(struct source *source, struct error *error)
+{
+    drop_unwanted(source);
+    bool is_direct = source->is_identified && !source->is_converted;
+    struct buffer *target = is_direct ? &source->window : &source->unconverted;
+    /* A long row is scanned again after each read, so those grow with it. */
+    size_t most = CLAMP(source->window.size, READ_BYTES, MAX_READ_BYTES);
+    enum source_result result = !source->knows_compression ? read_first_bytes(source, error)
+                                : source->unpacker         ? unpack(source, target, most, error)
+                                                           : read_file(source, target, most, error);
+    if (result != SOURCE_READ || !source->knows_compression)
+        return result;
     if (!source->is_identified && identify(source, error))
         return SOURCE_FAILED;
     if (source->is_converted)

@@ -1,5 +1,5 @@
-/* The bytes of a file, a pipe or standard input, as UTF-8 without a byte order mark. It never blocks on a
- * pipe. Offsets count the bytes that it gives out, which in another encoding are not those of the file. */
+/* The bytes of a file, a pipe or standard input, unpacked, and as UTF-8 without a byte order mark. It never
+ * blocks on a pipe. Offsets count the bytes that it gives out, which need not be those of the file. */
 #ifndef OPERATORS_FILES_SOURCE_H
 #define OPERATORS_FILES_SOURCE_H
 
@@ -30,6 +30,15 @@ int source_descriptor(const struct source *source);
 
 /* Whether it can be opened again and give the same bytes. */
 bool source_is_repeatable(const struct source *source);
+
+/* Whether it has turned out to be a file whose bytes are given out as they are, so that it can seek. */
+bool source_is_plain(const struct source *source);
+
+/* While this is set, the end of a regular file blocks, as a pipe does. */
+void source_await_more(struct source *source, bool awaits);
+
+/* How far it has got in the file's own bytes. */
+uint64_t source_file_offset(const struct source *source);
 
 /* What has been read from `offset` on, until the next source_read. `offset` never goes down. */
 spate_string source_view(struct source *source, uint64_t offset, bool *is_last);

@@ -7,10 +7,17 @@
 
 static const char *const format_names[] = {"text", "csv", "jsonl", "sealed"};
 
+/* It looks past that of gzip or zstd. */
 static bool has_extension(const char *path, const char *extension)
 {
     const char *dot = path ? strrchr(path, '.') : NULL;
-    return dot && strcasecmp(dot + 1, extension) == 0;
+    if (!dot)
+        return false;
+    if (strcasecmp(dot, ".gz") != 0 && strcasecmp(dot, ".zst") != 0)
+        return strcasecmp(dot + 1, extension) == 0;
+    size_t size = strlen(extension);
+    return (size_t)(dot - path) > size && *(dot - size - 1) == '.' &&
+           strncasecmp(dot - size, extension, size) == 0;
 }
 
 static enum format format_of_path(const char *path, enum format fallback)
@@ -37,7 +44,7 @@ const char *format_extension(const struct format_options *options)
 
 static bool has_compressed_name(const char *path)
 {
-    static const char *const extensions[] = {"gz", "zst", "xz", "bz2", "lz4", "zip"};
+    static const char *const extensions[] = {"xz", "bz2", "lz4", "zip"};
     for (size_t i = 0; i < COUNT_OF(extensions); i++) {
         if (has_extension(path, extensions[i]))
             return true;
@@ -144,8 +151,7 @@ int format_plan_writing(spate_plan *plan, struct format_options *options, const 
 {
     if (has_compressed_name(path))
         return spate_plan_error(plan, spate_plan_option(plan, "path"),
-                                "%s names a compressed file, but output is not compressed; write to \"-\" "
-                                "and pipe that into a compressor",
+                                "%s names a compressed file, but output is compressed only as .gz or .zst",
                                 path);
     if (!spate_plan_option(plan, "format"))
         options->format = format_of_path(path, FORMAT_CSV);

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import resource
+import subprocess
 import time
 from pathlib import Path
 
@@ -166,9 +167,31 @@ def test_files_move_between_tasks_in_mid_read(cluster):
     assert rejected(spate) == []
 
 
-def test_a_compressed_file_is_refused(spate):
-    spate.write("in.txt.gz", gzip.compress(b"text\n"))
-    assert "in.txt.gz is compressed with gzip" in copy(spate, {"path": "in.txt.gz"}, status=1).stderr
+def test_gzip_is_known_by_its_content(spate):
+    content = gzip.compress(b"n\n1\n2") + gzip.compress(b"3\n")
+    for name in ("in.csv.gz", "in.csv"):
+        spate.write(name, content)
+        assert copy(spate, {"path": name, "fields": {"n": "int"}}, {"path": "-"}).stdout == "n\n1\n23\n"
+    with (spate.folder / "in.csv").open() as file:
+        assert copy(spate, {"path": "-"}, {"path": "-"}, input=None, stdin=file).stdout == "line\nn\n1\n23\n"
+    spate.write("in.txt.gz", content[:-3])
+    result = copy(spate, {"path": "in.txt.gz"}, status=1)
+    assert "in.txt.gz: it is cut short" in result.stderr and "23" not in result.stdout
+
+
+@pytest.mark.parametrize("tool, extension", [("gzip", "gz"), ("zstd", "zst")])
+def test_compression_agrees_with_the_usual_tools(spate, tool, extension):
+    def unpack(*paths):
+        return subprocess.check_output([tool, "-dc", *paths], cwd=spate.folder, text=True)
+    text = "n\tv\n" + "".join(f"{number}\tsome text\n" for number in range(100000))
+    subprocess.run([tool, "-k", spate.write("in.tsv", text)], check=True)
+    read = {"path": f"in.tsv.{extension}", "fields": {"n": "int", "v": "string"}}
+    copy(spate, read, {"path": f"out.tsv.{extension}"})
+    assert unpack(f"out.tsv.{extension}") == text
+    copy(spate, read, {"path": "out/", "format": "text", "compression": tool})
+    assert "n\tv\n" + unpack(*sorted(spate.folder.glob(f"out/*.txt.{extension}"))) == text
+    copy(spate, {"path": "-"}, {"path": f"empty.jsonl.{extension}"})
+    assert unpack(f"empty.jsonl.{extension}") == ""
 
 
 @pytest.mark.parametrize("read, write, message", [
@@ -177,7 +200,9 @@ def test_a_compressed_file_is_refused(spate):
     ({"path": "-", "delimiter": ";"}, None, "`delimiter` does not apply to the format text"),
     ({"path": "in.csv", "fields": {"n": "int"}, "delimiter": "::"}, None, "not '::'"),
     ({"path": "-", "encoding": "klingon"}, None, "unknown encoding 'klingon'"),
-    ({"path": "-"}, {"path": "out.csv.gz"}, "output is not compressed"),
+    ({"path": "-"}, {"path": "out.csv.xz"}, "compressed only as .gz or .zst"),
+    ({"path": "-"}, {"path": "out.gz", "compression": "zstd"}, "stands for gzip"),
+    ({"path": "-"}, {"path": "-", "compression": "gzip"}, "standard output is not compressed"),
     ({"path": "in.csv", "format": "text"}, {"path": "in.csv"}, "both read and overwritten"),
     ({"path": "*.csv", "format": "text"}, {"path": "out.csv"}, "both read and overwritten"),
     ({"path": "[old]/*.csv", "format": "text"}, {"path": "[old]/out.csv"}, "both read and overwritten"),

@@ -1,10 +1,12 @@
 /* Files that are read and written while runners die, workers are cut off and stages scale. */
 #include <glob.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "engine/base/file.h"
 #include "engine/base/random.h"
+#include "operators/files/source.h"
 #include "tests/support/harness.h"
 #include "tests/support/suite.h"
 
@@ -19,7 +21,14 @@ static const char *content_of(const char *folder, const char *name, struct buffe
     struct error error;
     char *path = string_format("%s/%s", folder, name);
     text->size = 0;
-    ASSERT_OK(file_read(path, 1 << 24, text, &error), &error);
+    struct source *source = source_open(path, NULL, true, &error);
+    bool is_last = false;
+    while (!is_last) {
+        ASSERT_THAT(source && source_read(source, &error) == SOURCE_READ, "%s", error.message);
+        spate_string bytes = source_view(source, text->size, &is_last);
+        buffer_append(text, bytes.data, bytes.size);
+    }
+    source_close(source);
     free(path);
     return buffer_text(text);
 }
@@ -112,6 +121,51 @@ START_TEST(a_folder_gets_each_row_once)
         ASSERT_THAT(access(pending, F_OK) != 0, "seed %d: parts are left pending", (int)seed);
         free(pending);
     }
+}
+END_TEST
+
+START_TEST(compressed_outputs_get_each_row_once_and_are_read_again_exactly)
+{
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        const char *folder = scratch_folder(), *file = seed % 2 ? "out.csv.gz" : "out.csv.zst";
+        char *writing = string_format(NUMBERS "  file: {use: write, from: numbers, with: {path: %s}}\n"
+                                              "  out: {use: write, from: numbers, key: n, with: {path: out/, "
+                                              "shared: true, compression: %s}}",
+                                      file, seed % 2 ? "zstd" : "gzip");
+        run_with_faults(begin(writing, folder, seed), seed, "out", true);
+        assert_each_number_once(folder, file, seed);
+        assert_each_number_once(folder, seed % 2 ? "out/*.csv.zst" : "out/*.csv.gz", seed);
+        char *reading = string_format("restart: {limit: 20}\noperators:\n"
+                                      "  rows: {use: read, with: {path: %s, fields: {n: int}, rate: 100}}\n"
+                                      "  out: {use: write, from: rows, with: {path: copy.csv}}",
+                                      file);
+        run_with_faults(begin(reading, folder, seed), seed, "rows", false);
+        assert_each_number_once(folder, "copy.csv", seed);
+        free(writing);
+        free(reading);
+    }
+}
+END_TEST
+
+START_TEST(a_slow_stream_is_compressed_a_second_at_a_time)
+{
+    const char *folder = scratch_folder();
+    struct simulation *simulation =
+        begin("checkpoint: off\noperators:\n"
+              "  numbers: {use: generate, with: {phases: [{rate: 100, for: 2500ms}, {rate: 0, for: 1m}]}}\n"
+              "  out: {use: write, from: numbers, with: {path: out.csv.gz}}",
+              folder, 1);
+    simulation_run(simulation, 5 * SECOND_NS);
+    struct buffer text = {0};
+    content_of(folder, "out.csv.gz", &text);
+    harness_finish(simulation);
+    ASSERT_CONTAINS(text.data, "\n249\n");
+    char *path = string_format("%s/out.csv.gz", folder);
+    struct stat found;
+    ck_assert_int_eq(stat(path, &found), 0);
+    ck_assert_int_lt(found.st_size, text.size);
+    free(path);
+    buffer_fini(&text);
 }
 END_TEST
 
@@ -218,6 +272,6 @@ START_TEST(a_result_that_was_due_later_survives_a_restore)
 END_TEST
 
 TEST_SUITE("recovery of files", a_file_gets_each_row_once, a_folder_gets_each_row_once,
-           an_idle_sink_gives_checkpoints_nothing_to_store,
+compressed_outputs_get_each_row_once_and_are_read_again_exactly, a_slow_stream_is_compressed_a_second_at_a_time,           an_idle_sink_gives_checkpoints_nothing_to_store,
            reading_goes_on_in_mid_file_with_the_right_line_numbers,
            a_result_that_was_due_later_survives_a_restore)

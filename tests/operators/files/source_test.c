@@ -6,6 +6,7 @@
 
 #include "engine/base/file.h"
 #include "engine/base/memory.h"
+#include "operators/files/compression.h"
 #include "tests/support/suite.h"
 
 #define BYTES(text) ((spate_string){text, sizeof(text) - 1})
@@ -68,10 +69,87 @@ START_TEST(encodings_become_utf8_without_a_mark)
 }
 END_TEST
 
-START_TEST(compressed_files_are_named_as_such)
+START_TEST(files_that_cannot_be_unpacked_are_named_as_such)
 {
-    ASSERT_CONTAINS(read_file(BYTES("\x1f\x8b\x08\0\0"), NULL, true, 0), "is compressed with gzip");
+    ASSERT_CONTAINS(read_file(BYTES("BZh91AY&SY"), NULL, true, 0), "is compressed with bzip2");
     ASSERT_CONTAINS(read_file(BYTES("PK\x03\x04..."), NULL, false, 0), "export it as CSV");
+}
+END_TEST
+
+static void append_member(struct buffer *file, enum compression compression, spate_string text)
+{
+    struct packer *packer = packer_new(compression);
+    spate_string member = packer_pack(packer, text);
+    buffer_append(file, member.data, member.size);
+    packer_free(packer);
+}
+
+START_TEST(compressed_members_are_read_as_one_text_from_any_offset)
+{
+    for (enum compression kind = COMPRESSION_GZIP; kind <= COMPRESSION_ZSTD; kind++) {
+        struct buffer file = {0}, text = {0};
+        if (kind == COMPRESSION_ZSTD)
+            buffer_append(&file, "P*M\x18\x01\0\0\0!", 9);
+        append_member(&file, kind, BYTES("\xef\xbb"));
+        append_member(&file, kind, BYTES(""));
+        buffer_printf(&text, "\xbf%*s", (1 << 20) - 3, "middle");
+        append_member(&file, kind, (spate_string){text.data, text.size});
+        append_member(&file, kind, BYTES(" end"));
+        if (kind == COMPRESSION_GZIP)
+            buffer_append(&file, "\0\0\0", 3);
+        ck_assert_str_eq(read_file((spate_string){file.data, file.size}, NULL, false, (1 << 20) - 9),
+                         "middle end");
+        buffer_append_text(&file, "stray");
+        ASSERT_CONTAINS(read_file((spate_string){file.data, file.size}, NULL, false, 0), "cannot read");
+        buffer_fini(&file);
+        buffer_fini(&text);
+    }
+}
+END_TEST
+
+START_TEST(a_compressed_file_cut_or_changed_anywhere_is_not_misread)
+{
+    const char *text = "one,two\none,three\none,two\n";
+    for (enum compression kind = COMPRESSION_GZIP; kind <= COMPRESSION_ZSTD; kind++) {
+        struct buffer file = {0};
+        append_member(&file, kind, spate_text(text));
+        for (size_t at = COMPRESSION_MAGIC_BYTES; at < file.size; at++) {
+            ASSERT_CONTAINS(read_file((spate_string){file.data, at}, NULL, false, 0), "it is cut short");
+            file.data[at] ^= 4;
+            const char *result = read_file((spate_string){file.data, file.size}, NULL, false, 0);
+            ASSERT_THAT(strcmp(result, text) == 0 || strstr(result, "cannot read"), "byte %zu: %s", at, result);
+            file.data[at] ^= 4;
+        }
+        buffer_fini(&file);
+    }
+}
+END_TEST
+
+START_TEST(a_bomb_is_unpacked_a_little_at_a_time)
+{
+    enum {
+        BOMB_BYTES = 16 << 20
+    };
+    char *zeros = memory_new(BOMB_BYTES, 1);
+    for (enum compression kind = COMPRESSION_GZIP; kind <= COMPRESSION_ZSTD; kind++) {
+        struct buffer file = {0};
+        append_member(&file, kind, (spate_string){zeros, BOMB_BYTES});
+        const char *path = scratch_path();
+        ASSERT_OK(file_replace(path, file.data, file.size, 0600, &error), &error);
+        struct source *source = source_open(path, NULL, true, &error);
+        uint64_t offset = 0;
+        for (bool is_last = false; !is_last;) {
+            ck_assert_int_eq(source_read(source, &error), SOURCE_READ);
+            size_t size = source_view(source, offset, &is_last).size;
+            ck_assert_uint_le(size, 256 << 10);
+            source_view(source, offset += size, &is_last);
+        }
+        ck_assert_uint_eq(offset, BOMB_BYTES);
+        source_close(source);
+        buffer_fini(&file);
+    }
+    free(zeros);
+    ASSERT_CONTAINS(read_file(BYTES("\x28\xb5\x2f\xfd\0\xa0\1\0\0"), NULL, false, 0), "the limit of 128 MiB");
 }
 END_TEST
 
@@ -110,6 +188,7 @@ START_TEST(a_fifo_never_blocks_and_may_cut_a_character)
 }
 END_TEST
 
-TEST_SUITE("source", encodings_become_utf8_without_a_mark, compressed_files_are_named_as_such,
+TEST_SUITE("source", encodings_become_utf8_without_a_mark, files_that_cannot_be_unpacked_are_named_as_such,
+ compressed_members_are_read_as_one_text_from_any_offset, a_compressed_file_cut_or_changed_anywhere_is_not_misread, a_bomb_is_unpacked_a_little_at_a_time,
            reading_resumes_far_into_a_file_unless_that_has_shrunk,
            a_fifo_never_blocks_and_may_cut_a_character)
