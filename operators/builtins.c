@@ -15,6 +15,7 @@
     X(dedup) \
     X(route) \
     X(delay) \
+    X(shell) \
     X(encrypt) \
     X(decrypt) \
     X(access) \

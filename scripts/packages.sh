@@ -43,6 +43,8 @@ e2e   bubblewrap           program bwrap
 e2e   dict-gcide           file    /usr/share/dictd/gcide.dict.dz
 interop default-jre-headless program java
 interop maven              program mvn
+interop nodejs             program node
+interop ruby               program ruby
 interop python3-venv       module  ensurepip
 chaos python3              module  json
 chaos util-linux           program unshare

@@ -4,9 +4,12 @@
 #include "engine/config/fields.h"
 #include "engine/config/options.h"
 #include "engine/crypto/seal.h"
+#include "engine/topology/catalog.h"
 
 static const char *kind_name(const spate_operator *descriptor)
 {
+    if (descriptor->flags & CATALOG_EITHER_KIND)
+        return "spout or bolt";
     return descriptor->kind == SPATE_KIND_SPOUT ? "spout" : "bolt";
 }
 

@@ -59,6 +59,7 @@ static void member_init(spate_task *task, struct chain *chain, const struct plan
     task->plan = plan;
     task->context = memory_new(1, plan->descriptor.context_size);
     task->watermark = task->event_time = INT64_MIN;
+    task->held_watermark = INT64_MAX;
     task->next_tick_ns = NEVER_NS;
     task->origin = chain->config.origin;
     live_options_init(task);
@@ -187,7 +188,7 @@ int member_leave(spate_task *task, spate_task *outer, const char *callback, int 
     return chain_status(task->chain);
 }
 
-static int member_call(spate_task *task, const char *name, int (*callback)(spate_task *))
+int member_call(spate_task *task, const char *name, int (*callback)(spate_task *))
 {
     if (!callback)
         return chain_status(task->chain);
@@ -345,16 +346,22 @@ static int fire_timers(spate_task *task, spate_clock clock, int64_t now, uint64_
     return member_leave(task, outer, "on_timer", status);
 }
 
-int64_t chain_onward_watermark(const struct chain *chain, int64_t watermark)
+static int64_t less_delay(const struct chain *chain, int64_t watermark)
 {
     int64_t onward;
     return __builtin_sub_overflow(watermark, chain->members[0].plan->time_delay_ns, &onward) ? INT64_MIN
                                                                                              : onward;
 }
 
+int64_t chain_onward_watermark(const struct chain *chain, int64_t watermark)
+{
+    int64_t onward = less_delay(chain, watermark), held = chain_held_watermark(chain);
+    return MIN_OF(onward, held);
+}
+
 int chain_advance(struct chain *chain, int64_t watermark)
 {
-    int64_t onward = chain_onward_watermark(chain, watermark);
+    int64_t onward = less_delay(chain, watermark);
     /* In chain order, so that what one member's timers emit reaches the next before the watermark does. */
     for (uint32_t i = 0; i < chain->member_count; i++) {
         spate_task *task = &chain->members[i];
@@ -364,6 +371,7 @@ int chain_advance(struct chain *chain, int64_t watermark)
             return SPATE_FAILED;
         task->event_time = MAX_OF(task->event_time, own);
         expiry_advance(task);
+        onward = MIN_OF(onward, task->held_watermark);
     }
     for (uint32_t exit = 0; exit < chain->exit_count; exit++) {
         if (combiners_advance_one(chain, exit, onward))

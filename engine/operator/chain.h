@@ -38,6 +38,8 @@ struct chain_config {
     const struct plan *plan;
     uint32_t stage;
     uint32_t task;
+    uint32_t rank;               /* among the tasks of its stage */
+    const uint32_t *task_counts; /* by stage; borrowed. Only delegation.h needs these two. */
     uint64_t seed;
     int64_t start_time_ns;
     spate_origin origin; /* without notes */
@@ -122,6 +124,14 @@ int chain_flush(struct chain *chain);
 
 /* The same when nothing depends on it, so that an operator may keep its output a little longer. */
 int chain_flush_at_leisure(struct chain *chain);
+
+/* Flushes, and waits for the rows that members have handed to something else. See delegation.h. */
+int chain_settle(struct chain *chain, bool is_pausing);
+
+/* Meanwhile they hold the onward watermark at this, or else it is INT64_MAX. The second says whether a hold has
+ * risen since it was last asked; the chain must then be advanced again. */
+int64_t chain_held_watermark(const struct chain *chain);
+bool chain_take_release(struct chain *chain);
 
 /* At the end of all input, or else because the task retires. */
 int chain_finish(struct chain *chain, bool has_input_ended);

@@ -164,6 +164,8 @@ struct spate_task {
     bool has_note;
 
     int64_t watermark;
+    int64_t held_watermark; /* later operators' stay at or below it */
+    int (*settle)(spate_task *task, bool is_pausing);
     int64_t tick_interval_ns;
     int64_t next_tick_ns;
     bool is_ticking;
@@ -216,6 +218,7 @@ struct chain {
     bool *has_sent_preview;
     struct loaded_group **previews;
     uint32_t barrier; /* the latest that it has seen */
+    bool has_released_watermark;
     bool wants_checkpoint, holds_finish;
     bool flush_may_wait;
     int *descriptors; /* for the next checkpoint to sync */
@@ -270,6 +273,7 @@ static inline int chain_status(const struct chain *chain)
  * bad `status` into the chain's error. */
 spate_task *member_enter(spate_task *task);
 int member_leave(spate_task *task, spate_task *outer, const char *callback, int status);
+int member_call(spate_task *task, const char *name, int (*callback)(spate_task *));
 int member_process(spate_task *task, uint32_t input, const spate_batch *batch);
 int chain_stopped(struct chain *chain);
 

@@ -75,7 +75,7 @@ static bool pass(struct task *task)
     /* Finishing goes first, so that a checkpoint has all the tasks of a bolt finished or none. */
     if (barriers->due == barriers->aligned || !inlets_are_at_barrier(task) || task_is_about_to_finish(task))
         return false;
-    if ((task->life == LIFE_RUNNING && chain_flush(task->chain)) ||
+    if ((task->life == LIFE_RUNNING && task_settle(task, barriers->flags & BARRIER_SUSPENDS)) ||
         chain_reach_barrier(task->chain, barriers->due))
         return true;
     barriers->aligned = barriers->due;

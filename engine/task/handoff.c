@@ -218,7 +218,7 @@ static void pack_state(struct task *task)
     /* A spout's watermark says how far its own splits have come, so it never takes on another's. */
     if (!task_is_spout(task) && task_advance(task, handoff->peer_watermark))
         return;
-    if (chain_flush(task->chain))
+    if (task_settle(task, false))
         return;
     handoff->peer_watermark = task->watermark;
     chain_release_groups(task->chain, step->groups, step->group_count, &handoff->parcel);

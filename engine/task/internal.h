@@ -81,6 +81,7 @@ struct task {
     uint32_t id;
     enum task_life life;
     struct chain *chain;
+    uint32_t *task_counts; /* by stage, at its start */
     struct router *router;
     uint32_t *first_groups, first_group_count;
 
@@ -123,6 +124,9 @@ static inline void task_report(struct task *task, Spate__TaskReport__Kind kind, 
 void task_send(struct task *task, uint32_t to_task, struct message content);
 int task_advance(struct task *task, int64_t watermark);
 int task_advance_or_idle(struct task *task, int64_t watermark, bool is_idle);
+
+/* Before a barrier or a handoff: leaves no row inside the chain. */
+int task_settle(struct task *task, bool is_pausing);
 
 /* Around the processing of rows, to measure the pace and the latency. A spout's come in no message. */
 int64_t task_begin_rows(struct task *task);

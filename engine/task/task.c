@@ -102,10 +102,18 @@ struct task *task_new(const struct task_config *config)
         if (layout->tables[stage]->owners[group] == task->id)
             *ARRAY_PUSH(task->first_groups, task->first_group_count) = group;
     }
+    uint32_t rank = 0;
+    task->task_counts = memory_new(config->plan->stage_count, sizeof *task->task_counts);
+    for (size_t i = 0; i < layout->n_tasks; i++) {
+        task->task_counts[layout->tasks[i]->stage]++;
+        rank += layout->tasks[i]->stage == stage && layout->tasks[i]->task < task->id;
+    }
     task->chain = chain_new(&(struct chain_config){
         .plan = config->plan,
         .stage = stage,
         .task = task->id,
+        .rank = rank,
+        .task_counts = task->task_counts,
         .seed = layout->seed,
         .start_time_ns = layout->start_time_ns,
         .origin = origin_of(task, layout),
@@ -135,6 +143,7 @@ void task_free(struct task *task)
     inlets_free(task);
     handoff_fini(&task->handoff);
     free(task->first_groups);
+    free(task->task_counts);
     free(task);
 }
 
@@ -190,6 +199,32 @@ void task_deliver(struct task *task, struct message *message)
     message_free(message);
 }
 
+static void announce_watermark(struct task *task)
+{
+    /* Later stages must wait for a task whose rows are still to come. */
+    bool is_idle = task->is_idle && chain_held_watermark(task->chain) == INT64_MAX;
+    router_punctuate(task->router, MESSAGE_WATERMARK, is_idle,
+                     chain_onward_watermark(task->chain, task->watermark));
+}
+
+/* Completes a rise of the watermark that an operator had held back. */
+static bool follow_release(struct task *task)
+{
+    if (task->life != LIFE_RUNNING || !chain_take_release(task->chain))
+        return false;
+    if (chain_advance(task->chain, task->watermark) == SPATE_OK)
+        announce_watermark(task);
+    return true;
+}
+
+int task_settle(struct task *task, bool is_pausing)
+{
+    /* Timers that a release fires may hand more rows to a later member. */
+    while (chain_settle(task->chain, is_pausing) == SPATE_OK && follow_release(task))
+        continue;
+    return task_error(task) ? SPATE_FAILED : SPATE_OK;
+}
+
 int task_advance_or_idle(struct task *task, int64_t watermark, bool is_idle)
 {
     if (watermark <= task->watermark && is_idle == task->is_idle)
@@ -200,8 +235,7 @@ int task_advance_or_idle(struct task *task, int64_t watermark, bool is_idle)
         if (chain_advance(task->chain, watermark))
             return SPATE_FAILED;
     }
-    router_punctuate(task->router, MESSAGE_WATERMARK, is_idle,
-                     chain_onward_watermark(task->chain, task->watermark));
+    announce_watermark(task);
     return SPATE_OK;
 }
 
@@ -364,7 +398,7 @@ static bool say_exhausted(struct task *task)
         task->handoff.phase != HANDOFF_NONE)
         return false;
     task->has_said_exhausted = true;
-    if (chain_flush(task->chain) == SPATE_OK) {
+    if (task_settle(task, false) == SPATE_OK) {
         router_punctuate(task->router, MESSAGE_WATERMARK, 0, WATERMARK_EXHAUSTED);
         task_report(task, SPATE__TASK_REPORT__KIND__EXHAUSTED, task->handoff.installed_id);
     }
@@ -408,6 +442,7 @@ static bool work(struct task *task, struct task_wait *wait)
         return false;
     /* Both get their turn, so that neither alarms nor rows can starve the other. */
     bool ran_alarms = run_alarms(task);
+    ran_alarms |= !task_error(task) && follow_release(task);
     if (task_error(task))
         return true;
     bool had_input = task_is_spout(task) ? pull_from_spout(task, wait) : inlets_consume(task);

@@ -8,8 +8,22 @@
 #include "engine/topology/library.h"
 
 enum {
-    KNOWN_FLAGS = SPATE_SINGLE_TASK | SPATE_SEPARATE_INPUTS | SPATE_REOPENS_SPLITS
+    KNOWN_FLAGS = SPATE_SINGLE_TASK | SPATE_SEPARATE_INPUTS | SPATE_REOPENS_SPLITS | CATALOG_EITHER_KIND
 };
+
+void catalog_choose_kind(spate_operator *descriptor, bool has_inputs)
+{
+    if (!(descriptor->flags & CATALOG_EITHER_KIND))
+        return;
+    if (has_inputs) {
+        descriptor->next_tuple = NULL;
+        descriptor->ack = descriptor->fail = NULL;
+    } else {
+        descriptor->kind = SPATE_KIND_SPOUT;
+        descriptor->execute = NULL;
+        descriptor->execute_batch = NULL;
+    }
+}
 
 size_t catalog_library_path_size(const char *use)
 {
@@ -32,7 +46,10 @@ static const char *shape_problem(const spate_operator *descriptor)
     if (descriptor->kind == SPATE_KIND_BOLT) {
         if (!descriptor->execute == !descriptor->execute_batch)
             return "a bolt needs either execute or execute_batch";
-        return descriptor->next_tuple ? "a bolt cannot have next_tuple" : NULL;
+        bool may_be_spout = descriptor->flags & CATALOG_EITHER_KIND;
+        if (!descriptor->next_tuple)
+            return may_be_spout ? "a spout needs next_tuple" : NULL;
+        return may_be_spout ? NULL : "a bolt cannot have next_tuple";
     }
     if (descriptor->kind != SPATE_KIND_SPOUT)
         return "it is neither a spout nor a bolt";

@@ -7,6 +7,14 @@
 
 #include "engine/base/error.h"
 
+enum {
+    /* A flag for built-ins. The descriptor is a bolt's that also has a spout's callbacks. */
+    CATALOG_EITHER_KIND = 1 << 16
+};
+
+/* Makes such a descriptor a bolt's or a spout's, and leaves any other as it is. */
+void catalog_choose_kind(spate_operator *descriptor, bool has_inputs);
+
 /* For "./library.so:name", the length of the path. For the name of a built-in, 0. */
 size_t catalog_library_path_size(const char *use);
 

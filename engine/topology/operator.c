@@ -137,6 +137,7 @@ int operator_plan(struct planner *planner, struct declaration *declaration)
     const spate_node *use = spate_node_find(declaration->body, "use");
     if (find_descriptor(planner, use, &planned->descriptor) != 0)
         return node_blame(use, planner->error);
+    catalog_choose_kind(&planned->descriptor, declaration->input_count > 0);
     planned->is_from_library = catalog_library_path_size(use->text) > 0;
     if (check_keys_suit_kind(declaration, planned->descriptor.kind, planner->error) != 0 ||
         inputs_bind(planner, declaration) != 0 || planning_run(&plan) != 0)

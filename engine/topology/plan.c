@@ -256,6 +256,7 @@ void plan_free(struct plan *plan)
         free(planner->declarations[i].paths);
     }
     free(planner->libraries);
+    free(planner->shipped_paths);
     free(planner->queries);
     secrets_fini(&planner->secrets);
     arena_fini(&planner->arena);

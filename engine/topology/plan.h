@@ -17,7 +17,7 @@ enum {
     PLAN_MAX_STREAMS = 256,   /* of one operator */
     PLAN_DEFAULT_KEY_GROUPS = 256,
     PLAN_MAX_KEY_GROUPS = 32768,
-    PLAN_MAX_LIBRARY_BYTES = 128 << 20, /* of all the libraries of one topology */
+    PLAN_MAX_LIBRARY_BYTES = 128 << 20, /* of all the libraries and files of one topology */
 };
 
 enum grouping {
@@ -155,7 +155,7 @@ const char *plan_spool_folder(spate_plan *plan);
 int topology_source_read(const char *path, char *const *definitions, size_t definition_count,
                          Spate__Source **source, struct error *error) MUST_CHECK;
 
-/* Adds the libraries that the plan loaded, so that the source can be shipped. */
+/* Adds the libraries that the plan loaded and the files that it named, so that the source can be shipped. */
 int source_attach_libraries(Spate__Source *source, const struct plan *plan, struct error *error) MUST_CHECK;
 void source_free(Spate__Source *source);
 

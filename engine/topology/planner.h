@@ -83,6 +83,9 @@ struct planner {
     struct declaration **sorted;      /* in the plan's */
     const char **libraries;           /* absolute paths, each once */
     size_t library_count;
+    const char **shipped_paths; /* absolute; other files, and folders */
+    size_t shipped_count;
+    bool ships_own_folder;
     const spate_operator *const *builtins;
     struct query *queries;
     size_t query_count;

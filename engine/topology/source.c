@@ -5,6 +5,7 @@
 #include "engine/config/document.h"
 #include "engine/topology/parameters.h"
 #include "engine/topology/planner.h"
+#include "engine/topology/shipping.h"
 
 /* protobuf-c frees a message with free(), so one that was built here can go the way of an unpacked one. */
 void source_free(Spate__Source *source)
@@ -81,7 +82,7 @@ int source_attach_libraries(Spate__Source *source, const struct plan *plan, stru
                              "with %s, the topology's libraries pass the limit of %d MiB", library->path,
                              PLAN_MAX_LIBRARY_BYTES >> 20);
     }
-    return 0;
+    return source_attach_files(source, plan, total, error);
 }
 
 int local_path_resolve(const Spate__LocalPath *local, char **path, struct error *error)

@@ -3,12 +3,13 @@
 
 # Builds with and without sanitizers share it.
 INTEROP := build/interop
+STORM_VERSION := 2.6.4
 
 .PHONY: test-interop
 
 test-interop:
 	@$(PACKAGES) install build e2e interop
-	@$(MAKE) $(IN_PARALLEL) all $(INTEROP)/kafka.fetched $(INTEROP)/venv.fetched
+	@$(MAKE) $(IN_PARALLEL) all $(INTEROP)/kafka.fetched $(INTEROP)/storm.fetched $(INTEROP)/venv.fetched
 	@$(TEST_ENVIRONMENT) $(INTEROP)/venv/bin/python -B -m pytest tests/interop $(if $(ONLY),-k '$(ONLY)')
 
 $(INTEROP)/kafka.fetched: tests/interop/pom.xml
@@ -16,6 +17,16 @@ $(INTEROP)/kafka.fetched: tests/interop/pom.xml
 	@rm -rf $(INTEROP)/kafka
 	@mvn --batch-mode --quiet --file $< -Dmaven.repo.local='$(abspath $(INTEROP))/maven' \
 		dependency:copy-dependencies -DoutputDirectory='$(abspath $(INTEROP))/kafka'
+	@touch $@
+
+# After Kafka, since two Mavens should not share a repository. The pom only pins the plugin.
+$(INTEROP)/storm.fetched: tests/interop/interop.mk | $(INTEROP)/kafka.fetched
+	@echo "fetch Storm's multilang adapters"
+	@rm -rf $(INTEROP)/storm
+	@for language in python javascript ruby; do \
+		mvn --batch-mode --quiet --file tests/interop/pom.xml -Dmaven.repo.local='$(abspath $(INTEROP))/maven' \
+			dependency:copy -Dartifact=org.apache.storm:multilang-$$language:$(STORM_VERSION) \
+			-DoutputDirectory='$(abspath $(INTEROP))/storm' || exit; done
 	@touch $@
 
 # pytest is the system's.

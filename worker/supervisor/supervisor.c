@@ -1,12 +1,12 @@
 #include "worker/supervisor/supervisor.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "engine/base/file.h"
 #include "engine/base/memory.h"
 #include "engine/base/protobuf.h"
+#include "engine/topology/shipping.h"
 #include "worker/supervisor/child.h"
 #include "worker/supervisor/copy_folders.h"
 #include "worker/supervisor/private_log.h"
@@ -127,29 +127,13 @@ static void on_runner_exit(void *context, const char *cause)
         supervisor->on_empty(supervisor->context);
 }
 
-static int write_library(const char *folder, size_t index, ProtobufCBinaryData content, struct error *error)
-{
-    char *path = string_format("%s/%zu.so", folder, index);
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0700);
-    int status = 0;
-    if (descriptor < 0 || file_write_all(descriptor, content.data, content.len) != 0)
-        status = error_from_errno(error, "cannot write %s", path);
-    if (descriptor >= 0)
-        close(descriptor);
-    free(path);
-    return status;
-}
-
 static int unpack_libraries(struct ward *ward, const Spate__Source *source, struct error *error)
 {
     struct supervisor *supervisor = ward->supervisor;
     if (!supervisor->folder || source->n_libraries == 0)
         return 0;
     ward->library_folder = string_format("%s/%" PRIu64, supervisor->folder, supervisor->started_count);
-    int status = folder_make(ward->library_folder, 0700, error);
-    for (size_t i = 0; i < source->n_libraries && status == 0; i++)
-        status = write_library(ward->library_folder, i, source->libraries[i]->content, error);
-    return status;
+    return source_unpack(source, ward->library_folder, error);
 }
 
 static void choose_hosts(const struct hosts *hosts, const Spate__ToWorker__Start *order, Spate__Boot *boot)
