@@ -21,6 +21,8 @@
     X(access) \
     X(write) \
     X(http_write) \
+    X(sqlite_write) \
+    X(postgres_write) \
     X(discard)
 // clang-format on
 

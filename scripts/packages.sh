@@ -40,6 +40,7 @@ e2e   python3-pytest       module  pytest
 e2e   python3-pytest-xdist module  xdist
 e2e   zstd                 program zstd
 e2e   bubblewrap           program bwrap
+e2e   postgresql           match   /usr/lib/postgresql/*/bin/initdb
 e2e   dict-gcide           file    /usr/share/dictd/gcide.dict.dz
 interop default-jre-headless program java
 interop maven              program mvn
@@ -77,6 +78,7 @@ is_present() { # PACKAGE HOW WHAT
     case $2 in
     program) has_program "$3" ;;
     file) [ -e "$3" ] ;;
+    match) find "${3%%/\**}" -path "$3" | grep -q . ;;
     module) "${PYTHON:-/usr/bin/python3}" -c "import $3" ;;
     fuzzer) [ -e "$("$3" -print-runtime-dir)/libclang_rt.fuzzer-$(uname -m).a" ] ;;
     library) if has_program pkg-config; then pkg-config --exists "$3"; else has_package "$1"; fi ;;

@@ -178,6 +178,9 @@ void chain_save(struct chain *chain, Spate__Saved summary);
 
 /* Or else syncs the operators' files itself. */
 void chain_skip_saving(struct chain *chain);
+
+/* The first is safe inside a callback. */
+void chain_note_stored(struct chain *chain, uint32_t barrier);
 int chain_commit(struct chain *chain, uint32_t barrier);
 
 /* Says that no stored checkpoint has the present state of these groups, or of any; they will be saved whole,

@@ -18,6 +18,16 @@ uint64_t spate_last_checkpoint(const spate_task *task)
     return checkpoint_number(task->origin.attempt, task->chain->barrier);
 }
 
+uint64_t spate_stored_checkpoint(const spate_task *task)
+{
+    return checkpoint_number(task->origin.attempt, task->chain->stored_barrier);
+}
+
+void chain_note_stored(struct chain *chain, uint32_t barrier)
+{
+    chain->stored_barrier = MAX_OF(chain->stored_barrier, barrier);
+}
+
 void spate_save_note(spate_task *task, spate_string note)
 {
     if (note.size > SPATE_MAX_STATE_BYTES) {

@@ -219,6 +219,7 @@ struct chain {
     struct loaded_group **previews;
     uint32_t barrier; /* the latest that it has seen */
     bool has_released_watermark;
+    uint32_t stored_barrier;
     bool wants_checkpoint, holds_finish;
     bool flush_may_wait;
     int *descriptors; /* for the next checkpoint to sync */

@@ -18,6 +18,7 @@ void barrier_take_order(struct task *task, const struct order *order)
     struct barriers *barriers = &task->barriers;
     if (order->kind == SPATE__ORDER__KIND__COMMIT) {
         barriers->due_commit = MAX_OF(barriers->due_commit, order->barrier);
+        chain_note_stored(task->chain, order->barrier);
     } else if (order->kind == SPATE__ORDER__KIND__REBASE) {
         barriers->due_rebase = MAX_OF(barriers->due_rebase, order->barrier);
     } else if (order->kind == SPATE__ORDER__KIND__RESUME) {

@@ -34,6 +34,9 @@ const spate_origin *spate_task_origin(const spate_task *task);
 /* What the task does now is covered by every checkpoint of this attempt with a higher number than this. */
 uint64_t spate_last_checkpoint(const spate_task *task);
 
+/* The latest checkpoint for which `commit` is due or done. It can rise while a callback is in spate_sleep. */
+uint64_t spate_stored_checkpoint(const spate_task *task);
+
 /* In `checkpoint`: stores up to SPATE_MAX_STATE_BYTES with it, in place of this task's earlier note. */
 void spate_save_note(spate_task *task, spate_string note);
 

@@ -7,6 +7,10 @@ enum {
     CHUNK_BYTES = 256 << 10 /* a tray is emptied once it has this much */
 };
 
+/* While a checkpoint is being stored, records beyond PENDING_URGENT_BYTES come at 2.5 MB a second. */
+#define THROTTLE_NS_PER_BYTE 400
+#define THROTTLE_STEP_NS (5 * SPATE_MILLISECOND)
+
 struct pending_tray {
     struct buffer records; /* each after its size, of 4 bytes */
     uint32_t count;
@@ -78,6 +82,18 @@ static int write_directly(spate_task *task, struct pending_output *pending, cons
     return pending->write(task, &chunk, 1);
 }
 
+/* Were input faster than the disk, each checkpoint would be larger than the last. It cannot simply wait for the
+ * commit: if that checkpoint fails, the next one's barrier is behind these rows. */
+static int throttle(spate_task *task, const struct pending_output *pending, size_t bytes)
+{
+    for (int64_t owed_ns = (int64_t)bytes * THROTTLE_NS_PER_BYTE;
+         owed_ns > 0 && spate_stored_checkpoint(task) < pending->awaited_checkpoint; owed_ns -= THROTTLE_STEP_NS) {
+        if (spate_sleep(task, MIN_OF(owed_ns, THROTTLE_STEP_NS)))
+            return SPATE_FAILED;
+    }
+    return SPATE_OK;
+}
+
 static int store(spate_task *task, struct pending_output *pending, uint32_t group,
                  const struct pending_tray *tray)
 {
@@ -102,9 +118,10 @@ static int store(spate_task *task, struct pending_output *pending, uint32_t grou
     memcpy(item, &chunk, sizeof chunk);
     memcpy(item + sizeof chunk, tray->records.data, tray->records.size);
     pending->uncovered_bytes += sizeof chunk + tray->records.size;
-    if (pending->uncovered_bytes >= PENDING_URGENT_BYTES)
-        spate_request_checkpoint(task);
-    return SPATE_OK;
+    if (pending->uncovered_bytes < PENDING_URGENT_BYTES)
+        return SPATE_OK;
+    spate_request_checkpoint(task);
+    return throttle(task, pending, tray->records.size);
 }
 
 /* The first owned group from this one on, or NO_GROUP. */
@@ -171,6 +188,7 @@ int pending_checkpoint(spate_task *task, struct pending_output *pending, uint64_
         const struct lane *lane = group_state_find(task, group, sizeof *lane);
         if (lane && lane->bytes > 0) {
             spate_save_note(task, spate_bytes(&number, sizeof number));
+            pending->awaited_checkpoint = number;
             break;
         }
     }

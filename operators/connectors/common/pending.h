@@ -43,6 +43,7 @@ struct pending_output {
     struct pending_tray *trays; /* since the last flush: for each key group, then for rows with no key */
     uint32_t *used_trays, used_count, tray_count;
     size_t uncovered_bytes;
+    uint64_t awaited_checkpoint; /* the latest that has records of this task */
     uint64_t direct_count;
 };
 

@@ -25,6 +25,8 @@ static struct {
     uint8_t copies[ROWS];
     int64_t next_of_key[KEYS];
     uint32_t rows, repeated_chunks, disordered_rows;
+    uint32_t most_rows_at_once;
+    bool has_large_records;
 } service;
 
 static void reset_service(void)
@@ -68,8 +70,10 @@ static int write_chunks(spate_task *task, const struct pending_chunk *chunks, si
 {
     if (spate_sleep(task, 20 * MILLISECOND_NS))
         return SPATE_FAILED;
+    uint32_t rows_before = service.rows;
     for (size_t i = 0; i < count; i++)
         take_chunk(&chunks[i]);
+    service.most_rows_at_once = MAX_OF(service.most_rows_at_once, service.rows - rows_before);
     return SPATE_OK;
 }
 
@@ -86,8 +90,10 @@ static void cleanup(spate_task *task)
 
 static int execute(spate_task *task, const spate_tuple *in)
 {
-    int64_t n = spate_get_int(in, 0);
-    return pending_add(task, spate_context(task), in->row, spate_bytes(&n, sizeof n));
+    static int64_t record[1024];
+    record[0] = spate_get_int(in, 0);
+    return pending_add(task, spate_context(task), in->row,
+                       spate_bytes(record, service.has_large_records ? sizeof record : sizeof *record));
 }
 
 static int flush(spate_task *task)
@@ -209,6 +215,21 @@ START_TEST(without_checkpoints_nothing_is_held_back)
 }
 END_TEST
 
-TEST_SUITE("pending", keyed_rows_arrive_once_and_in_order, rows_with_no_key_arrive_once,
+START_TEST(a_disk_that_is_slower_than_the_input_holds_that_back)
+{
+    struct simulation_config config = cluster("checkpoint: 1h\n"
+                                              "operators:\n"
+                                              "  rows: {use: generate, with: {count: 20000, rate: 10000}}\n"
+                                              "  out: {use: sink, from: rows, parallelism: 1}\n",
+                                              1);
+    config.max_disk_ns = SECOND_NS / 4;
+    service.has_large_records = true;
+    finish_with_each_row_once(harness_begin(&config), 1);
+    ck_assert_uint_lt(service.most_rows_at_once, ROWS / 3);
+    reset_service();
+}
+END_TEST
+
+TEST_SUITE("pending", a_disk_that_is_slower_than_the_input_holds_that_back, keyed_rows_arrive_once_and_in_order, rows_with_no_key_arrive_once,
            a_savepoint_brings_its_rows_whether_or_not_they_were_written,
            without_checkpoints_nothing_is_held_back)
