@@ -17,7 +17,7 @@ from support import PATIENCE_S, wait_until
 PASSWORD = "tr0ub4dor/@3"
 ACCESS = """local all all trust
 hostssl all client 127.0.0.1/32 cert
-host all guarded 127.0.0.1/32 scram-sha-256
+host all guarded,renewed 127.0.0.1/32 scram-sha-256
 host all all 127.0.0.1/32 trust
 """
 
@@ -25,7 +25,8 @@ host all all 127.0.0.1/32 trust
 class PostgresServer:
     """Debian's server on loopback. It refuses to be root, so then it runs as nobody.
 
-    The user `admin` needs no password, `guarded` has PASSWORD, and `client` needs a certificate.
+    The user `admin` needs no password, `guarded` has PASSWORD, and `client` needs a certificate. A test
+    may create `renewed`, which needs a password too.
     """
 
     def __init__(self):

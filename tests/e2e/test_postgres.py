@@ -134,30 +134,53 @@ def test_upserts_keep_their_order_through_rescales_and_a_crash(coordinator, data
 
 
 class LossyLink(socketserver.BaseRequestHandler):
-    """Breaks at the first COMMIT, in turn before the server has it and after the server has answered."""
+    """Breaks at a COMMIT: for the loss "commit" before the server has it, for "reply" once it has answered."""
 
     def handle(self):
         with contextlib.suppress(OSError), socket.create_connection(self.server.target) as server:
             other_end = {self.request: server, server: self.request}
             while data := (end := select.select(list(other_end), [], [])[0][0]).recv(65536):
                 if end is self.request and data.endswith(b"COMMIT\0") and self.server.losses:
-                    if self.server.losses.pop() == "reply":
+                    if self.server.losses[-1] == "reply":
                         server.sendall(data)
                         server.recv(65536)
+                    self.server.losses.pop()
+                    if self.server.awaits_client:
+                        self.request.recv(1)
                     return
                 other_end[end].sendall(data)
 
 
-@pytest.mark.parametrize("words", [("--dir", "state"), ()], ids=["checkpoints", "none"])
-def test_a_lost_commit_or_a_lost_reply_to_it_repeats_nothing(spate, database, words):
+@pytest.fixture
+def link(database):
+    """Comes between the sink and the server."""
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), LossyLink) as relay:
-        relay.target, relay.losses = ("127.0.0.1", database.server.port), ["reply", "commit"]
+        relay.target, relay.daemon_threads = ("127.0.0.1", database.server.port), True
         threading.Thread(target=relay.serve_forever, args=(0.02,), daemon=True).start()
-        database.options = f"url: 'postgres://admin@127.0.0.1:{relay.server_address[1]}/postgres?sslmode=disable'"
-        run(spate, numbers_into(database, "count: 5000", sink="key: [k]"), *words)
+        port = relay.server_address[1]
+        database.options = f"url: 'postgres://admin@127.0.0.1:{port}/postgres?sslmode=disable'"
+        yield relay
         relay.shutdown()
-    assert relay.losses == []
+
+
+@pytest.mark.parametrize("words", [("--dir", "state"), ()], ids=["checkpoints", "none"])
+def test_a_lost_commit_or_a_lost_reply_to_it_repeats_nothing(spate, database, link, words):
+    link.losses, link.awaits_client = ["reply", "commit"], False
+    run(spate, numbers_into(database, "count: 5000", sink="key: [k]"), *words)
+    assert link.losses == []
     assert_each_once(database, 5000)
+
+
+@pytest.mark.parametrize("loss", ["commit", "reply"])
+def test_a_kill_just_before_or_after_the_commit_loses_and_repeats_nothing(spate, database, link, loss):
+    link.losses, link.awaits_client = [loss], True
+    topology = numbers_into(database, "count: 3000, rate: 10000", sink="key: [k], parallelism: 1")
+    process = start(spate, topology, "--dir", "state")
+    process.wait_for(lambda: not link.losses, "it committed")
+    process.crash()
+    assert (count(database) > 0) == (loss == "reply")
+    run(spate, topology, "--dir", "state")
+    assert_each_once(database, 3000)
 
 
 def test_a_server_that_says_nothing_does_not_hold_up_a_stop(coordinator, database):
@@ -211,3 +234,33 @@ def test_passwords_work_and_appear_in_no_message(spate, database):
                      env={"SECRET": PASSWORD})
         assert (problem or "") in result.stderr and "tr0ub4dor" not in result.stdout + result.stderr
     assert count(database) == 30
+
+
+def test_a_password_can_be_renewed_and_is_in_no_status_log_or_event(spate, coordinator, database):
+    cluster = coordinator.add_workers(1)
+    database.execute("CREATE USER renewed PASSWORD 'tr0ub4dor-1'")
+    spate.write("password", "tr0ub4dor-1\n")
+    database.options = f"url: 'postgresql://renewed:tr0ub4dor-0@127.0.0.1:{database.server.port}/postgres'"
+    shown = []
+
+    def look():
+        for words in (("status",), ("status", "--json"), ("logs",), ("events",), ("events", "--json")):
+            shown.append(cluster(*words, "numbers").stdout)
+
+    cluster.submit(numbers_into(database, ENDLESS, options="password_file: password"))
+    wait_for_more(database)
+    database.execute("ALTER USER renewed PASSWORD 'tr0ub4dor-2'")
+    database.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'renewed'")
+    cluster.wait_for_status("numbers", lambda now: "authentication failed" in str(connection_of(now)), "denial")
+    look()
+    spate.write("password", "tr0ub4dor-2\n")
+    wait_for_more(database)
+    cluster("stop", "numbers")
+    assert_each_once(database)
+
+    result = cluster.submit(numbers_into(database, options="password: tr0ub4dor-3"), "--wait", status=1)
+    assert "authentication failed" in result.stderr
+    look()
+    shown += [result.stdout, result.stderr, cluster.coordinator.messages(), cluster.workers["w1"].messages(),
+              spate("check", "topology.yaml").stdout, spate("check", "topology.yaml", "--json").stdout]
+    assert [text for text in shown if "tr0ub4dor" in text] == []

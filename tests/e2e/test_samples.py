@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from databases import Sqlite
 from support import ROOT, Cluster
 
 SAMPLES = ROOT / "tests/samples"
@@ -67,6 +68,18 @@ def test_a_run_goes_on(spate, sample):
     assert totals(result.stdout) == EXPECTED
     assert "lacks the rows from before" in result.stderr  # which only the sink's note can tell
     check_side_branches(spate, json.loads(spate.read("status.json")))
+
+
+@each_sample
+def test_a_database_sink_writes_the_rows_that_waited(spate, sample):
+    shutil.copytree(sample / "database/run", spate.folder / "run")
+    database = Sqlite(spate.folder / "out.db")
+    database.execute((sample / "database/out.sql").read_text())
+    result = spate("run", shutil.copy(SAMPLES / "database.yaml", spate.folder), "--dir", "run",
+                   env={"SAMPLE_RATE": "100000"})
+    assert database.query("SELECT * FROM t ORDER BY n") == \
+        [(n, n / 2, n % 2 == 0, None if n == 7 else str(n)) for n in range(300)]
+    assert "may lack" not in result.stderr
 
 
 @each_sample

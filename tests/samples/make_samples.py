@@ -10,7 +10,8 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "e2e"))
 
-from support import Cluster, Spate  # noqa: E402 (it needs the path above)
+from databases import Sqlite, wait_for_more  # noqa: E402 (these need the path above)
+from support import Cluster, Spate  # noqa: E402
 
 SLOW = {"SAMPLE_DELAY": "5ms", "SAMPLE_COPY": "copy.txt"}
 
@@ -53,6 +54,20 @@ def store_confidential(spate, target):
     shutil.copy(spate.folder / "few.sealed", target)
 
 
+def store_database(spate, target):
+    database = Sqlite(spate.folder / "out.db")
+    shutil.rmtree(spate.folder / "run", ignore_errors=True)
+    process = spate.start("run", shutil.copy(HERE / "database.yaml", spate.folder), "--dir", "run",
+                          env={"SAMPLE_RATE": "100"})
+    wait_for_more(database)
+    with database.connect() as other:
+        other.execute("BEGIN IMMEDIATE")
+        process.wait_for(lambda: "database is locked" in process.messages(), "rows waited")
+        process.crash()
+        shutil.copytree(spate.folder / "run", target / "run", ignore=shutil.ignore_patterns("*.lock"))
+        (target / "out.sql").write_text("\n".join(other.iterdump()) + "\n")
+
+
 def main(name):
     folder = Path("/tmp/spate-sample")  # it is stored, as where the topology file was
     folder.mkdir()
@@ -61,6 +76,7 @@ def main(name):
         store_cluster(spate, HERE / name)
         store_run(spate, "topology.yaml", HERE / name, SLOW)
         store_confidential(spate, HERE / name / "confidential")
+        store_database(spate, HERE / name / "database")
     finally:
         spate.close()
         shutil.rmtree(folder)
