@@ -4,6 +4,7 @@
 /* In the order of the operator reference. */
 #define EACH_BUILTIN(X) \
     X(read) \
+    X(kafka_read) \
     X(generate) \
     X(nexmark) \
     X(filter) \
@@ -23,6 +24,7 @@
     X(http_write) \
     X(sqlite_write) \
     X(postgres_write) \
+    X(kafka_write) \
     X(discard)
 // clang-format on
 

@@ -90,6 +90,9 @@ void payload_decoder_free(struct payload_decoder *decoder); /* accepts NULL */
 int payload_decode(struct payload_decoder *decoder, const struct payload_message *message) MUST_CHECK;
 int payload_flush(struct payload_decoder *decoder) MUST_CHECK;
 
+/* For a message that says that there is no payload: one row whose `fields` are null. Not for sealed rows. */
+int payload_take_nulls(struct payload_decoder *decoder, const struct payload_message *message) MUST_CHECK;
+
 /* The rows, good or bad, taken since the last payload_flush: stop at spate_rows_wanted. */
 uint64_t payload_rows_taken(const struct payload_decoder *decoder);
 

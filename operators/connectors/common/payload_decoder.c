@@ -336,3 +336,13 @@ int payload_decode(struct payload_decoder *decoder, const struct payload_message
     return decoder->options->format.format == FORMAT_SEALED ? take_section(decoder, message->bytes)
                                                             : take_lines(decoder, message->bytes);
 }
+
+int payload_take_nulls(struct payload_decoder *decoder, const struct payload_message *message)
+{
+    decoder->message = message;
+    spate_batch *rows = open_batch(decoder);
+    for (uint32_t i = 0; i < rows->width; i++)
+        spate_column_set_null(rows->columns[i], rows->rows);
+    rows->rows++;
+    return complete_rows(decoder, rows->rows - 1, 0);
+}

@@ -1,0 +1,72 @@
+"""Stands between a client and the broker, and holds up the commit of a transaction, or its answer."""
+import contextlib
+import itertools
+import socket
+import socketserver
+import threading
+
+END_TRANSACTION = (26).to_bytes(2, "big")  # the request's API key
+
+
+def read_frame(stream):
+    size = stream.read(4)
+    if len(size) < 4:
+        raise ConnectionError
+    return size + stream.read(int.from_bytes(size, "big"))
+
+
+def spelled(port):
+    """As the broker gives its address in answers."""
+    return b"127.0.0.1" + port.to_bytes(4, "big")
+
+
+class Link(socketserver.BaseRequestHandler):
+    def handle(self):
+        self.held_request = None
+        with socket.create_connection(("127.0.0.1", self.server.broker_port)) as self.broker:
+            for end in (self.request, self.broker):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            threading.Thread(target=self.pass_answers, daemon=True).start()
+            with contextlib.suppress(OSError):
+                self.pass_requests()
+            with contextlib.suppress(OSError):
+                self.broker.shutdown(socket.SHUT_WR)
+
+    def pass_requests(self):
+        with self.request.makefile("rb") as stream:
+            while frame := read_frame(stream):
+                if frame[4:6] == END_TRANSACTION and next(self.server.commits) == self.server.commit:
+                    self.held_request = frame[8:12]
+                    self.server.hold("before")
+                self.broker.sendall(frame)
+
+    def pass_answers(self):
+        with contextlib.suppress(OSError), self.broker.makefile("rb") as stream:
+            while frame := read_frame(stream):
+                if frame[4:8] == self.held_request:
+                    self.server.hold("after")
+                    self.server.answered.set()
+                self.request.sendall(frame.replace(spelled(self.server.broker_port), spelled(self.server.port)))
+
+
+class CommitRelay(socketserver.ThreadingTCPServer):
+    """Holds the commit with this number, "before" or "after" the broker has it, until `released` is set."""
+    daemon_threads = True
+
+    def __init__(self, broker, moment, commit):
+        super().__init__(("127.0.0.1", 0), Link)
+        self.broker_port, self.port = broker.port, self.server_address[1]
+        self.address = f"127.0.0.1:{self.port}"
+        self.moment, self.commit, self.commits = moment, commit, itertools.count(1)
+        self.holding, self.released, self.answered = threading.Event(), threading.Event(), threading.Event()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def hold(self, moment):
+        if moment == self.moment:
+            self.holding.set()
+            self.released.wait()
+
+    def __exit__(self, *exception):
+        self.released.set()
+        self.shutdown()
+        super().__exit__(*exception)
