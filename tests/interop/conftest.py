@@ -8,4 +8,4 @@ sys.path.append(str(E2E))
 
 # By its path, since it has the name of this file.
 shared = runpy.run_path(str(E2E / "conftest.py"))
-spate, coordinator, cluster = shared["spate"], shared["coordinator"], shared["cluster"]
+spate, coordinator, cluster, keys = (shared[name] for name in ("spate", "coordinator", "cluster", "keys"))

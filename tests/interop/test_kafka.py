@@ -10,7 +10,6 @@ from certificates import Authority
 from kafka_broker import PASSWORD, USER, Broker
 from kafka_relay import CommitRelay
 from support import Spate, wait_until
-from test_access import clinic, keys  # noqa: F401 (fixtures)
 from test_sealed import OPEN, PLAIN, SEAL
 
 PRINT = {"use": "write", "from": "in", "with": {"path": "-", "format": "jsonl"}}
@@ -272,7 +271,7 @@ def test_at_least_once_waits_for_no_checkpoint(spate, broker, checkpoint, option
 
 # ---- Both ----
 
-def test_sealed_rows_go_through_a_topic(spate, broker, keys):  # noqa: F811
+def test_sealed_rows_go_through_a_topic(spate, broker, keys):
     topic = broker.new_topic()
     place = f'brokers: "{broker.address}", topic: {topic}, format: sealed'
     run(spate, SEAL.replace("use: write", "use: kafka-write").replace('path: "${out}", format: sealed', place)
