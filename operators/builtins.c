@@ -5,6 +5,8 @@
 #define EACH_BUILTIN(X) \
     X(read) \
     X(kafka_read) \
+    X(http_read) \
+    X(tcp_read) \
     X(generate) \
     X(nexmark) \
     X(filter) \

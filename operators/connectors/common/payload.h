@@ -26,6 +26,7 @@ struct payload_message {
     /* A bad row's position is SOURCE#NUMBER:LINE, as in "sensors/7#1042:1". */
     spate_string source;
     uint64_t number;
+    spate_string defect; /* unless empty, the message is not read but rejected, for this reason */
 };
 
 struct payload_options {

@@ -329,6 +329,12 @@ static int take_section(struct payload_decoder *decoder, spate_string text)
 int payload_decode(struct payload_decoder *decoder, const struct payload_message *message)
 {
     decoder->message = message;
+    char position[POSITION_BYTES];
+    if (message->defect.size > 0) {
+        decoder->rows_taken++;
+        return spate_reject_raw(decoder->task, describe(message, 1, position), message->bytes, "%.*s",
+                                SPATE_STRING_ARGS(message->defect));
+    }
     if (decoder->options->whole)
         return take_whole(decoder, message->bytes.size ? message->bytes : spate_text(""));
     if (message->bytes.size == 0)

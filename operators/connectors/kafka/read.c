@@ -260,7 +260,7 @@ static int decode(spate_task *task, struct reader *reader, const struct partitio
         [KIND_TOMBSTONE] = {.number = !message->payload},
     };
     struct payload_message payload = {spate_bytes(message->payload, message->len), metadata,
-                                      spate_text(partition->name), (uint64_t)message->offset};
+                                      spate_text(partition->name), (uint64_t)message->offset, {0}};
     if (message->payload)
         return payload_decode(reader->decoder, &payload);
     spate_counter_add(task, "tombstones", 1);

@@ -5,6 +5,7 @@
 enum {
     CHECKSUM_BYTES = sizeof(uint64_t),
     MAX_SOURCE_BYTES = UINT8_MAX,
+    DEFECT_KIND = UINT8_MAX, /* a message's defect is stored among its metadata */
 };
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are stored as they are in memory");
@@ -29,10 +30,13 @@ static void append_value(struct buffer *records, uint32_t kind, spate_type type,
 }
 
 static void append_metadata(struct buffer *records, const struct payload_options *options,
-                            const struct metadata_value *values)
+                            const struct payload_message *message)
 {
+    const struct metadata_value *values = message->metadata;
     size_t count_at = records->size;
-    buffer_append_byte(records, 0);
+    buffer_append_byte(records, (char)(message->defect.size > 0));
+    if (message->defect.size > 0)
+        append_value(records, DEFECT_KIND, SPATE_STRING, &(struct metadata_value){.text = message->defect});
     for (uint32_t kind = 0; options->metadata_count > 0 && kind < options->kind_count; kind++) {
         if (payload_wants(options, kind) && !values[kind].is_null) {
             append_value(records, kind, options->kinds[kind].type, &values[kind]);
@@ -48,7 +52,7 @@ bool record_append(struct buffer *records, const struct payload_options *options
     buffer_append(records, (char[RECORD_HEADER_BYTES]){0}, RECORD_HEADER_BYTES);
     buffer_append_byte(records, (char)source_bytes);
     buffer_append(records, message->source.data, source_bytes);
-    append_metadata(records, options, message->metadata);
+    append_metadata(records, options, message);
     size_t body_bytes = records->size - start - RECORD_HEADER_BYTES + message->bytes.size;
     if (body_bytes > SPOOL_MAX_MESSAGE_BYTES) {
         records->size = start;
@@ -92,7 +96,7 @@ static bool take(spate_string *rest, void *value, size_t size)
 }
 
 static bool take_value(spate_string *rest, const struct payload_options *options,
-                       struct metadata_value *values)
+                       struct metadata_value *values, spate_string *defect)
 {
     uint8_t kind, type;
     uint32_t size;
@@ -104,6 +108,8 @@ static bool take_value(spate_string *rest, const struct payload_options *options
         return false;
     if (kind < options->kind_count && options->kinds[kind].type == type)
         values[kind] = value;
+    if (kind == DEFECT_KIND)
+        *defect = value.text;
     return true;
 }
 
@@ -118,7 +124,7 @@ bool record_parse(spate_string record, const struct payload_options *options, st
     for (uint32_t kind = 0; kind < options->kind_count; kind++)
         values[kind].is_null = true;
     for (uint32_t i = 0; i < count; i++) {
-        if (!take_value(&rest, options, values))
+        if (!take_value(&rest, options, values, &message->defect))
             return false;
     }
     message->bytes = rest;
