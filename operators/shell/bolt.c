@@ -1,6 +1,6 @@
 /* A multilang bolt. Tuples are pipelined, and a heartbeat follows them: its answer shows that the script has
- * read them. A batch is done then, so the task is as busy as its script. Tuples that the script holds on to stay
- * pending, and keep the watermark and the next barrier back. */
+ * read them. A batch is done then, so the task is as busy as its script. Tuples that the script holds on to
+ * stay pending, and keep the watermark and the next barrier back. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -65,8 +65,8 @@ static void post_tuple(struct bolt *bolt, int64_t id, const char *source, const 
                        spate_string values)
 {
     buffer_printf(&bolt->script.outgoing,
-                  "{\"id\":\"%" PRId64 "\",\"comp\":\"%s\",\"stream\":\"%s\",\"task\":%" PRId64 ",\"tuple\":", id,
-                  source, stream, task);
+                  "{\"id\":\"%" PRId64 "\",\"comp\":\"%s\",\"stream\":\"%s\",\"task\":%" PRId64 ",\"tuple\":",
+                  id, source, stream, task);
     buffer_append(&bolt->script.outgoing, values.data, values.size);
     script_post(&bolt->script, spate_text("}"));
 }
@@ -79,12 +79,13 @@ static bool must_wait_for_last_tuple(const struct bolt *bolt)
 static void post_queued(struct bolt *bolt)
 {
     const struct surroundings around = delegation_surroundings(bolt->task);
-    for (const struct pending_tuple *tuple;
-         bolt->life.is_ready && !must_wait_for_last_tuple(bolt) && (tuple = pending_send(&bolt->pending));) {
+    for (const struct pending_tuple *tuple; bolt->life.is_ready && !must_wait_for_last_tuple(bolt) &&
+                                            (tuple = pending_tuples_send(&bolt->pending));) {
         const struct plan_input *input = &around.planned->inputs[tuple->input];
         const struct plan_operator *from = &around.plan->operators[input->from];
         post_tuple(bolt, tuple->id, from->name, from->streams[input->stream].name,
-                   handshake_task_number(around.plan, input->from, 0), spate_bytes(tuple->values, tuple->size));
+                   handshake_task_number(around.plan, input->from, 0),
+                   spate_bytes(tuple->values, tuple->size));
     }
 }
 
@@ -104,7 +105,8 @@ static void post_tick_if_due(struct bolt *bolt, int64_t now_ns)
 static void post_heartbeat_if_due(struct bolt *bolt, int64_t now_ns)
 {
     struct life *life = &bolt->life;
-    if (life->owes_sync || (bolt->pending.unread_count == 0 && !life->has_unread_tick && now_ns < life->heartbeat_at_ns))
+    if (life->owes_sync ||
+        (bolt->pending.unread_count == 0 && !life->has_unread_tick && now_ns < life->heartbeat_at_ns))
         return;
     life->owes_sync = true;
     life->heartbeat_id = bolt->pending.sent_id;
@@ -118,7 +120,9 @@ static void post_heartbeat_if_due(struct bolt *bolt, int64_t now_ns)
 static struct pending_tuple *find_tuple(struct bolt *bolt, spate_string id)
 {
     int64_t number;
-    return parse_int(multilang_text(id, false, &bolt->text), &number) ? NULL : pending_find(&bolt->pending, number);
+    return parse_int(multilang_text(id, false, &bolt->text), &number)
+               ? NULL
+               : pending_tuples_find(&bolt->pending, number);
 }
 
 static void consider_anchor(struct bolt *bolt, spate_string id, const struct event_stamp **latest)
@@ -141,13 +145,13 @@ static const struct event_stamp *stamp_of(struct bolt *bolt, spate_string anchor
     } else {
         consider_anchor(bolt, anchors, &latest);
     }
-    const struct pending_tuple *oldest = pending_oldest(&bolt->pending);
+    const struct pending_tuple *oldest = pending_tuples_oldest(&bolt->pending);
     return latest || !oldest ? latest : &oldest->stamp;
 }
 
 static void complete(struct bolt *bolt, struct pending_tuple *tuple)
 {
-    free(pending_remove(&bolt->pending, tuple).values);
+    free(pending_tuples_remove(&bolt->pending, tuple).values);
     bolt->progress_ns = bolt->script.listened_ns;
     bolt->has_acked = true;
     bolt->vain_restarts = 0;
@@ -158,14 +162,15 @@ static void complete(struct bolt *bolt, struct pending_tuple *tuple)
 /* `how` completes "the script ...". */
 static int retry_or_reject(struct bolt *bolt, struct pending_tuple *failed, const char *how)
 {
-    struct pending_tuple tuple = pending_remove(&bolt->pending, failed);
+    struct pending_tuple tuple = pending_tuples_remove(&bolt->pending, failed);
     bolt->progress_ns = bolt->script.listened_ns;
     if (++tuple.failures <= bolt->options->retries) {
-        pending_add(&bolt->pending, tuple);
+        pending_tuples_add(&bolt->pending, tuple);
         return SPATE_OK;
     }
     char position[64];
-    snprintf(position, sizeof position, "row %" PRIu64 " of task %u", tuple.number, spate_task_id(bolt->task));
+    snprintf(position, sizeof position, "row %" PRIu64 " of task %u", tuple.number,
+             spate_task_id(bolt->task));
     int status = spate_reject_raw(bolt->task, position, spate_bytes(tuple.values, tuple.size),
                                   "in try %u of %u, the script %s", tuple.failures, tuple.failures, how);
     free(tuple.values);
@@ -188,9 +193,10 @@ static void take_heartbeat_answer(struct bolt *bolt)
         return;
     life->is_ready = true;
     life->owes_sync = life->may_have_synced = life->has_unread_tick = life->has_just_failed = false;
-    pending_mark_read(&bolt->pending, life->heartbeat_id);
-    for (struct pending_tuple *tuple;
-         !bolt->options->acks && (tuple = pending_oldest(&bolt->pending)) && tuple->id <= life->heartbeat_id;)
+    pending_tuples_mark_read(&bolt->pending, life->heartbeat_id);
+    for (struct pending_tuple *tuple; !bolt->options->acks &&
+                                      (tuple = pending_tuples_oldest(&bolt->pending)) &&
+                                      tuple->id <= life->heartbeat_id;)
         complete(bolt, tuple);
 }
 
@@ -228,7 +234,7 @@ static int restart(struct bolt *bolt)
     if (!bolt->life.is_ready)
         return script_blame(script);
     bool is_explained = bolt->life.has_just_failed;
-    struct pending_tuple *suspect = is_explained ? NULL : pending_suspect(&bolt->pending);
+    struct pending_tuple *suspect = is_explained ? NULL : pending_tuples_suspect(&bolt->pending);
     bolt->vain_restarts += !bolt->has_acked || (!is_explained && !suspect);
     if (bolt->vain_restarts > bolt->options->retries + SPARE_RESTARTS)
         return spate_fail(bolt->task, "after %" PRId64 " restarts in a row, the script %s",
@@ -240,8 +246,9 @@ static int restart(struct bolt *bolt)
     spate_counter_add(bolt->task, JOURNAL_RESTARTS_METRIC, 1);
     if (suspect && retry_or_reject(bolt, suspect, script->ending))
         return SPATE_FAILED;
-    pending_rewind(&bolt->pending);
-    bolt->life = (struct life){.singly_until_id = is_explained ? bolt->life.singly_until_id : bolt->pending.last_id};
+    pending_tuples_rewind(&bolt->pending);
+    bolt->life =
+        (struct life){.singly_until_id = is_explained ? bolt->life.singly_until_id : bolt->pending.last_id};
     return script_start(script, bolt->task);
 }
 
@@ -256,7 +263,9 @@ static int converse(struct bolt *bolt, int64_t wait_ns)
     struct multilang_message message;
     enum script_news news = script_receive(script, wait_ns, &message);
     if (news != SCRIPT_QUIET)
-        return news == SCRIPT_MESSAGE ? take_message(bolt, &message) : news == SCRIPT_GONE ? restart(bolt) : SPATE_FAILED;
+        return news == SCRIPT_MESSAGE ? take_message(bolt, &message)
+               : news == SCRIPT_GONE  ? restart(bolt)
+                                      : SPATE_FAILED;
     if (bolt->life.may_have_synced && script_silence_ns(script) > MIN_OF(DOUBT_NS, bolt->options->timeout_ns))
         take_heartbeat_answer(bolt);
     return bolt->life.owes_sync && script_end_if_hung(script) ? restart(bolt) : SPATE_WAIT;
@@ -264,7 +273,8 @@ static int converse(struct bolt *bolt, int64_t wait_ns)
 
 static bool has_room(const struct bolt *bolt)
 {
-    return bolt->pending.count < (size_t)bolt->options->max_pending && bolt->pending.bytes < MAX_PENDING_BYTES;
+    return bolt->pending.count < (size_t)bolt->options->max_pending &&
+           bolt->pending.bytes < MAX_PENDING_BYTES;
 }
 
 static bool has_read_all(const struct bolt *bolt)
@@ -285,7 +295,8 @@ static int check_progress(struct bolt *bolt)
         bolt->progress_ns = bolt->script.listened_ns;
     int64_t waited_ns = bolt->script.listened_ns - bolt->progress_ns;
     if (waited_ns > bolt->options->ack_timeout_ns)
-        return spate_fail(bolt->task, "the script has held %zu tuples for %s and acked none; raise `ack_timeout`, %s",
+        return spate_fail(bolt->task,
+                          "the script has held %zu tuples for %s and acked none; raise `ack_timeout`, %s",
                           bolt->pending.count, format_duration(bolt->options->ack_timeout_ns).text, advice);
     if (waited_ns > HINT_AFTER_NS && !bolt->has_acked && !bolt->options->tick_ns && !bolt->has_hinted) {
         bolt->has_hinted = true;
@@ -308,9 +319,10 @@ static int converse_until(struct bolt *bolt, bool (*is_done)(const struct bolt *
 static int arrange_to_listen(struct bolt *bolt)
 {
     if (spate_output_has_times(bolt->task, SPATE_DEFAULT_STREAM))
-        delegation_hold_watermark(bolt->task, pending_lowest_watermark(&bolt->pending));
+        delegation_hold_watermark(bolt->task, pending_tuples_lowest_watermark(&bolt->pending));
     int64_t tick_ns = bolt->options->tick_ns ? bolt->options->tick_ns / 4 : NEVER_NS;
-    int64_t interval_ns = bolt->pending.count > 0 ? LISTEN_WHILE_PENDING_NS : MIN_OF(LISTEN_WHILE_IDLE_NS, tick_ns);
+    int64_t interval_ns =
+        bolt->pending.count > 0 ? LISTEN_WHILE_PENDING_NS : MIN_OF(LISTEN_WHILE_IDLE_NS, tick_ns);
     if (interval_ns != bolt->listen_interval_ns)
         spate_tick_every(bolt->task, interval_ns);
     bolt->listen_interval_ns = interval_ns;
@@ -357,9 +369,10 @@ static void queue_row(struct bolt *bolt, const spate_batch *batch, uint32_t row)
                                   .input = spate_input(bolt->task),
                                   .watermark = spate_watermark(bolt->task)};
     /* A row with no time, as of a broadcast input, must not make its results late. */
-    tuple.stamp = batch->times ? (struct event_stamp){batch->times->ints[row], spate_column_is_null(batch->times, row)}
-                               : (struct event_stamp){tuple.watermark, false};
-    pending_add(&bolt->pending, tuple);
+    tuple.stamp = batch->times
+                      ? (struct event_stamp){batch->times->ints[row], spate_column_is_null(batch->times, row)}
+                      : (struct event_stamp){tuple.watermark, false};
+    pending_tuples_add(&bolt->pending, tuple);
 }
 
 int shell_bolt_execute(spate_task *task, const spate_batch *batch)
@@ -398,7 +411,7 @@ void shell_bolt_cleanup(spate_task *task)
     script_stop(&bolt->script, CLEANUP_PATIENCE_NS);
     script_fini(&bolt->script);
     emitter_fini(&bolt->emitter);
-    pending_fini(&bolt->pending);
+    pending_tuples_fini(&bolt->pending);
     buffer_fini(&bolt->text);
     free(bolt);
 }

@@ -20,7 +20,7 @@ static void close_gaps(struct pending_tuples *pending)
     pending->end = kept;
 }
 
-void pending_add(struct pending_tuples *pending, struct pending_tuple tuple)
+void pending_tuples_add(struct pending_tuples *pending, struct pending_tuple tuple)
 {
     if (pending->end == pending->capacity) {
         close_gaps(pending);
@@ -33,7 +33,7 @@ void pending_add(struct pending_tuples *pending, struct pending_tuple tuple)
     pending->bytes += tuple.size;
 }
 
-struct pending_tuple pending_remove(struct pending_tuples *pending, struct pending_tuple *tuple)
+struct pending_tuple pending_tuples_remove(struct pending_tuples *pending, struct pending_tuple *tuple)
 {
     struct pending_tuple removed = *tuple;
     tuple->values = NULL;
@@ -45,7 +45,7 @@ struct pending_tuple pending_remove(struct pending_tuples *pending, struct pendi
     return removed;
 }
 
-struct pending_tuple *pending_find(const struct pending_tuples *pending, int64_t id)
+struct pending_tuple *pending_tuples_find(const struct pending_tuples *pending, int64_t id)
 {
     size_t low = pending->first, high = pending->unsent;
     while (low < high) {
@@ -61,12 +61,12 @@ struct pending_tuple *pending_find(const struct pending_tuples *pending, int64_t
     return NULL;
 }
 
-struct pending_tuple *pending_oldest(const struct pending_tuples *pending)
+struct pending_tuple *pending_tuples_oldest(const struct pending_tuples *pending)
 {
     return pending->first < pending->unsent ? &pending->tuples[pending->first] : NULL;
 }
 
-struct pending_tuple *pending_suspect(const struct pending_tuples *pending)
+struct pending_tuple *pending_tuples_suspect(const struct pending_tuples *pending)
 {
     struct pending_tuple *suspect = NULL;
     for (size_t i = pending->first; i < pending->unsent; i++) {
@@ -80,7 +80,7 @@ struct pending_tuple *pending_suspect(const struct pending_tuples *pending)
     return suspect;
 }
 
-const struct pending_tuple *pending_send(struct pending_tuples *pending)
+const struct pending_tuple *pending_tuples_send(struct pending_tuples *pending)
 {
     if (pending->unsent == pending->end)
         return NULL;
@@ -90,7 +90,7 @@ const struct pending_tuple *pending_send(struct pending_tuples *pending)
     return tuple;
 }
 
-void pending_mark_read(struct pending_tuples *pending, int64_t id)
+void pending_tuples_mark_read(struct pending_tuples *pending, int64_t id)
 {
     pending->read_id = id;
     pending->unread_count = 0;
@@ -98,14 +98,14 @@ void pending_mark_read(struct pending_tuples *pending, int64_t id)
         pending->unread_count += pending->tuples[i - 1].values != NULL;
 }
 
-void pending_rewind(struct pending_tuples *pending)
+void pending_tuples_rewind(struct pending_tuples *pending)
 {
     close_gaps(pending);
     pending->unsent = pending->unread_count = 0;
     pending->sent_id = pending->read_id = 0;
 }
 
-int64_t pending_lowest_watermark(const struct pending_tuples *pending)
+int64_t pending_tuples_lowest_watermark(const struct pending_tuples *pending)
 {
     int64_t lowest = INT64_MAX;
     for (size_t i = pending->first; i < pending->end; i++) {
@@ -115,7 +115,7 @@ int64_t pending_lowest_watermark(const struct pending_tuples *pending)
     return lowest;
 }
 
-void pending_fini(struct pending_tuples *pending)
+void pending_tuples_fini(struct pending_tuples *pending)
 {
     for (size_t i = pending->first; i < pending->end; i++)
         free(pending->tuples[i].values);

@@ -23,28 +23,28 @@ struct pending_tuples {
 };
 
 /* Queues it under a new id. Pointers to the others do not outlast this. */
-void pending_add(struct pending_tuples *pending, struct pending_tuple tuple);
+void pending_tuples_add(struct pending_tuples *pending, struct pending_tuple tuple);
 
 /* Hands the tuple to the caller, who must free or add it. */
-struct pending_tuple pending_remove(struct pending_tuples *pending, struct pending_tuple *tuple);
+struct pending_tuple pending_tuples_remove(struct pending_tuples *pending, struct pending_tuple *tuple);
 
 /* These give NULL if there is none. They see only tuples that were sent. */
-struct pending_tuple *pending_find(const struct pending_tuples *pending, int64_t id);
-struct pending_tuple *pending_oldest(const struct pending_tuples *pending);
+struct pending_tuple *pending_tuples_find(const struct pending_tuples *pending, int64_t id);
+struct pending_tuple *pending_tuples_oldest(const struct pending_tuples *pending);
 
 /* The one tuple that the script can have been working on, or NULL if that is not clear. */
-struct pending_tuple *pending_suspect(const struct pending_tuples *pending);
+struct pending_tuple *pending_tuples_suspect(const struct pending_tuples *pending);
 
 /* The next that is queued, or NULL. It counts as sent from now on. */
-const struct pending_tuple *pending_send(struct pending_tuples *pending);
+const struct pending_tuple *pending_tuples_send(struct pending_tuples *pending);
 
-void pending_mark_read(struct pending_tuples *pending, int64_t id);
+void pending_tuples_mark_read(struct pending_tuples *pending, int64_t id);
 
 /* Queues them all again, for another process. */
-void pending_rewind(struct pending_tuples *pending);
+void pending_tuples_rewind(struct pending_tuples *pending);
 
 /* INT64_MAX if there are none. */
-int64_t pending_lowest_watermark(const struct pending_tuples *pending);
-void pending_fini(struct pending_tuples *pending);
+int64_t pending_tuples_lowest_watermark(const struct pending_tuples *pending);
+void pending_tuples_fini(struct pending_tuples *pending);
 
 #endif

@@ -47,7 +47,8 @@ static const struct answer {
     const char *header, *value;
 } answers[] = {
     [WELCOME] = {200, "requests", .text = ""},
-    [UNCERTIFIED] = {403, "requests_refused", .text = "it needs a client certificate from a trusted authority"},
+    [UNCERTIFIED] = {403, "requests_refused",
+                     .text = "it needs a client certificate from a trusted authority"},
     [UNAUTHORIZED] = {401, "requests_refused", "the bearer token is missing or wrong", "WWW-Authenticate",
                       "Bearer"},
     [WRONG_METHOD] = {405, "requests_refused", "the method must be POST", "Allow", "POST"},

@@ -30,7 +30,8 @@ struct http_reader {
 static int plan(spate_plan *plan, void *untyped)
 {
     struct http_read_options *options = untyped;
-    if (listener_plan(plan, &options->intake.listener) || secret_plan(plan, "token", &options->intake.token) ||
+    if (listener_plan(plan, &options->intake.listener) ||
+        secret_plan(plan, "token", &options->intake.token) ||
         spooled_plan(plan, &options->spooled, intake_kinds))
         return SPATE_FAILED;
     if (spate_plan_has_checkpoints(plan))
@@ -73,7 +74,8 @@ static struct MHD_Daemon *start_daemon(const struct http_read_options *options, 
     struct MHD_OptionItem items[MAX_DAEMON_OPTIONS] = {0}, *item = items;
     *item++ = (struct MHD_OptionItem){MHD_OPTION_LISTEN_SOCKET, descriptor, NULL};
     *item++ = (struct MHD_OptionItem){MHD_OPTION_CONNECTION_LIMIT, listener->connections, NULL};
-    *item++ = (struct MHD_OptionItem){MHD_OPTION_CONNECTION_TIMEOUT, options->timeout_ns / SPATE_SECOND, NULL};
+    *item++ =
+        (struct MHD_OptionItem){MHD_OPTION_CONNECTION_TIMEOUT, options->timeout_ns / SPATE_SECOND, NULL};
     if (listener->tls.cert_file) {
         flags |= MHD_USE_TLS;
         *item++ = text_option(MHD_OPTION_HTTPS_PRIORITIES, TLS_VERSIONS);
@@ -108,7 +110,8 @@ static int prepare(spate_task *task)
     reader->daemon = start_daemon(options, reader, descriptor);
     if (!reader->daemon)
         return spate_fail(task, "libmicrohttpd cannot start%s",
-                          listener->tls.cert_file ? "; check that GnuTLS can use the certificate and key" : "");
+                          listener->tls.cert_file ? "; check that GnuTLS can use the certificate and key"
+                                                  : "");
     listener_announce(task, descriptor, has_token || listener->tls.ca_file);
     return SPATE_OK;
 }

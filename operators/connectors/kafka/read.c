@@ -207,7 +207,7 @@ static int open_split(spate_task *task, spate_split *split)
     *ARRAY_PUSH(reader->open, reader->open_count) = partition;
     if (!has_reached_end(partition))
         return fetcher_fetch(task, &reader->fetcher, partition,
-                              position->has_next ? position->next : RD_KAFKA_OFFSET_BEGINNING);
+                             position->has_next ? position->next : RD_KAFKA_OFFSET_BEGINNING);
     spate_split_exhausted(task, split);
     return SPATE_OK;
 }
@@ -259,8 +259,11 @@ static int decode(spate_task *task, struct reader *reader, const struct partitio
         [KIND_TIMESTAMP] = timestamp_of(message),
         [KIND_TOMBSTONE] = {.number = !message->payload},
     };
-    struct payload_message payload = {spate_bytes(message->payload, message->len), metadata,
-                                      spate_text(partition->name), (uint64_t)message->offset, {0}};
+    struct payload_message payload = {spate_bytes(message->payload, message->len),
+                                      metadata,
+                                      spate_text(partition->name),
+                                      (uint64_t)message->offset,
+                                      {0}};
     if (message->payload)
         return payload_decode(reader->decoder, &payload);
     spate_counter_add(task, "tombstones", 1);

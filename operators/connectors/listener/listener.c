@@ -91,7 +91,8 @@ int listener_open(spate_task *task, const struct listener_options *options)
 
 void listener_name_address(const struct sockaddr *address, char text[ADDRESS_TEXT_BYTES])
 {
-    socklen_t size = address->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in);
+    socklen_t size =
+        address->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in);
     struct address named = {0};
     char port[8] = "";
     getnameinfo(address, size, named.host, sizeof named.host, port, sizeof port,
@@ -108,7 +109,8 @@ void listener_announce(spate_task *task, int descriptor, bool checks_clients)
     listener_name_address((struct sockaddr *)&address, name);
     bool is_loopback = strncmp(name, "127.", 4) == 0 || strncmp(name, "[::1]", 5) == 0;
     if (!is_loopback && !checks_clients)
-        spate_log(task, "warning: whoever can reach %s may send rows, since it asks for no credentials", name);
+        spate_log(task, "warning: whoever can reach %s may send rows, since it asks for no credentials",
+                  name);
     spate_log(task, "listening on %s", name);
 }
 

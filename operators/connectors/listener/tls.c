@@ -6,7 +6,8 @@ const char *tls_take_reason(void)
 {
     unsigned long code = ERR_get_error();
     ERR_clear_error();
-    const char *reason = ERR_SYSTEM_ERROR(code) ? strerror(ERR_GET_REASON(code)) : ERR_reason_error_string(code);
+    const char *reason =
+        ERR_SYSTEM_ERROR(code) ? strerror(ERR_GET_REASON(code)) : ERR_reason_error_string(code);
     return reason ? reason : "the connection ended";
 }
 
@@ -42,7 +43,8 @@ SSL_CTX *tls_server_new(spate_task *task, const struct tls_options *options)
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET | SSL_OP_IGNORE_UNEXPECTED_EOF);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-    /* A client that closes with a ticket unread resets the connection, and so drops what it has yet to send. */
+    /* A client that closes with a ticket unread resets the connection, and so drops what it has yet to send.
+     */
     SSL_CTX_set_num_tickets(context, 0);
     /* OpenSSL would otherwise ask for a key's password on the terminal. */
     SSL_CTX_set_default_passwd_cb_userdata(context, "");

@@ -18,10 +18,11 @@ static int plan(spate_plan *plan, void *untyped)
     if (payload->format.format == FORMAT_SEALED)
         return spate_plan_error(plan, spate_plan_option(plan, "format"),
                                 "tcp-read takes each line by itself; send the format sealed to an http-read");
-    spate_plan_guarantee(plan, SPATE_AT_MOST_ONCE,
-                         spate_plan_has_checkpoints(plan)
-                             ? "lines are not acknowledged, so a crash loses those that have not reached the spool"
-                             : "without checkpoints, a line leaves the spool as soon as it is read");
+    spate_plan_guarantee(
+        plan, SPATE_AT_MOST_ONCE,
+        spate_plan_has_checkpoints(plan)
+            ? "lines are not acknowledged, so a crash loses those that have not reached the spool"
+            : "without checkpoints, a line leaves the spool as soon as it is read");
     return listener_plan(plan, &options->listener) ? SPATE_FAILED
                                                    : spooled_plan(plan, &options->spooled, tcp_lines_kinds);
 }

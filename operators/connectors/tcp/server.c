@@ -52,9 +52,10 @@ static enum tcp_stream_result copy_lines(struct client *client, struct tcp_lines
         enum tcp_stream_result result = tcp_stream_read(&client->stream, bytes, &size, error);
         if (result == STREAM_END || result == STREAM_BROKEN)
             return result;
-        bool goes_on = result == STREAM_READY
-                           ? tcp_lines_take(lines, spate_bytes(bytes, size)) && !spool_is_closing(lines->spool)
-                           : spool_sync(lines->spool) && tcp_stream_wait(&client->stream, NEVER_NS);
+        bool goes_on =
+            result == STREAM_READY
+                ? tcp_lines_take(lines, spate_bytes(bytes, size)) && !spool_is_closing(lines->spool)
+                : spool_sync(lines->spool) && tcp_stream_wait(&client->stream, NEVER_NS);
         if (!goes_on)
             return result;
     }
@@ -65,9 +66,9 @@ static bool receive(struct client *client)
 {
     struct tcp_server *server = client->server;
     struct tcp_lines lines = {.spool = server->spool,
-                          .format = &server->options->spooled.payload.format,
-                          .peer = client->peer,
-                          .limit = (size_t)server->options->line_size};
+                              .format = &server->options->spooled.payload.format,
+                              .peer = client->peer,
+                              .limit = (size_t)server->options->line_size};
     struct error error;
     enum tcp_stream_result result = copy_lines(client, &lines, &error);
     if (result == STREAM_BROKEN)
@@ -82,8 +83,8 @@ static bool admit(struct client *client)
 {
     struct tcp_server *server = client->server;
     struct error error;
-    if (!server->tls ||
-        tcp_stream_start_tls(&client->stream, server->tls, server->options->handshake_timeout_ns, &error) == 0)
+    if (!server->tls || tcp_stream_start_tls(&client->stream, server->tls,
+                                             server->options->handshake_timeout_ns, &error) == 0)
         return true;
     spool_count(server->spool, "handshakes_failed", 1);
     if (!spool_is_closing(server->spool))
@@ -172,8 +173,9 @@ static int start(struct tcp_server *server)
         return SPATE_FAILED;
     spate_gauge_set(task, "connections", 0);
     server->departure_descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    int cause =
-        server->departure_descriptor < 0 ? errno : pthread_create(&server->thread, NULL, accept_clients, server);
+    int cause = server->departure_descriptor < 0
+                    ? errno
+                    : pthread_create(&server->thread, NULL, accept_clients, server);
     if (cause)
         return spate_fail(task, "cannot accept connections: %s", strerror(cause));
     server->has_thread = true;

@@ -78,7 +78,8 @@ int tcp_stream_start_tls(struct tcp_stream *stream, SSL_CTX *context, int64_t ti
     return result == STREAM_READY ? 0 : ERROR_FAILED;
 }
 
-enum tcp_stream_result tcp_stream_read(struct tcp_stream *stream, char *bytes, size_t *size, struct error *error)
+enum tcp_stream_result tcp_stream_read(struct tcp_stream *stream, char *bytes, size_t *size,
+                                       struct error *error)
 {
     size_t room = *size;
     *size = 0;

@@ -25,10 +25,11 @@ enum tcp_stream_result {
 void tcp_stream_init(struct tcp_stream *stream, int descriptor, int closing_descriptor);
 
 int tcp_stream_start_tls(struct tcp_stream *stream, SSL_CTX *context, int64_t timeout_ns,
-                     struct error *error) MUST_CHECK;
+                         struct error *error) MUST_CHECK;
 
 /* Reads up to `*size` bytes, and sets that to their number. The error is for STREAM_BROKEN. */
-enum tcp_stream_result tcp_stream_read(struct tcp_stream *stream, char *bytes, size_t *size, struct error *error);
+enum tcp_stream_result tcp_stream_read(struct tcp_stream *stream, char *bytes, size_t *size,
+                                       struct error *error);
 
 /* False if the deadline, which may be NEVER_NS, or the closing came first. */
 bool tcp_stream_wait(const struct tcp_stream *stream, int64_t deadline_ns);
