@@ -7,6 +7,7 @@
     X(kafka_read) \
     X(http_read) \
     X(tcp_read) \
+    X(mqtt_read) \
     X(generate) \
     X(nexmark) \
     X(filter) \
@@ -23,6 +24,7 @@
     X(decrypt) \
     X(access) \
     X(write) \
+    X(mqtt_write) \
     X(http_write) \
     X(sqlite_write) \
     X(postgres_write) \

@@ -39,6 +39,8 @@ unit  check                library check
 e2e   python3-pytest       module  pytest
 e2e   python3-pytest-xdist module  xdist
 e2e   zstd                 program zstd
+e2e   mosquitto            program mosquitto
+e2e   python3-paho-mqtt    module  paho.mqtt
 e2e   bubblewrap           program bwrap
 e2e   postgresql           match   /usr/lib/postgresql/*/bin/initdb
 e2e   dict-gcide           file    /usr/share/dictd/gcide.dict.dz

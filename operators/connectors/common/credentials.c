@@ -21,16 +21,21 @@ int secret_plan(spate_plan *plan, const char *name, const struct secret_options 
     return SPATE_OK;
 }
 
-int secret_read(spate_task *task, const struct secret_options *secret, struct buffer *text)
+int secret_load(const struct secret_options *secret, struct buffer *text, struct error *error)
 {
     if (!secret->file) {
         buffer_append_text(text, secret->value ? secret->value : "");
-        return SPATE_OK;
+        return 0;
     }
-    struct error error;
     size_t start = text->size;
-    if (file_read(secret->file, SECRET_FILE_MAX_BYTES, text, &error))
-        return spate_fail(task, "%s", error.message);
+    if (file_read(secret->file, SECRET_FILE_MAX_BYTES, text, error))
+        return ERROR_FAILED;
     text->size = start + strcspn(buffer_text(text) + start, "\r\n");
-    return SPATE_OK;
+    return 0;
+}
+
+int secret_read(spate_task *task, const struct secret_options *secret, struct buffer *text)
+{
+    struct error error;
+    return secret_load(secret, text, &error) ? spate_fail(task, "%s", error.message) : SPATE_OK;
 }

@@ -6,7 +6,7 @@
 #include <spate.h>
 
 #include "engine/base/buffer.h"
-#include "engine/base/common.h"
+#include "engine/base/error.h"
 
 enum {
     SECRET_FILE_MAX_BYTES = 64 << 10
@@ -59,5 +59,8 @@ static inline bool secret_is_given(const struct secret_options *secret)
 /* Appends the secret, if one is given, or fails the task. Read it for each connection, so that a file can be
  * renewed, and end with secret_buffer_fini. */
 int secret_read(spate_task *task, const struct secret_options *secret, struct buffer *text) MUST_CHECK;
+
+/* The same from any thread. */
+int secret_load(const struct secret_options *secret, struct buffer *text, struct error *error) MUST_CHECK;
 
 #endif

@@ -8,6 +8,11 @@
 #define FIRST_DELAY_NS (50 * SPATE_MILLISECOND)
 #define LONGEST_DELAY_NS (5 * SPATE_SECOND)
 
+int64_t outage_delay_ns(uint32_t failures)
+{
+    return MIN_OF(FIRST_DELAY_NS << MIN_OF(failures, 16), LONGEST_DELAY_NS);
+}
+
 void outage_note(spate_task *task, struct outage *outage, const char *format, ...)
 {
     char reason[ERROR_MESSAGE_BYTES];
@@ -19,8 +24,7 @@ void outage_note(spate_task *task, struct outage *outage, const char *format, ..
     if (outage->failures == 0)
         spate_counter_add(task, "outages", 1);
     outage->is_connected = false;
-    outage->retry_at_ns =
-        spate_now(task) + MIN_OF(FIRST_DELAY_NS << MIN_OF(outage->failures, 16), LONGEST_DELAY_NS);
+    outage->retry_at_ns = spate_now(task) + outage_delay_ns(outage->failures);
     outage->failures++;
 }
 

@@ -24,4 +24,7 @@ void outage_end(spate_task *task, struct outage *outage);
  */
 int outage_wait(spate_task *task, const struct outage *outage) MUST_CHECK;
 
+/* For a thread that retries by itself: how long to wait after a failure that follows this many others. */
+int64_t outage_delay_ns(uint32_t failures);
+
 #endif
