@@ -284,7 +284,7 @@ def test_sealed_rows_go_through_a_topic(spate, broker, keys):
 
 def test_tls_with_sasl_or_with_a_certificate(spate, broker):
     topic, client = broker.new_topic(), broker.authority.client
-    login = {"brokers": broker.sasl_address, "ca_file": broker.authority.ca, "username": USER}
+    login = {"brokers": broker.sasl_address, "ca_file": broker.authority.ca, "user": USER}
     spate.write("password", PASSWORD + "\n")
     sink = writer(broker, topic, **login, sasl="scram-sha-512", password_file="password")
     run(spate, topology(numbers(3), out=sink), "--dir", "state")
@@ -300,7 +300,7 @@ def test_tls_with_sasl_or_with_a_certificate(spate, broker):
 
 def test_what_a_person_must_mend_fails_with_its_cause(spate, broker):
     topic = broker.new_topic(settings={"max.message.bytes": "70"})
-    login = {"brokers": broker.sasl_address, "ca_file": broker.authority.ca, "username": USER,
+    login = {"brokers": broker.sasl_address, "ca_file": broker.authority.ca, "user": USER,
              "password": PASSWORD}
     mistakes = [
         ({"topic": "absent"}, "there is no topic 'absent'"),

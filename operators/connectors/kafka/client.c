@@ -78,7 +78,7 @@ static int set_login(spate_task *task, rd_kafka_conf_t *configuration, const str
     const char *const settings[] = {
         "security.protocol", options->tls ? "sasl_ssl" : "sasl_plaintext",
         "sasl.mechanism", mechanisms[options->sasl],
-        "sasl.username", options->username,
+        "sasl.username", options->user,
         "sasl.password", buffer_text(&password),
         NULL,
     };
@@ -110,7 +110,7 @@ static int configure(spate_task *task, rd_kafka_conf_t *configuration, const str
     };
     // clang-format on
     if (set_all(task, configuration, shared) || set_all(task, configuration, settings) ||
-        (options->username && set_login(task, configuration, options)))
+        (options->user && set_login(task, configuration, options)))
         return SPATE_FAILED;
     for (uint32_t i = 0; options->properties && i < spate_node_count(options->properties); i++) {
         if (set(task, configuration, spate_node_text(spate_node_key_at(options->properties, i)),

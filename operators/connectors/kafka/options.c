@@ -11,7 +11,7 @@ static const struct {
     const char *names, *reason;
 } refused_properties[] = {
     {" bootstrap.servers metadata.broker.list ", "use `brokers`"},
-    {" sasl.username sasl.password ", "use `username` and `password`"},
+    {" sasl.username sasl.password ", "use `user` and `password`"},
     {" group.id group.instance.id ", "Spate shares out the partitions itself; `group` shows its progress"},
     {" enable.auto.commit auto.commit.enable enable.auto.offset.store offset.store.method ",
      "offsets are kept in checkpoints"},
@@ -65,21 +65,18 @@ static int plan_properties(spate_plan *plan, const spate_node *map)
 int kafka_plan(spate_plan *plan, struct kafka_options *options)
 {
     if (!*options->brokers || strpbrk(options->brokers, "@/"))
-        return spate_plan_error(
-            plan, spate_plan_option(plan, "brokers"),
-            "`brokers` is HOST:PORT,... and no URL; see `tls`, `username` and `password`");
+        return spate_plan_error(plan, spate_plan_option(plan, "brokers"),
+                                "`brokers` is HOST:PORT,... and no URL; see `tls`, `user` and `password`");
     if (tls_plan(plan, &options->tls_files, false) || secret_plan(plan, "password", &options->password))
         return SPATE_FAILED;
     bool has_tls_files = options->tls_files.ca_file || options->tls_files.cert_file;
     if (has_tls_files && !options->tls && spate_plan_option(plan, "tls"))
         return spate_plan_error(plan, spate_plan_option(plan, "tls"), "certificates need `tls: true`");
     options->tls |= has_tls_files;
-    if (!options->username != !secret_is_given(&options->password))
-        return spate_plan_error(plan, spate_plan_option(plan, "username"),
-                                "'username' and 'password' go together");
-    if (!options->username && spate_plan_option(plan, "sasl"))
-        return spate_plan_error(plan, spate_plan_option(plan, "sasl"),
-                                "'sasl' needs 'username' and 'password'");
+    if (!options->user != !secret_is_given(&options->password))
+        return spate_plan_error(plan, spate_plan_option(plan, "user"), "'user' and 'password' go together");
+    if (!options->user && spate_plan_option(plan, "sasl"))
+        return spate_plan_error(plan, spate_plan_option(plan, "sasl"), "'sasl' needs 'user' and 'password'");
     return options->properties ? plan_properties(plan, options->properties) : SPATE_OK;
 }
 

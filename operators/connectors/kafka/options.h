@@ -14,7 +14,7 @@ struct kafka_options {
     const char *brokers;
     bool tls;
     struct tls_options tls_files;
-    const char *username;
+    const char *user;
     struct secret_options password;
     int sasl; /* enum sasl_mechanism */
     const spate_node *properties;
@@ -32,7 +32,7 @@ struct kafka_options {
     {"tls", SPATE_OPTION_BOOL, KAFKA_AT(at, tls), .fallback = "false",                                    \
      .help = "Whether to connect by TLS, which `ca_file` and `cert_file` also turn on."},                 \
     TLS_CLIENT_OPTIONS(KAFKA_AT(at, tls_files)),                                                          \
-    {"username", SPATE_OPTION_STRING, KAFKA_AT(at, username), .help = "The name to log in with by SASL."}, \
+    {"user", SPATE_OPTION_STRING, KAFKA_AT(at, user), .help = "The name to log in with by SASL."}, \
     SECRET_OPTIONS("password", KAFKA_AT(at, password), "The user's password."),                           \
     {"sasl", SPATE_OPTION_CHOICE, KAFKA_AT(at, sasl), .choices = "plain|scram-sha-256|scram-sha-512",     \
      .fallback = "plain", .help = "How the password is proved."},                                         \

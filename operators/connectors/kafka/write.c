@@ -218,7 +218,12 @@ static int checkpoint(spate_task *task, uint64_t number)
     /* A parcel that was on its way here missed the last commit. */
     if (start(task) || courier_deliver(task, &writer->courier, &writer->depot))
         return SPATE_FAILED;
-    return depot_pack(task, &writer->depot, number);
+    if (depot_pack(task, &writer->depot, number))
+        return SPATE_FAILED;
+    /* A task that was being added has heard of no commit, and a checkpoint with no news would bring none. */
+    if (writer->depot.packed_bytes > 0)
+        spate_save_note(task, spate_bytes(&number, sizeof number));
+    return SPATE_OK;
 }
 
 static int commit(spate_task *task, uint64_t number)
