@@ -11,7 +11,7 @@ static const struct group {
     const struct command *commands[12]; /* ended by NULL */
 } groups[] = {
     {"Write and try a topology",
-     {&run_command, &check_command, &plan_command, &operators_command, &new_command}},
+     {&run_command, &check_command, &plan_command, &operators_command, &infer_command, &new_command}},
     {"Set up a cluster",
      {&up_command, &coordinator_command, &worker_command, &drain_command, &invite_command, &revoke_command,
       &keys_command, &reload_command, &backup_command, &runner_command}},

@@ -50,6 +50,10 @@ bool json_is_valid(spate_string text);
 bool json_find_member(spate_string text, spate_string name, spate_string *value);
 bool json_find_element(spate_string text, uint64_t index, spate_string *value);
 
+/* Visits the members of the object that `text` holds, as far as it is valid. Names come with their quotes. */
+void json_visit_members(spate_string text,
+                        void (*visit)(void *context, spate_string name, spate_string value), void *context);
+
 /* Appends what a valid string, given with its quotes, stands for. Half a surrogate pair becomes U+FFFD,
  * except that with `as_bytes` the escapes of json_append_bytes are undone. */
 void json_append_unescaped(struct buffer *buffer, spate_string quoted, bool as_bytes);

@@ -207,6 +207,14 @@ bool json_find_member(spate_string text, spate_string name, spate_string *value)
     return found;
 }
 
+void json_visit_members(spate_string text,
+                        void (*visit)(void *context, spate_string name, spate_string value), void *context)
+{
+    struct items items;
+    for (bool open = open_items(text, '{', &items); open && next_item(&items);)
+        visit(context, items.name, items.value);
+}
+
 bool json_find_element(spate_string text, uint64_t index, spate_string *value)
 {
     struct items items;

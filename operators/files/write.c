@@ -251,6 +251,8 @@ static const spate_option options[] = {
      .help = "The character between CSV values, or tab; by default a comma, or a tab in a .tsv file."},
     {"header", SPATE_OPTION_BOOL, AT(format.header), .fallback = "true",
      .help = "Whether CSV starts with the names of the fields."},
+    {"escape_formulas", SPATE_OPTION_BOOL, AT(format.escape_formulas), .fallback = "false",
+     .help = "Whether to put ' before CSV text that a spreadsheet would run as a formula."},
     {"compression", SPATE_OPTION_CHOICE, AT(compression), .choices = COMPRESSION_CHOICES,
      .help = "For the parts of a folder; a file's extension, .gz or .zst, decides by default."},
     {"shared", SPATE_OPTION_BOOL, AT(shared), .fallback = "false",
@@ -262,4 +264,5 @@ SPATE_BOLT(write,
            .summary = "Writes CSV, JSON Lines, text or sealed rows to a file, a folder or standard output",
            .options = options, .options_size = sizeof(struct write_options),
            .context_size = sizeof(struct writer), .plan = plan, .prepare = prepare, .cleanup = cleanup,
-           .execute_batch = execute_batch, .flush = flush, .on_tick = write_lines, .checkpoint = checkpoint, .commit = commit);
+           .execute_batch = execute_batch, .flush = flush, .on_tick = write_lines, .checkpoint = checkpoint,
+           .commit = commit);

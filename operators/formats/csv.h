@@ -44,6 +44,9 @@ bool csv_find_line(const char *at, const char *end, bool is_last, struct extent 
 /* The cell's value, in `scratch` if it has to be unescaped. */
 spate_string csv_cell_value(const struct csv_cell *cell, struct buffer *scratch);
 
+/* "Pickup Zone" is like pickup_zone. */
+bool csv_names_are_alike(spate_string one, spate_string other);
+
 /* What the header says of the rows below it. */
 struct csv_layout {
     struct csv_dialect dialect;

@@ -46,8 +46,7 @@ static int next_significant(spate_string *name)
     return -1;
 }
 
-/* "Pickup Zone" is like pickup_zone. */
-static bool names_are_alike(spate_string one, spate_string other)
+bool csv_names_are_alike(spate_string one, spate_string other)
 {
     for (int byte; (byte = next_significant(&one)) == next_significant(&other);) {
         if (byte < 0)
@@ -65,7 +64,7 @@ static int find_column(struct search *search, const char *field)
         spate_string name = csv_cell_value(&search->record.cells[i], &search->decoder->scratch);
         if (name.size == wanted.size && memcmp(name.data, wanted.data, name.size) == 0)
             exact = exact == NO_COLUMN ? (int)i : MANY_COLUMNS;
-        else if (names_are_alike(name, wanted))
+        else if (csv_names_are_alike(name, wanted))
             alike = alike == NO_COLUMN ? (int)i : MANY_COLUMNS;
     }
     return exact != NO_COLUMN ? exact : alike;

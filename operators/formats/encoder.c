@@ -14,14 +14,30 @@ static inline bool needs_quotes(spate_string text, char delimiter)
     return found;
 }
 
-static void append_cell(struct buffer *buffer, spate_string text, char delimiter)
+/* Spreadsheets pass over white space, and Japanese ones also take the full-width signs. */
+static bool may_be_formula(spate_string text)
 {
-    if (!needs_quotes(text, delimiter)) {
+    static const char *const signs[] = {"=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20"};
+    while (text.size > 0 && (unsigned char)text.data[0] <= ' ')
+        text.data++, text.size--;
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        if (text.size >= strlen(signs[i]) && memcmp(text.data, signs[i], strlen(signs[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* With `escape_formulas` all text has quotes, since a spreadsheet may also divide at other delimiters. */
+static void append_cell(struct buffer *buffer, spate_string text, const struct format_options *options)
+{
+    if (!options->escape_formulas && !needs_quotes(text, options->delimiter[0])) {
         buffer_append(buffer, text.data, text.size);
         return;
     }
-    char *start = buffer_reserve(buffer, 2 * text.size + 2), *at = start;
+    char *start = buffer_reserve(buffer, 2 * text.size + 3), *at = start;
     *at++ = '"';
+    if (options->escape_formulas && may_be_formula(text))
+        *at++ = '\'';
     for (size_t i = 0; i < text.size; i++) {
         if (text.data[i] == '"')
             *at++ = '"';
@@ -44,7 +60,7 @@ static inline void append_value(struct buffer *buffer, const struct format_optio
     } else if (column->type == SPATE_BOOL) {
         buffer_append_text(buffer, column->bools[row] ? "true" : "false");
     } else if (options->format == FORMAT_CSV) {
-        append_cell(buffer, spate_column_string(column, row), options->delimiter[0]);
+        append_cell(buffer, spate_column_string(column, row), options);
     } else {
         spate_string value = spate_column_string(column, row);
         buffer_append(buffer, value.data, value.size);
@@ -70,7 +86,7 @@ void encode_header(struct buffer *buffer, const struct format_options *options)
         const char *name = options->fields.fields[i].name;
         if (i > 0)
             buffer_append_byte(buffer, options->delimiter[0]);
-        append_cell(buffer, (spate_string){name, strlen(name)}, options->delimiter[0]);
+        append_cell(buffer, (spate_string){name, strlen(name)}, options);
     }
     buffer_append_byte(buffer, '\n');
 }

@@ -20,7 +20,7 @@ static bool has_extension(const char *path, const char *extension)
            strncasecmp(dot - size, extension, size) == 0;
 }
 
-static enum format format_of_path(const char *path, enum format fallback)
+int format_of_path(const char *path, int fallback)
 {
     static const struct {
         const char *extension;
@@ -30,7 +30,7 @@ static enum format format_of_path(const char *path, enum format fallback)
                  {"log", FORMAT_TEXT},     {"sealed", FORMAT_SEALED}};
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         if (has_extension(path, known[i].extension))
-            return known[i].format;
+            return (int)known[i].format;
     }
     return fallback;
 }
@@ -52,18 +52,21 @@ static bool has_compressed_name(const char *path)
     return false;
 }
 
+const char *format_read_delimiter(const char *text)
+{
+    if (strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0)
+        return "\t";
+    bool is_valid =
+        strlen(text) == 1 && isascii(text[0]) && !isalnum(text[0]) && !strchr("\"\r\n.:+-", text[0]);
+    return is_valid ? text : NULL;
+}
+
 static int plan_delimiter(spate_plan *plan, struct format_options *options)
 {
     const char *text = options->delimiter;
-    if (!text)
-        return SPATE_OK;
-    if (strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0)
-        options->delimiter = "\t";
-    else if (strlen(text) != 1 || !isascii(text[0]) || isalnum(text[0]) || strchr("\"\r\n.:+-", text[0]))
+    if (text && !(options->delimiter = format_read_delimiter(text)))
         return spate_plan_error(plan, spate_plan_option(plan, "delimiter"),
-                                "delimiter must be `tab` or one character that numbers and times do not "
-                                "use, such as \";\" or \"|\", not '%s'",
-                                text);
+                                "delimiter must be " DELIMITER_RULE ", not '%s'", text);
     return SPATE_OK;
 }
 
@@ -72,8 +75,9 @@ static int refuse_options_of_other_formats(spate_plan *plan, enum format format)
     static const struct {
         const char *name;
         bool in_jsonl;
-    } options[] = {{"delimiter", false}, {"quotes", false}, {"header", false},    {"skip_empty", false},
-                   {"decimal", true},    {"null", true},    {"time_format", true}};
+    } options[] = {{"delimiter", false},  {"quotes", false},         {"header", false},
+                   {"skip_empty", false}, {"decimal", true},         {"null", true},
+                   {"time_format", true}, {"escape_formulas", false}};
     for (size_t i = 0; format != FORMAT_CSV && i < COUNT_OF(options); i++) {
         const spate_node *given = spate_plan_option(plan, options[i].name);
         if (given && (format != FORMAT_JSONL || !options[i].in_jsonl))

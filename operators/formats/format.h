@@ -35,6 +35,7 @@ struct format_options {
     int quotes;            /* enum quoting */
     bool header;
     bool skip_empty;
+    bool escape_formulas;
     int decimal;      /* enum decimal_mark */
     int time_format;  /* enum time_format */
     const char *null; /* or NULL */
@@ -72,6 +73,13 @@ struct format_options {
  * Reading adds the output fields, and writing takes the input's. */
 int format_plan_reading(spate_plan *plan, struct format_options *options, const char *path);
 int format_plan_writing(spate_plan *plan, struct format_options *options, const char *path);
+
+/* The enum format that the extension stands for. */
+int format_of_path(const char *path, int fallback);
+
+/* The one byte that a user's `delimiter` means, or NULL if it breaks the rule. */
+const char *format_read_delimiter(const char *text);
+#define DELIMITER_RULE "`tab` or one character that numbers and times do not use, such as \";\" or \"|\""
 
 /* Without the dot. */
 const char *format_extension(const struct format_options *options);

@@ -14,9 +14,18 @@ enum {
 const char value_is_not_utf8[] = "is not UTF-8";
 static const char mark_is_ambiguous[] = "is ambiguous: its mark may set off decimals or thousands";
 
-const char *value_remedy(spate_string text, const char *problem)
+bool value_is_usual_null_word(spate_string text)
 {
     static const char *const null_words[] = {"null", "na", "n/a", "#n/a", "none", "nan", "\\N", "-"};
+    for (size_t i = 0; i < COUNT_OF(null_words); i++) {
+        if (text.size == strlen(null_words[i]) && strncasecmp(text.data, null_words[i], text.size) == 0)
+            return true;
+    }
+    return false;
+}
+
+const char *value_remedy(spate_string text, const char *problem)
+{
     if (problem == time_order_is_ambiguous)
         return "; set `time_format: dmy` or `time_format: mdy`";
     if (problem == time_unit_is_ambiguous)
@@ -26,11 +35,7 @@ const char *value_remedy(spate_string text, const char *problem)
         return "; set `decimal: point` or `decimal: comma`";
     if (problem == value_is_not_utf8)
         return "; set `encoding`, for example to windows-1252";
-    for (size_t i = 0; i < COUNT_OF(null_words); i++) {
-        if (text.size == strlen(null_words[i]) && strncasecmp(text.data, null_words[i], text.size) == 0)
-            return "; if it stands for no value, give it as the option `null`";
-    }
-    return "";
+    return value_is_usual_null_word(text) ? "; if it stands for no value, give it as the option `null`" : "";
 }
 
 /* The size of a thousands separator at `at`, or 0. */

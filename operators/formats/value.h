@@ -12,6 +12,9 @@ const char *value_parse(struct decoder *decoder, spate_column *column, uint32_t 
 /* An int or float without separators and with a decimal point. */
 const char *value_parse_plain_number(spate_column *column, uint32_t row, spate_string text);
 
+/* Such as NA. */
+bool value_is_usual_null_word(spate_string text);
+
 /* "", or the end of a message that names the option which would make the value readable. */
 const char *value_remedy(spate_string text, const char *problem);
 

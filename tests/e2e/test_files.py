@@ -258,3 +258,13 @@ def test_a_failed_write_leaves_whole_lines(spate):
     assert "out.txt: File too large" in result.stderr
     written = (spate.folder / "out.txt").read_text()
     assert written and written == line * (len(written) // len(line))
+
+
+def test_formulas_can_be_escaped(spate):
+    cells = ["=1+1", " @A1", "\t-2", "\uff1dA1", "a;=b", 'say "+"']
+    spate.write("in.jsonl", "".join(json.dumps({"=s": cell, "n": -1}) + "\n" for cell in cells))
+    read = {"path": "in.jsonl", "fields": {"=s": "string", "n": "int"}}
+    assert copy(spate, read, {"path": "-", "escape_formulas": True}).stdout.splitlines() == [
+        '"\'=s","n"', '"\'=1+1",-1', '"\' @A1",-1', '"\'\t-2",-1', '"\'\uff1dA1",-1', '"a;=b",-1',
+        '"say ""+""",-1']
+    assert copy(spate, read, {"path": "-"}).stdout.splitlines()[1] == "=1+1,-1"
