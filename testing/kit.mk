@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 VERSION := $(shell sed -n 's/^.define SPATE_VERSION "\(.*\)"/\1/p' cli/main.c)
 OBJCOPY ?= objcopy
 KIT_FILES := lib/libspate_test.a lib/pkgconfig/spate.pc lib/pkgconfig/spate-test.pc
-KIT_LIBRARIES := libprotobuf-c yaml-0.1 libxxhash jansson libcrypto libpcre2-8
+KIT_LIBRARIES := libprotobuf-c yaml-0.1 libxxhash jansson libcrypto libpcre2-8 gmp
 KIT_OBJECTS := $(TESTING_OBJECTS) $(call objects_of,$(call sources_in,engine/operator engine/topology,*.c))
 ROOT = '$(subst ','\'',$(DESTDIR)$(PREFIX))'
 
