@@ -17,7 +17,8 @@ enum {
     COORDINATOR_DEFAULT_PLAN_TIME_MS = 2000
 };
 
-/* Zero gives the default. Nothing is borrowed but `path`, `provision`, `infrastructure`, `trusted` and `local_context`. */
+/* Zero gives the default. Nothing is borrowed but `path`, `provision`, `infrastructure`, `trusted` and
+ * `local_context`. */
 struct coordinator_config {
     const char *folder;          /* made if missing; holds admin.key once coordinator_start has returned */
     const char *listen;          /* HOST:PORT; port 0 takes the folder's earlier port, or else any free one */
@@ -27,7 +28,7 @@ struct coordinator_config {
     const struct provision_settings *provision;  /* NULL if it starts no workers */
     const char *infrastructure_path;             /* for the caller, who reads it */
     const struct infrastructure *infrastructure; /* or NULL; free it after the loop has ended */
-    struct trusted_names trusted; /* the caller settles these into an `infrastructure` */
+    struct trusted_names trusted;                /* the caller settles these into an `infrastructure` */
     int64_t plan_time_ns;                        /* for one try of the placement solver */
     const char *path;                            /* of the file that these came from, or NULL */
     spate_string access;                         /* a packed ServerPolicy */

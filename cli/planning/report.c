@@ -34,7 +34,8 @@ static const char *config_of(const struct view *view, uint32_t task)
 
 static const char *trust_of(const struct view *view, uint32_t task)
 {
-    const struct node_config *config = &view->infrastructure->node_configs[view->placement->tasks[task].config];
+    const struct node_config *config =
+        &view->infrastructure->node_configs[view->placement->tasks[task].config];
     const char *trust = offers_find(&config->offers, PLACE_TRUST);
     return trust ? trust : offers_find(&node_of(view, task)->offers, PLACE_TRUST);
 }
@@ -57,7 +58,9 @@ static json_t *tasks_json(const struct view *view)
                                                    view->plan->operators[stage->operators[i]].name, "node",
                                                    node->name, "config", json_text(config_of(view, task)),
                                                    "task", (int)view_replica(view, task), "site",
-                                                   json_text(view->infrastructure->sites[node->site]), "trust", json_text(trust_of(view, task)), "protected", is_protected(view, task)));
+                                                   json_text(view->infrastructure->sites[node->site]),
+                                                   "trust", json_text(trust_of(view, task)), "protected",
+                                                   is_protected(view, task)));
     }
     return tasks;
 }
@@ -111,7 +114,8 @@ static void print_tasks(const struct view *view, FILE *stream)
         table_cell(&table, "%s", node_of(view, task)->name);
         table_cell(&table, "%s", config_of(view, task));
         if (is_confidential)
-            table_cell(&table, "%s%s", trust_of(view, task), is_protected(view, task) ? ", as it must be" : "");
+            table_cell(&table, "%s%s", trust_of(view, task),
+                       is_protected(view, task) ? ", as it must be" : "");
         buffer_fini(&name);
     }
     table_print(&table, stream);

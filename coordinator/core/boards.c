@@ -47,8 +47,8 @@ static int adopt(struct topology *topology, char *folder, enum notice_kind last_
 
 int boards_take_up(struct topology *topology, struct error *error)
 {
-    return adopt(topology, vault_shelf_in(vault_folder(topology->core->vault), topology->id), NOTICE_LAST_KIND,
-                 error);
+    return adopt(topology, vault_shelf_in(vault_folder(topology->core->vault), topology->id),
+                 NOTICE_LAST_KIND, error);
 }
 
 int boards_begin(struct topology *topology, struct error *error)

@@ -57,7 +57,7 @@ struct core_config {
     const struct scheduler *scheduler;
     struct provisioner *provisioner;             /* borrowed; may be NULL */
     const struct infrastructure *infrastructure; /* borrowed, also by orders; may be NULL */
-    struct trusted_names trusted; /* borrowed; for when there is no infrastructure */
+    struct trusted_names trusted;                /* borrowed; for when there is no infrastructure */
     int64_t plan_time_ns;                        /* for one try of the solver */
     uint64_t seed;
     int64_t worker_timeout_ns;

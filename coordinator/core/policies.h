@@ -7,7 +7,7 @@
 
 /* ---- boards.c ---- */
 
-int boards_store(void *topology, const Spate__Board *board, struct error *error);
+int boards_store(void *context, const Spate__Board *board, struct error *error);
 
 /* Give a job its notices: before it starts, or before it is taken up. */
 int boards_begin(struct topology *topology, struct error *error) MUST_CHECK;

@@ -28,10 +28,11 @@ static int check_outputs(const struct core *core, const Spate__Graph *graph, str
 {
     for (size_t i = 0; i < graph->n_operators && !core->config.is_local; i++) {
         if (graph->operators[i]->is_protected && graph->operators[i]->writes_standard_output)
-            return error_set(error, ERROR_INVALID,
-                             "operator '%s' may see protected fields in the clear, and on a cluster '-' would put "
-                             "them in the coordinator's logs; write to a file, or use `spate run`",
-                             graph->operators[i]->name);
+            return error_set(
+                error, ERROR_INVALID,
+                "operator '%s' may see protected fields in the clear, and on a cluster '-' would put "
+                "them in the coordinator's logs; write to a file, or use `spate run`",
+                graph->operators[i]->name);
     }
     return 0;
 }

@@ -237,6 +237,7 @@ void attempt_advance_recovery(struct job *job)
     if (!recovery->obstacle.code || strcmp(obstacle.message, recovery->obstacle.message) != 0)
         job_record(job, (struct job_event){.kind = "wait", .reason = obstacle.message});
     recovery->obstacle = obstacle;
+    rescales_refuse_drains(job, &obstacle);
     if (recovery->is_loss_untried)
         wishes_refuse_loss(job, &obstacle);
     if (job->is_stop_wanted)

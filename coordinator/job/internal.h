@@ -454,6 +454,9 @@ void order_task(struct job *job, struct job_task *task, Spate__Order order, uint
 void rescales_advance(struct job *job);
 void rescales_enqueue(struct job *job, struct rescale rescale, const char *reason);
 void rescales_abandon(struct job *job);
+
+/* While nothing runs there is nothing to hand off, and a worker that is shutting down must not be kept. */
+void rescales_refuse_drains(struct job *job, const struct error *obstacle);
 void rescales_fini(struct job *job);
 
 /* autoscale.c */

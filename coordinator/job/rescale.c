@@ -153,6 +153,22 @@ void rescales_abandon(struct job *job)
     }
 }
 
+void rescales_refuse_drains(struct job *job, const struct error *obstacle)
+{
+    for (size_t i = 0; i < job->rescale_count;) {
+        struct rescale drain = job->rescales[i];
+        if (!drain.from) {
+            i++;
+            continue;
+        }
+        memmove(job->rescales + 1, job->rescales, i * sizeof drain);
+        job->rescales[0] = drain;
+        error_format(&job->rescales[0].refusal, ERROR_NO_PLACEMENT, "it is waiting to restart: %s",
+                     obstacle->message);
+        end_first(job);
+    }
+}
+
 /* The tasks that did find room still get their full share. Returns whether there is no more to do. */
 static bool cut_short(struct job *job, struct rescale *rescale, const struct error *cause)
 {

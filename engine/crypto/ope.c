@@ -114,7 +114,8 @@ void ope_compare_column(const spate_column *column, uint32_t rows, spate_string 
                                    : OPE_INCOMPARABLE);
 }
 
-__attribute__((flatten)) void ope_compare_columns(const spate_column *one, const spate_column *other, uint32_t rows, int8_t *orders)
+__attribute__((flatten)) void ope_compare_columns(const spate_column *one, const spate_column *other,
+                                                  uint32_t rows, int8_t *orders)
 {
     for (uint32_t row = 0; row < rows; row++)
         orders[row] = (int8_t)ope_compare(spate_column_string(one, row), spate_column_string(other, row));

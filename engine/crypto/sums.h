@@ -82,7 +82,8 @@ static inline bool hom_sum_note_quickly(struct hom_sum *sum, uint64_t key_id, ui
 /* If it returns false nothing has changed, and the value is for hom_sum_add. */
 static inline bool hom_sum_add_quickly(struct hom_sum *sum, spate_string value)
 {
-    if (UNLIKELY(value.size != HOM_VALUE_BYTES || !hom_sum_note_quickly(sum, ciphertext_key_id(value), hom_row_id(value))))
+    if (UNLIKELY(value.size != HOM_VALUE_BYTES ||
+                 !hom_sum_note_quickly(sum, ciphertext_key_id(value), hom_row_id(value))))
         return false;
     hom_add_number(sum->total, value.data + KEY_ID_BYTES);
     return true;
@@ -118,7 +119,8 @@ static inline void hom_bundle_add(struct hom_bundle *bundle, spate_string value)
 /* These may append to `spill`, which the caller appends to what the sum has spilled before, up to
  * HOM_MAX_LOG_BYTES. A malformed value changes nothing and returns false. */
 bool hom_sum_add(struct hom_sum *sum, spate_string value, struct buffer *spill) MUST_CHECK;
-bool hom_sum_add_bundle(struct hom_sum *sum, const struct hom_bundle *bundle, struct buffer *spill) MUST_CHECK;
+bool hom_sum_add_bundle(struct hom_sum *sum, const struct hom_bundle *bundle,
+                        struct buffer *spill) MUST_CHECK;
 void hom_sum_merge(struct hom_sum *into, const struct hom_sum *from, spate_string spilled_by_from,
                    struct buffer *spill);
 

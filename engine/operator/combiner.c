@@ -44,8 +44,8 @@ struct combiner {
     uint64_t trial_rows, trial_partials;
     uint64_t resting_rows, next_rest;
 
-    /* Where the key is a det field and its origin, partials are found by a stand-in that is as quick as a short
-     * key. These are then the real keys, by partial; otherwise NULL. */
+    /* Where the key is a det field and its origin, partials are found by a stand-in that is as quick as a
+     * short key. These are then the real keys, by partial; otherwise NULL. */
     struct key *real_keys;
     struct key_batch *real_key;
 
@@ -58,8 +58,8 @@ _Static_assert(MAX_TABLE_BYTES / (sizeof(struct partial) + COMBINING_MAX_BYTES) 
 
 static bool has_det_key(const spate_schema *key)
 {
-    return key->count == 2 && field_is_encrypted(&key->fields[0]) && key->fields[0].seal->scheme == SCHEME_DET &&
-           field_is_origin(&key->fields[1]);
+    return key->count == 2 && field_is_encrypted(&key->fields[0]) &&
+           key->fields[0].seal->scheme == SCHEME_DET && field_is_origin(&key->fields[1]);
 }
 
 struct combiner *combiner_new(const struct chain_config *config, struct chain_exit exit, uint32_t exit_index)
@@ -224,11 +224,13 @@ static struct key keep_key(struct combiner *combiner, const struct key_batch *ke
     return key_with_offset(key, (uint32_t)offset);
 }
 
-static struct partial *add_partial(struct combiner *combiner, const spate_batch *batch, uint32_t row, int64_t pane, uint32_t slot)
+static struct partial *add_partial(struct combiner *combiner, const spate_batch *batch, uint32_t row,
+                                   int64_t pane, uint32_t slot)
 {
     if (combiner->real_keys) {
         struct key_space space = space_of(combiner);
-        key_batch_fill_row(combiner->real_key, &space, batch, row, combiner->input->key, combiner->input->key_count);
+        key_batch_fill_row(combiner->real_key, &space, batch, row, combiner->input->key,
+                           combiner->input->key_count);
         combiner->real_keys[combiner->count] = keep_key(combiner, combiner->real_key, 0);
     }
     struct partial *partial = partial_at(combiner, combiner->count++);
@@ -243,14 +245,16 @@ static struct partial *add_partial(struct combiner *combiner, const spate_batch 
     return partial;
 }
 
-static inline __attribute__((always_inline)) void *find_accumulators(struct combiner *combiner, const spate_batch *batch, uint32_t row, int64_t pane)
+static inline __attribute__((always_inline)) void *
+find_accumulators(struct combiner *combiner, const spate_batch *batch, uint32_t row, int64_t pane)
 {
     struct key key = combiner->keys.keys[row];
     uint64_t hash = (combiner->keys.hashes[row] ^ (uint64_t)pane) * UINT64_C(0x9e3779b97f4a7c15);
     uint32_t slot = (uint32_t)(hash >> 48) % SLOT_COUNT;
     for (; combiner->slots[slot]; slot = (slot + 1) % SLOT_COUNT) {
         struct partial *partial = partial_at(combiner, combiner->slots[slot] - 1U);
-        if (partial->pane != pane || !keys_equal(partial->key, combiner->long_keys.data, key, combiner->keys.long_keys.data))
+        if (partial->pane != pane ||
+            !keys_equal(partial->key, combiner->long_keys.data, key, combiner->keys.long_keys.data))
             continue;
         if (UNLIKELY(partial->room == 0))
             break; /* a new one takes its slot */
@@ -277,12 +281,14 @@ static void find_targets_by_pane(struct combiner *combiner, const spate_batch *b
         if (!has_pane || time > last || time < last - (pane_ns - 1))
             has_pane = find_pane(time, pane_ns, &last);
         bool may_be_late = time < combiner->watermark || spate_column_is_null(batch->times, row);
-        combiner->targets[row] = has_pane && !may_be_late ? find_accumulators(combiner, batch, row, last) : NULL;
+        combiner->targets[row] =
+            has_pane && !may_be_late ? find_accumulators(combiner, batch, row, last) : NULL;
     }
 }
 
 /* A det value's tag is pseudorandom, so 120 bits of it, with the origin mixed in, tell keys apart. */
-static void fill_stand_ins(struct key_batch *keys, const spate_column *values, const spate_column *origins, uint32_t rows)
+static void fill_stand_ins(struct key_batch *keys, const spate_column *values, const spate_column *origins,
+                           uint32_t rows)
 {
     for (uint32_t row = 0; row < rows; row++) {
         uint64_t tag[2] = {0};
@@ -301,7 +307,8 @@ static void fold(struct combiner *combiner, const spate_batch *batch)
     const struct combining *combining = &combiner->receiver->combining;
     struct key_space space = space_of(combiner);
     if (combiner->real_keys)
-        fill_stand_ins(&combiner->keys, batch->columns[input->key[0]], batch->columns[input->key[1]], batch->rows);
+        fill_stand_ins(&combiner->keys, batch->columns[input->key[0]], batch->columns[input->key[1]],
+                       batch->rows);
     else
         key_batch_fill(&combiner->keys, &space, batch, input->key, input->key_count);
     if (combining->pane_ns)

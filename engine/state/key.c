@@ -101,8 +101,10 @@ static void set_from_text(const struct filler *filler, size_t row, spate_string 
     set_from_appended(filler, row, start);
 }
 
-/* The encoded keys lie end to end in `long_keys`. Hashing them only now keeps loads from waiting for stores. */
-static __attribute__((flatten)) void fill_from_encoded(struct filler filler, const uint32_t *offsets, uint32_t rows)
+/* The encoded keys lie end to end in `long_keys`. Hashing them only now keeps loads from waiting for stores.
+ */
+static __attribute__((flatten)) void fill_from_encoded(struct filler filler, const uint32_t *offsets,
+                                                       uint32_t rows)
 {
     const char *bytes = filler.keys->long_keys.data;
     for (size_t row = 0; row < rows; row++) {
@@ -201,8 +203,8 @@ static void append_field(struct buffer *bytes, const spate_column *column, uint3
     bytes->size = (size_t)(end - bytes->data);
 }
 
-static __attribute__((flatten)) void fill_from_fields(const struct filler *filler, const spate_batch *batch, const uint32_t *fields,
-                             uint32_t field_count)
+static __attribute__((flatten)) void fill_from_fields(const struct filler *filler, const spate_batch *batch,
+                                                      const uint32_t *fields, uint32_t field_count)
 {
     const uint32_t rows = batch->rows;
     spate_column columns[MAX_KEY_FIELDS]; /* copies, which the stores below cannot be taken to change */

@@ -69,14 +69,16 @@ static inline bool long_keys_equal(const char *one, const char *other, size_t si
 }
 
 /* Each key's offset, if it is long, counts from the bytes after it. */
-static inline bool keys_equal(struct key one, const char *one_bytes, struct key other, const char *other_bytes)
+static inline bool keys_equal(struct key one, const char *one_bytes, struct key other,
+                              const char *other_bytes)
 {
     if (one.high != other.high)
         return false;
     if (!key_is_long(other))
         return one.low == other.low;
     return key_long_size(one) == key_long_size(other) &&
-           long_keys_equal(one_bytes + key_long_offset(one), other_bytes + key_long_offset(other), key_long_size(other));
+           long_keys_equal(one_bytes + key_long_offset(one), other_bytes + key_long_offset(other),
+                           key_long_size(other));
 }
 
 /* The seed, spread over two words. */

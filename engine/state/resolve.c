@@ -101,7 +101,8 @@ static ALWAYS_INLINE struct entry *confirm(const struct group *group, size_t str
 static ALWAYS_INLINE bool has_long_key(const struct group *group, size_t stride, uint32_t index,
                                        const struct key_batch *keys, size_t row)
 {
-    return index != NO_ENTRY && keys_equal(group_entry(group, stride, index)->key, group->heap.bytes, keys->keys[row], keys->long_keys.data);
+    return index != NO_ENTRY && keys_equal(group_entry(group, stride, index)->key, group->heap.bytes,
+                                           keys->keys[row], keys->long_keys.data);
 }
 
 int state_resolve_batch(struct state *state, const struct key_batch *keys, struct state_entry *entries,
@@ -128,7 +129,9 @@ int state_resolve_batch(struct state *state, const struct key_batch *keys, struc
             if (row + HEAP_ROWS_AHEAD < rows && key_is_long(keys->keys[row + HEAP_ROWS_AHEAD]))
                 prefetch_long_key(state, entries[row + HEAP_ROWS_AHEAD]);
             size_t capacity_before = group->entries.capacity;
-            int code = has_long_key(group, layout.stride, entries[row].index, keys, row) ? 0 : find_or_add(state, keys, (uint32_t)row, &entries[row], error);
+            int code = has_long_key(group, layout.stride, entries[row].index, keys, row)
+                           ? 0
+                           : find_or_add(state, keys, (uint32_t)row, &entries[row], error);
             if (code)
                 return code;
             has_moved |= group->entries.capacity != capacity_before;

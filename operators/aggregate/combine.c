@@ -32,7 +32,8 @@ static void fold_rows(const void *untyped, const spate_batch *batch, int64_t now
 
     for (uint32_t i = 0; i < options->count; i++) {
         if (options->aggregates[i].bundling)
-            options->aggregates[i].bundling->admit(arguments[i], batch->rows, offset_in_partial(options, i), targets);
+            options->aggregates[i].bundling->admit(arguments[i], batch->rows, offset_in_partial(options, i),
+                                                   targets);
     }
 
     int64_t unwanted[COMBINING_MAX_BYTES / 8] = {0};
@@ -42,14 +43,15 @@ static void fold_rows(const void *untyped, const spate_batch *batch, int64_t now
     for (uint32_t i = 0; i < options->count; i++) {
         struct aggregate aggregate = options->aggregates[i];
         aggregate.offset = offset_in_partial(options, i);
+        /* Without blocks or running results, an update needs no task and cannot fail. */
         if (aggregate.bundling)
             aggregate.bundling->add(arguments[i], batch->rows, aggregate.offset, targets);
-        else /* Without blocks or running results, it needs no task and cannot fail. */
-        aggregate.function->update(&(struct fold){.aggregate = &aggregate,
-                                                  .argument = arguments[i],
-                                                  .has_nulls = arguments[i] && arguments[i]->validity,
-                                                  .blocks = blocks,
-                                                  .end = batch->rows});
+        else
+            aggregate.function->update(&(struct fold){.aggregate = &aggregate,
+                                                      .argument = arguments[i],
+                                                      .has_nulls = arguments[i] && arguments[i]->validity,
+                                                      .blocks = blocks,
+                                                      .end = batch->rows});
         spate_column_unref(arguments[i]);
     }
     expr_run_fini(&run);
@@ -65,8 +67,9 @@ int combine_merge(spate_task *task, const struct rows *rows, uint32_t first, uin
         for (uint32_t row = first; row < end; row++) {
             if (aggregate->bundling)
                 select_key(task, rows, row);
-            if ((aggregate->bundling ? aggregate->bundling->merge : aggregate->function->merge)(task, aggregate, (char *)rows->states[row] + aggregate->offset,
-                                           from + row * stride) != SPATE_OK)
+            if ((aggregate->bundling ? aggregate->bundling->merge : aggregate->function->merge)(
+                    task, aggregate, (char *)rows->states[row] + aggregate->offset, from + row * stride) !=
+                SPATE_OK)
                 return SPATE_FAILED;
         }
     }
@@ -99,6 +102,6 @@ void combine_plan(spate_plan *plan, const struct aggregate_options *options)
     plan_offer_combining(plan, &(struct combining){.bytes = partial_bytes(options),
                                                    .pane_ns = has_panes ? options->window.pane : 0,
                                                    .most_rows = most_rows,
-.fold = fold_rows,
+                                                   .fold = fold_rows,
                                                    .merge = aggregate_add_partials});
 }

@@ -12,7 +12,7 @@ struct aggregate {
     const struct aggregate_function *function;
     struct expr_call call;
     const struct bundling *bundling; /* or NULL */
-    spate_type type; /* of the result */
+    spate_type type;                 /* of the result */
     spate_type argument_type;
     double fraction; /* of a percentile */
     size_t offset;
@@ -85,8 +85,8 @@ struct aggregate_function {
     void (*release)(spate_task *task, void *accumulator);
 };
 
-/* How a function that OWNS_BLOCKS is combined all the same: its partial has another layout, within the accumulator's
- * size, for a few rows. */
+/* How a function that OWNS_BLOCKS is combined all the same: its partial has another layout, within the
+ * accumulator's size, for a few rows. */
 struct bundling {
     uint32_t most_rows;
     /* Sets a row's entry of `targets` to NULL if its partial cannot take it. */

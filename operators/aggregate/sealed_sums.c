@@ -119,10 +119,12 @@ static int merge_bundle(spate_task *task, const struct aggregate *aggregate, voi
 {
     struct hom_accumulator *hom = into;
     struct buffer *spill = empty_scratch(task);
-    return hom_sum_add_bundle(&hom->sum, partial, spill) ? keep_spill(task, aggregate, hom, spill) : give_up_on_damage(task, aggregate);
+    return hom_sum_add_bundle(&hom->sum, partial, spill) ? keep_spill(task, aggregate, hom, spill)
+                                                         : give_up_on_damage(task, aggregate);
 }
 
-static_assert(sizeof(struct hom_bundle) <= sizeof(struct hom_accumulator), "a partial has an accumulator's size");
+static_assert(sizeof(struct hom_bundle) <= sizeof(struct hom_accumulator),
+              "a partial has an accumulator's size");
 
 const struct bundling hom_bundling = {HOM_BUNDLE_ROWS, admit_to_bundles, add_to_bundles, merge_bundle};
 

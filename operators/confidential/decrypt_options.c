@@ -155,6 +155,7 @@ static void plan_layout(spate_plan *plan, const struct decrypt_options *options)
 
 static int plan_merging(spate_plan *plan, struct decrypt_options *options)
 {
+    assert(options->lineage.parts);
     if (spate_plan_key(plan)->count > 0)
         return spate_plan_error(plan, NULL,
                                 "it merges the results of '%s' by their opened keys, so it takes no 'key'",

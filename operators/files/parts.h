@@ -18,7 +18,8 @@ struct part_files {
 
 /* In `prepare`. Makes the folder, commits what the restored checkpoint covers, and removes the rest of what
  * earlier attempts left pending. The caller closes `parts`, also on failure. */
-int parts_open(spate_task *task, struct part_files *parts, const char *folder, const struct note *note) MUST_CHECK;
+int parts_open(spate_task *task, struct part_files *parts, const char *folder,
+               const struct note *note) MUST_CHECK;
 void parts_close(struct part_files *parts);
 
 /* Makes a part for the rows up to the next checkpoint. Without checkpoints it is in the folder at once. */

@@ -88,15 +88,16 @@ bool pairs_add(struct pairs *pairs, uint32_t probe_row, const struct kept_row *k
 
 /* ---- Testing and emitting ---- */
 
-/* Adds the probe's fields that the pairs lack. Given a `reader`, only those that it reads: the others are needed
- * for matches alone. */
+/* Adds the probe's fields that the pairs lack. Given a `reader`, only those that it reads: the others are
+ * needed for matches alone. */
 static void take_probe_fields(struct pairs *pairs, const struct expr *reader)
 {
     spate_batch *batch = pairs->batch;
     uint32_t first = pairs->options->sides[pairs->probe_side].first_output;
     for (uint32_t i = 0; i < pairs->probe->width; i++) {
         if (!batch->columns[first + i] && (!reader || expr_reads_field(reader, first + i)))
-            batch->columns[first + i] = spate_column_take(pairs->probe->columns[i], pairs->probe_rows, batch->rows);
+            batch->columns[first + i] =
+                spate_column_take(pairs->probe->columns[i], pairs->probe_rows, batch->rows);
     }
 }
 

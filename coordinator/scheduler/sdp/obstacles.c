@@ -145,8 +145,8 @@ static void explain_node(const struct problem *problem, const struct problem_sta
 
 static bool lacks_trust(const struct problem *problem, const Spate__Place *place)
 {
-    const Spate__Requirement *trust =
-        requirements_find(&(struct requirement_list){place->n_requirements, place->requirements}, PLACE_TRUST);
+    const Spate__Requirement *trust = requirements_find(
+        &(struct requirement_list){place->n_requirements, place->requirements}, PLACE_TRUST);
     return trust && !any_node_offers(problem->request->infrastructure, place, trust);
 }
 

@@ -79,7 +79,8 @@ static void compare_pairs(struct call *call)
         return;
     for (call->row = 0; call->row < call->frame->rows; call->row++) {
         give_bool(call, false);
-        if (row_set_has(&call->live, call->row) && !spate_column_is_null(left, call->row) && !spate_column_is_null(right, call->row))
+        if (row_set_has(&call->live, call->row) && !spate_column_is_null(left, call->row) &&
+            !spate_column_is_null(right, call->row))
             compare_pair(call);
     }
 }

@@ -198,6 +198,20 @@ static struct simulation *lose_pinned_worker(int64_t duration_ns)
     return simulation;
 }
 
+START_TEST(a_drain_is_answered_while_recovery_waits)
+{
+    struct simulation *simulation = lose_pinned_worker(600 * SECOND_NS);
+    uint64_t ticket = simulation_ticket(simulation);
+    struct job_move drain = {.from = "w0", .reason = "a test"};
+    struct error error;
+    ASSERT_OK(job_move(simulation_job(simulation), simulation_now(simulation), &drain, ticket, &error),
+              &error);
+    ck_assert_int_eq(simulation_await(simulation, ticket, &error), ERROR_NO_PLACEMENT);
+    ASSERT_CONTAINS(error.message, "it is waiting to restart: 'out' needs worker 'w1'");
+    expect_every_row_once(simulation, 1);
+}
+END_TEST
+
 START_TEST(recovery_waits_for_the_worker_that_has_the_files)
 {
     struct simulation *simulation = lose_pinned_worker(600 * SECOND_NS);
@@ -325,8 +339,8 @@ TEST_SUITE("recovery", an_idle_job_is_spared_barriers_until_a_row_moves,
            a_checkpoint_is_stored_while_a_new_sink_task_waits_for_its_runner,
            a_row_that_always_fails_is_retried_with_back_off_up_to_the_limit,
            crashes_with_checkpoints_between_them_never_reach_the_limit,
-           recovery_waits_for_the_worker_that_has_the_files, accepting_the_loss_moves_it_once,
-           a_damaged_checkpoint_gives_way_to_the_one_before_for_good,
+           a_drain_is_answered_while_recovery_waits, recovery_waits_for_the_worker_that_has_the_files,
+           accepting_the_loss_moves_it_once, a_damaged_checkpoint_gives_way_to_the_one_before_for_good,
            a_damaged_checkpoint_that_was_committed_fails_the_job,
            a_full_disk_keeps_the_last_checkpoint_usable_and_says_so,
            a_new_coordinator_goes_on_with_checkpoints_and_restarts_nothing)

@@ -149,6 +149,7 @@ static void exhaust(struct exhaustion *all, const struct instance *instance)
     try_tasks(all, 0);
     free(all->placement.stage_latencies_s);
     free(all->placement.used_bandwidth);
+    free(all->placement.bound_satisfactions);
 }
 
 static double count_placements(const struct instance *instance)

@@ -119,7 +119,8 @@ END_TEST
 START_TEST(a_doubt_is_warned_of_once_and_flags_only_rows_near_the_change)
 {
     const struct outcome *outcome = run_with_change(
-        "  totals: {use: aggregate, from: a, key: ward, with: {window: {tumble: 10s}, compute: {n: count()}}}\n"
+        "  totals: {use: aggregate, from: a, key: ward, with: {window: {tumble: 10s}, compute: {n: "
+        "count()}}}\n"
         "  some: {use: filter, from: totals, with: {where: n > 0}}\n" CLINIC_OPEN("some", "doctor", ""),
         "doctor or nurse");
     ck_assert_uint_eq(occurrences(outcome->log, "partial: the results of 'totals'"), 1);
