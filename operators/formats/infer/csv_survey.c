@@ -82,6 +82,19 @@ static struct shape shape_with(struct sample sample, char delimiter)
     return shape;
 }
 
+/* As in "price", "1,5", "2,25". */
+static bool is_one_column_of_decimals(struct sample sample)
+{
+    struct walk walk = walk_new(sample, ';');
+    bool holds = walk_next(&walk) && !memchr(sample.text.data, ',', (size_t)(walk.at - sample.text.data));
+    for (int row = 0; holds && row < SHAPE_ROWS && walk_next(&walk); row++) {
+        spate_string cell = cell_text(&walk, 0);
+        holds = cell.size > 0 && readings_of(cell, READS_AS_FLOAT_BY_COMMA);
+    }
+    walk_fini(&walk);
+    return holds;
+}
+
 char csv_guess_delimiter(struct sample sample)
 {
     char best = 0;
@@ -92,7 +105,7 @@ char csv_guess_delimiter(struct sample sample)
         if (shape.width > 1 && shape.agreeing > most && 2 * shape.agreeing >= shape.rows)
             best = *delimiter, most = shape.agreeing;
     }
-    return best;
+    return best == ',' && is_one_column_of_decimals(sample) ? ';' : best;
 }
 
 /* Goes to the first row that is no title. A spreadsheet pads a title with empty cells. */
@@ -183,7 +196,8 @@ static bool first_row_is_data(const struct survey *survey)
         spate_string first = {column->name, strlen(column->name)};
         if (first.size == 0 || column->values == 0 || column->ruled_out == READS_AS_ANYTHING)
             continue;
-        if (!readings_of(first, READS_AS_ANYTHING))
+        if (!readings_of(first,
+                         READS_AS_ANYTHING & ~(first.size == 1 ? READS_AS_BOOL : 0))) /* n and t are names */
             return false;
         has_typed_column = true;
     }

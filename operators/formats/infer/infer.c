@@ -75,9 +75,8 @@ static void choose_format(struct inference *inference, struct sample sample)
     char guess = options->delimiter ? options->delimiter[0] : csv_guess_delimiter(sample);
     if (options->format == INFER_UNDECIDED)
         options->format = guess ? FORMAT_CSV : FORMAT_TEXT;
-    /* One column may have decimal commas, and then another delimiter keeps them whole. */
     if (options->format == FORMAT_CSV)
-        options->delimiter = guess ? arena_string(&inference->arena, &guess, 1) : ";";
+        options->delimiter = guess ? arena_string(&inference->arena, &guess, 1) : ",";
 }
 
 int infer_options(struct inference *inference, struct sample sample, struct error *error)
