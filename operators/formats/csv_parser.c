@@ -105,18 +105,32 @@ static enum decoder_result take_misshapen_row(struct decoder *decoder, const str
         record->count > csv->layout.columns ? "; a value that holds the delimiter needs quotes" : "");
 }
 
-/* This is how a row of nulls is written, and also how a spreadsheet saves a blank row. */
+/* This is how a spreadsheet saves a blank row, and also how a row of nulls is written. */
 static enum decoder_result take_empty_row(struct decoder *decoder, const struct csv_state *csv)
 {
-    if (decoder->options->skip_empty) {
-        decoder_skip(decoder, csv->record.extent);
-        return DECODER_MORE;
-    }
+    if (!decoder->options->skip_empty)
+        return take_values(decoder, csv);
     if (!decoder->position->warned)
-        decoder_warn(decoder, "a row whose values are all empty is read as nulls, here and in later lines; "
-                              "set `skip_empty: true` to skip such rows");
+        decoder_warn(decoder, "a row whose values are all empty is skipped, here and in later lines; set "
+                              "`skip_empty: false` to read such rows as nulls");
     decoder->position->warned = true;
-    return take_values(decoder, csv);
+    decoder_skip(decoder, csv->record.extent);
+    return DECODER_MORE;
+}
+
+/* A program that puts quotes even around numbers has no other way than "" to write an empty cell. */
+static void unquote_empty_cells(const struct decoder *decoder, struct csv_record *record)
+{
+    uint32_t count = MIN_OF(record->count, record->capacity);
+    bool quotes_numbers = false;
+    for (uint32_t i = 0; i < count; i++) {
+        if (!record->cells[i].quoted)
+            return;
+    }
+    for (uint32_t i = 0; i < decoder->options->fields.count; i++)
+        quotes_numbers |= !spate_type_has_text(decoder->options->fields.fields[i].type);
+    for (uint32_t i = 0; quotes_numbers && i < count; i++)
+        record->cells[i].quoted = record->cells[i].text.size > 0;
 }
 
 /* As when files were joined with cat, each perhaps with its byte order mark. */
@@ -152,6 +166,8 @@ static inline enum decoder_result read_row(struct decoder *decoder, struct csv_s
         return take_misshapen_row(decoder, csv);
     if (UNLIKELY(repeats_header(decoder, csv)))
         warn_of_repeated_header(decoder);
+    if (record->cells[0].quoted)
+        unquote_empty_cells(decoder, record);
     return UNLIKELY(is_empty(record)) ? take_empty_row(decoder, csv) : take_values(decoder, csv);
 }
 

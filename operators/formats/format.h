@@ -54,7 +54,7 @@ struct format_options {
     {"quotes", SPATE_OPTION_CHOICE, FORMAT_AT(at, quotes), .fallback = "double",                             \
      .choices = QUOTING_CHOICES,                                                                             \
      .help = "With none, a quote in CSV is an ordinary character, as in many tab-separated files."},         \
-    {"skip_empty", SPATE_OPTION_BOOL, FORMAT_AT(at, skip_empty), .fallback = "false",                        \
+    {"skip_empty", SPATE_OPTION_BOOL, FORMAT_AT(at, skip_empty), .fallback = "true",                         \
      .help = "Whether to skip CSV rows whose values are all empty, rather than read them as nulls."},        \
     {"null", SPATE_OPTION_STRING, FORMAT_AT(at, null),                                                       \
      .help = "A word that stands for no value, such as NA."},                                                \

@@ -268,3 +268,12 @@ def test_formulas_can_be_escaped(spate):
         '"\'=s","n"', '"\'=1+1",-1', '"\' @A1",-1', '"\'\t-2",-1', '"\'\uff1dA1",-1', '"a;=b",-1',
         '"say ""+""",-1']
     assert copy(spate, read, {"path": "-"}).stdout.splitlines()[1] == "=1+1,-1"
+
+
+def test_blank_rows_of_a_spreadsheet_are_no_rows(spate):
+    spate.write("in.csv", "a;b\n1;x\n;\n\n2;\n;\n")
+    read = {"path": "in.csv", "fields": {"a": "int", "b": "string"}}
+    result = copy(spate, read)
+    assert objects(result.stdout) == [{"a": 1, "b": "x"}, {"a": 2, "b": None}]
+    assert result.stderr.count("`skip_empty: false`") == 1
+    assert len(objects(copy(spate, {**read, "skip_empty": False}).stdout)) == 4

@@ -83,6 +83,7 @@ int infer_options(struct inference *inference, struct sample sample, struct erro
 {
     static const spate_field line = {"line", SPATE_STRING, NULL};
     struct format_options *options = &inference->options;
+    options->skip_empty = true;
     choose_format(inference, sample);
     if (options->format == FORMAT_SEALED)
         return error_set(

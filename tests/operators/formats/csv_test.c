@@ -96,7 +96,11 @@ START_TEST(empty_cells_are_null_and_empty_quotes_are_not)
 {
     const char *text = "zone,trip_count\n,1\n\"\",\n,\n";
     ck_assert_str_eq(zones(text).rows, ROW(null, 1) ROW("", null) ROW(null, null));
-    ASSERT_CONTAINS(zones(text).warnings, "4|a row whose values are all empty");
+    ASSERT_CONTAINS(decode(CSV(ZONES, .skip_empty = true), string_of(text)).warnings,
+                    "4|a row whose values are all empty is skipped");
+    ck_assert_str_eq(
+        decode(CSV(ZONES, .skip_empty = true), string_of("zone,trip_count\n\"\",\"1\"\n\"\",\"\"\n")).rows,
+        ROW(null, 1));
     ck_assert_str_eq(decode(CSV(ZONES, .skip_empty = true), string_of(text)).rows,
                      ROW(null, 1) ROW("", null));
     ck_assert_str_eq(decode(CSV(ZONES, .null = "NA"), string_of("zone,trip_count\nNA,1\n\"NA\",NA\n")).rows,
