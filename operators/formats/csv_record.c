@@ -48,6 +48,7 @@ enum csv_cut csv_cut_record(struct csv_dialect dialect, const char *at, const ch
                             struct csv_record *record)
 {
     struct csv_cell spare;
+    struct scan_window window = {.end = at};
     record->extent.lines = 1;
     record->used = 0;
     for (uint32_t count = 0;; at++) {
@@ -66,7 +67,7 @@ enum csv_cut csv_cut_record(struct csv_dialect dialect, const char *at, const ch
             if (at < end && *at != dialect.delimiter && *at != '\n' && *at != '\r')
                 return CSV_BAD_QUOTE;
         } else {
-            at = scan_to_break_or(at, end, dialect.delimiter);
+            at = scan_on(&window, at, end, dialect.delimiter);
             cell->text = string_between(start, at);
         }
         count++;

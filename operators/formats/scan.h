@@ -38,17 +38,50 @@ static inline uint32_t scan_mask(const char *at, char byte)
 #endif
 }
 
+static inline uint32_t scan_mask_of_breaks_or(const char *at, char byte)
+{
+    return scan_mask(at, byte) | scan_mask(at, '\n') | scan_mask(at, '\r');
+}
+
 /* The first CR, LF or `byte`, or else `end`. */
 static inline const char *scan_to_break_or(const char *at, const char *end, char byte)
 {
     for (; end - at >= SCAN_BYTES; at += SCAN_BYTES) {
-        uint32_t mask = scan_mask(at, byte) | scan_mask(at, '\n') | scan_mask(at, '\r');
+        uint32_t mask = scan_mask_of_breaks_or(at, byte);
         if (mask)
             return at + __builtin_ctz(mask);
     }
     while (at < end && *at != byte && *at != '\n' && *at != '\r')
         at++;
     return at;
+}
+
+/* What one look at 64 bytes has found, which serves for all the short cells in them. */
+struct scan_window {
+    const char *end; /* at first, where scanning starts */
+    uint64_t found;
+};
+
+/* As scan_to_break_or, for one `byte` and an `at` that never goes back. */
+static inline const char *scan_on(struct scan_window *window, const char *at, const char *end, char byte)
+{
+    enum {
+        WINDOW_BYTES = 64
+    };
+    for (;;) {
+        if (at < window->end) {
+            uint64_t ahead = window->found >> (WINDOW_BYTES - (window->end - at));
+            if (ahead)
+                return at + __builtin_ctzll(ahead);
+            at = window->end;
+        }
+        if (end - at < WINDOW_BYTES)
+            return scan_to_break_or(at, end, byte);
+        *window = (struct scan_window){.end = at + WINDOW_BYTES};
+#pragma GCC unroll 4
+        for (int i = 0; i < WINDOW_BYTES; i += SCAN_BYTES)
+            window->found |= (uint64_t)scan_mask_of_breaks_or(at + i, byte) << i;
+    }
 }
 
 static inline spate_string string_between(const char *start, const char *end)
