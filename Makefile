@@ -12,7 +12,7 @@
 
 comma := ,
 BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
-CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
+CFLAGS ?= $(if $(SANITIZE),-O1 -g1,-O2 -g)
 PYTHON ?= /usr/bin/python3
 # More than there are cores, because the end-to-end tests mostly wait.
 E2E_JOBS ?= 4
