@@ -37,13 +37,19 @@ static const Spate__Graph__Operator *find_operator(const struct topology *topolo
 
 /* ---- The server's ---- */
 
+ProtobufCBinaryData policies_last_access(const Spate__Board *board)
+{
+    ProtobufCBinaryData last = {0};
+    for (size_t i = 0; i < board->n_notices; i++)
+        last = board->notices[i]->kind == NOTICE_SERVER_POLICY ? board->notices[i]->content : last;
+    return last;
+}
+
 int policies_bring_access(struct topology *topology, struct error *error)
 {
     const struct buffer *access = &topology->core->access;
     const Spate__Board *board = job_board(topology->job);
-    ProtobufCBinaryData last = {0};
-    for (size_t i = 0; i < board->n_notices; i++)
-        last = board->notices[i]->kind == NOTICE_SERVER_POLICY ? board->notices[i]->content : last;
+    ProtobufCBinaryData last = policies_last_access(board);
     if (!find_operator(topology, NULL, "decrypt") ||
         spate_string_equals(spate_bytes(last.data, last.len), spate_bytes(access->data, access->size)))
         return 0;
@@ -97,14 +103,17 @@ bool policies_is_accept(const struct topology *topology, const Spate__Request__S
     return false;
 }
 
-static json_t *last_setting(const Spate__Board *board, const char *prefix)
+json_t *policies_last_accept(const Spate__Board *board, const char *consumer)
 {
-    for (size_t i = board->n_notices; i-- > 0;) {
+    char *prefix = string_format("%s/accept/", consumer);
+    const Spate__Notice *last = NULL;
+    for (size_t i = 0; i < board->n_notices; i++) {
         const Spate__Notice *notice = board->notices[i];
         if (notice->kind == NOTICE_SETTING && strncmp(notice->name, prefix, strlen(prefix)) == 0)
-            return json_stringn((const char *)notice->content.data, notice->content.len);
+            last = notice;
     }
-    return json_string("as in the file");
+    free(prefix);
+    return last ? json_stringn((const char *)last->content.data, last->content.len) : NULL;
 }
 
 int policies_set_accept(struct call *call, const Spate__Request__Set *set, struct error *error)
@@ -118,17 +127,18 @@ int policies_set_accept(struct call *call, const Spate__Request__Set *set, struc
     expr_free(condition);
     struct topology *topology = call->topology;
     const Spate__Board *board = job_board(topology->job);
-    char *prefix = string_format("%s/accept/", set->operator_name);
+    json_t *last = policies_last_accept(board, set->operator_name);
     Spate__Notice notice =
-        notice_of(NOTICE_SETTING, string_format("%s%zu", prefix, board->n_notices), text, strlen(text));
-    call->json = reports_dump(json_pack("{s[{ss so? so}]}", "changes", "key", "accept", "from",
-                                        last_setting(board, prefix), "to", json_repaired(text)));
+        notice_of(NOTICE_SETTING, string_format("%s/accept/%zu", set->operator_name, board->n_notices), text,
+                  strlen(text));
+    call->json =
+        reports_dump(json_pack("{s[{ss so so}]}", "changes", "key", "accept", "from",
+                               last ? last : json_string("as in the file"), "to", json_repaired(text)));
     int status =
         job_post(topology->job, topology->core->now.steady_ns, &notice, JOB_ANY_STAGE, call->ticket, error);
     if (!status)
         record(topology, set->operator_name, string_format("the consumer now accepts rows where %s", text));
     free(notice.name);
-    free(prefix);
     return status;
 }
 
@@ -164,6 +174,12 @@ static struct signed_change find_latest(const Spate__Board *board, const char *p
     }
     free(prefix);
     return latest.notice ? open_change(latest.notice) : latest;
+}
+
+Spate__PolicyChange *policies_latest_change(const Spate__Board *board, const char *provider,
+                                            const char *stream)
+{
+    return find_latest(board, provider, stream).content;
 }
 
 static int check_change(const struct signed_change *change, const struct signed_change *latest,

@@ -4,6 +4,7 @@
 
 #include "coordinator/core/internal.h"
 #include "engine/operator/board.h"
+#include "proto/confidential.pb-c.h"
 
 /* ---- boards.c ---- */
 
@@ -25,5 +26,16 @@ int policies_bring_access(struct topology *topology, struct error *error) MUST_C
 bool policies_is_accept(const struct topology *topology, const Spate__Request__Set *set);
 int policies_set_accept(struct call *call, const Spate__Request__Set *set, struct error *error) MUST_CHECK;
 request_handler handle_policy, handle_reload;
+
+/* What is in force: a packed ServerPolicy, perhaps empty; the `accept` that `spate set` gave last; and a
+ * provider's. The caller owns the last two, which may be NULL. */
+ProtobufCBinaryData policies_last_access(const Spate__Board *board);
+json_t *policies_last_accept(const Spate__Board *board, const char *consumer);
+Spate__PolicyChange *policies_latest_change(const Spate__Board *board, const char *provider,
+                                            const char *stream);
+
+/* ---- policy_status.c ---- */
+
+void policies_describe(const struct topology *topology, json_t *status);
 
 #endif

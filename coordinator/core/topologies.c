@@ -1,5 +1,6 @@
 /* A topology's life: probed, launched, saved now and then, and left to the store at its end. */
 #include "coordinator/core/planning.h"
+#include "coordinator/core/policies.h"
 #include "engine/base/file.h"
 #include "engine/base/random.h"
 #include "engine/data/json_value.h"
@@ -119,6 +120,7 @@ json_t *topology_status(struct topology *topology)
     if (!topology->is_launched && topology->obstacle.code)
         json_object_set_new(status, "waiting_for", json_repaired(topology->obstacle.message));
     figures_describe(topology, status);
+    policies_describe(topology, status);
     return status;
 }
 

@@ -132,14 +132,24 @@ static bool placement_parts_are_valid(const Spate__Graph *graph)
     return next_stream == graph->n_streams && (!graph->placement || goal_is_valid(graph->placement));
 }
 
+static bool operator_is_valid(const Spate__Graph *graph, uint32_t index)
+{
+    const Spate__Graph__Operator *described = graph->operators[index];
+    bool is_valid = described->stage < graph->n_stages && described->n_inputs <= PLAN_MAX_INPUTS &&
+                    described->n_fields <= SPATE_MAX_FIELDS;
+    for (size_t i = 0; is_valid && i < described->n_inputs; i++)
+        is_valid = described->inputs[i]->from_operator < index;
+    return is_valid;
+}
+
 int graph_validate(const Spate__Graph *graph, struct error *error)
 {
     bool is_valid = graph->key_groups >= 1 && graph->key_groups <= PLAN_MAX_KEY_GROUPS &&
                     graph->n_stages >= 1 && graph->n_stages <= graph->n_operators &&
                     graph->n_operators <= PLAN_MAX_OPERATORS && is_duration(graph->checkpoint_interval_ns) &&
                     is_duration(graph->restart_backoff_ns) && is_duration(graph->restart_max_backoff_ns);
-    for (size_t i = 0; is_valid && i < graph->n_operators; i++)
-        is_valid = graph->operators[i]->stage < graph->n_stages;
+    for (uint32_t i = 0; is_valid && i < graph->n_operators; i++)
+        is_valid = operator_is_valid(graph, i);
     for (uint32_t i = 0; is_valid && i < graph->n_stages; i++)
         is_valid = stage_is_valid(graph, i);
     is_valid = is_valid && placement_parts_are_valid(graph);

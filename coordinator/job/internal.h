@@ -10,7 +10,9 @@
 #include "engine/base/memory.h"
 #include "engine/base/protobuf.h"
 #include "engine/checkpoint/snapshot.h"
+#include "engine/crypto/seal.h"
 #include "engine/operator/board.h"
+#include "engine/task/histogram.h"
 #include "engine/topology/scale_policy.h"
 
 /* The numbers of this file's enumerations are stored in records. */
@@ -52,6 +54,34 @@ struct task_rates {
     double rows, rows_out, arrival; /* a second */
 };
 
+/* A total that a task reports, and how fast it has lately grown. */
+struct flow {
+    double total, per_second;
+};
+
+struct member_traffic {
+    struct flow rows_in, rows_out;
+    uint64_t values[SCHEME_COUNT + 1];
+};
+
+struct edge_traffic {
+    uint32_t to_operator, input;
+    struct flow rows, blocked_s;
+};
+
+/* What a task reports only for those who watch it. */
+struct task_traffic {
+    struct member_traffic *members;
+    struct edge_traffic *edges; /* those that leave its members */
+    uint32_t edge_count;
+    Spate__TaskMetrics__Tuples tuples;
+    bool knows_rows_left;
+    uint64_t rows_left;
+    /* Its latest counts, and those at the last two turns of the window. */
+    uint32_t latencies[3][HISTOGRAM_BUCKETS];
+    int64_t turned_ns; /* by its `elapsed_ns` */
+};
+
 /* From a task's metrics. */
 struct task_load {
     struct task_totals totals;
@@ -65,6 +95,7 @@ struct task_load {
     uint32_t open_splits;
     Spate__TaskMetrics__Spread *spread; /* or NULL */
     struct operator_counts *operators;
+    struct task_traffic *traffic; /* NULL until it has reported */
 };
 
 /* Whether a spout's task has rows left. It goes by steps, since repeated reports come in any order. */
@@ -379,6 +410,7 @@ void settings_report_conflicts(struct job *job);
 void settings_describe(const struct job *job, Spate__JobRecord *record, struct arena *arena);
 bool settings_read(struct job *job, const Spate__JobRecord *record);
 void settings_give_orders(struct job *job);
+json_t *settings_live_json(const struct job *job, uint32_t operator_index);
 
 /* ---- satisfaction.c ---- */
 
@@ -511,6 +543,22 @@ const char *spread_name_hottest(const struct job *job, const struct job_stage *s
 /* Of all the stage's rows. */
 double spread_share_of_key(const struct job *job, const struct job_task *task,
                            const Spate__TaskMetrics__HotKey *key);
+
+/* traffic.c. Rates move by `weight` towards those of the last `sample_ns`; with a weight of 0 they stay. */
+void traffic_update(const struct job *job, struct job_task *task, const Spate__TaskMetrics *metrics,
+                    double sample_ns, double weight);
+void traffic_free(struct task_traffic *traffic);
+int64_t traffic_latency_ns(const struct task_traffic *traffic, double quantile);
+
+/* status.c */
+json_t *json_count(uint64_t count);
+json_t *json_recent(const struct job *job, double value); /* 0 once the job has ended */
+
+/* traffic_status.c. Each adds to an object of the status. */
+void traffic_describe_task(const struct job *job, const struct job_task *task, uint32_t member, json_t *json);
+void traffic_describe_operator(const struct job *job, const struct job_stage *stage, uint32_t member,
+                               json_t *json);
+void traffic_describe_job(const struct job *job, json_t *json);
 
 /* load.c */
 void load_reset(const struct job *job, struct job_task *task);

@@ -46,13 +46,16 @@ static struct task_rates rates_between(const struct task_totals *old, const stru
     };
 }
 
-static void update_rates(struct task_load *load, struct task_totals totals)
+static double weight_of(const struct task_load *load, double sample_ns)
 {
-    double sample_ns = totals.elapsed_ns - load->totals.elapsed_ns;
     if (sample_ns < MIN_SAMPLE_NS)
-        return;
+        return 0;
+    return load->is_measured ? 1 - exp(-sample_ns / SMOOTHING_NS) : 1;
+}
+
+static void update_rates(struct task_load *load, struct task_totals totals, double sample_ns, double weight)
+{
     struct task_rates *recent = &load->recent, latest = rates_between(&load->totals, &totals);
-    double weight = load->is_measured ? 1 - exp(-sample_ns / SMOOTHING_NS) : 1;
     smooth(&recent->busy, latest.busy, weight);
     smooth(&recent->blocked, latest.blocked, weight);
     smooth(&recent->cpu, latest.cpu, weight);
@@ -74,7 +77,12 @@ void load_update(struct job *job, struct job_task *task, const Spate__TaskMetric
     struct job_stage *stage = &job->stages[task->stage];
     if (metrics->n_operators != stage->operator_count)
         return;
-    update_rates(&task->load, totals_of(metrics, job->graph->stages[task->stage]->n_inputs == 0));
+    double sample_ns = (double)metrics->elapsed_ns - task->load.totals.elapsed_ns;
+    double weight = weight_of(&task->load, sample_ns);
+    if (weight > 0)
+        update_rates(&task->load, totals_of(metrics, job->graph->stages[task->stage]->n_inputs == 0),
+                     sample_ns, weight);
+    traffic_update(job, task, metrics, sample_ns, weight);
     task->load.backlog = metrics->backlog;
     task->load.open_splits = metrics->open_splits;
     stage->tells_backlog |= metrics->backlog > 0;
@@ -106,6 +114,7 @@ void load_reset(const struct job *job, struct job_task *task)
         task->load.operators[i] = (struct operator_counts){0};
     }
     protobuf_free(task->load.spread);
+    traffic_free(task->load.traffic);
     task->load = (struct task_load){.watermark = INT64_MIN, .operators = task->load.operators};
 }
 

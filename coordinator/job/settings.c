@@ -6,6 +6,7 @@
 #include "coordinator/job/internal.h"
 #include "engine/base/suggest.h"
 #include "engine/config/options.h"
+#include "engine/data/json_value.h"
 #include "engine/topology/scale_edit.h"
 
 enum {
@@ -260,6 +261,7 @@ static void note_policy_changes(struct request *request, const struct scale_poli
                     to.is_set[key] ? scale_value_text(key, to.values[key]).text : "off");
 }
 
+/* NULL if it has none. */
 static const char *present_value(const struct job *job, uint32_t operator_index,
                                  const Spate__Graph__LiveOption *live)
 {
@@ -268,7 +270,17 @@ static const char *present_value(const struct job *job, uint32_t operator_index,
         if (change->operator_index == operator_index && strcmp(change->name, live->name) == 0)
             return change->value;
     }
-    return live->value ? live->value : "unset";
+    return live->value;
+}
+
+json_t *settings_live_json(const struct job *job, uint32_t operator_index)
+{
+    const Spate__Graph__Operator *described = job->graph->operators[operator_index];
+    json_t *values = json_object();
+    for (size_t i = 0; i < described->n_live_options; i++)
+        json_object_set_new(values, described->live_options[i]->name,
+                            json_repaired(present_value(job, operator_index, described->live_options[i])));
+    return values;
 }
 
 static void change_options(struct request *request, int64_t wall_ns)
@@ -285,6 +297,7 @@ static void change_options(struct request *request, int64_t wall_ns)
             continue;
         const Spate__Graph__LiveOption *live = request->target->live_options[i];
         const char *old = present_value(job, request->operator_index, live);
+        old = old ? old : "unset";
         change.name = live->name;
         change.value = request->options[i]->value;
         note_change(request, change.name, old, change.value);

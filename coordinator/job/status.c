@@ -27,12 +27,12 @@ static const char *state_name(const struct job *job)
     }
 }
 
-static json_t *json_count(uint64_t count)
+json_t *json_count(uint64_t count)
 {
     return json_integer((json_int_t)MIN_OF(count, INT64_MAX));
 }
 
-static json_t *json_recent(const struct job *job, double value)
+json_t *json_recent(const struct job *job, double value)
 {
     return json_real(job->state > JOB_STOPPING ? 0 : round(value * 1000) / 1000);
 }
@@ -67,6 +67,7 @@ static json_t *describe_task(const struct job *job, const struct job_task *task,
     json_object_set_new(json, "state_bytes", json_count(counts->state_bytes));
     json_object_set_new(json, "key_groups", json_count(task->group_count));
     json_object_set_new(json, "rows_in", json_count(counts->rows_in));
+    traffic_describe_task(job, task, member, json);
     return json;
 }
 
@@ -138,6 +139,7 @@ static json_t *describe_operator(const struct job *job, const struct job_stage *
     json_object_set_new(json, "backlog", json_count(backlog));
     json_object_set_new(json, "metrics", metric_sums_json(&total.metrics));
     json_object_set_new(json, "hot_keys", member == 0 ? describe_hot_keys(job, stage) : json_array());
+    traffic_describe_operator(job, stage, member, json);
     json_t *connection = describe_connection(stage, member);
     if (connection)
         json_object_set_new(json, "connection", connection);
@@ -168,6 +170,7 @@ json_t *job_status(const struct job *job, int64_t now_ns)
     json_t *status = json_pack("{s:s, s:s, s:I, s:o, s:o}", "name", job->graph->name, "state",
                                state_name(job), "restarts", (json_int_t)job->recovery.restarts,
                                "checkpoint_age_ms", checkpoint_age(job, now_ns), "operators", operators);
+    traffic_describe_job(job, status);
     add_error(status, "error", job_failure(job));
     add_error(status, "restart_cause", &job->recovery.cause);
     add_error(status, "waiting_for", job->state == JOB_RECOVERING ? &job->recovery.obstacle : NULL);

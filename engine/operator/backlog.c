@@ -35,6 +35,21 @@ void spate_add_backlog(spate_task *task, uint64_t rows)
     task->chain->backlog.offered_rows += MIN_OF(rows, UINT32_MAX);
 }
 
+/* The total is kept one too high, so that zero can stand for unknown. */
+void spate_set_rows_left(spate_task *task, uint64_t rows)
+{
+    atomic_store_explicit(&task->chain->backlog.total_rows,
+                          spout_rows_produced(task) + MIN_OF(rows, (uint64_t)MAX_BACKLOG_ROWS) + 1,
+                          memory_order_relaxed);
+}
+
+bool backlog_read_rows_left(const struct chain *chain, uint64_t produced_rows, uint64_t *rows_left)
+{
+    uint64_t total = chain->backlog.total_rows;
+    *rows_left = total > produced_rows ? total - produced_rows - 1 : 0;
+    return total > 0 && chain_is_spout(chain) && chain->members[0].plan->is_finite;
+}
+
 uint64_t backlog_as_told(const spate_task *task)
 {
     uint64_t offered = task->chain->backlog.offered_rows, produced = spout_rows_produced(task);

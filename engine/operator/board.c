@@ -17,6 +17,7 @@ void chain_take_notices(struct chain *chain, uint32_t first, Spate__Notice *cons
         Spate__Notice *copy = entry->message = protobuf_copy(&notices[i]->base);
         entry->notice = (struct notice){(enum notice_kind)copy->kind, copy->name,
                                         spate_bytes(copy->content.data, copy->content.len)};
+        counter_add(&chain->punctuations_seen, copy->kind == NOTICE_PUNCTUATION);
     }
     board->settled_count = MAX_OF(board->settled_count, settled_count);
     board->must_post_again |= first == 0;

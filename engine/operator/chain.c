@@ -362,6 +362,7 @@ int64_t chain_onward_watermark(const struct chain *chain, int64_t watermark)
 int chain_advance(struct chain *chain, int64_t watermark)
 {
     int64_t onward = less_delay(chain, watermark);
+    counter_add(&chain->watermarks_seen, watermark > chain->members[0].watermark);
     /* In chain order, so that what one member's timers emit reaches the next before the watermark does. */
     for (uint32_t i = 0; i < chain->member_count; i++) {
         spate_task *task = &chain->members[i];
@@ -478,7 +479,12 @@ void chain_measure(struct chain *chain, struct arena *arena, Spate__TaskMetrics 
 {
     metrics->n_operators = chain->member_count;
     metrics->operators = chain_describe_members(chain, arena);
-    metrics->backlog = backlog_read(chain, metrics->operators[0]->rows_out + metrics->operators[0]->rejected);
+    for (uint32_t i = 0; i < chain->member_count; i++)
+        member_count_values(&chain->members[i], arena, metrics->operators[i]);
+    metrics->tuples = chain_count_tuples(chain, arena);
+    uint64_t produced_rows = metrics->operators[0]->rows_out + metrics->operators[0]->rejected;
+    metrics->backlog = backlog_read(chain, produced_rows);
+    metrics->has_rows_left = backlog_read_rows_left(chain, produced_rows, &metrics->rows_left);
     metrics->has_open_splits = chain_is_spout(chain);
     metrics->open_splits = chain->live_splits;
     const struct plan_operator *head = chain->members[0].plan;

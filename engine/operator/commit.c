@@ -188,6 +188,7 @@ int chain_reach_barrier(struct chain *chain, uint32_t barrier)
     spout_save_positions(&chain->members[0]);
     chain->pending.covered_bytes = chain->pending.ids.size;
     chain->barrier = barrier;
+    counter_add(&chain->barriers_seen, 1);
     return chain_status(chain);
 }
 

@@ -74,7 +74,6 @@ static int deliver(spate_row *row, spate_batch *batch, spate_column *targets)
 {
     spate_task *task = row->task;
     uint32_t stream = (uint32_t)(row - task->streams);
-    bool is_aside = stream == task->plan->stream_count - 1 || (stream && stream == task->plan->late_stream);
     if (task->plan->is_from_library && !is_sound(row, batch)) {
         spate_batch_unref(batch);
         spate_column_unref(targets);
@@ -83,7 +82,8 @@ static int deliver(spate_row *row, spate_batch *batch, spate_column *targets)
     if (task->plan->time.field >= 0 && row == task->streams)
         batch = spout_stamp(task, batch, &targets);
     batch = match_times(row, batch);
-    if (!is_aside)
+    counter_add(&row->delivered_rows, batch->rows);
+    if (!stream_is_aside(task->plan, stream))
         counter_add(&task->rows_out, batch->rows);
     for (uint32_t i = 0; i < row->outlet_count && batch->rows && chain_status(task->chain) == SPATE_OK; i++)
         hand_over(row, &row->outlets[i], batch, targets);

@@ -24,6 +24,7 @@ struct spate_row {
     const struct plan_stream *stream;
     struct outlet *outlets;
     uint32_t outlet_count;
+    _Atomic uint64_t delivered_rows;
 
     spate_batch *batch;
     spate_column *targets;
@@ -84,6 +85,7 @@ struct spout {
 struct backlog {
     pthread_mutex_t lock;          /* guards changes, and reading on other threads */
     _Atomic uint64_t offered_rows; /* produced or waiting */
+    _Atomic uint64_t total_rows;   /* produced or still to come; 0 if that is not known */
     struct backlog_growth {
         int64_t since_ns;
         double rows_per_second, most_rows;
@@ -227,6 +229,7 @@ struct chain {
     struct backlog backlog;
     pthread_mutex_t connection_lock; /* guards changes to the members', and reading on other threads */
     _Atomic uint32_t live_splits;
+    _Atomic uint64_t watermarks_seen, barriers_seen, punctuations_seen;
     struct error error;
     bool error_is_final;
     const char *protected_culprit;
@@ -246,6 +249,12 @@ static inline bool chain_is_spout(const struct chain *chain)
 static inline uint32_t member_operator_index(const spate_task *task)
 {
     return (uint32_t)(task->plan - task->chain->config.plan->operators);
+}
+
+/* Whether it is `rejected` or `late`, whose rows are not the operator's output. */
+static inline bool stream_is_aside(const struct plan_operator *plan, uint32_t stream)
+{
+    return stream == plan->stream_count - 1 || (stream && stream == plan->late_stream);
 }
 
 static inline bool member_seals(const spate_task *task)
@@ -310,6 +319,10 @@ static inline bool member_has_bytes(spate_task *task, spate_string bytes)
     return bytes.size == 0 || member_has_argument(task, bytes.data, "the data of a spate_string");
 }
 
+/* census.c. Safe from any thread. */
+void member_count_values(const spate_task *task, struct arena *arena, Spate__TaskMetrics__Operator *counts);
+Spate__TaskMetrics__Tuples *chain_count_tuples(const struct chain *chain, struct arena *arena);
+
 /* metrics.c. Safe from any thread. */
 Spate__Metric **member_describe_metrics(const spate_task *task, struct arena *arena, size_t *count);
 
@@ -352,10 +365,11 @@ int note_open(spate_task *task, spate_string *note, struct arena *arena, struct 
 void pending_acknowledge_all(spate_task *task);
 void pending_fail_all(spate_task *task);
 
-/* backlog.c. Only backlog_read includes the growth, and is safe from any thread. */
+/* backlog.c. Only backlog_read includes the growth. It and the last are safe from any thread. */
 uint64_t backlog_as_told(const spate_task *task);
 void backlog_keep_part(spate_task *task, double part);
 uint64_t backlog_read(struct chain *chain, uint64_t produced_rows);
+bool backlog_read_rows_left(const struct chain *chain, uint64_t produced_rows, uint64_t *rows_left);
 
 /* spout.c */
 void spout_save_positions(spate_task *task);

@@ -323,8 +323,10 @@ int chain_pull(struct chain *chain, uint32_t rows_wanted, struct spout_turn *tur
         spout->turn.wake_at_ns = spate_now(task) + DEFAULT_WAIT_NS;
     for (uint32_t i = 0; status == SPATE_END && i < spout->split_count; i++)
         split_set_live(task, spout->splits[i], false);
-    if (status == SPATE_END)
+    if (status == SPATE_END) {
         spate_set_backlog(task, 0);
+        spate_set_rows_left(task, 0);
+    }
     *turn = spout->turn;
     spout_tell_time(task, status == SPATE_WAIT, turn);
     return status;

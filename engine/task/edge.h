@@ -2,6 +2,8 @@
 #ifndef ENGINE_TASK_EDGE_H
 #define ENGINE_TASK_EDGE_H
 
+#include <stdatomic.h>
+
 #include "engine/task/task.h"
 
 struct channel {
@@ -27,7 +29,7 @@ struct waiting {
 
 struct edge {
     const struct plan_input *input;
-    uint32_t input_index;
+    uint32_t operator_index, input_index;
     uint32_t stage;
     struct channel *channels;
     uint32_t channel_count;
@@ -45,6 +47,10 @@ struct edge {
     bool sent_idle, sent_end;
 
     double recent_bytes, new_bytes;
+
+    /* How long rows have waited for credit. While some do it is negative: that total, less the wall clock at
+     * the start of the wait. So another thread can read both at once. */
+    _Atomic int64_t blocked_ns;
 };
 
 /* Working memory for dealing, which a router's edges share. */

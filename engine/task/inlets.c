@@ -176,6 +176,7 @@ static void consume(struct task *task, struct inlet *inlet, const struct message
         task->barriers.flags = (uint32_t)message->value;
         break;
     case MESSAGE_COMMAND:
+        task->commands++;
         handoff_take_command(task, inlet, message->id);
         break;
     case MESSAGE_DRAIN:

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "engine/task/histogram.h"
 #include "engine/task/router.h"
 
 /* The receiving end of a channel. */
@@ -103,7 +104,8 @@ struct task {
     struct pace pace;
     int64_t blocked_ns; /* within the current rows */
     _Atomic int64_t latency_ns;
-    _Atomic uint64_t batches;
+    _Atomic uint64_t batches, commands;
+    struct histogram latencies;
     bool has_unflushed_output;
     int64_t flushed_at_ns;
     uint64_t delivered_count;

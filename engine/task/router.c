@@ -50,6 +50,7 @@ static void edge_init(struct edge *edge, const struct task_config *config, struc
     const struct plan_operator *consumer = &config->plan->operators[exit.operator_index];
     const Spate__Layout *layout = config->layout;
     edge->input = &consumer->inputs[exit.input];
+    edge->operator_index = exit.operator_index;
     edge->input_index = exit.input;
     edge->stage = consumer->stage;
     edge->sent_watermark = INT64_MIN;
@@ -210,15 +211,34 @@ static void send_first_punctuation(struct router *router, struct edge *edge)
     edge->sent_end |= first->kind == MESSAGE_END;
 }
 
+static int64_t total_blocked_ns(const struct router *router, const struct edge *edge)
+{
+    int64_t blocked_ns = edge->blocked_ns;
+    if (blocked_ns < 0)
+        blocked_ns += router->host.wall_ns(router->host.context);
+    return MAX_OF(blocked_ns, 0);
+}
+
+static void note_blocking(const struct router *router, struct edge *edge)
+{
+    bool is_blocked = edge->first != NULL;
+    if (is_blocked == (edge->blocked_ns < 0))
+        return;
+    int64_t blocked_ns =
+        total_blocked_ns(router, edge) - (is_blocked ? router->host.wall_ns(router->host.context) : 0);
+    atomic_store_explicit(&edge->blocked_ns, blocked_ns, memory_order_relaxed);
+}
+
 static void send_waiting(struct router *router, struct edge *edge)
 {
     while (edge->first) {
         if (!edge->first->batch)
             send_first_punctuation(router, edge);
         else if (!send_first_batch(router, edge))
-            return;
+            break;
         drop_first(router, edge);
     }
+    note_blocking(router, edge);
 }
 
 static void enqueue(struct router *router, struct edge *edge, struct waiting content)
@@ -354,4 +374,17 @@ void router_discount_load(struct router *router)
 {
     for (uint32_t i = 0; i < router->edge_count; i++)
         router->edges[i].new_bytes = 0;
+}
+
+void router_describe_exits(const struct router *router, struct arena *arena, Spate__TaskMetrics *metrics)
+{
+    metrics->n_exits = router->edge_count;
+    metrics->exits = arena_new(arena, router->edge_count, sizeof *metrics->exits);
+    for (uint32_t i = 0; i < router->edge_count; i++) {
+        Spate__TaskMetrics__Exit *exit = metrics->exits[i] = arena_new(arena, 1, sizeof *exit);
+        spate__task_metrics__exit__init(exit);
+        exit->to_operator = router->edges[i].operator_index;
+        exit->input = router->edges[i].input_index;
+        exit->blocked_ns = total_blocked_ns(router, &router->edges[i]);
+    }
 }

@@ -41,4 +41,7 @@ double router_measure_load(struct router *router, double fade);
 /* Leaves the rows pushed since the last measurement out of the next. */
 void router_discount_load(struct router *router);
 
+/* Safe from any thread. */
+void router_describe_exits(const struct router *router, struct arena *arena, Spate__TaskMetrics *metrics);
+
 #endif

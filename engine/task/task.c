@@ -261,6 +261,7 @@ void task_end_rows(struct task *task, int64_t began_ns, uint32_t rows, const str
         message ? now_ns - task->host.blocked_ns(task->host.context) - message->arrived_ns : busy_ns;
     atomic_store_explicit(&task->latency_ns, task->latency_ns + latency_ns, memory_order_relaxed);
     atomic_store_explicit(&task->batches, task->batches + 1, memory_order_relaxed);
+    histogram_add(&task->latencies, latency_ns);
 }
 
 /* ---- The kinds of work. Each returns whether there was any. ---- */
@@ -504,6 +505,9 @@ Spate__TaskMetrics *task_describe(const struct task *task, struct arena *arena)
     metrics->has_latency_ns = metrics->has_batches = true;
     metrics->batches = task->batches;
     metrics->latency_ns = task->latency_ns;
+    metrics->latencies = histogram_describe(&task->latencies, arena);
+    router_describe_exits(task->router, arena, metrics);
     chain_measure(task->chain, arena, metrics);
+    metrics->tuples->commands = task->commands;
     return metrics;
 }

@@ -115,6 +115,8 @@ struct plan_operator {
     bool is_protected; /* it holds a key, or may see a protected field in the clear */
 };
 
+bool operator_is_sink(const struct plan_operator *planned);
+
 /* A chain: operators that run on one thread. Each but the first has one input, from an earlier member. */
 struct plan_stage {
     uint32_t operator_count;

@@ -126,6 +126,10 @@ void stages_build(struct planner *planner);
 /* Completes "a worker that runs its stage would learn ...", or is NULL. After protection_settle. */
 char *exposure_describe(struct planner *planner, const struct plan_operator *first);
 
+/* Adds to the graph's operator what those who watch it need. After protection_settle. */
+void outline_describe(struct planner *planner, const struct declaration *declaration,
+                      Spate__Graph__Operator *described);
+
 /* Whether its rows may have a protected field in the clear. After protection_settle. */
 bool input_is_protected(const struct planner *planner, const struct plan_input *input);
 

@@ -9,9 +9,8 @@ static bool leaves_protection(const struct planner *planner, const struct declar
                               const Spate__Graph__Stage *chain)
 {
     const struct plan_operator *planned = &planner->operators[declaration->index];
-    bool is_sink = planned->stream_count == 2 && planned->streams[SPATE_DEFAULT_STREAM].schema.count == 0;
     return chain->is_protected && !planned->is_protected && !declaration->guarded &&
-           (!is_sink || declaration->is_ranked);
+           (!operator_is_sink(planned) || declaration->is_ranked);
 }
 
 /* A stage can be scaled live unless a member forbids it. So an operator that is limited to one task joins
@@ -221,6 +220,7 @@ static void add_operator(struct planner *planner, const struct declaration *decl
     describe_live_options(&planner->arena, descriptor->options, declaration->with, described);
     if (strcmp(declaration->use, "encrypt") == 0)
         describe_sealing(&planner->arena, planned, declaration->with, described);
+    outline_describe(planner, declaration, described);
     graph->operators[graph->n_operators++] = described;
 }
 

@@ -50,6 +50,10 @@ void spate_set_backlog(spate_task *task, uint64_t rows);
 void spate_set_growing_backlog(spate_task *task, uint64_t rows, double rows_per_second,
                                uint64_t rows_to_come);
 
+/* For a finite spout: how many rows this task has still to emit, for progress bars. An estimate will do, and
+ * rows that are emitted afterwards are taken off it. */
+void spate_set_rows_left(spate_task *task, uint64_t rows);
+
 /* From any thread, until `cleanup` returns: this many more rows have arrived. */
 void spate_add_backlog(spate_task *task, uint64_t rows);
 

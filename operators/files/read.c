@@ -231,6 +231,9 @@ static void report_backlog(spate_task *task, struct reader *reader, bool must_be
     const struct read_options *options = spate_options(task);
     int64_t now = spate_now(task);
     uint64_t left = rows_left(reader, now, must_be_fresh);
+    /* A pipe does not say how much is to come. */
+    if (reader->source && source_is_repeatable(reader->source))
+        spate_set_rows_left(task, left);
     if (options->rate <= 0 || reader->pace_start_ns == 0) {
         spate_set_backlog(task, options->rate > 0 ? MIN_OF(left, 1) : left);
         return;

@@ -322,6 +322,7 @@ static int next_tuple(spate_task *task)
     struct feed_outlook outlook = feed_outlook(&generator->feed, now);
     spate_set_growing_backlog(task, outlook.is_bottomless ? 0 : (uint64_t)backlog + numbers->rows,
                               outlook.rows_per_second, outlook.rows_to_come);
+    spate_set_rows_left(task, (uint64_t)backlog + numbers->rows + outlook.rows_to_come);
     if (numbers->rows && !backlog && !pacing_is_unpaced(&generator->feed.pacing))
         generator->rest_until = now + REST_NS;
     int status = !numbers->rows            ? wait_or_end(task, now)

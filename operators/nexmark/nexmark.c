@@ -162,6 +162,10 @@ static void report_backlog(spate_task *task, int64_t backlog, int64_t now)
         pacing_rows_due(&open->pacing, now, open->count ? position_of(open->items[0])->mark.shift : 0);
     spate_set_growing_backlog(task, (uint64_t)backlog, part * pacing_rate(&open->pacing, now),
                               (uint64_t)(part * (double)MAX_OF(options->count - due, 0)));
+    int64_t left = 0, end = events_before(options->kind, options->count);
+    for (uint32_t i = 0; i < open->count; i++)
+        left += rows_left(options, open->items[i], end);
+    spate_set_rows_left(task, (uint64_t)left);
 }
 
 static void align_splits(spate_task *task, int64_t now)

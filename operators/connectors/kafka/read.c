@@ -374,6 +374,7 @@ static bool report_progress(spate_task *task, const struct reader *reader)
         has_more = true;
     }
     spate_set_backlog(task, backlog);
+    spate_set_rows_left(task, backlog);
     return has_more;
 }
 
