@@ -48,7 +48,7 @@ EXAMPLE_LIBRARIES := $(patsubst %.c,$(BUILD)/%.so,$(call sources_in,conf,*.c))
 
 SUITE_RUNS := $(foreach suite,$(SUITES),$(if $(findstring $(or $(ONLY),/),$(suite)),$(suite).run))
 LINTED := bench cli conf coordinator engine include operators scripts testing tests worker
-LINTERS := formatting flake8 mypy shellcheck tidy
+LINTERS := formatting flake8 mypy shellcheck tsc eslint tidy
 TIDIED := $(call sources_in,$(LINTED),*.c)
 
 PACKAGES = CC='$(CC)' PYTHON='$(PYTHON)' scripts/packages.sh
@@ -156,6 +156,7 @@ clean:
 include testing/kit.mk
 include tests/simulate.mk
 -include bench/bench.mk
+-include tests/browser/browser.mk
 -include tests/chaos/chaos.mk
 -include tests/fuzz/fuzz.mk
 -include tests/interop/interop.mk

@@ -44,6 +44,9 @@ e2e   python3-paho-mqtt    module  paho.mqtt
 e2e   bubblewrap           program bwrap
 e2e   postgresql           match   /usr/lib/postgresql/*/bin/initdb
 e2e   dict-gcide           file    /usr/share/dictd/gcide.dict.dz
+browser chromium           program chromium
+browser chromium-driver    program chromedriver
+browser python3-selenium   module  selenium
 interop default-jre-headless program java
 interop maven              program mvn
 interop nodejs             program node
@@ -64,6 +67,8 @@ lint  clang-tidy           program clang-tidy
 lint  flake8               program flake8
 lint  mypy                 program mypy
 lint  shellcheck           program shellcheck
+lint  node-typescript      program tsc
+lint  eslint               program eslint
 TABLE
 }
 

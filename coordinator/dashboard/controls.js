@@ -1,0 +1,105 @@
+/* What an admin can change. For a viewer each of these is absent; the coordinator is what enforces it. */
+import { command, obstacle } from "./commands.js";
+import { h } from "./dom.js";
+import { hasEnded } from "./measures.js";
+import { state } from "./state.js";
+import { hint, section } from "./widgets.js";
+
+/** @typedef {{key: string, label?: string, value: ?(string | number | undefined), cleared?: string}} Setting */
+
+const MEASURES = ["busy", "cpu", "memory", "latency", "rate", "backlog"];
+
+const isAdmin = () => state.session?.role === "admin";
+
+/** @param {Status} status */
+export const canChange = (status) => isAdmin() && !hasEnded(status);
+
+/** @param {Status} status @param {string} name @param {string} verb */
+const pathOf = (status, name, verb) => ["topologies", status.name, "operators", name, verb];
+
+/** It is never `disabled`, which would take the focus from it. Without an action it submits its form. */
+function button(/** @type {string} */ text, /** @type {?() => unknown} */ action, /** @type {?string} */ refusal = null) {
+  const reason = refusal ?? obstacle();
+  return h("button.control", { type: action ? "button" : "submit", onclick: refusal ? null : action, title: reason,
+    "aria-disabled": reason !== null }, text);
+}
+
+/** An emptied one stands for `cleared`. @param {Setting} setting */
+function input({ key, label, value, cleared }) {
+  return h("input.control", { name: key, value: value ?? "", placeholder: cleared, "data-cleared": cleared,
+    "aria-label": label ?? key, autocomplete: "off", spellcheck: "false", oninput: markEdited });
+}
+
+/** @param {{target: HTMLInputElement}} event */
+function markEdited({ target }) {
+  target.toggleAttribute("data-edited", target.value !== target.defaultValue);
+}
+
+/**
+ * Sends only the inputs that were edited, so it undoes nobody else's change. A refusal leaves them as typed.
+ * @param {Status} status @param {string} name @param {string} look @param {...View} content
+ */
+function settingsForm(status, name, look, ...content) {
+  const onsubmit = async (/** @type {SubmitEvent & {target: HTMLFormElement}} */ event) => {
+    event.preventDefault();
+    const edited = [...event.target.querySelectorAll("input")].filter((each) => each.hasAttribute("data-edited"));
+    const settings = Object.fromEntries(edited.map((each) => [each.name, each.value.trim() || (each.dataset.cleared ?? "")]));
+    if (!edited.length || !(await command(`Change ${name}`, pathOf(status, name, "set"), settings))) return;
+    for (const each of edited) each.removeAttribute("data-edited");
+    event.target.reset();
+  };
+  return h(`form.${look}`, { key: `${name}/${look}`, onsubmit }, content);
+}
+
+/** One live option, such as a rate. @param {Status} status @param {string} name @param {Setting} setting */
+export function optionForm(status, name, setting) {
+  return canChange(status) && h("div", { key: `${name}/${setting.key}` }, settingsForm(status, name, "inline",
+    h("label", {}, h("span", {}, setting.label), input(setting)), button("Set", null)));
+}
+
+/** @param {Status} status */
+export function inputRates(status) {
+  const paced = Object.entries(status.operators).filter(([, each]) => each.kind === "spout" && "rate" in each.live);
+  return canChange(status) && paced.length > 0 && section("Input rate, in rows a second", paced.map(([name, spout]) =>
+    optionForm(status, name, { key: "with.rate", label: name, value: spout.live.rate })));
+}
+
+/** @param {Status} status @param {string} name */
+export function operatorControls(status, name) {
+  const { parallelism, scale, live } = status.operators[name];
+  const scaleTo = (/** @type {number} */ tasks) => () =>
+    command(`Scale ${name} to ${tasks}`, pathOf(status, name, "scale"), { parallelism: tasks });
+  return canChange(status) && section("Change",
+    h("div.row", {},
+      button("Scale in", scaleTo(parallelism - 1), parallelism > (scale?.min ?? 1) ? null : "It has its fewest tasks."),
+      button("Scale out", scaleTo(parallelism + 1), parallelism < (scale?.max ?? Infinity) ? null : "It has its most tasks.")),
+    Object.entries(live).map(([key, value]) => optionForm(status, name, { key: `with.${key}`, label: key, value })));
+}
+
+/** @param {Status} status @param {string} name */
+export function scaleForm(status, name) {
+  const { scale } = status.operators[name];
+  const thresholds = MEASURES.map((measure) => [h("span", {}, measure), /** @type {const} */ (["out", "in"]).map((side) =>
+    input({ key: `scale.${side}.${measure}`, label: `${side}.${measure}`, value: scale?.[side][measure], cleared: "off" }))]);
+  const others = /** @type {const} */ (["min", "max", "target", "for", "cooldown", "catch_up"]).map((key) =>
+    h("label", {}, key, input({ key: `scale.${key}`, label: key, value: scale?.[key], cleared: "default" })));
+  const mode = scale ? "off" : "auto";
+  return settingsForm(status, name, "scale",
+    !scale && hint("It scales only by command. Applying a setting turns automatic scaling on."),
+    h("div.grid", {}, others),
+    h("div.grid", {}, ["Threshold", "Out above", "In below"].map((text) => h("small", {}, text)), thresholds),
+    h("div.row", {}, button("Apply", null), button(scale ? "Turn scaling off" : "Turn scaling on",
+      () => command(`Change ${name}`, pathOf(status, name, "set"), { scale: mode }))));
+}
+
+export function reloadButton() {
+  return isAdmin() && button("Reload the configuration", () => command("Reload the access rules", ["reload"], {}));
+}
+
+/** @param {Machine} worker */
+export function drainButton({ name, state: workerState, tasks }) {
+  const undo = workerState === "draining";
+  const drain = () => (undo || !tasks || confirm(`Move every task of every topology off ${name}?`)) &&
+    command(undo ? `Undo the drain of ${name}` : `Drain ${name}`, ["workers", name, "drain"], { undo });
+  return isAdmin() && workerState !== "lost" && button(undo ? "Undo" : "Drain", drain);
+}

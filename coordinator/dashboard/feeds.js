@@ -1,0 +1,53 @@
+/* Sample tuples, rejected rows and the log, newest first. */
+import { h } from "./dom.js";
+import { clock } from "./format.js";
+import { hasEnded } from "./measures.js";
+import { route } from "./route.js";
+import { hint } from "./widgets.js";
+
+/** @typedef {import("./state.js").Watch} Watch */
+
+/** Each is coloured by its scheme, and names it too. @param {SampleValue} value */
+function valueView({ name, scheme, text }) {
+  return h("span.value", { "data-scheme": scheme ?? "plain" },
+    h("span.field", {}, name, scheme && h("b", {}, ` ${scheme}`)), " ",
+    text === null ? h("i", {}, "null") : h("code", {}, text));
+}
+
+/** @param {Sample & {serial: number}} sample */
+function sampleView({ serial, kind, time, task, stream, values, text }) {
+  const isNamed = stream && stream !== "default" && stream !== kind;
+  return h("li", { key: serial, "data-kind": kind },
+    h("small", {}, `${clock(Date.parse(time))} · task ${task}`, isNamed && ` · ${stream}`),
+    kind !== "row" && h("b.kind", {}, kind),
+    values?.length ? h("div", {}, values.map(valueView)) : h("code", {}, text));
+}
+
+/** @param {Watch} watch @param {string} what */
+const motionHint = (watch, what) =>
+  hint(watch.atMs === null ? `Newest first. Pause to hold ${what} still.` : `History does not keep ${what}: these are the latest fetched.`);
+
+/** @param {Watch} watch @param {Status} status */
+export function samplesView(watch, status) {
+  const { operator, task, tab } = route();
+  const feed = watch.samples;
+  if (hasEnded(status)) return hint("Samples are kept only while a topology runs.");
+  if (feed.subject !== `${operator}/${tab}` || feed.cursor === null) return hint("Loading…");
+  if (feed.withheld && !feed.items.length) return h("p.withheld", {}, `Withheld: ${feed.withheld}`);
+  const samples = feed.items.filter((sample) => task === null || String(sample.task) === task);
+  if (!samples.length) return hint(tab === "rejected" ? "No row has been rejected lately." : "Waiting for tuples…");
+  return [feed.withheld && h("p.withheld", {}, `Withheld: ${feed.withheld}`), motionHint(watch, "samples"),
+    h("ol.samples", {}, samples.map(sampleView))];
+}
+
+/** @param {Watch} watch @param {LogLine["stream"]} stream @param {?string} operator Whose lines to keep */
+export function logView(watch, stream, operator) {
+  if (watch.log.cursor === null) return hint("Loading…");
+  const lines = watch.log.items.filter((line) =>
+    line.stream === stream && (!operator || line.text.split(/[^\w-]+/).includes(operator)));
+  if (lines.length) {
+    return [motionHint(watch, "lines"), h("ol.log", {}, lines.map((line) => h("li", { key: line.serial }, line.text)))];
+  }
+  if (stream === "rows") return hint('No rows have been written to "-" lately.');
+  return hint(operator ? "No recent message names this operator." : "No recent messages.");
+}
