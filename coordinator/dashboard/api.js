@@ -35,7 +35,9 @@ const joined = (path) => path.map(encodeURIComponent).join("/");
 export function get(path, query = {}) {
   const given = Object.entries(query).filter(([, value]) => value !== null);
   const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
-  return request(joined(path) + (given.length ? `?${search}` : ""), { signal: AbortSignal.timeout(READ_TIMEOUT_MS) });
+  const patience = new AbortController();
+  setTimeout(() => patience.abort(), READ_TIMEOUT_MS);
+  return request(joined(path) + (given.length ? `?${search}` : ""), { signal: patience.signal });
 }
 
 /** @param {string[]} path @param {object} body */

@@ -22,11 +22,17 @@ const GAP = 20;
 const COLOURS = 4;
 const EVENTS_SHOWN = 50;
 
-/** The chain that each colour stands for, so that a line keeps its colour while it is shown. @type {string[]} */
+/**
+ * The chain that each colour stands for, so that a line keeps its colour while it is shown.
+ * @type {string[]}
+ */
 let coloured = [];
 
-/** The selected operator, or else the chains that have scaled and the busiest. @returns {string[]} By colour */
-function chooseOperators(/** @type {Watch} */ watch, /** @type {Status} */ status) {
+/**
+ * The selected operator, or else the chains that have scaled and the busiest.
+ * @param {Watch} watch @param {Status} status @returns {string[]} By colour
+ */
+function chooseOperators(watch, status) {
   const { operator } = route();
   if (operator && own(status.operators, operator)) return [operator];
   const scaled = new Set(watch.events.filter(isScaling).map((event) => own(status.operators, event.operator)?.chain));
@@ -35,7 +41,8 @@ function chooseOperators(/** @type {Watch} */ watch, /** @type {Status} */ statu
   const chosen = chainHeads(status).map(([name]) => ({ name, interest: interest(name) }))
     .sort((a, b) => b.interest - a.interest).slice(0, COLOURS).map(({ name }) => name);
   const added = chosen.filter((name) => !coloured.includes(name));
-  coloured = Array.from({ length: COLOURS }, (_, at) => (chosen.includes(coloured[at]) ? coloured[at] : added.shift() ?? ""));
+  coloured = Array.from({ length: COLOURS }, (_, at) =>
+    (chosen.includes(coloured[at]) ? coloured[at] : added.shift() ?? ""));
   return coloured;
 }
 
@@ -44,8 +51,9 @@ function describeCharts(watch, status) {
   const names = chooseOperators(watch, status);
   const selected = own(status.operators, route().operator);
   /** @type {(measure: keyof Measures) => Line[]} */
-  const linesOf = (measure) => names.map((name, colour) =>
-    ({ name, colour, read: (/** @type {Point} */ point) => own(point.operators, name)?.[measure] })).filter((line) => line.name);
+  const linesOf = (measure) => names.flatMap((name, colour) =>
+    (name ? [{ name, colour, read: (point) => own(point.operators, name)?.[measure] }] : []));
+  const threshold = Number(selected?.scale?.out.busy);
   /** @type {Line[]} */
   const totals = [
     { name: "input", colour: "input", read: (point) => point.rate_in },
@@ -53,13 +61,16 @@ function describeCharts(watch, status) {
   ];
   return [
     { title: "Rows", lines: selected ? linesOf("rate") : totals, format: rate, leastTop: 2 },
-    { title: "Load", lines: linesOf("busy"), format: percent, leastTop: 1, threshold: Number(selected?.scale?.out.busy) },
+    { title: "Load", lines: linesOf("busy"), format: percent, leastTop: 1, threshold },
     { title: "Parallelism", lines: linesOf("parallelism"), format: compact, leastTop: 2, isStepped: true },
     { title: "Latency", lines: linesOf("latency_ms"), format: duration, leastTop: 0.1 },
   ];
 }
 
-/** A round number that has a round half. @param {number} value */
+/**
+ * A round number that has a round half.
+ * @param {number} value
+ */
 function roundUp(value) {
   const power = 10 ** Math.floor(Math.log10(value));
   return power * ([1, 2, 4, 6, 8].find((step) => step * power >= value) ?? 10);
@@ -97,7 +108,10 @@ function grid(chart, top, right, { y }) {
   ];
 }
 
-/** Each line's name, and its value at the time that is pointed at or shown. @param {Chart} chart @param {Point} [point] */
+/**
+ * Each line's name, and its value at the time that is pointed at or shown.
+ * @param {Chart} chart @param {Point} [point]
+ */
 function legend(chart, point) {
   return h("ul.legend", {}, chart.lines.map((line) => {
     const value = point && line.read(point);
@@ -117,7 +131,8 @@ function chartView(watch, chart, width, events) {
   const { fromMs, toMs } = chartWindow(watch);
   const points = watch.chart.points.filter((point) => point.time_ms >= fromMs);
   const [right, spanMs] = [width - PLOT.right, Math.max(toMs - fromMs, 1)];
-  const top = roundUp(Math.max(chart.leastTop, most(chart.lines, (line) => most(points, (point) => line.read(point) ?? 0))));
+  const highest = most(chart.lines, (line) => most(points, (point) => line.read(point) ?? 0));
+  const top = roundUp(Math.max(chart.leastTop, highest));
   /** @type {Scales} */
   const scales = {
     x: (timeMs) => PLOT.left + clamp((timeMs - fromMs) / spanMs, 0, 1) * (right - PLOT.left),
@@ -155,8 +170,9 @@ function rangeButtons() {
 export function chartsView(watch, status) {
   const { fromMs, toMs } = chartWindow(watch);
   const chain = own(status.operators, route().operator)?.chain;
-  const events = watch.events.filter((event) => isScaling(event) && event.timeMs >= fromMs &&
-    (watch.chart.endMs === null || event.timeMs <= toMs) && (!chain || own(status.operators, event.operator)?.chain === chain));
+  const events = watch.events.filter(isScaling)
+    .filter((event) => event.timeMs >= fromMs && (watch.chart.endMs === null || event.timeMs <= toMs))
+    .filter((event) => !chain || own(status.operators, event.operator)?.chain === chain);
   const width = Math.floor(state.width > 640 ? (state.width - GAP) / 2 : state.width);
   return h("section.card", { id: "history" },
     h("header", {}, h("h2", {}, chain ? `History of ${route().operator}` : "History"), rangeButtons()),

@@ -12,7 +12,7 @@ export function obstacle() {
   return state.notice?.kind === "pending" ? "Another change is under way." : null;
 }
 
-/** @param {typeof state.notice} notice */
+/** @param {?import("./state.js").Notice} notice */
 function announce(notice) {
   state.notice = notice;
   redraw();
@@ -25,7 +25,10 @@ function outcome({ changes }) {
   return changes.map(({ key, from, to }) => `${key} ${from} → ${to}`).join(", ") || "it has these values already.";
 }
 
-/** Resolves to whether it was carried out. @param {string} what @param {string[]} path @param {object} body */
+/**
+ * Resolves to whether it was carried out.
+ * @param {string} what @param {string[]} path @param {object} body
+ */
 export async function command(what, path, body) {
   const reason = obstacle();
   if (reason) {

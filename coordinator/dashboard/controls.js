@@ -7,6 +7,8 @@ import { hint, section } from "./widgets.js";
 
 /** @typedef {{key: string, label?: string, value: ?(string | number | undefined), cleared?: string}} Setting */
 
+const SCALE_KEYS = /** @type {const} */ (["min", "max", "target", "for", "cooldown", "catch_up"]);
+const SIDES = /** @type {const} */ (["out", "in"]);
 const MEASURES = ["busy", "cpu", "memory", "latency", "rate", "backlog"];
 
 const isAdmin = () => state.session?.role === "admin";
@@ -17,16 +19,22 @@ export const canChange = (status) => isAdmin() && !hasEnded(status);
 /** @param {Status} status @param {string} name @param {string} verb */
 const pathOf = (status, name, verb) => ["topologies", status.name, "operators", name, verb];
 
-/** It is never `disabled`, which would take the focus from it. Without an action it submits its form. */
-function button(/** @type {string} */ text, /** @type {?() => unknown} */ action, /** @type {?string} */ refusal = null) {
+/**
+ * It is never `disabled`, which would take the focus from it. Without an action it submits its form.
+ * @param {string} text @param {?() => unknown} action @param {?string} refusal
+ */
+function button(text, action, refusal = null) {
   const reason = refusal ?? obstacle();
   return h("button.control", { type: action ? "button" : "submit", onclick: refusal ? null : action, title: reason,
     "aria-disabled": reason !== null }, text);
 }
 
-/** An emptied one stands for `cleared`. @param {Setting} setting */
+/**
+ * An emptied one stands for `cleared`.
+ * @param {Setting} setting
+ */
 function input({ key, label, value, cleared }) {
-  return h("input.control", { name: key, value: value ?? "", placeholder: cleared, "data-cleared": cleared,
+  return h("input.control", { name: key, value: value ?? "", placeholder: cleared,
     "aria-label": label ?? key, autocomplete: "off", spellcheck: "false", oninput: markEdited });
 }
 
@@ -43,7 +51,7 @@ function settingsForm(status, name, look, ...content) {
   const onsubmit = async (/** @type {SubmitEvent & {target: HTMLFormElement}} */ event) => {
     event.preventDefault();
     const edited = [...event.target.querySelectorAll("input")].filter((each) => each.hasAttribute("data-edited"));
-    const settings = Object.fromEntries(edited.map((each) => [each.name, each.value.trim() || (each.dataset.cleared ?? "")]));
+    const settings = Object.fromEntries(edited.map((each) => [each.name, each.value.trim() || each.placeholder]));
     if (!edited.length || !(await command(`Change ${name}`, pathOf(status, name, "set"), settings))) return;
     for (const each of edited) each.removeAttribute("data-edited");
     event.target.reset();
@@ -51,7 +59,10 @@ function settingsForm(status, name, look, ...content) {
   return h(`form.${look}`, { key: `${name}/${look}`, onsubmit }, content);
 }
 
-/** One live option, such as a rate. @param {Status} status @param {string} name @param {Setting} setting */
+/**
+ * One live option, such as a rate.
+ * @param {Status} status @param {string} name @param {Setting} setting
+ */
 export function optionForm(status, name, setting) {
   return canChange(status) && h("div", { key: `${name}/${setting.key}` }, settingsForm(status, name, "inline",
     h("label", {}, h("span", {}, setting.label), input(setting)), button("Set", null)));
@@ -69,19 +80,20 @@ export function operatorControls(status, name) {
   const { parallelism, scale, live } = status.operators[name];
   const scaleTo = (/** @type {number} */ tasks) => () =>
     command(`Scale ${name} to ${tasks}`, pathOf(status, name, "scale"), { parallelism: tasks });
+  const [isFewest, isMost] = [parallelism <= (scale?.min ?? 1), parallelism >= (scale?.max ?? Infinity)];
   return canChange(status) && section("Change",
     h("div.row", {},
-      button("Scale in", scaleTo(parallelism - 1), parallelism > (scale?.min ?? 1) ? null : "It has its fewest tasks."),
-      button("Scale out", scaleTo(parallelism + 1), parallelism < (scale?.max ?? Infinity) ? null : "It has its most tasks.")),
+      button("Scale in", scaleTo(parallelism - 1), isFewest ? "It has its fewest tasks." : null),
+      button("Scale out", scaleTo(parallelism + 1), isMost ? "It has its most tasks." : null)),
     Object.entries(live).map(([key, value]) => optionForm(status, name, { key: `with.${key}`, label: key, value })));
 }
 
 /** @param {Status} status @param {string} name */
 export function scaleForm(status, name) {
   const { scale } = status.operators[name];
-  const thresholds = MEASURES.map((measure) => [h("span", {}, measure), /** @type {const} */ (["out", "in"]).map((side) =>
-    input({ key: `scale.${side}.${measure}`, label: `${side}.${measure}`, value: scale?.[side][measure], cleared: "off" }))]);
-  const others = /** @type {const} */ (["min", "max", "target", "for", "cooldown", "catch_up"]).map((key) =>
+  const thresholds = MEASURES.map((measure) => [h("span", {}, measure), SIDES.map((side) => input(
+    { key: `scale.${side}.${measure}`, label: `${side}.${measure}`, value: scale?.[side][measure], cleared: "off" }))]);
+  const others = SCALE_KEYS.map((key) =>
     h("label", {}, key, input({ key: `scale.${key}`, label: key, value: scale?.[key], cleared: "default" })));
   const mode = scale ? "off" : "auto";
   return settingsForm(status, name, "scale",

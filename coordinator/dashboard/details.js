@@ -6,7 +6,10 @@ import { loadOf, most, sum } from "./measures.js";
 import { linkToOperator } from "./route.js";
 import { bar, facts, gauge, schemeBadge, section, table } from "./widgets.js";
 
-/** Bars that compare with the longest. @param {[View, number][]} entries @param {(value: number) => string} format */
+/**
+ * Bars that compare with the longest.
+ * @param {[View, number][]} entries @param {(value: number) => string} format
+ */
 function bars(entries, format) {
   const top = most(entries, ([, value]) => value) || 1;
   return h("dl.bars", {}, entries.map(([label, value]) =>
@@ -58,12 +61,14 @@ export function operatorDetails(status, name) {
   const operator = status.operators[name];
   const { connection, fields, kind, metrics, tasks, watermark } = operator;
   return [
-    connection?.state === "disconnected" && h("p.trouble", {}, `Disconnected since ${connection.since}: ${connection.reason}`),
+    connection?.state === "disconnected" &&
+      h("p.trouble", {}, `Disconnected since ${connection.since}: ${connection.reason}`),
     facts([
       ["In", kind !== "spout" && rate(operator.rate_in)], ["Out", kind !== "sink" && rate(operator.rate_out)],
       ["Backlog", kind === "spout" && compact(operator.backlog)],
       ["Load", percent(loadOf(operator))], ["State", bytes(sum(tasks, (task) => task.state_bytes))],
-      ["Rows in", kind !== "spout" && compact(operator.rows_in)], ["Rows out", kind !== "sink" && compact(operator.rows_out)],
+      ["Rows in", kind !== "spout" && compact(operator.rows_in)],
+      ["Rows out", kind !== "sink" && compact(operator.rows_out)],
       ["Rejected", compact(operator.rejected)], ["Late", compact(operator.late)],
     ]),
     watermark && h("p.hint", {}, `Watermark ${watermark}`),

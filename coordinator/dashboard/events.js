@@ -14,7 +14,10 @@ export function eventTitle({ kind, operator, from, to }) {
   return [kind, operator, change].filter(Boolean).join(" ");
 }
 
-/** Newest first. @param {Watch} watch @param {Watch["events"]} events */
+/**
+ * Newest first.
+ * @param {Watch} watch @param {Watch["events"]} events
+ */
 export function eventList(watch, events) {
   return h("ol.events", {}, [...events].reverse().map((event) =>
     h("li", { key: event.serial, "data-kind": event.kind, "data-ahead": event.timeMs > (watch.atMs ?? Infinity) },

@@ -7,7 +7,10 @@ import { hint } from "./widgets.js";
 
 /** @typedef {import("./state.js").Watch} Watch */
 
-/** Each is coloured by its scheme, and names it too. @param {SampleValue} value */
+/**
+ * Each is coloured by its scheme, and names it too.
+ * @param {SampleValue} value
+ */
 function valueView({ name, scheme, text }) {
   return h("span.value", { "data-scheme": scheme ?? "plain" },
     h("span.field", {}, name, scheme && h("b", {}, ` ${scheme}`)), " ",
@@ -25,7 +28,7 @@ function sampleView({ serial, kind, time, task, stream, values, text }) {
 
 /** @param {Watch} watch @param {string} what */
 const motionHint = (watch, what) =>
-  hint(watch.atMs === null ? `Newest first. Pause to hold ${what} still.` : `History does not keep ${what}: these are the latest fetched.`);
+  hint("Newest first. ", watch.atMs === null ? `Pause to hold the ${what} still.` : `Playback does not move ${what}.`);
 
 /** @param {Watch} watch @param {Status} status */
 export function samplesView(watch, status) {

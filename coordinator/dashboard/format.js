@@ -1,6 +1,9 @@
 /* Numbers and times as people read them. */
 
-/** Three digits at most. @param {number} value */
+/**
+ * Three digits at most.
+ * @param {number} value
+ */
 function rounded(value) {
   return String(Number(value.toPrecision(3)));
 }
@@ -36,7 +39,10 @@ export function duration(ms) {
   return ms < 7200e3 ? `${Math.round(ms / 60e3)} min` : `${Math.round(ms / 360e3) / 10} h`;
 }
 
-/** In the browser's time zone, with the date unless it is today's. @param {number} ms */
+/**
+ * In the browser's time zone, with the date unless it is today's.
+ * @param {number} ms
+ */
 export function clock(ms) {
   const time = new Date(ms);
   const isToday = time.toDateString() === new Date().toDateString();
@@ -47,7 +53,10 @@ export function clock(ms) {
 /** @param {number} number @param {string} noun */
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
-/** Cuts the middle, since names tend to differ at their ends. @param {string} text @param {number} length */
+/**
+ * Cuts the middle, since names tend to differ at their ends.
+ * @param {string} text @param {number} length
+ */
 export function shorten(text, length) {
   const tail = Math.floor((length - 1) / 2);
   return text.length <= length ? text : `${text.slice(0, length - 1 - tail)}…${text.slice(-tail)}`;

@@ -12,15 +12,29 @@ import { redraw, state } from "./state.js";
 const LEAST_SCALE = 0.75;
 
 /** @type {Record<string, Spot>} */
-const ARROWS = { ArrowLeft: { x: -1, y: 0 }, ArrowRight: { x: 1, y: 0 }, ArrowUp: { x: 0, y: -1 }, ArrowDown: { x: 0, y: 1 } };
+const ARROWS = {
+  ArrowLeft: { x: -1, y: 0 },
+  ArrowRight: { x: 1, y: 0 },
+  ArrowUp: { x: 0, y: -1 },
+  ArrowDown: { x: 0, y: 1 },
+};
 
-/** The same graph always gets the same drawing. @type {{shape: string, layouts: Layout[]}} */
+/**
+ * The same graph always gets the same drawing.
+ * @type {{shape: string, layouts: Layout[]}}
+ */
 let cache = { shape: "", layouts: [] };
 
-/** The graph is one stop for Tab, at the operator that last had the focus. @type {?string} */
+/**
+ * The graph is one stop for Tab, at the operator that last had the focus.
+ * @type {?string}
+ */
 let tabStop = null;
 
-/** Left to right if that fits the column nearly as well as top to bottom. @param {Status} status */
+/**
+ * Left to right if that fits the column nearly as well as top to bottom.
+ * @param {Status} status
+ */
 function layoutFor(status) {
   const names = Object.keys(status.operators);
   const shape = JSON.stringify([names, status.edges.map((edge) => [edge.from, edge.to])]);
@@ -30,8 +44,11 @@ function layoutFor(status) {
   return fit(sideways) >= 0.85 * fit(downwards) ? sideways : downwards;
 }
 
-/** Moves the focus to the nearest operator in an arrow key's direction. */
-function moveFocus(/** @type {KeyboardEvent} */ event, /** @type {Layout} */ layout, /** @type {Spot} */ from) {
+/**
+ * Moves the focus to the nearest operator in an arrow key's direction.
+ * @param {KeyboardEvent} event @param {Layout} layout @param {Spot} from
+ */
+function moveFocus(event, layout, from) {
   const way = ARROWS[event.key];
   if (!way || event.altKey || event.metaKey) return;
   event.preventDefault();
@@ -44,7 +61,10 @@ function moveFocus(/** @type {KeyboardEvent} */ event, /** @type {Layout} */ lay
   if (nearest < Infinity) focus(document.querySelectorAll(".node")[distances.indexOf(nearest)]);
 }
 
-/** What is most wrong with it, if anything is. @param {Operator} operator */
+/**
+ * What is most wrong with it, if anything is.
+ * @param {Operator} operator
+ */
 function warningOf(operator) {
   if (operator.connection?.state === "disconnected") return "disconnected";
   if (operator.rejected) return `${compact(operator.rejected)} rejected`;
@@ -115,7 +135,7 @@ function label(edge, { x, y }) {
   const stream = streamName(edge);
   const note = edge.blocked >= NOTABLY_BLOCKED ? `${percent(edge.blocked)} blocked` : stream && shorten(stream, 10);
   return h("g.edge-label", { transform: `translate(${x} ${y})`, "data-level": pressureLevel(edge.blocked) },
-    h("title", {}, `${edge.from}${stream ? `.${stream}` : ""} → ${edge.to}: ${edge.chained ? "chained" : edge.grouping}`),
+    h("title", {}, edge.from, stream && `.${stream}`, ` → ${edge.to}: `, edge.chained ? "chained" : edge.grouping),
     h("text", { y: note ? -2 : 3.5 }, rate(edge.rate)),
     note && h("text.note", { y: 9 }, note));
 }

@@ -8,13 +8,19 @@ const POINTS = 240;
 /** After a longer absence than this many points, the window is fetched afresh. */
 const TAIL_POINTS = 5;
 
-/** The times at the charts' left and right. @param {Watch} watch */
+/**
+ * The times at the charts' left and right.
+ * @param {Watch} watch
+ */
 export function chartWindow({ chart, stored }) {
   const toMs = chart.endMs ?? stored.lastMs;
   return { fromMs: Math.max(stored.firstMs, toMs - chart.rangeMs), toMs };
 }
 
-/** Playback turns a page when it leaves the window. @param {Watch} watch */
+/**
+ * Playback turns a page when it leaves the window.
+ * @param {Watch} watch
+ */
 function wantedEnd({ atMs, chart, stored }) {
   if (atMs === null || atMs >= stored.lastMs - state.rangeMs) return null;
   const isInside = chart.endMs !== null && atMs <= chart.endMs && atMs >= chart.endMs - state.rangeMs;
@@ -24,7 +30,10 @@ function wantedEnd({ atMs, chart, stored }) {
 /** @param {Watch} watch @param {Record<string, ?number>} query @returns {Promise<Series>} */
 const fetchSeries = (watch, query) => get(["topologies", watch.name, "history"], query);
 
-/** Learns where history now ends, and extends the charts if they follow it. @param {Watch} watch */
+/**
+ * Learns where history now ends, and extends the charts if they follow it.
+ * @param {Watch} watch
+ */
 export async function loadNewestPoints(watch) {
   const series = await fetchSeries(watch, { from: watch.stored.lastMs + 1, points: TAIL_POINTS });
   watch.stored = { firstMs: series.first_ms ?? 0, lastMs: series.last_ms ?? 0 };
@@ -37,7 +46,10 @@ export async function loadNewestPoints(watch) {
   chart.isStale ||= series.points.length >= TAIL_POINTS || chart.points.length > 1.5 * POINTS;
 }
 
-/** Fetches the whole window, if it is not the one that is wanted. @param {Watch} watch */
+/**
+ * Fetches the whole window, if it is not the one that is wanted.
+ * @param {Watch} watch
+ */
 export async function loadWindow(watch) {
   const chart = { rangeMs: state.rangeMs, endMs: wantedEnd(watch), isStale: false, points: [] };
   if (!watch.chart.isStale && chart.rangeMs === watch.chart.rangeMs && chart.endMs === watch.chart.endMs) return;

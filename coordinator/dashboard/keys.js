@@ -42,7 +42,10 @@ export function handleKey(event) {
   shortcut[2](state.watch);
 }
 
-/** Speech input sets off single-key shortcuts by accident. @param {{target: HTMLInputElement}} event */
+/**
+ * Speech input sets off single-key shortcuts by accident.
+ * @param {{target: HTMLInputElement}} event
+ */
 function toggleShortcuts({ target }) {
   state.areShortcutsOn = target.checked;
   sessionStorage.setItem("spate-shortcuts", target.checked ? "on" : "off");
@@ -54,6 +57,7 @@ export function helpView() {
     h("h2", {}, "Keys"),
     h("dl", {}, SHORTCUTS.map(([key, text]) => [h("dt", {}, h("kbd", {}, key)), h("dd", {}, text)])),
     h("form.row", { method: "dialog" },
-      h("label", {}, h("input", { type: "checkbox", checked: state.areShortcutsOn, onchange: toggleShortcuts }), " Use these keys"),
+      h("label", {}, h("input", { type: "checkbox", checked: state.areShortcutsOn, onchange: toggleShortcuts }),
+        " Use these keys"),
       h("button", { autofocus: true }, "Close")));
 }

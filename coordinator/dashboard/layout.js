@@ -27,8 +27,11 @@ const SIDEWAYS = { along: NODE.width, across: NODE.height, gapAlong: 74, gapAcro
 const DOWNWARDS = { along: NODE.height, across: NODE.width, gapAlong: 42, gapAcross: 18,
   label: { along: LABEL.height, across: LABEL.width } };
 
-/** Each node follows all its inputs, and a source sits just before its first reader. */
-function rankNodes(/** @type {string[]} */ names, /** @type {Link[]} */ links) {
+/**
+ * Each node follows all its inputs, and a source sits just before its first reader.
+ * @param {string[]} names @param {Link[]} links
+ */
+function rankNodes(names, links) {
   /** @type {Record<string, number>} */
   const ranks = Object.fromEntries(names.map((name) => [name, 0]));
   for (let pass = 0, hasMoved = true; hasMoved && pass < names.length; pass++) {
@@ -45,7 +48,10 @@ function rankNodes(/** @type {string[]} */ names, /** @type {Link[]} */ links) {
   return ranks;
 }
 
-/** The layers, and for each link the vertices that it passes. @param {string[]} names @param {Link[]} links */
+/**
+ * The layers, and for each link the vertices that it passes.
+ * @param {string[]} names @param {Link[]} links
+ */
 function buildLayers(names, links) {
   const ranks = rankNodes(names, links);
   /** @type {Vertex[][]} */
@@ -79,8 +85,11 @@ function crossingsAfter(layer) {
   return sum([...ends.keys()], (at) => ends.slice(0, at).filter((end) => end > ends[at]).length);
 }
 
-/** Sorts each layer by where its neighbours are, down and up in turn, and keeps the best. */
-function orderLayers(/** @type {Vertex[][]} */ layers) {
+/**
+ * Sorts each layer by where its neighbours are, down and up in turn, and keeps the best.
+ * @param {Vertex[][]} layers
+ */
+function orderLayers(layers) {
   let best = { crossings: Infinity, layers };
   for (let sweep = 0; sweep < SWEEPS && best.crossings > 0; sweep++) {
     const side = sweep % 2 ? "after" : "before";
@@ -118,14 +127,18 @@ function settle(layer, wanted, sizes) {
   });
 }
 
-/** Returns the breadth of the drawing. @param {Vertex[][]} layers @param {Sizes} sizes */
+/**
+ * Returns the breadth of the drawing.
+ * @param {Vertex[][]} layers @param {Sizes} sizes
+ */
 function straighten(layers, sizes) {
   for (const layer of layers) settle(layer, layer.map(() => 0), sizes);
   for (let sweep = 0; sweep <= SWEEPS; sweep++) {
     const side = sweep % 2 ? "after" : "before";
     for (const layer of sweep % 2 ? [...layers].reverse() : layers) {
-      const neighbours = layer.map((vertex) => (vertex[side].length ? vertex[side] : vertex.before.concat(vertex.after)));
-      settle(layer, layer.map((vertex, at) => pull(vertex, neighbours[at])), sizes);
+      const wanted = layer.map((vertex) =>
+        pull(vertex, vertex[side].length ? vertex[side] : [...vertex.before, ...vertex.after]));
+      settle(layer, wanted, sizes);
     }
   }
   const vertices = layers.flat();
@@ -135,9 +148,11 @@ function straighten(layers, sizes) {
   return most(vertices, (vertex) => vertex.across + reach(vertex));
 }
 
-/** Edges meet a node side by side, in the order of their other ends. */
-function port(/** @type {Vertex[][]} */ routes, /** @type {Vertex[]} */ own, /** @type {0 | -1} */ end,
-  /** @type {Sizes} */ sizes) {
+/**
+ * Edges meet a node side by side, in the order of their other ends.
+ * @param {Vertex[][]} routes @param {Vertex[]} own @param {0 | -1} end @param {Sizes} sizes
+ */
+function port(routes, own, end, sizes) {
   const next = (/** @type {Vertex[]} */ vertices) => vertices[end ? vertices.length - 2 : 1].across;
   const sharing = routes.filter((other) => other.at(end) === own.at(end)).sort((a, b) => next(a) - next(b));
   const spacing = Math.min(PORT_SPACING, (sizes.across - 16) / sharing.length);
@@ -147,8 +162,11 @@ function port(/** @type {Vertex[][]} */ routes, /** @type {Vertex[]} */ own, /**
 /** @param {Vertex} vertex @param {Sizes} sizes */
 const alongOf = (vertex, sizes) => MARGIN + vertex.rank * (sizes.along + sizes.gapAlong) + sizes.along / 2;
 
-/** The start and end of each curve between two layers. @returns {[Place, Place][]} */
-function curvesOf(/** @type {Vertex[][]} */ routes, /** @type {Vertex[]} */ own, /** @type {Sizes} */ sizes) {
+/**
+ * The start and end of each curve between two layers.
+ * @param {Vertex[][]} routes @param {Vertex[]} own @param {Sizes} sizes @returns {[Place, Place][]}
+ */
+function curvesOf(routes, own, sizes) {
   const across = own.map((vertex) => vertex.across);
   across[0] += port(routes, own, 0, sizes);
   across[own.length - 1] += port(routes, own, -1, sizes);
@@ -158,9 +176,11 @@ function curvesOf(/** @type {Vertex[][]} */ routes, /** @type {Vertex[]} */ own,
   ]);
 }
 
-/** The first place on the edge that is free of other labels, or else the least crowded. */
-function placeLabel(/** @type {[Place, Place][]} */ curves, /** @type {Place[]} */ taken,
-  /** @type {number[]} */ fractions, /** @type {Sizes} */ sizes) {
+/**
+ * The first place on the edge that is free of other labels, or else the least crowded.
+ * @param {[Place, Place][]} curves @param {Place[]} taken @param {number[]} fractions @param {Sizes} sizes
+ */
+function placeLabel(curves, taken, fractions, sizes) {
   const onWaypoints = curves.slice(1).map(([start]) => ({ ...start, along: start.along - sizes.along / 2 }));
   const onCurves = curves.flatMap(([start, end]) => fractions.map((fraction) => ({
     along: (start.along + end.along) / 2,
@@ -174,8 +194,11 @@ function placeLabel(/** @type {[Place, Place][]} */ curves, /** @type {Place[]} 
   return chosen;
 }
 
-/** Where edges fan out, a label is clearer near the far end, and where they gather near the start. */
-function labelFractions(/** @type {Vertex[]} */ vertices) {
+/**
+ * Where edges fan out, a label is clearer near the far end, and where they gather near the start.
+ * @param {Vertex[]} vertices
+ */
+function labelFractions(vertices) {
   const lean = Math.sign(vertices[0].after.length - vertices[1].before.length);
   return [0.5 + 0.25 * lean, 0.5, 0.7, 0.3, 0.85, 0.15, 1, 0];
 }
@@ -185,7 +208,8 @@ export function layOut(names, links, isSideways) {
   const sizes = isSideways ? SIDEWAYS : DOWNWARDS;
   const { layers, routes } = buildLayers(names, links);
   const breadth = straighten(orderLayers(layers), sizes);
-  const spot = (/** @type {Place} */ { along, across }) => (isSideways ? { x: along, y: across } : { x: across, y: along });
+  const spot = (/** @type {Place} */ { along, across }) =>
+    (isSideways ? { x: along, y: across } : { x: across, y: along });
   const pair = (/** @type {Place} */ place) => `${spot(place).x.toFixed(1)} ${spot(place).y.toFixed(1)}`;
   /** @type {Place[]} */
   const labels = [];
@@ -199,6 +223,7 @@ export function layOut(names, links, isSideways) {
   });
   const nodes = new Map(layers.flat().flatMap((vertex) =>
     (vertex.name === null ? [] : [[vertex.name, spot({ along: alongOf(vertex, sizes), across: vertex.across })]])));
-  const far = spot({ along: layers.length * (sizes.along + sizes.gapAlong) - sizes.gapAlong + 2 * MARGIN, across: breadth });
+  const length = layers.length * (sizes.along + sizes.gapAlong) - sizes.gapAlong + 2 * MARGIN;
+  const far = spot({ along: length, across: breadth });
   return { width: far.x, height: far.y, isSideways, nodes, edges };
 }

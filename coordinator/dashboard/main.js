@@ -21,7 +21,9 @@ function draw() {
     render(root, pageView());
   }
   // A link that was followed may have gone with the view that it was in.
-  if (hadFocus && document.activeElement === document.body) focus(document.getElementById("subject"), { preventScroll: true });
+  if (hadFocus && document.activeElement === document.body) {
+    focus(document.getElementById("subject"), { preventScroll: true });
+  }
   document.title = state.watch ? `${state.watch.name} · Spate` : "Spate";
 }
 

@@ -16,7 +16,10 @@ export const most = (items, measure) => items.reduce((top, item) => Math.max(top
 /** @param {number} value @param {number} low @param {number} high */
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
-/** That of the busiest task, which is what the scaler compares. @param {Operator} operator */
+/**
+ * That of the busiest task, which is what the scaler compares.
+ * @param {Operator} operator
+ */
 export const loadOf = (operator) => most(operator.tasks, (task) => task.busy);
 
 /** @param {Operator} operator */
@@ -28,7 +31,10 @@ export const loadLevel = (load) => (load >= HIGH_LOAD ? "high" : load >= RAISED_
 /** @param {number} blocked */
 export const pressureLevel = (blocked) => (blocked >= 0.5 ? "high" : blocked >= NOTABLY_BLOCKED ? "raised" : "low");
 
-/** The first operator of each chain: the others share its tasks. @param {Status} status */
+/**
+ * The first operator of each chain: the others share its tasks.
+ * @param {Status} status
+ */
 export const chainHeads = (status) => Object.entries(status.operators).filter(([name, each]) => each.chain === name);
 
 /** @param {Status} status @param {string} head */

@@ -32,7 +32,8 @@ function signInView() {
   return h("form.card.sign-in", { onsubmit: signIn },
     brand(),
     h("p", {}, "Run ", h("code", {}, "spate dashboard"), " and open the address that it prints, or paste it here."),
-    h("label", {}, "Token", h("input", { name: "token", type: "password", required: true, autofocus: true, autocomplete: "off" })),
+    h("label", {}, "Token",
+      h("input", { name: "token", type: "password", required: true, autofocus: true, autocomplete: "off" })),
     state.problem && h("p.trouble", { role: "alert" }, state.problem),
     h("button", {}, "Sign in"));
 }
@@ -60,8 +61,9 @@ function topBar() {
 
 function emptyView() {
   const wanted = route().topology;
+  const title = wanted === null ? "No topology has been submitted" : `There is no topology named ${wanted}`;
   return h("main", {}, h("section.card", {},
-    h("header", {}, h("h2", {}, wanted === null ? "No topology has been submitted" : `There is no topology named ${wanted}`)),
+    h("header", {}, h("h2", {}, title)),
     hint("One appears here after ", h("code", {}, "spate submit FILE"), "."),
     workersView(state.workers, null)));
 }

@@ -18,7 +18,8 @@ const EVENTS_SHOWN = 200;
 function operatorTable(status) {
   return table(["Name", "Tasks", "Load", "Rows"], Object.entries(status.operators).map(([name, operator]) => ({
     key: name,
-    cells: [h("a", { href: linkToOperator(name) }, name), operator.parallelism, gauge(loadOf(operator)), rate(rateOf(operator))],
+    cells: [h("a", { href: linkToOperator(name) }, name), operator.parallelism, gauge(loadOf(operator)),
+      rate(rateOf(operator))],
   })));
 }
 
@@ -46,7 +47,10 @@ function operatorPages(watch, status, name) {
   };
 }
 
-/** Each step but the last leads back up. @param {Status} status @param {?string} operator */
+/**
+ * Each step but the last leads back up.
+ * @param {Status} status @param {?string} operator
+ */
 function heading(status, operator) {
   const { task } = route();
   const steps = [{ text: status.name, href: linkTo({ operator: null, task: null, tab: null }) }];
@@ -60,7 +64,8 @@ function heading(status, operator) {
 function description(status, name) {
   const { use, kind, parallelism, chain } = status.operators[name];
   const others = chainMembers(status, chain).filter((member) => member !== name);
-  return hint(`${use} · ${kind} · ${plural(parallelism, "task")}`, others.length > 0 && `, shared with ${others.join(", ")}`);
+  return hint(`${use} · ${kind} · ${plural(parallelism, "task")}`,
+    others.length > 0 && `, shared with ${others.join(", ")}`);
 }
 
 /** @param {Watch} watch @param {Status} status */

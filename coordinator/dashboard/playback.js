@@ -19,7 +19,10 @@ export function goLive(watch) {
   refresh();
 }
 
-/** Pauses at that time. @param {Watch} watch @param {number} timeMs */
+/**
+ * Pauses at that time.
+ * @param {Watch} watch @param {number} timeMs
+ */
 export function seek(watch, timeMs) {
   if (!watch.stored.lastMs) return;
   watch.atMs = clamp(timeMs, watch.stored.firstMs, watch.stored.lastMs);
@@ -53,7 +56,10 @@ export const fastForward = (watch) => play(watch, FORWARD);
 /** @param {Watch} watch */
 export const slowDown = (watch) => play(watch, SLOW);
 
-/** Pauses at the start of history, and goes live at its end. @param {Watch} watch @param {number} elapsedMs */
+/**
+ * Pauses at the start of history, and goes live at its end.
+ * @param {Watch} watch @param {number} elapsedMs
+ */
 export function advance(watch, elapsedMs) {
   if (watch.atMs === null) return;
   const { firstMs, lastMs } = watch.stored;

@@ -21,11 +21,17 @@ function policyView(status, name, policy) {
   return h("p.policy", {}, h("small", {}, policy.name), h("code", {}, policy.text));
 }
 
-/** The coordinator has no provider's key, and reads its own rules from a file. */
-function howToChange(/** @type {Status} */ status, /** @type {string} */ name, /** @type {string} */ side) {
-  if (side === "server") return [hint("Edit ", h("code", {}, "access"), " in the coordinator's configuration, then:"), reloadButton()];
-  return side === "provider" && status.operators[name].use === "encrypt" && hint("A change needs the provider's signature: ",
-    h("code", {}, `spate set ${status.name} ${name} policy=… --key FILE`));
+/**
+ * The coordinator has no provider's key, and reads its own rules from a file.
+ * @param {Status} status @param {string} name @param {string} side
+ */
+function howToChange(status, name, side) {
+  if (side === "server") {
+    return [hint("Edit ", h("code", {}, "access"), " in the coordinator's configuration, then:"), reloadButton()];
+  }
+  const words = `spate set ${status.name} ${name} policy=… --key FILE`;
+  return side === "provider" && status.operators[name].use === "encrypt" &&
+    hint("A change needs the provider's signature: ", h("code", {}, words));
 }
 
 /** @param {Status} status @param {string} name */

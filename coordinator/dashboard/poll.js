@@ -13,7 +13,10 @@ const SELDOM_MS = 5000;
 const MAX_SAMPLES = 100;
 const MAX_LOG_LINES = 500;
 
-/** When each thing was last asked for. @type {Map<string, number>} */
+/**
+ * When each thing was last asked for.
+ * @type {Map<string, number>}
+ */
 const askedAt = new Map();
 
 /** @param {string} what @param {number} intervalMs */
@@ -36,7 +39,10 @@ export function startSession() {
   refreshEverything();
 }
 
-/** The one in the address, or else the newest, preferring one that runs. @param {Listing[]} topologies */
+/**
+ * The one in the address, or else the newest, preferring one that runs.
+ * @param {Listing[]} topologies
+ */
 function chooseTopology(topologies) {
   const wanted = route().topology;
   if (wanted !== null) return topologies.find((listing) => listing.name === wanted);
@@ -55,7 +61,10 @@ async function loadTopologies() {
   askedAt.clear();
 }
 
-/** What an event would have changed. @param {?Frame} frame */
+/**
+ * What an event would have changed.
+ * @param {?Frame} frame
+ */
 const outline = (frame) => frame && JSON.stringify([frame.status.state,
   Object.values(frame.status.operators).map((operator) => operator.tasks.map((task) => task.id))]);
 
@@ -79,7 +88,10 @@ async function loadEvents(watch) {
   watch.events = events.map((event, serial) => ({ ...event, serial, timeMs: Date.parse(event.time) }));
 }
 
-/** Like samples, the log stands still during playback so that it can be read. @param {Watch} watch */
+/**
+ * Like samples, the log stands still during playback so that it can be read.
+ * @param {Watch} watch
+ */
 async function loadLog(watch) {
   const { log } = watch;
   if (log.cursor !== null && (watch.atMs !== null || !isDue("log", LIVE_MS))) return;
@@ -87,7 +99,10 @@ async function loadLog(watch) {
   log.add(answer.lines, answer.cursor, MAX_LOG_LINES);
 }
 
-/** Asking is what makes tasks take samples. @param {Watch} watch @param {string} operator @param {string} tab */
+/**
+ * Asking is what makes tasks take samples.
+ * @param {Watch} watch @param {string} operator @param {string} tab
+ */
 async function loadSamples(watch, operator, tab) {
   if (watch.samples.subject !== `${operator}/${tab}`) watch.samples = new Feed(`${operator}/${tab}`);
   const { samples } = watch;

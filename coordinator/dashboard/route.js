@@ -14,7 +14,10 @@ export function route() {
   };
 }
 
-/** The present address with these changes. @param {Partial<Route>} changes */
+/**
+ * The present address with these changes.
+ * @param {Partial<Route>} changes
+ */
 export function linkTo(changes) {
   const fragment = new URLSearchParams();
   for (const [name, value] of Object.entries({ ...route(), ...changes })) {

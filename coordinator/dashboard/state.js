@@ -1,16 +1,27 @@
 /* All that the page knows. Whoever changes it calls redraw(), or refresh() if it also needs new data. */
 
+/** @typedef {{kind: "pending" | "done" | "failed", text: string}} Notice */
+
 /** What is known of one topology. An answer that arrives late goes to the Watch that asked for it. */
 export class Watch {
   /** @param {Listing} listing */
   constructor(listing) {
     this.name = listing.name;
     this.submitted = listing.submitted;
-    /** The frame that is shown. @type {?Frame} */
+    /**
+     * The frame that is shown.
+     * @type {?Frame}
+     */
     this.frame = null;
-    /** The time that it was asked for, or null if it is the live one. @type {?number} */
+    /**
+     * The time that it was asked for, or null if it is the live one.
+     * @type {?number}
+     */
     this.frameAtMs = null;
-    /** Where playback is, or null when live. @type {?number} */
+    /**
+     * Where playback is, or null when live.
+     * @type {?number}
+     */
     this.atMs = null;
     /** Seconds of history a second; negative in reverse. */
     this.speed = 1;
@@ -21,7 +32,10 @@ export class Watch {
      * @type {{rangeMs: number, endMs: ?number, isStale: boolean, points: Point[]}}
      */
     this.chart = { rangeMs: 0, endMs: null, isStale: true, points: [] };
-    /** Oldest first. @type {(JobEvent & {timeMs: number, serial: number})[]} */
+    /**
+     * Oldest first.
+     * @type {(JobEvent & {timeMs: number, serial: number})[]}
+     */
     this.events = [];
     /** @type {Feed<LogLine>} */
     this.log = new Feed("");
@@ -38,11 +52,20 @@ export class Feed {
   /** @param {string} subject */
   constructor(subject) {
     this.subject = subject;
-    /** Null until the first answer. @type {?(string | number)} */
+    /**
+     * Null until the first answer.
+     * @type {?(string | number)}
+     */
     this.cursor = null;
-    /** Newest first. @type {(T & {serial: number})[]} */
+    /**
+     * Newest first.
+     * @type {(T & {serial: number})[]}
+     */
     this.items = [];
-    /** Why the coordinator gives none. @type {?string} */
+    /**
+     * Why the coordinator gives none.
+     * @type {?string}
+     */
     this.withheld = null;
   }
 
@@ -62,15 +85,27 @@ export const state = {
   topologies: null,
   /** @type {?Watch} */
   watch: null,
-  /** For a cluster with no topology to watch. @type {Machine[]} */
+  /**
+   * For a cluster with no topology to watch.
+   * @type {Machine[]}
+   */
   workers: [],
-  /** Why the latest refresh failed. @type {?string} */
+  /**
+   * Why the latest refresh failed.
+   * @type {?string}
+   */
   problem: null,
-  /** How the latest command is going. @type {?{kind: "pending" | "done" | "failed", text: string}} */
+  /**
+   * How the latest command is going.
+   * @type {?Notice}
+   */
   notice: null,
   /** How much history the charts show. */
   rangeMs: 120e3,
-  /** The time under the pointer in a chart. @type {?number} */
+  /**
+   * The time under the pointer in a chart.
+   * @type {?number}
+   */
   hoverMs: null,
   /** The width of the main column, which drawings are made to fit. */
   width: 0,

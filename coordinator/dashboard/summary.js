@@ -1,6 +1,6 @@
 /* What goes into the topology and what comes out, and whatever is wrong with it. */
 import { h } from "./dom.js";
-import { compact, duration } from "./format.js";
+import { compact, duration, plural, rate } from "./format.js";
 import { chainHeads, hasEnded, sum } from "./measures.js";
 
 /** @param {string} name @param {View} value @param {View} note */
@@ -16,11 +16,11 @@ export function summaryView({ status, workers }) {
   const late = sum(operators, (operator) => operator.late);
   const age = hasEnded(status) ? null : status.checkpoint_age_ms;
   return h("dl.summary", {},
-    tile("Input", `${compact(status.summary.rate_in)}/s`, `${compact(sum(ofKind("spout"), (each) => each.rows_out))} rows`),
-    tile("Output", `${compact(status.summary.rate_out)}/s`, `${compact(sum(ofKind("sink"), (each) => each.rows_in))} rows`),
+    tile("Input", rate(status.summary.rate_in), `${compact(sum(ofKind("spout"), (each) => each.rows_out))} rows`),
+    tile("Output", rate(status.summary.rate_out), `${compact(sum(ofKind("sink"), (each) => each.rows_in))} rows`),
     tile("Backlog", compact(sum(ofKind("spout"), (each) => each.backlog)), "rows waiting"),
     tile("Rejected", compact(rejected), `${compact(late)} late`, rejected + late > 0),
-    tile("Tasks", sum(chainHeads(status), ([, head]) => head.parallelism), `${operators.length} operators`),
+    tile("Tasks", sum(chainHeads(status), ([, head]) => head.parallelism), plural(operators.length, "operator")),
     tile("Workers", `${inState("active")} of ${workers.length}`, inState("lost") ? `${inState("lost")} lost` : "active",
       inState("lost") > 0),
     tile("Checkpoint", age === null ? "–" : duration(Math.round(age / 100) * 100), "old", "checkpoint_error" in status),

@@ -6,7 +6,10 @@ export const storedToken = () => sessionStorage.getItem(KEY);
 
 export const forgetToken = () => sessionStorage.removeItem(KEY);
 
-/** Takes the token alone, or a whole address that has it. @param {string} text */
+/**
+ * Takes the token alone, or a whole address that has it.
+ * @param {string} text
+ */
 export function storeToken(text) {
   const fragment = new URLSearchParams(text.slice(text.indexOf("#") + 1));
   sessionStorage.setItem(KEY, (fragment.get("token") ?? text).trim());

@@ -21,14 +21,17 @@ function button(name, key, onclick, isOn) {
     h("svg", { viewBox: "0 0 16 16", "aria-hidden": true }, h("path", { d: ICONS[name] })));
 }
 
-/** It counts whole seconds, so that the arrow keys step from frame to frame. @param {Watch} watch */
+/**
+ * It counts whole seconds, so that the arrow keys step from frame to frame.
+ * @param {Watch} watch
+ */
 function scrubber(watch) {
   const { firstMs, lastMs } = watch.stored;
   const seconds = (/** @type {number} */ timeMs) => Math.ceil((timeMs - firstMs) / 1000);
   const ticks = watch.events.filter((event) => isScaling(event) && event.timeMs >= firstMs).slice(-MAX_TICKS);
   return h("div.scrubber", {},
-    h("svg", { "aria-hidden": true }, ticks.map((event) => h("rect", { width: 3, height: "100%", "data-kind": event.kind,
-      x: `${100 * clamp((event.timeMs - firstMs) / (lastMs - firstMs || 1), 0, 1)}%` }))),
+    h("svg", { "aria-hidden": true }, ticks.map((event) => h("rect", { width: 3, height: "100%",
+      "data-kind": event.kind, x: `${100 * clamp((event.timeMs - firstMs) / (lastMs - firstMs || 1), 0, 1)}%` }))),
     h("input", { type: "range", min: 0, max: seconds(lastMs), value: seconds(position(watch)), "aria-label": "Time",
       "aria-valuetext": watch.atMs === null ? "live" : clock(watch.atMs),
       oninput: (event) => seek(watch, firstMs + 1000 * event.target.valueAsNumber) }));

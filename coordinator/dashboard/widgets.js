@@ -12,7 +12,10 @@ export const bar = (share, level = "low") =>
 /** @param {number} load */
 export const gauge = (load) => h("span.gauge", {}, bar(load, loadLevel(load)), h("span", {}, percent(load)));
 
-/** The state of a topology or a worker. @param {string} name */
+/**
+ * The state of a topology or a worker.
+ * @param {string} name
+ */
 export const stateBadge = (name) => h("span.badge", { "data-state": name }, name);
 
 /** @param {?string} scheme */
@@ -24,7 +27,10 @@ export const hint = (...text) => h("p.hint", {}, text);
 /** @param {string} title @param {...View} content */
 export const section = (title, ...content) => h("section", { key: title }, h("h3", {}, title), content);
 
-/** Labelled figures. One without a value is left out. @param {[string, View][]} entries */
+/**
+ * Labelled figures. One without a value is left out.
+ * @param {[string, View][]} entries
+ */
 export const facts = (entries) =>
   h("dl.facts", {}, entries.map(([name, value]) =>
     value !== null && value !== false && h("div", { key: name }, h("dt", {}, name), h("dd", {}, value))));

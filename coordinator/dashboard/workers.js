@@ -8,7 +8,10 @@ import { gauge, hint, stateBadge } from "./widgets.js";
 
 /** @typedef {{rate: number, blocked: number}} Flow */
 
-/** Each task's part of its operator's rows. @param {Task[]} tasks */
+/**
+ * Each task's part of its operator's rows.
+ * @param {Task[]} tasks
+ */
 function sharesOf(tasks) {
   const total = sum(tasks, (task) => task.rate);
   return tasks.map((task) => ({ task, share: total ? task.rate / total : 1 / tasks.length }));
@@ -65,7 +68,7 @@ function card(worker, status) {
   const cores = worker.state === "lost" ? "" : `${worker.cores_used.toFixed(1)} of ${plural(worker.cores, "core")}`;
   return h("article.worker", { key: worker.name, "data-state": worker.state },
     h("header", {}, h("h4", {}, worker.name), stateBadge(worker.state), drainButton(worker)),
-    hint([cores, worker.trusted && "trusted", others > 0 && `${plural(others, "other task")}`].filter(Boolean).join(" · ")),
+    hint([cores, worker.trusted && "trusted", others > 0 && plural(others, "other task")].filter(Boolean).join(" · ")),
     worker.problem && h("p.trouble", {}, worker.problem),
     h("ul.tasks", {}, tasks),
     status && h("ul.flows", {}, flowsFrom(status, worker.name).map(flowItem)));

@@ -16,8 +16,8 @@ screenshots:
 	@$(TEST_ENVIRONMENT) $(PYTHON) -B -m pytest tests/browser/screenshots.py $(if $(ONLY),-k '$(ONLY)')
 
 tsc:
-	tsc --allowJs --checkJs --strict --noEmit --target es2022 --moduleResolution node $(DASHBOARD_SCRIPTS)
+	@tsc --allowJs --checkJs --strict --noEmit --target es2022 --moduleResolution node $(DASHBOARD_SCRIPTS)
 
 # A Node.js that is not Debian's does not look where Debian keeps ESLint's modules.
 eslint:
-	NODE_PATH=/usr/share/nodejs eslint --format unix --no-eslintrc --config tests/browser/eslint.json $(DASHBOARD_SCRIPTS)
+	@NODE_PATH=/usr/share/nodejs eslint --format unix --no-eslintrc --config tests/browser/eslint.json $(DASHBOARD_SCRIPTS)
