@@ -38,7 +38,7 @@ GENERATED := $(PROTOS:%.proto=$(BUILD)/generated/%.pb-c.c)
 SOLVER_SOURCE := coordinator/scheduler/glpk/module.c
 SOLVER := lib/spate/glpk.so
 SOURCES := $(filter-out $(SOLVER_SOURCE),$(call sources_in,engine operators worker coordinator,*.c))
-OBJECTS := $(call objects_of,$(SOURCES)) $(GENERATED:.c=.o)
+OBJECTS := $(call objects_of,$(SOURCES)) $(GENERATED:.c=.o) $(BUILD)/generated/embedded.o
 CLI_OBJECTS := $(call objects_of,$(call sources_in,cli,*.c))
 TESTING_OBJECTS := $(call objects_of,$(call sources_in,testing,*.c))
 SUPPORT_OBJECTS := $(call objects_of,$(call sources_in,tests/support,*.c))
@@ -75,6 +75,13 @@ $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto $(PROTOS) | nee
 
 $(BUILD)/generated/%.pb-c.o: $(BUILD)/generated/%.pb-c.c | $(GENERATED)
 	@$(COMPILE) -c -o $@ $<
+
+# The folder is listed too, because it changes when a file goes.
+EMBEDDED := coordinator/http/openapi.json $(sort $(wildcard coordinator/dashboard/*))
+$(BUILD)/generated/embedded.o: scripts/embed.sh $(EMBEDDED) $(wildcard coordinator/dashboard) | needs-build
+	@mkdir -p $(@D)
+	@scripts/embed.sh $(EMBEDDED) >$(@:.o=.c)
+	@$(COMPILE) -c -o $@ $(@:.o=.c)
 
 $(BUILD)/objects/%.o: %.c | needs-build $(GENERATED)
 	@echo "cc $<"

@@ -10,7 +10,7 @@ struct options {
     struct coordinator_config config;
     int64_t worker_timeout_ns;
     const char *config_path;
-    struct word_list trusted;
+    struct word_list trusted, http_names;
 };
 
 struct process {
@@ -31,6 +31,9 @@ static int serve(const struct coordinator_config *config, struct error *error)
     if (service_init(&process.service, stop, error))
         return ERROR_FAILED;
     int status = coordinator_start(&process.service.loop, config, &process.coordinator, error);
+    if (!status && coordinator_http_url(process.coordinator))
+        log_line("The dashboard and the HTTP API are at %s; `spate dashboard` gives a token.",
+                 coordinator_http_url(process.coordinator));
     if (!status)
         log_line("The coordinator is ready at %s. Its admin key is %s/admin.key",
                  coordinator_address(process.coordinator), config->folder);
@@ -45,6 +48,8 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
     struct coordinator_config config = options->config;
     config.worker_timeout_ms = options->worker_timeout_ns / MILLISECOND_NS;
     config.trusted = (struct trusted_names){options->trusted.words, options->trusted.count};
+    config.http.names = options->http_names.words;
+    config.http.name_count = options->http_names.count;
     struct arena arena = {0};
     int status =
         options->config_path ? coordinator_config_read(options->config_path, &arena, &config, error) : 0;
@@ -83,6 +88,26 @@ static const struct flag flags[] = {
      .offset = offsetof(struct options, config.advertise),
      .value = "HOST[:PORT]",
      .help = "The address to put in key files, if members reach it by another"},
+    {.name = "http",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, config.http.listen),
+     .value = "HOST:PORT",
+     .help = "Where to serve the dashboard and the API, or `off` (default: a free port of 127.0.0.1)"},
+    {.name = "http-cert",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, config.http.certificate_path),
+     .value = "FILE",
+     .help = "A certificate as PEM, to serve them with TLS"},
+    {.name = "http-key",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, config.http.key_path),
+     .value = "FILE",
+     .help = "The certificate's private key"},
+    {.name = "http-name",
+     .type = FLAG_LIST,
+     .offset = offsetof(struct options, http_names),
+     .value = "HOST",
+     .help = "A further name by which HTTP clients reach it; may be repeated"},
     {.name = "worker-timeout",
      .type = FLAG_DURATION,
      .offset = offsetof(struct options, worker_timeout_ns),

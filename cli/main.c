@@ -18,7 +18,8 @@ static const struct group {
     {"Run topologies on it",
      {&submit_command, &scale_command, &move_command, &set_command, &pause_command, &resume_command,
       &savepoint_command, &stop_command, &wait_command}},
-    {"Look at it", {&list_command, &status_command, &workers_command, &events_command, &logs_command}},
+    {"Look at it",
+     {&dashboard_command, &list_command, &status_command, &workers_command, &events_command, &logs_command}},
 };
 
 static void print_overview(FILE *stream)

@@ -5,6 +5,7 @@
 
 #include "engine/base/memory.h"
 #include "engine/data/convert.h"
+#include "engine/data/json_value.h"
 
 void buffer_append_printable(struct buffer *buffer, const char *text, size_t size)
 {
@@ -110,11 +111,7 @@ struct label count_label(uint64_t count)
 
 json_t *json_text_sized(const char *text, size_t size)
 {
-    struct buffer repaired = {0};
-    utf8_append_repaired(&repaired, (spate_string){text, size});
-    json_t *value = json_stringn(buffer_text(&repaired), repaired.size);
-    buffer_fini(&repaired);
-    return value;
+    return json_repaired_bytes(text, size);
 }
 
 json_t *json_text(const char *text)

@@ -30,14 +30,14 @@ struct options {
     const char *folder;
     int64_t worker_count;
     int64_t slots;
-    const char *config_path, *infrastructure_path;
+    const char *config_path, *infrastructure_path, *http;
     struct word_list nodes;
 };
 
 struct cluster {
-    char *folder;                                  /* absolute */
-    const char *config_path, *infrastructure_path; /* or NULL */
-    const char *names[MAX_WORKERS];                /* of the workers to start */
+    char *folder;                                         /* absolute */
+    const char *config_path, *infrastructure_path, *http; /* or NULL */
+    const char *names[MAX_WORKERS];                       /* of the workers to start */
     size_t name_count;
     bool is_trusted[MAX_WORKERS]; /* by the infrastructure file */
     struct trusted_names trusted; /* by the coordinator's */
@@ -109,7 +109,7 @@ static int start_coordinator(struct cluster *cluster, struct error *error)
 {
     const char *folder = path_in(cluster, "coordinator", ""),
                *key = path_in(cluster, "coordinator/admin", ".key");
-    const char *words[11 + 2 * MAX_WORKERS] = {"spate", "coordinator", "--dir",
+    const char *words[13 + 2 * MAX_WORKERS] = {"spate", "coordinator", "--dir",
                                                folder,  "--listen",    "127.0.0.1:0"};
     size_t count = 6;
     if (cluster->config_path) {
@@ -119,6 +119,10 @@ static int start_coordinator(struct cluster *cluster, struct error *error)
     if (cluster->infrastructure_path) {
         words[count++] = "--infra";
         words[count++] = cluster->infrastructure_path;
+    }
+    if (cluster->http) {
+        words[count++] = "--http";
+        words[count++] = cluster->http;
     }
     for (size_t i = 0; cluster->trusts_all && i < cluster->name_count; i++) {
         words[count++] = "--trust";
@@ -199,7 +203,7 @@ static void announce(const struct cluster *cluster, const char *key_path, bool i
     if (!is_registered)
         log_line("Give that key to other commands with --cluster or $SPATE_CLUSTER.");
     log_line("Trusted workers seal protected state with the key in %s/snapshot.key", cluster->folder);
-    log_line("In another terminal, try `spate workers` and `spate submit FILE`. Ctrl-C takes it down.");
+    log_line("In another terminal, try `spate submit FILE` and `spate dashboard`. Ctrl-C takes it down.");
 }
 
 /* Returns when asked to end. A cluster goes on without a worker, but not without its coordinator. */
@@ -337,8 +341,10 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
 {
     (void)arguments;
     const struct options *options = parsed;
-    struct cluster cluster = {
-        .config_path = options->config_path, .infrastructure_path = options->infrastructure_path, .lock = -1};
+    struct cluster cluster = {.config_path = options->config_path,
+                              .infrastructure_path = options->infrastructure_path,
+                              .http = options->http,
+                              .lock = -1};
     snprintf(cluster.slots, sizeof cluster.slots, "%d", (int)options->slots);
     int status = name_workers(&cluster, options, error);
     if (!status)
@@ -381,6 +387,11 @@ static const struct flag flags[] = {
      .value = "NAME",
      .help = "Start only this node's worker; may be repeated"},
     SLOTS_FLAG(struct options, slots),
+    {.name = "http",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, http),
+     .value = "HOST:PORT",
+     .help = "Where to serve the dashboard and the API (default: a free port of 127.0.0.1)"},
     {.name = "config",
      .type = FLAG_TEXT,
      .offset = offsetof(struct options, config_path),

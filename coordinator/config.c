@@ -12,7 +12,8 @@
 struct file {
     const char *folder, *listen, *advertise, *infrastructure;
     int64_t worker_timeout_ns, plan_time_ns;
-    const spate_node *scale, *provision, *access, *trust;
+    const spate_node *scale, *provision, *access, *trust, *http_names;
+    struct http_settings http;
 };
 
 #define MEMBER(name) .offset = offsetof(struct file, name)
@@ -20,6 +21,10 @@ static const spate_option file_keys[] = {
     {"dir", SPATE_OPTION_PATH, MEMBER(folder)},
     {"listen", SPATE_OPTION_STRING, MEMBER(listen)},
     {"advertise", SPATE_OPTION_STRING, MEMBER(advertise)},
+    {"http", SPATE_OPTION_STRING, MEMBER(http.listen)},
+    {"http_cert", SPATE_OPTION_PATH, MEMBER(http.certificate_path)},
+    {"http_key", SPATE_OPTION_PATH, MEMBER(http.key_path)},
+    {"http_name", SPATE_OPTION_NODE, MEMBER(http_names)},
     {"worker_timeout", SPATE_OPTION_DURATION, MEMBER(worker_timeout_ns), .minimum = "2s", .maximum = "1h"},
     {"infra", SPATE_OPTION_PATH, MEMBER(infrastructure)},
     {"trust", SPATE_OPTION_NODE, MEMBER(trust)},
@@ -37,6 +42,9 @@ static int check_addresses(const spate_node *root, const struct file *file, stru
         return node_blame(spate_node_find(root, "listen"), error);
     if (file->advertise && coordinator_parse_advertised(file->advertise, &address, error))
         return node_blame(spate_node_find(root, "advertise"), error);
+    if (file->http.listen && !http_is_off(&file->http) &&
+        address_parse_listened(file->http.listen, &address, error))
+        return node_blame(spate_node_find(root, "http"), error);
     return 0;
 }
 
@@ -94,6 +102,27 @@ static int read_trust(const spate_node *node, struct arena *arena, struct truste
     return 0;
 }
 
+static int read_http(const struct file *file, struct arena *arena, struct http_settings *http,
+                     struct error *error)
+{
+    if (!http->listen)
+        http->listen = file->http.listen;
+    if (!http->certificate_path)
+        http->certificate_path = file->http.certificate_path;
+    if (!http->key_path)
+        http->key_path = file->http.key_path;
+    if (node_is_nothing(file->http_names) || http->name_count > 0)
+        return 0;
+    http->names = arena_new(arena, node_list_count(file->http_names) + 1, sizeof *http->names);
+    for (uint32_t i = 0; i < node_list_count(file->http_names); i++) {
+        const spate_node *name = node_list_item(file->http_names, i);
+        if (http_check_name(name->text ? name->text : "", error))
+            return node_blame(name, error);
+        http->names[http->name_count++] = arena_text(arena, name->text);
+    }
+    return 0;
+}
+
 int coordinator_config_read(const char *path, struct arena *arena, struct coordinator_config *config,
                             struct error *error)
 {
@@ -105,7 +134,7 @@ int coordinator_config_read(const char *path, struct arena *arena, struct coordi
         read_scale(file.scale, &config->scale, error) ||
         read_provision(&reader, file.provision, config, error) ||
         read_trust(file.trust, arena, &config->trusted, error) ||
-        read_access(&reader, file.access, config, error))
+        read_http(&file, arena, &config->http, error) || read_access(&reader, file.access, config, error))
         return ERROR_INVALID;
     config->path = path;
     if (!config->folder)

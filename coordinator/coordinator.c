@@ -4,11 +4,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "coordinator/clock.h"
 #include "coordinator/config.h"
 #include "coordinator/core/core.h"
+#include "coordinator/http/api.h"
 #include "coordinator/identity.h"
 #include "coordinator/provision/commands.h"
-#include "engine/base/clock.h"
 #include "engine/base/entropy.h"
 #include "engine/base/file.h"
 #include "engine/base/log.h"
@@ -42,16 +43,14 @@ struct coordinator {
     void *socket;
     struct watcher *watcher;
     struct solving *solving; /* or NULL */
+    struct api *api;         /* or NULL */
 };
-
-static struct core_time time_now(void)
-{
-    return (struct core_time){clock_steady_ns(), clock_wall_ns()};
-}
 
 static bool send_message(void *context, const struct route *route, const Spate__FromCoordinator *message)
 {
     struct coordinator *coordinator = context;
+    if (coordinator->api && api_take_message(coordinator->api, route, message))
+        return true;
     if (!socket_send(coordinator->socket, route->bytes, sizeof route->bytes, ZMQ_SNDMORE))
         return errno != EHOSTUNREACH;
     socket_send_message(coordinator->socket, &message->base);
@@ -75,7 +74,7 @@ static void on_solved(uv_work_t *work, int status)
     struct solving *solving = CONTAINER_OF(work, struct solving, work);
     if (solving->coordinator) {
         solving->coordinator->solving = NULL;
-        core_solved(solving->coordinator->core, time_now(), solving->order);
+        core_solved(solving->coordinator->core, core_time_now(), solving->order);
     } else {
         plan_order_free(solving->order);
     }
@@ -103,7 +102,7 @@ static void on_message(void *context)
     struct route route;
     if (socket_receive(coordinator->socket, parts, 2) == 2 && zmq_msg_size(&parts[0]) == sizeof route.bytes) {
         memcpy(route.bytes, zmq_msg_data(&parts[0]), sizeof route.bytes);
-        core_receive(coordinator->core, time_now(), &route, zap_sender_key(&parts[1]),
+        core_receive(coordinator->core, core_time_now(), &route, zap_sender_key(&parts[1]),
                      zmq_msg_data(&parts[1]), zmq_msg_size(&parts[1]));
     }
     socket_close_parts(parts, 2);
@@ -112,20 +111,22 @@ static void on_message(void *context)
 static void on_tick(uv_timer_t *timer)
 {
     struct coordinator *coordinator = timer->data;
-    core_tick(coordinator->core, time_now());
+    core_tick(coordinator->core, core_time_now());
+    if (coordinator->api)
+        api_tick(coordinator->api);
 }
 
 static void on_published(void *context, uint64_t topology, const struct error *error)
 {
     struct coordinator *coordinator = context;
-    core_published(coordinator->core, time_now(), topology, error);
+    core_published(coordinator->core, core_time_now(), topology, error);
 }
 
 static void on_command_ended(void *context, enum provision_command command, const char *worker,
                              const struct error *error)
 {
     struct coordinator *coordinator = context;
-    core_command_ended(coordinator->core, time_now(), command, worker, error);
+    core_command_ended(coordinator->core, core_time_now(), command, worker, error);
 }
 
 static int open_socket(struct coordinator *coordinator, void *zmq_context, struct error *error)
@@ -250,6 +251,10 @@ static int set_up_remote(struct coordinator *coordinator, const struct coordinat
     if (advertised.port == 0)
         advertised.port = listen.port;
     address_format(&advertised, coordinator->own.address);
+    struct api_config api = {coordinator->timer.loop, &config->http, config->folder, &coordinator->own,
+                             coordinator->store};
+    if ((status = api_new(&api, &coordinator->api, error)))
+        return status;
     if (config->provision && config->infrastructure)
         log_line("no workers will be provisioned, since only those in the infrastructure file get tasks");
     if (config->provision)
@@ -312,10 +317,12 @@ static int start_core(struct coordinator *coordinator, const struct coordinator_
         .seed = entropy_next(),
         .worker_timeout_ns =
             is_local ? NEVER_NS : MIN_OF(timeout_ms, NEVER_NS / MILLISECOND_NS) * MILLISECOND_NS,
+        .http_url = coordinator_http_url(coordinator),
+        .token_secret = coordinator->own.pair.secret_key,
         .is_local = is_local,
         .scale = given->scale,
     };
-    return core_new(&config, time_now(), &coordinator->core, error);
+    return core_new(&config, core_time_now(), &coordinator->core, error);
 }
 
 int coordinator_start(uv_loop_t *loop, const struct coordinator_config *config, struct coordinator **result,
@@ -341,6 +348,8 @@ int coordinator_start(uv_loop_t *loop, const struct coordinator_config *config, 
         coordinator_stop(coordinator);
         return status;
     }
+    if (coordinator->api)
+        api_start(coordinator->api, coordinator->core);
     coordinator->watcher = watcher_new(loop, coordinator->socket, on_message, coordinator);
     uv_timer_start(&coordinator->timer, on_tick, CORE_TICK_MS, CORE_TICK_MS);
     *result = coordinator;
@@ -350,6 +359,11 @@ int coordinator_start(uv_loop_t *loop, const struct coordinator_config *config, 
 const char *coordinator_address(const struct coordinator *coordinator)
 {
     return coordinator->own.address;
+}
+
+const char *coordinator_http_url(const struct coordinator *coordinator)
+{
+    return coordinator->api ? api_url(coordinator->api) : NULL;
 }
 
 static void on_closed(uv_handle_t *timer)
@@ -366,6 +380,8 @@ void coordinator_stop(struct coordinator *coordinator)
         zmq_close(coordinator->socket);
     zap_free(coordinator->zap);
     socket_context_free(coordinator->own_context);
+    api_free(coordinator->api);
+    coordinator->api = NULL;
     core_free(coordinator->core);
     commands_free(coordinator->provisioner);
     vault_close(coordinator->vault);

@@ -4,6 +4,7 @@
 
 #include <uv.h>
 
+#include "coordinator/http/settings.h"
 #include "coordinator/provision/settings.h"
 #include "coordinator/scheduler/trust.h"
 #include "engine/net/address.h"
@@ -17,8 +18,8 @@ enum {
     COORDINATOR_DEFAULT_PLAN_TIME_MS = 2000
 };
 
-/* Zero gives the default. Nothing is borrowed but `path`, `provision`, `infrastructure`, `trusted` and
- * `local_context`. */
+/* Zero gives the default. Nothing is borrowed but `path`, `provision`, `infrastructure`, `trusted`, `http`
+ * and `local_context`. */
 struct coordinator_config {
     const char *folder;          /* made if missing; holds admin.key once coordinator_start has returned */
     const char *listen;          /* HOST:PORT; port 0 takes the folder's earlier port, or else any free one */
@@ -32,6 +33,7 @@ struct coordinator_config {
     int64_t plan_time_ns;                        /* for one try of the placement solver */
     const char *path;                            /* of the file that these came from, or NULL */
     spate_string access;                         /* a packed ServerPolicy */
+    struct http_settings http;
 
     /* For `spate run`, a ZeroMQ context (engine/net/socket.h) shared with one worker and with clients. Free
      * it after the loop has ended. There is then no port or key, and of the above only `folder` counts: with
@@ -51,6 +53,9 @@ int coordinator_start(uv_loop_t *loop, const struct coordinator_config *config, 
 
 /* The HOST:PORT that admin.key holds. */
 const char *coordinator_address(const struct coordinator *coordinator);
+
+/* Where its HTTP API is, or NULL. */
+const char *coordinator_http_url(const struct coordinator *coordinator);
 
 /* Frees it, and leaves nothing that keeps the loop running. Topologies that have not ended go on
  * without it, and are taken up at the next start. */

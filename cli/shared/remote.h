@@ -7,20 +7,13 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "engine/net/client.h"
+#include "engine/net/request.h"
 
 #define CLUSTER_FLAG(options, member)                                                               \
     {                                                                                               \
         .name = "cluster", .type = FLAG_TEXT, .offset = offsetof(options, member), .value = "FILE", \
         .help = "Your key file (default: $SPATE_CLUSTER, else that of your `spate up`)"             \
     }
-
-/* A request that lasts to the end of the block: REQUEST(STATUS, .status = &target). */
-#define REQUEST(kind, ...)                                                   \
-    (&(Spate__Request){PROTOBUF_C_MESSAGE_INIT(&spate__request__descriptor), \
-                       .body_case = SPATE__REQUEST__BODY_##kind, __VA_ARGS__})
-#define EMPTY (&(Spate__Request__Empty)SPATE__REQUEST__EMPTY__INIT)
-#define TARGET(topology) \
-    (&(Spate__Target){PROTOBUF_C_MESSAGE_INIT(&spate__target__descriptor), .name = (topology)})
 
 /* The options of a command that has only --cluster, or that and --json. */
 struct remote_options {

@@ -34,6 +34,7 @@ static const struct request_kind {
     [SPATE__REQUEST__BODY_MOVE] = {"move tasks", handle_move, true},
     [SPATE__REQUEST__BODY_DRAIN] = {"drain a worker", handle_drain, true},
     [SPATE__REQUEST__BODY_POLICY] = {"change a policy", handle_policy, true},
+    [SPATE__REQUEST__BODY_TOKEN] = {"get a token", handle_token, false},
     [SPATE__REQUEST__BODY_RELOAD] = {"reload the configuration", handle_reload, true},
 };
 
@@ -153,21 +154,22 @@ static bool answer_repeat(struct core *core, const struct member *member, const 
     return call != NULL;
 }
 
-static int admit(const struct member *member, Spate__Request__BodyCase body, struct error *error)
+static int admit(const struct member *member, enum role role, Spate__Request__BodyCase body,
+                 struct error *error)
 {
     if (body >= COUNT_OF(KINDS) || !KINDS[body].handle)
         return error_set(error, ERROR_INVALID, "the coordinator does not know this kind of request");
-    if (member->role != ROLE_ADMIN && (member->role != ROLE_VIEWER || KINDS[body].changes))
+    if (role != ROLE_ADMIN && (role != ROLE_VIEWER || KINDS[body].changes))
         return error_set(error, ERROR_FAILED,
                          "permission denied: the key of '%s' has the role %s, which may not %s", member->name,
-                         role_name(member->role), KINDS[body].name);
+                         role_name(role), KINDS[body].name);
     if (member->waiting_calls >= CORE_MAX_WAITING_CALLS)
         return error_set(error, ERROR_FAILED, "'%s' already has %d requests waiting, which is the limit",
                          member->name, CORE_MAX_WAITING_CALLS);
     return 0;
 }
 
-void calls_receive(struct core *core, struct member *member, const struct route *route,
+void calls_receive(struct core *core, struct member *member, enum role role, const struct route *route,
                    Spate__Request *request)
 {
     if (answer_repeat(core, member, route, request->id))
@@ -177,12 +179,13 @@ void calls_receive(struct core *core, struct member *member, const struct route 
         return;
     }
     struct error error;
-    if (admit(member, request->body_case, &error) != 0) {
+    if (admit(member, role, request->body_case, &error) != 0) {
         send_plain(core, route, request->id, SPATE__REPLY__PROGRESS__DONE, &error);
         return;
     }
     struct call *call = memory_new(1, sizeof *call);
     call->member = member;
+    call->role = role;
     call->id = request->id;
     call->kind = request->body_case;
     call->route = *route;

@@ -84,7 +84,7 @@ static void dispatch(struct core *core, struct member *member, const struct rout
                     "same release of Spate everywhere",
                     PROTOCOL_VERSION, message->version);
     else if (message->body_case == SPATE__TO_COORDINATOR__BODY_REQUEST)
-        calls_receive(core, member, route, message->request);
+        calls_receive(core, member, member->role, route, message->request);
     else if (member->role != ROLE_WORKER && !core->config.is_local)
         core_refuse(core, route, "the key of '%s' has the role %s, and only a worker's key can join",
                     member->name, role_name(member->role));
@@ -117,6 +117,19 @@ void core_receive(struct core *core, struct core_time now, const struct route *r
     dispatch(core, member, route, message);
     drains_advance(core);
     spate__to_coordinator__free_unpacked(message, NULL);
+}
+
+void core_ask(struct core *core, struct core_time now, const struct route *route, const struct bearer *bearer,
+              Spate__Request *request)
+{
+    core->now = now;
+    struct member *member = index_find(&core->members, bearer->public_key);
+    if (!member) {
+        core_refuse(core, route, "'%s' has been revoked", bearer->name);
+        return;
+    }
+    calls_receive(core, member, bearer->role, route, request);
+    drains_advance(core);
 }
 
 void core_tick(struct core *core, struct core_time now)

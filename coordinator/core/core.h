@@ -63,7 +63,16 @@ struct core_config {
     int64_t worker_timeout_ns;
     struct scale_settings scale; /* the cluster's defaults */
     spate_string access;         /* a packed ServerPolicy; copied */
+    const char *http_url;        /* borrowed; NULL if there is no HTTP API, and so no tokens */
+    const char *token_secret;    /* borrowed; for as long as it stays the same, tokens hold */
     bool is_local;               /* every sender is in this process, and has every role */
+};
+
+/* Whoever has shown a valid token. */
+struct bearer {
+    char name[MEMBER_NAME_BYTES];
+    char public_key[CURVE_KEY_TEXT_BYTES];
+    enum role role;
 };
 
 struct core;
@@ -78,6 +87,23 @@ bool core_knows_key(const struct core *core, const char *public_key);
 /* Takes a ToCoordinator. `public_key` is the one that the transport has authenticated, or NULL. */
 void core_receive(struct core *core, struct core_time now, const struct route *route, const char *public_key,
                   const uint8_t *bytes, size_t size);
+
+int core_check_token(const struct core *core, struct core_time now, const char *token, struct bearer *bearer,
+                     struct error *error) MUST_CHECK;
+
+/* As core_receive, for a request from this process. A submission's source and graph must be unpacked ones,
+ * and may be taken out of it. */
+void core_ask(struct core *core, struct core_time now, const struct route *route, const struct bearer *bearer,
+              Spate__Request *request);
+
+/* What `workers` answers. The caller releases it. */
+json_t *core_workers(struct core *core, struct core_time now);
+
+/* The ids of the topologies that are stored and have not ended, which the caller frees. */
+uint64_t *core_running(const struct core *core, size_t *count);
+
+/* The status of one of those, which the caller releases. */
+json_t *core_status(struct core *core, struct core_time now, uint64_t id);
 
 /* Takes the vault's word on a checkpoint. */
 void core_published(struct core *core, struct core_time now, uint64_t id, const struct error *error);

@@ -216,6 +216,7 @@ struct topology {
 struct call {
     TAILQ_ENTRY(call) link;
     struct member *member;
+    enum role role; /* the member's, or the lesser one of a token */
     uint64_t id;
     Spate__Request__BodyCase kind;
     struct route route;
@@ -277,7 +278,7 @@ typedef int request_handler(struct core *core, struct call *call, Spate__Request
 
 /* ---- calls.c ---- */
 
-void calls_receive(struct core *core, struct member *member, const struct route *route,
+void calls_receive(struct core *core, struct member *member, enum role role, const struct route *route,
                    Spate__Request *request);
 
 /* These may free the call, and no other. */
@@ -300,7 +301,7 @@ int members_save(struct core *core, const struct member *member, struct error *e
 
 /* Frees one that the store no longer has. */
 void members_drop(struct core *core, struct member *member);
-request_handler handle_invite, handle_revoke;
+request_handler handle_invite, handle_revoke, handle_token;
 
 /* ---- workers.c ---- */
 

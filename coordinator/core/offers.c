@@ -116,6 +116,9 @@ void offers_describe(struct core *core, const struct worker_link *worker, json_t
     uint32_t node = infrastructure_find_node(atlas_of(core), worker->name);
     json_object_set_new(entry, "trusted",
                         json_boolean(node != INFRASTRUCTURE_NONE && trust_is_offered(atlas_of(core), node)));
+    json_object_set_new(
+        entry, "site",
+        json_repaired(file && node != INFRASTRUCTURE_NONE ? file->sites[file->nodes[node].site] : NULL));
     if (!file || !worker->is_live)
         return;
     json_t *configs = json_array(), *withheld = json_object();

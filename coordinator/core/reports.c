@@ -24,9 +24,7 @@ static json_t *count_or_null(uint32_t count, bool applies)
 
 char *reports_dump(json_t *value)
 {
-    char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(15));
-    if (!text)
-        memory_exhausted(0);
+    char *text = json_compact(value);
     json_decref(value);
     return text;
 }
@@ -160,9 +158,9 @@ static const char *worker_state(const struct worker_link *worker, uint32_t tasks
     return tasks > 0 ? "active" : "inactive";
 }
 
-int handle_workers(struct core *core, struct call *call, Spate__Request *request, struct error *error)
+json_t *core_workers(struct core *core, struct core_time now)
 {
-    (void)request, (void)error;
+    core->now = now;
     json_t *list = json_array();
     for (size_t i = 0; i < core->workers.count; i++) {
         const struct worker_link *worker = core->workers.entries[i].item;
@@ -176,8 +174,37 @@ int handle_workers(struct core *core, struct call *call, Spate__Request *request
         offers_describe(core, worker, entry);
         json_array_append_new(list, entry);
     }
-    answer_value(core, call, 0, list);
+    return list;
+}
+
+int handle_workers(struct core *core, struct call *call, Spate__Request *request, struct error *error)
+{
+    (void)request, (void)error;
+    answer_value(core, call, 0, core_workers(core, core->now));
     return 0;
+}
+
+uint64_t *core_running(const struct core *core, size_t *count)
+{
+    uint64_t *ids = NULL;
+    *count = 0;
+    for (size_t i = 0; i < core->topologies.count; i++) {
+        const struct topology *topology = core->topologies.entries[i].item;
+        if (topology->id && !topology->predecessor)
+            *ARRAY_PUSH(ids, *count) = topology->id;
+    }
+    return ids;
+}
+
+json_t *core_status(struct core *core, struct core_time now, uint64_t id)
+{
+    core->now = now;
+    for (size_t i = 0; i < core->topologies.count; i++) {
+        struct topology *topology = core->topologies.entries[i].item;
+        if (topology->id == id && !topology->predecessor)
+            return topology_status(topology);
+    }
+    return NULL;
 }
 
 void reports_answer_ending(struct core *core, struct call *call, const struct store_topology *topology)
@@ -317,6 +344,9 @@ int handle_logs(struct core *core, struct call *call, Spate__Request *request, s
         return status;
     call->topology = found.running;
     call->cursor = request->logs->cursor;
+    if (request->logs->has_latest_bytes &&
+        core->store->find_log_tail(core->store, found.id, request->logs->latest_bytes, &call->cursor, error))
+        return ERROR_FAILED;
     reports_answer_logs(core, call, found, request->logs->follow);
     return 0;
 }

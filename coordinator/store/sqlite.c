@@ -339,6 +339,20 @@ static int read_log(struct store *store, uint64_t topology, uint64_t position, s
         &(struct reading){{.chunk = visit}, context}, error);
 }
 
+static int find_log_tail(struct store *store, uint64_t topology, uint64_t bytes, uint64_t *position,
+                         struct error *error)
+{
+    int64_t found;
+    int status = database_integer(
+        database_of(store),
+        "SELECT coalesce((SELECT max(position) FROM logs WHERE topology = ?1 AND position <= (SELECT"
+        "  position + length(text) - ?2 FROM logs WHERE topology = ?1 ORDER BY position DESC LIMIT 1)),"
+        "  (SELECT min(position) FROM logs WHERE topology = ?1))",
+        SQL_VALUES(SQL_INTEGER(topology), SQL_INTEGER(MIN_OF(bytes, INT64_MAX))), &found, error);
+    *position = (uint64_t)found;
+    return status;
+}
+
 static void free_store(struct store *store)
 {
     database_fini(database_of(store));
@@ -370,6 +384,7 @@ int sqlite_store_new(const char *path, struct store_limits limits, struct store 
         .read_events = read_events,
         .append_log = append_log,
         .read_log = read_log,
+        .find_log_tail = find_log_tail,
     };
     *store = &sqlite->store;
     return 0;

@@ -90,6 +90,10 @@ struct store {
                       struct error *error);
     int (*read_log)(struct store *store, uint64_t topology, uint64_t position, store_chunk_visitor *visit,
                     void *context, struct error *error);
+
+    /* The position of the chunk in which the log's last `bytes` begin, or of its first. */
+    int (*find_log_tail)(struct store *store, uint64_t topology, uint64_t bytes, uint64_t *position,
+                         struct error *error);
 };
 
 struct store_limits {

@@ -6,5 +6,9 @@
 
 /* NULL gives null. */
 json_t *json_repaired(const char *text);
+json_t *json_repaired_bytes(const char *text, size_t size);
+
+/* The text of an object or an array, which the caller frees. */
+char *json_compact(const json_t *value);
 
 #endif

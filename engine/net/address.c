@@ -39,6 +39,15 @@ int address_parse(const char *text, struct address *address, struct error *error
     return 0;
 }
 
+int address_parse_listened(const char *text, struct address *address, struct error *error)
+{
+    if (!*text || text[strspn(text, "0123456789")])
+        return address_parse(text, address, error);
+    char whole[ADDRESS_TEXT_BYTES];
+    snprintf(whole, sizeof whole, "127.0.0.1:%s", text);
+    return address_parse(whole, address, error);
+}
+
 bool address_is_ipv6(const struct address *address)
 {
     return strchr(address->host, ':') != NULL;
@@ -87,6 +96,34 @@ int address_resolve(struct address *address, struct error *error)
         return ERROR_FAILED;
     format_number(&number, size, address->host);
     return 0;
+}
+
+int address_listen(struct address *address)
+{
+    union {
+        struct sockaddr_storage storage;
+        struct sockaddr any;
+        struct sockaddr_in ipv4;
+        struct sockaddr_in6 ipv6;
+    } number;
+    socklen_t size;
+    if (look_up(address, &number.storage, &size, NULL) != 0) {
+        errno = EADDRNOTAVAIL;
+        return -1;
+    }
+    int descriptor = socket(number.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (descriptor < 0)
+        return -1;
+    if (setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
+        bind(descriptor, &number.any, size) != 0 || listen(descriptor, SOMAXCONN) != 0 ||
+        getsockname(descriptor, &number.any, &size) != 0) {
+        int cause = errno;
+        close(descriptor);
+        errno = cause;
+        return -1;
+    }
+    address->port = ntohs(number.any.sa_family == AF_INET6 ? number.ipv6.sin6_port : number.ipv4.sin_port);
+    return descriptor;
 }
 
 int address_local_toward(const struct address *peer, char host[ADDRESS_HOST_BYTES], struct error *error)

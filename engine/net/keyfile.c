@@ -1,6 +1,5 @@
 #include "engine/net/keyfile.h"
 
-#include <jansson.h>
 #include <stdio.h>
 
 #include "engine/base/file.h"
@@ -105,12 +104,16 @@ int keyfile_read(const char *path, struct keyfile *key, struct error *error)
     return status != 0 ? ERROR_INVALID : 0;
 }
 
+json_t *keyfile_json(const struct keyfile *key)
+{
+    return json_pack("{si ss ss ss ss ss ss}", "version", KEYFILE_VERSION, "name", key->name, "role",
+                     role_name(key->role), "address", key->address, "coordinator_key", key->coordinator_key,
+                     "public_key", key->pair.public_key, "secret_key", key->pair.secret_key);
+}
+
 int keyfile_write(const char *path, const struct keyfile *key, struct error *error)
 {
-    json_t *object =
-        json_pack("{si ss ss ss ss ss ss}", "version", KEYFILE_VERSION, "name", key->name, "role",
-                  role_name(key->role), "address", key->address, "coordinator_key", key->coordinator_key,
-                  "public_key", key->pair.public_key, "secret_key", key->pair.secret_key);
+    json_t *object = keyfile_json(key);
     char *json = json_dumps(object, JSON_INDENT(2));
     json_decref(object);
     if (!json)

@@ -3,6 +3,8 @@
 #ifndef ENGINE_NET_KEYFILE_H
 #define ENGINE_NET_KEYFILE_H
 
+#include <jansson.h>
+
 #include "engine/base/member_name.h"
 #include "engine/net/address.h"
 #include "engine/net/curve.h"
@@ -38,6 +40,9 @@ int keyfile_make(const struct keyfile *inviter, const char *name, enum role role
 
 /* Errors are ERROR_INVALID and name the file. */
 int keyfile_read(const char *path, struct keyfile *key, struct error *error) MUST_CHECK;
+
+/* What its file holds, or NULL if its fields are not UTF-8. */
+json_t *keyfile_json(const struct keyfile *key);
 
 /* Replaces the file atomically, with mode 0600. */
 int keyfile_write(const char *path, const struct keyfile *key, struct error *error) MUST_CHECK;

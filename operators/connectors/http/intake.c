@@ -83,12 +83,6 @@ static bool header_is_other_than(struct MHD_Connection *connection, const char *
     return value && strcasecmp(value, usual) != 0;
 }
 
-static uint64_t announced_size(struct MHD_Connection *connection)
-{
-    const char *length = microhttpd_header(connection, "Content-Length");
-    return length ? strtoull(length, NULL, 10) : 0;
-}
-
 /* A token's file is read for each request, so that it can be renewed. */
 static enum verdict judge_client(struct intake *intake, struct MHD_Connection *connection)
 {
@@ -118,7 +112,7 @@ static enum verdict judge(struct intake *intake, struct MHD_Connection *connecti
     if (header_is_other_than(connection, "Content-Encoding", "identity") ||
         header_starts_with(connection, "Content-Type", "multipart/"))
         return WRAPPED;
-    if (announced_size(connection) > (uint64_t)intake->options->request_size)
+    if (microhttpd_announced_size(connection) > (uint64_t)intake->options->request_size)
         return TOO_LARGE;
     if (spool_has_room(intake->spool))
         return WELCOME;
@@ -127,9 +121,9 @@ static enum verdict judge(struct intake *intake, struct MHD_Connection *connecti
 
 static bool is_answered_at_once(const struct request *request, struct MHD_Connection *connection)
 {
-    return request->verdict != WELCOME &&
-           (request->verdict == WRONG_FRAMING || announced_size(connection) > MAX_DISCARDED_BYTES ||
-            header_starts_with(connection, "Expect", "100-continue"));
+    return request->verdict != WELCOME && (request->verdict == WRONG_FRAMING ||
+                                           microhttpd_announced_size(connection) > MAX_DISCARDED_BYTES ||
+                                           header_starts_with(connection, "Expect", "100-continue"));
 }
 
 /* ---- The body and the answer ---- */

@@ -2,7 +2,7 @@
 #ifndef OPERATORS_CONNECTORS_HTTP_INTAKE_H
 #define OPERATORS_CONNECTORS_HTTP_INTAKE_H
 
-#include "operators/connectors/http/microhttpd.h"
+#include "engine/net/microhttpd.h"
 #include "operators/connectors/listener/listener.h"
 
 struct intake_options {

@@ -7,8 +7,6 @@
 #include "operators/connectors/listener/tls.h"
 #include "operators/connectors/spool/spout.h"
 
-#define TLS_VERSIONS "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
-
 enum {
     PEM_MAX_BYTES = 4 << 20,
     MAX_DAEMON_OPTIONS = 10,
@@ -78,7 +76,7 @@ static struct MHD_Daemon *start_daemon(const struct http_read_options *options, 
         (struct MHD_OptionItem){MHD_OPTION_CONNECTION_TIMEOUT, options->timeout_ns / SPATE_SECOND, NULL};
     if (listener->tls.cert_file) {
         flags |= MHD_USE_TLS;
-        *item++ = text_option(MHD_OPTION_HTTPS_PRIORITIES, TLS_VERSIONS);
+        *item++ = text_option(MHD_OPTION_HTTPS_PRIORITIES, MICROHTTPD_TLS_VERSIONS);
         *item++ = text_option(MHD_OPTION_HTTPS_MEM_CERT, buffer_text(&reader->certificate));
         *item++ = text_option(MHD_OPTION_HTTPS_MEM_KEY, buffer_text(&reader->key));
     }

@@ -5,7 +5,6 @@
 #include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "engine/base/clock.h"
 #include "engine/config/node.h"
@@ -19,71 +18,31 @@ enum {
     FIRST_COMPLAINTS = 20
 };
 
-static int parse_address(const char *text, struct address *address, struct error *error)
-{
-    if (!*text || text[strspn(text, "0123456789")])
-        return address_parse(text, address, error);
-    char whole[ADDRESS_TEXT_BYTES];
-    snprintf(whole, sizeof whole, "127.0.0.1:%s", text);
-    return address_parse(whole, address, error);
-}
-
 int listener_plan(spate_plan *plan, const struct listener_options *options)
 {
     const spate_node *where = spate_plan_option(plan, "listen");
     struct address address;
     struct error error;
-    if (!where->unresolved && parse_address(options->address, &address, &error))
+    if (!where->unresolved && address_parse_listened(options->address, &address, &error))
         return spate_plan_error(plan, where, "`listen`: %s", error.message);
     return tls_plan(plan, &options->tls, true);
-}
-
-/* The caller frees the result. */
-static struct addrinfo *look_up(const char *text, struct error *error)
-{
-    struct address address;
-    if (parse_address(text, &address, error) || address_resolve(&address, error))
-        return NULL;
-    char port[8];
-    snprintf(port, sizeof port, "%u", address.port);
-    struct addrinfo wanted = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST}, *found;
-    int status = getaddrinfo(address.host, port, &wanted, &found);
-    if (status != 0)
-        error_format(error, ERROR_FAILED, "%s", gai_strerror(status));
-    return status == 0 ? found : NULL;
-}
-
-/* Returns -1 with errno set if it fails. */
-static int try_to_listen(const struct addrinfo *place)
-{
-    int descriptor = socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (descriptor < 0)
-        return -1;
-    if (setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-        bind(descriptor, place->ai_addr, place->ai_addrlen) == 0 && listen(descriptor, SOMAXCONN) == 0)
-        return descriptor;
-    int cause = errno;
-    close(descriptor);
-    errno = cause;
-    return -1;
 }
 
 int listener_open(spate_task *task, const struct listener_options *options)
 {
     struct error error;
-    struct addrinfo *place = look_up(options->address, &error);
-    if (!place) {
+    struct address address;
+    if (address_parse_listened(options->address, &address, &error) || address_resolve(&address, &error)) {
         spate_fail(task, "cannot listen on %s: %s", options->address, error.message);
         return -1;
     }
     int64_t deadline_ns = clock_steady_ns() + PORT_PATIENCE_NS;
     int descriptor, cause;
     do {
-        descriptor = try_to_listen(place);
+        descriptor = address_listen(&address);
         cause = descriptor < 0 ? errno : 0;
     } while (cause == EADDRINUSE && clock_steady_ns() < deadline_ns &&
              spate_sleep(task, PORT_POLL_NS) == SPATE_OK);
-    freeaddrinfo(place);
     if (descriptor < 0)
         spate_fail(task, "cannot listen on %s: %s", options->address, strerror(cause));
     return descriptor;

@@ -1,9 +1,9 @@
 #include "operators/formats/sealed/line.h"
 
 #include <jansson.h>
-#include <openssl/evp.h>
 #include <xxhash.h>
 
+#include "engine/base/base64.h"
 #include "engine/config/fields.h"
 #include "engine/crypto/seal.h"
 
@@ -78,23 +78,17 @@ void sealed_line_append(struct buffer *lines, const char *word, struct buffer *c
     uint64_t checksum = XXH3_64bits(content->data, content->size);
     buffer_append(content, &checksum, sizeof checksum);
     buffer_append_text(lines, word);
-    uint8_t *text = (uint8_t *)buffer_reserve(lines, content->size / 3 * 4 + 5);
-    lines->size += (size_t)EVP_EncodeBlock(text, (const uint8_t *)content->data, (int)content->size);
+    base64_encode(content->data, content->size, lines);
     buffer_append_byte(lines, '\n');
 }
 
 bool sealed_line_decode(spate_string text, struct buffer *content)
 {
     content->size = 0;
-    uint8_t *bytes = (uint8_t *)buffer_reserve(content, text.size);
-    int size = EVP_DecodeBlock(bytes, (const uint8_t *)text.data, (int)text.size);
-    /* OpenSSL counts the padding as zeroes. */
-    for (size_t at = text.size; at > 0 && text.data[at - 1] == '='; at--)
-        size--;
     uint64_t checksum;
-    if (size < (int)sizeof checksum)
+    if (!base64_decode(text.data, text.size, content) || content->size < sizeof checksum)
         return false;
-    content->size = (size_t)size - sizeof checksum;
-    memcpy(&checksum, bytes + content->size, sizeof checksum);
-    return checksum == XXH3_64bits(bytes, content->size);
+    content->size -= sizeof checksum;
+    memcpy(&checksum, content->data + content->size, sizeof checksum);
+    return checksum == XXH3_64bits(content->data, content->size);
 }

@@ -1,6 +1,7 @@
-#include "operators/connectors/http/microhttpd.h"
+#include "engine/net/microhttpd.h"
 
 #include <gnutls/x509.h>
+#include <stdlib.h>
 
 DYNAMIC_DEFINE(microhttpd, MICROHTTPD_FUNCTIONS, "libmicrohttpd.so.12", "libmicrohttpd12");
 DYNAMIC_DEFINE(gnutls, GNUTLS_FUNCTIONS, "libgnutls.so.30", "libgnutls30");
@@ -8,6 +9,12 @@ DYNAMIC_DEFINE(gnutls, GNUTLS_FUNCTIONS, "libgnutls.so.30", "libgnutls30");
 const char *microhttpd_header(struct MHD_Connection *connection, const char *name)
 {
     return microhttpd.MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+uint64_t microhttpd_announced_size(struct MHD_Connection *connection)
+{
+    const char *length = microhttpd_header(connection, "Content-Length");
+    return length ? strtoull(length, NULL, 10) : 0;
 }
 
 /* libmicrohttpd asks for a certificate, but admits a client with any or none. */
