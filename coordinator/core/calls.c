@@ -21,6 +21,7 @@ static const struct request_kind {
     [SPATE__REQUEST__BODY_EVENTS] = {"see events", handle_events, false},
     [SPATE__REQUEST__BODY_LOGS] = {"read logs", handle_logs, false},
     [SPATE__REQUEST__BODY_WAIT] = {"wait for a topology", handle_wait, false},
+    [SPATE__REQUEST__BODY_SAMPLES] = {"see samples", handle_samples, false},
     [SPATE__REQUEST__BODY_SUBMIT] = {"submit", handle_submit, true},
     [SPATE__REQUEST__BODY_SCALE] = {"scale", handle_scale, true},
     [SPATE__REQUEST__BODY_SET] = {"change settings", handle_set, true},

@@ -63,6 +63,7 @@ void core_free(struct core *core)
     calls_forget(core, NULL);
     workers_free(core);
     topologies_free(core);
+    samples_free(core);
     endings_free(core);
     members_free(core);
     atlas_forget(core);
@@ -141,6 +142,7 @@ void core_tick(struct core *core, struct core_time now)
     packing_tick(core);
     provisioning_tick(core);
     endings_store(core, NULL);
+    samples_tick(core);
     calls_tick(core);
     core->ticked_ns = now.steady_ns;
 }

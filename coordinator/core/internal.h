@@ -185,6 +185,7 @@ struct topology {
     size_t stored_policy_count;
     int64_t save_due_ns;
     struct origin origin;
+    struct album *album; /* or NULL; the core owns it */
 
     bool is_planned; /* see planner_is_needed */
     struct consultation plan;
@@ -255,6 +256,8 @@ struct core {
     struct index topologies; /* by name */
     struct ending *endings;  /* that are not stored yet */
     size_t ending_count;
+    struct album **albums;
+    size_t album_count;
     struct call_list waiting;
     struct call_list answered;
     size_t answered_count;
@@ -430,6 +433,14 @@ int restart_take_up(struct core *core, struct error *error) MUST_CHECK;
 /* For a topology that is stored but has no job running. */
 bool restart_can_launch(const struct topology *topology);
 
+/* ---- samples.c ---- */
+
+void samples_take(struct topology *topology, uint32_t attempt, const Spate__Samples *samples);
+void samples_end(struct topology *topology);
+void samples_tick(struct core *core);
+void samples_free(struct core *core);
+request_handler handle_samples;
+
 /* ---- reports.c ---- */
 
 /* A topology that a request has named. */
@@ -448,6 +459,8 @@ char *reports_dump(json_t *value);
 
 /* Frees `status` and gives it as text, with the state and failure of `record` if that has ended. */
 char *reports_status_text(json_t *status, const struct store_topology *record);
+void reports_answer_value(struct core *core, struct call *call, uint64_t topology,
+                          json_t *value); /* takes it */
 void reports_answer_ending(struct core *core, struct call *call, const struct store_topology *topology);
 
 /* Answers with a page, unless `may_wait` and there would be nothing in it. */

@@ -121,7 +121,7 @@ static void answer_json(struct core *core, struct call *call, uint64_t topology,
     call_answer(core, call, &reply);
 }
 
-static void answer_value(struct core *core, struct call *call, uint64_t topology, json_t *value)
+void reports_answer_value(struct core *core, struct call *call, uint64_t topology, json_t *value)
 {
     char *json = reports_dump(value);
     answer_json(core, call, topology, json);
@@ -145,7 +145,7 @@ int handle_list(struct core *core, struct call *call, Spate__Request *request, s
         json_decref(list);
         return ERROR_FAILED;
     }
-    answer_value(core, call, 0, list);
+    reports_answer_value(core, call, 0, list);
     return 0;
 }
 
@@ -180,7 +180,7 @@ json_t *core_workers(struct core *core, struct core_time now)
 int handle_workers(struct core *core, struct call *call, Spate__Request *request, struct error *error)
 {
     (void)request, (void)error;
-    answer_value(core, call, 0, core_workers(core, core->now));
+    reports_answer_value(core, call, 0, core_workers(core, core->now));
     return 0;
 }
 
@@ -256,7 +256,7 @@ int handle_status(struct core *core, struct call *call, Spate__Request *request,
         return status;
     if (!found.running)
         return answer_ended(core, call, request->status->name, error);
-    answer_value(core, call, found.id, topology_status(found.running));
+    reports_answer_value(core, call, found.id, topology_status(found.running));
     return 0;
 }
 

@@ -231,6 +231,8 @@ static void take_relay(struct core *core, struct worker_link *worker, struct hos
         answer_fetch(runner, message->fetch);
     else if (message->body_case == SPATE__FROM_RUNNER__BODY_METRICS)
         atlas_take_delays(core, worker, message->metrics);
+    else if (message->body_case == SPATE__FROM_RUNNER__BODY_SAMPLES)
+        samples_take(runner.topology, runner.attempt, message->samples);
     job_receive(runner.topology->job, core->now.steady_ns, runner.seat, runner.attempt, message);
     spate__from_runner__free_unpacked(message, NULL);
     topology_settle(runner.topology);

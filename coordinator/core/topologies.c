@@ -68,6 +68,7 @@ void topology_remove(struct topology *topology)
     }
     if (topology->predecessor)
         topology->predecessor->successor = NULL;
+    samples_end(topology);
     index_remove(&core->topologies, topology->key);
     atlas_forget(core);
     topology_free(topology);

@@ -322,6 +322,7 @@ struct job {
     struct job_board board;
     struct wish *wishes;
     uint32_t wish_count;
+    int64_t *lease_ends_ns; /* by operator; NULL until one is sampled */
 
     bool is_suspended; /* the tasks are, or will be when they start */
     bool is_pause_wanted, is_stop_wanted;
@@ -382,6 +383,9 @@ void job_board_fini(struct job *job);
 void board_describe(struct job *job, Spate__Layout *layout);
 void board_give_orders(struct job *job);
 
+/* leases.c. Before the runner starts, so that its first rows are sampled too. */
+void leases_tell_runner(struct job *job, const struct job_runner *runner);
+
 /* wishes.c */
 void wishes_answer_barrier(struct job *job, const struct error *error);
 void wishes_answer_met(struct job *job);
@@ -429,8 +433,6 @@ int satisfaction_parse(const struct job *job, uint32_t stage, const Spate__Assig
 
 /* graph.c */
 int graph_validate(const Spate__Graph *graph, struct error *error) MUST_CHECK;
-int graph_find_operator(const Spate__Graph *graph, const char *name, uint32_t *index,
-                        struct error *error) MUST_CHECK;
 bool graph_stage_reads(const Spate__Graph *graph, uint32_t stage, uint32_t from_stage);
 
 /* tasks.c */

@@ -47,6 +47,7 @@ void job_free(struct job *job)
     rescales_fini(job);
     scaler_free(job->scaler);
     free(job->wishes);
+    free(job->lease_ends_ns);
     free(job);
 }
 

@@ -187,7 +187,8 @@ int job_post(struct job *job, int64_t now_ns, const Spate__Notice *notice, uint3
 
 enum {
     JOB_MAX_BOARD_BYTES = 16 << 20,
-    JOB_MAX_VALUE_BYTES = 64
+    JOB_MAX_VALUE_BYTES = 64,
+    JOB_MAX_SAMPLED_OPERATORS = 16
 };
 
 struct job_assignments {
@@ -205,6 +206,12 @@ int job_set(struct job *job, int64_t now_ns, int64_t wall_ns, const struct job_a
 /* Its graph, with each `min_satisfaction` as job_set has left it. */
 const Spate__Graph *job_bounded_graph(const struct job *job);
 
+/* Has the operator sampled for the next few seconds. The host takes the Samples from the runners' messages.
+ */
+int job_sample(struct job *job, int64_t now_ns, uint32_t operator_index, bool is_for_newcomer,
+               struct error *error) MUST_CHECK;
+bool job_is_sampling(const struct job *job, int64_t now_ns, uint32_t operator_index);
+
 /* Rolls back, so that the tasks are placed again. It does not count towards the limit on restarts. */
 void job_restart(struct job *job, int64_t now_ns, const char *reason);
 
@@ -212,6 +219,9 @@ void job_restart(struct job *job, int64_t now_ns, const char *reason);
 void job_stop(struct job *job, int64_t now_ns);
 
 /* ---- Questions ---- */
+
+int graph_find_operator(const Spate__Graph *graph, const char *name, uint32_t *index,
+                        struct error *error) MUST_CHECK;
 
 enum job_state job_state(const struct job *job);
 uint32_t job_attempt(const struct job *job);

@@ -207,6 +207,7 @@ bool runners_settle(struct job *job)
         if (runner->state == RUNNER_LEAVING) {
             runner_dismiss(job, runner, IDLE_EXIT_PATIENCE_NS);
         } else if (runner->state == RUNNER_LISTENING && runner->layout_version) {
+            leases_tell_runner(job, runner);
             runner_send(job, runner->worker,
                         (Spate__ToRunner){.body_case = SPATE__TO_RUNNER__BODY_START, .start = &start});
             runner->state = RUNNER_RUNNING;

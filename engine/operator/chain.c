@@ -62,6 +62,9 @@ static void member_init(spate_task *task, struct chain *chain, const struct plan
     task->held_watermark = INT64_MAX;
     task->next_tick_ns = NEVER_NS;
     task->origin = chain->config.origin;
+    uint32_t index = member_operator_index(task);
+    if (chain->config.taps && !samples_are_withheld(chain->config.plan->graph->operators[index], false))
+        task->tap = &chain->config.taps[index];
     live_options_init(task);
     streams_init(task);
     state_access_init(task);
@@ -275,6 +278,8 @@ static int execute_rows(spate_task *task, uint32_t input_index, const spate_batc
 
     spate_task *outer = member_enter(task);
     const spate_batch *seen = projected ? projected : batch;
+    if (UNLIKELY(tap_is_leased(task->tap)))
+        sample_input(task, input_index, seen);
     const spate_operator *descriptor = &task->plan->descriptor;
     int status;
     if (input_has_partials(input, batch))
@@ -367,9 +372,12 @@ int chain_advance(struct chain *chain, int64_t watermark)
     for (uint32_t i = 0; i < chain->member_count; i++) {
         spate_task *task = &chain->members[i];
         int64_t own = i == 0 ? watermark : onward;
+        bool rises = own > task->watermark;
         task->watermark = MAX_OF(task->watermark, own);
         if (fire_timers(task, SPATE_EVENT_TIME, task->watermark, UINT64_MAX))
             return SPATE_FAILED;
+        if (UNLIKELY(tap_is_leased(task->tap)) && rises)
+            sample_mark(task, SAMPLE_KIND(WATERMARK), own);
         task->event_time = MAX_OF(task->event_time, own);
         expiry_advance(task);
         onward = MIN_OF(onward, task->held_watermark);

@@ -13,6 +13,7 @@
 #include "engine/topology/plan.h"
 
 struct chain;
+struct tap;
 
 /* Where rows leave the chain: one input of an operator in a later stage. */
 struct chain_exit {
@@ -48,6 +49,7 @@ struct chain_config {
      */
     size_t saving_pass_bytes;
     const struct snapshot_key *snapshot_key; /* borrowed; without it nothing is sealed */
+    struct tap *taps;                        /* by operator of the plan; borrowed, and may be NULL */
     struct chain_host host;
 };
 
@@ -128,8 +130,8 @@ int chain_flush_at_leisure(struct chain *chain);
 /* Flushes, and waits for the rows that members have handed to something else. See delegation.h. */
 int chain_settle(struct chain *chain, bool is_pausing);
 
-/* Meanwhile they hold the onward watermark at this, or else it is INT64_MAX. The second says whether a hold has
- * risen since it was last asked; the chain must then be advanced again. */
+/* Meanwhile they hold the onward watermark at this, or else it is INT64_MAX. The second says whether a hold
+ * has risen since it was last asked; the chain must then be advanced again. */
 int64_t chain_held_watermark(const struct chain *chain);
 bool chain_take_release(struct chain *chain);
 

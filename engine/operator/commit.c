@@ -184,6 +184,8 @@ int chain_reach_barrier(struct chain *chain, uint32_t barrier)
         if (call(&chain->members[i], "checkpoint", chain->members[i].plan->descriptor.checkpoint, barrier))
             return SPATE_FAILED;
         expiry_sweep(&chain->members[i], SPATE_BATCH_ROWS); /* so that an idle task frees its keys too */
+        if (tap_is_leased(chain->members[i].tap))
+            sample_mark(&chain->members[i], SAMPLE_KIND(BARRIER), barrier);
     }
     spout_save_positions(&chain->members[0]);
     chain->pending.covered_bytes = chain->pending.ids.size;

@@ -85,6 +85,8 @@ static int deliver(spate_row *row, spate_batch *batch, spate_column *targets)
     counter_add(&row->delivered_rows, batch->rows);
     if (!stream_is_aside(task->plan, stream))
         counter_add(&task->rows_out, batch->rows);
+    if (UNLIKELY(tap_is_leased(task->tap)))
+        sample_output(task, stream, batch);
     for (uint32_t i = 0; i < row->outlet_count && batch->rows && chain_status(task->chain) == SPATE_OK; i++)
         hand_over(row, &row->outlets[i], batch, targets);
     spate_batch_unref(batch);

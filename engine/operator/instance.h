@@ -9,6 +9,7 @@
 #include "engine/operator/chain.h"
 #include "engine/operator/expiry.h"
 #include "engine/operator/spread.h"
+#include "engine/operator/tap.h"
 #include "engine/state/state.h"
 
 /* One consumer of a stream: the next member, or else an exit. */
@@ -136,6 +137,12 @@ struct connection {
     char reason[ERROR_MESSAGE_BYTES];
 };
 
+/* Those whose security punctuations its samples have shown since the tap's last newcomer. */
+struct shown_origins {
+    uint32_t newcomers, count;
+    int64_t latest[16];
+};
+
 struct spate_task {
     struct chain *chain;
     const struct plan_operator *plan;
@@ -179,6 +186,9 @@ struct spate_task {
     _Atomic uint32_t metric_count;
     struct member_metric *metrics;
     struct connection connection;
+
+    struct tap *tap; /* NULL if nothing of it may be sampled */
+    struct shown_origins shown_origins;
 };
 
 /* One more than is needed, so that a callback that drops one has not freed the batch. */
@@ -318,6 +328,15 @@ static inline bool member_has_bytes(spate_task *task, spate_string bytes)
 {
     return bytes.size == 0 || member_has_argument(task, bytes.data, "the data of a spate_string");
 }
+
+/* sampling.c. The first three are for a tap that is leased. A sink's samples are of its input. */
+void sample_output(spate_task *task, uint32_t stream, const spate_batch *batch);
+void sample_input(spate_task *task, uint32_t index, const spate_batch *batch);
+void sample_mark(spate_task *task, Spate__Sample__Kind kind, int64_t value); /* a watermark or a barrier */
+
+/* Ask once for each rejected row, and pass it on if so. */
+bool sample_wants_rejection(spate_task *task);
+void sample_rejection(spate_task *task, const char *position, spate_string raw, const char *reason);
 
 /* census.c. Safe from any thread. */
 void member_count_values(const spate_task *task, struct arena *arena, Spate__TaskMetrics__Operator *counts);

@@ -1,4 +1,4 @@
-/* Bad rows: counted, logged, and sent to the operator's `rejected` stream. */
+/* Bad rows: counted, logged, sampled, and sent to the operator's `rejected` stream. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -49,17 +49,19 @@ static bool is_connected(const spate_task *task)
     return task->streams[task->plan->stream_count - 1].outlet_count > 0;
 }
 
-static int reject(spate_task *task, const char *position, spate_string raw, const char *format,
-                  va_list arguments) VPRINTF_LIKE(4);
+static int reject(spate_task *task, const char *position, spate_string raw, bool is_sampled,
+                  const char *format, va_list arguments) VPRINTF_LIKE(5);
 
-static int reject(spate_task *task, const char *position, spate_string raw, const char *format,
-                  va_list arguments)
+static int reject(spate_task *task, const char *position, spate_string raw, bool is_sampled,
+                  const char *format, va_list arguments)
 {
     if (!member_has_argument(task, format, "a reason") || !member_has_bytes(task, raw))
         return SPATE_FAILED;
     char reason[ERROR_MESSAGE_BYTES];
     vsnprintf(reason, sizeof reason, format, arguments);
     counter_add(&task->rejected, 1);
+    if (is_sampled)
+        sample_rejection(task, position, raw, reason);
     if (task->plan->fails_on_reject)
         return spate_give_up(task, "%s: %s (and `on_reject` is `fail`)", position, reason);
     if (is_connected(task))
@@ -73,7 +75,8 @@ int spate_reject_raw(spate_task *task, const char *position, spate_string raw, c
 {
     va_list arguments;
     va_start(arguments, reason);
-    int status = reject(task, position ? position : "a row", raw, reason, arguments);
+    int status =
+        reject(task, position ? position : "a row", raw, sample_wants_rejection(task), reason, arguments);
     va_end(arguments);
     return status;
 }
@@ -99,13 +102,14 @@ int spate_reject(const spate_tuple *tuple, const char *reason, ...)
 
     struct buffer raw = {0};
     const spate_schema *schema = schema_of(tuple);
+    bool is_sampled = sample_wants_rejection(task);
     if (schema && tuple->row < tuple->batch->rows &&
-        (is_connected(task) || task->rejected < LOGGED_REJECTIONS))
+        (is_sampled || is_connected(task) || task->rejected < LOGGED_REJECTIONS))
         json_append_row(&raw, schema, tuple->batch, tuple->row);
 
     va_list arguments;
     va_start(arguments, reason);
-    int status = reject(task, position, (spate_string){raw.data, raw.size}, reason, arguments);
+    int status = reject(task, position, (spate_string){raw.data, raw.size}, is_sampled, reason, arguments);
     va_end(arguments);
     buffer_fini(&raw);
     return status;

@@ -119,6 +119,7 @@ struct task *task_new(const struct task_config *config)
         .origin = origin_of(task, layout),
         .saving_pass_bytes = config->saving_pass_bytes,
         .snapshot_key = config->snapshot_key,
+        .taps = config->taps,
         .barrier = layout->barrier,
         .host = {task, output, sleep_for, wall_ns, save, post, await_news},
     });

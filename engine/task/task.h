@@ -44,6 +44,7 @@ struct task_config {
     const struct snapshot *snapshot;         /* of the layout's checkpoint, or NULL; borrowed until STARTED */
     size_t saving_pass_bytes;                /* as in chain_config */
     const struct snapshot_key *snapshot_key; /* likewise */
+    struct tap *taps;                        /* likewise */
     struct task_host host;
 };
 

@@ -22,6 +22,7 @@ struct crew {
     struct thread_handler handler;
     struct member *members;
     uint32_t member_count;
+    struct tap *taps; /* they outlast tasks that retire */
 
     pthread_rwlock_t lock; /* tasks read the directory as they send; only the loop writes it */
     struct address *directory;
@@ -36,7 +37,8 @@ struct crew *crew_new(const struct plan *plan, const char *worker, struct transp
                           .worker = worker,
                           .transport = transport,
                           .snapshot_key = snapshot_key,
-                          .handler = *handler};
+                          .handler = *handler,
+                          .taps = taps_new(plan->operator_count)};
     /* By default a stream of readers would starve the loop. */
     pthread_rwlockattr_t attributes;
     pthread_rwlockattr_init(&attributes);
@@ -50,6 +52,7 @@ void crew_free(struct crew *crew)
 {
     for (uint32_t i = 0; i < crew->member_count; i++)
         task_thread_free(crew->members[i].thread);
+    taps_free(crew->taps, crew->plan->operator_count);
     pthread_rwlock_destroy(&crew->lock);
     free(crew->members);
     free(crew->directory);
@@ -111,7 +114,8 @@ static int add_new_tasks(struct crew *crew, const Spate__Layout *layout, const s
                                      .layout = layout,
                                      .place = place,
                                      .snapshot = snapshot,
-                                     .snapshot_key = crew->snapshot_key};
+                                     .snapshot_key = crew->snapshot_key,
+                                     .taps = crew->taps};
         if (task_thread_new(config, &handler, &member.thread, error))
             return ERROR_FAILED;
         *ARRAY_PUSH(crew->members, crew->member_count) = member;
@@ -238,4 +242,9 @@ void crew_describe(struct crew *crew, uint32_t task, struct arena *arena, Spate_
         if (task == CREW_ALL_TASKS || task == crew->members[i].task)
             metrics->tasks[metrics->n_tasks++] = describe_member(crew, &crew->members[i], arena);
     }
+}
+
+struct tap *crew_tap(struct crew *crew, uint32_t operator_index)
+{
+    return operator_index < crew->plan->operator_count ? &crew->taps[operator_index] : NULL;
 }

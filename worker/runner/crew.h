@@ -3,6 +3,7 @@
 #ifndef WORKER_RUNNER_CREW_H
 #define WORKER_RUNNER_CREW_H
 
+#include "engine/operator/tap.h"
 #include "worker/runner/thread.h"
 #include "worker/runner/transport.h"
 
@@ -33,6 +34,9 @@ void crew_post_from_peer(struct crew *crew, const struct peer *sender, struct me
 #define CREW_ALL_TASKS UINT32_MAX
 void crew_describe(struct crew *crew, uint32_t task, struct arena *arena,
                    Spate__FromRunner__Metrics *metrics);
+
+/* NULL if the plan has no such operator. */
+struct tap *crew_tap(struct crew *crew, uint32_t operator_index);
 
 /* Adds to an entry for each operator of the plan. */
 void crew_add_state_bytes(struct crew *crew, uint64_t *by_operator);

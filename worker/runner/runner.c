@@ -60,12 +60,30 @@ static void describe_tasks(void *context, uint32_t task, struct arena *arena,
         transport_describe_delays(runner->transport, arena, metrics);
 }
 
+static void tell_samples(struct runner *runner)
+{
+    int64_t now_ns = clock_steady_ns();
+    for (uint32_t i = 0; i < runner->plan->operator_count; i++) {
+        Spate__Samples samples;
+        if (!tap_collect(crew_tap(runner->crew, i), now_ns, &samples))
+            continue;
+        samples.operator_index = i;
+        Spate__FromRunner message = SPATE__FROM_RUNNER__INIT;
+        message.body_case = SPATE__FROM_RUNNER__BODY_SAMPLES;
+        message.samples = &samples;
+        send_to_worker(runner, &message);
+        samples_fini(&samples);
+    }
+}
+
 static void on_metrics_timer(uv_timer_t *timer)
 {
     struct runner *runner = timer->data;
     memory_watch_check(runner->memory);
-    if (frames_queued_bytes(runner->control) == 0)
-        herald_offer_metrics(&runner->herald);
+    if (frames_queued_bytes(runner->control) > 0)
+        return;
+    tell_samples(runner);
+    herald_offer_metrics(&runner->herald);
 }
 
 /* ---- From the tasks' threads ---- */
@@ -110,6 +128,7 @@ static void close_all(struct runner *runner)
 {
     runner->is_closed = true;
     if (runner->crew) {
+        tell_samples(runner);
         herald_tell_metrics(&runner->herald, HERALD_ALL_TASKS);
         memory_watch_close(runner->memory);
         crew_free(runner->crew);
@@ -284,6 +303,13 @@ static int pass_order(struct runner *runner, const Spate__Order *order, struct e
     return 0;
 }
 
+static void take_lease(struct runner *runner, const Spate__ToRunner__Lease *lease)
+{
+    struct tap *tap = crew_tap(runner->crew, lease->operator_index);
+    if (tap)
+        tap_lease(tap, clock_steady_ns(), lease->is_for_newcomer);
+}
+
 static Spate__ToRunner *swap(Spate__ToRunner **kept, Spate__ToRunner *message)
 {
     Spate__ToRunner *earlier = *kept;
@@ -317,6 +343,8 @@ static int obey(struct runner *runner, Spate__ToRunner **message, struct error *
         keeper_prune(runner->keeper, (*message)->keep);
     else if (kind == SPATE__TO_RUNNER__BODY_CHUNK && runner->gatherer)
         gatherer_take_chunk(runner->gatherer, (*message)->chunk);
+    else if (kind == SPATE__TO_RUNNER__BODY_LEASE && runner->crew)
+        take_lease(runner, (*message)->lease);
     else
         return error_set(error, ERROR_FAILED, "the runner got a message that it does not understand");
     return 0;
