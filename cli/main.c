@@ -8,7 +8,7 @@
 
 static const struct group {
     const char *title;
-    const struct command *commands[12]; /* ended by NULL */
+    const struct command *commands[16]; /* ended by NULL */
 } groups[] = {
     {"Write and try a topology",
      {&run_command, &check_command, &plan_command, &operators_command, &infer_command, &new_command}},
@@ -17,7 +17,7 @@ static const struct group {
       &keys_command, &reload_command, &backup_command, &runner_command}},
     {"Run topologies on it",
      {&submit_command, &scale_command, &move_command, &set_command, &pause_command, &resume_command,
-      &savepoint_command, &stop_command, &wait_command}},
+      &savepoint_command, &stop_command, &wait_command, &pack_command, &packer_command}},
     {"Look at it",
      {&dashboard_command, &list_command, &status_command, &workers_command, &events_command, &logs_command}},
 };

@@ -5,6 +5,7 @@
 struct options {
     struct remote_options remote;
     const char *key_path;
+    bool only_signs;
 };
 
 static void print_changes(json_t *answer, FILE *stream)
@@ -38,9 +39,11 @@ static int split_assignments(char *const *words, struct arena *arena, Spate__Req
 
 static int set_policy(const struct options *options, Spate__Request__Set *set, struct error *error)
 {
-    json_t *changes = json_array(), *answer = json_pack("{so}", "changes", changes);
-    int status = policy_change_make(options->remote.cluster, options->key_path, set, changes, error);
-    if (!status && options->remote.json)
+    json_t *changes = json_array(), *answer = json_pack("{so}", "changes", changes), *body = NULL;
+    int status = policy_change_make(options->remote.cluster, options->key_path, set, changes, options->only_signs ? &body : NULL, error);
+    if (body)
+        print_json(body, stdout);
+    else if (!status && options->remote.json)
         print_json(json_incref(answer), stdout);
     else if (!status)
         print_changes(answer, stdout);
@@ -56,7 +59,7 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
     set.operator_name = arguments[1];
     int status = split_assignments(arguments + 2, &arena, &set, error);
     const struct options *options = parsed;
-    bool is_policy = options->key_path != NULL;
+    bool is_policy = options->key_path || options->only_signs;
     for (size_t i = 0; !status && i < set.n_assignments; i++)
         is_policy |= assignment_is_policy(set.assignments[i]);
     if (!status)
@@ -72,6 +75,10 @@ static const struct flag flags[] = {
      .offset = offsetof(struct options, key_path),
      .value = "FILE",
      .help = "The provider's key, which signs a change of policy"},
+    {.name = "sign-only",
+     .type = FLAG_SWITCH,
+     .offset = offsetof(struct options, only_signs),
+     .help = "Print the signed change for the HTTP API, and do not make it"},
     JSON_FLAG(struct options, remote.json),
     CLUSTER_FLAG(struct options, remote.cluster),
     {0},

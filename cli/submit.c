@@ -97,16 +97,6 @@ static int submit(struct submission *submission, struct client *client, const st
     return status;
 }
 
-static int check_inputs_travel(const struct plan *plan, struct error *error)
-{
-    if (!plan->standard_input_reader)
-        return 0;
-    return error_set(error, ERROR_INVALID,
-                     "'%s' reads standard input, which does not reach a cluster; read a file or a FIFO on a "
-                     "worker, or use `spate run`",
-                     plan->standard_input_reader);
-}
-
 static int check_options(const struct options *options, struct error *error)
 {
     if (options->is_dry_run && options->waits)
@@ -144,9 +134,7 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
         return status;
     describe_origin(options, &submission.request);
     struct client *client;
-    status = check_inputs_travel(submission.plan, error);
-    if (!status)
-        status = remote_connect(options->cluster, &client, error);
+    status = remote_connect(options->cluster, &client, error);
     if (!status) {
         status = (options->is_dry_run ? rehearse : submit)(&submission, client, options, error);
         client_free(client);

@@ -1,5 +1,6 @@
 #include "cli/shared/policy_change.h"
 
+#include "engine/base/base64.h"
 #include "engine/base/memory.h"
 #include "engine/base/protobuf.h"
 #include "engine/base/suggest.h"
@@ -104,8 +105,17 @@ static int sign_next_version(const Spate__KeyFile__Provider *key, const Spate__R
     return status;
 }
 
+static json_t *describe_request(const Spate__Request__Policy *policy)
+{
+    struct buffer text = {0};
+    base64_encode(policy->change.data, policy->change.len, &text);
+    json_t *body = json_pack("{so ss}", "provider", json_text(policy->provider), "change", buffer_text(&text));
+    buffer_fini(&text);
+    return body;
+}
+
 static int exchange(struct client *client, const Spate__KeyFile__Provider *key,
-                    const Spate__Request__Set *set, json_t *changes, struct error *error)
+                    const Spate__Request__Set *set, json_t *changes, json_t **unsent, struct error *error)
 {
     Spate__Request__Policy policy = SPATE__REQUEST__POLICY__INIT;
     policy.target = set->target;
@@ -120,14 +130,16 @@ static int exchange(struct client *client, const Spate__KeyFile__Provider *key,
     client_reply_free(reply);
     policy.has_change = true;
     policy.change = (ProtobufCBinaryData){packed.size, (uint8_t *)packed.data};
-    if (!status)
+    if (!status && unsent)
+        *unsent = describe_request(&policy);
+    else if (!status)
         status = client_call(client, REQUEST(POLICY, .policy = &policy), NULL, error);
     buffer_fini(&packed);
     return status;
 }
 
 int policy_change_make(const char *cluster, const char *key_path, const Spate__Request__Set *set,
-                       json_t *changes, struct error *error)
+                       json_t *changes, json_t **unsent, struct error *error)
 {
     if (!key_path)
         return error_set(error, ERROR_INVALID,
@@ -136,7 +148,7 @@ int policy_change_make(const char *cluster, const char *key_path, const Spate__R
     struct client *client;
     int status = key_file_read(key_path, SPATE__KEY_FILE__BODY_PROVIDER, &key, error);
     if (!status && (status = remote_connect(cluster, &client, error)) == 0) {
-        status = exchange(client, key->provider, set, changes, error);
+        status = exchange(client, key->provider, set, changes, unsent, error);
         client_free(client);
     }
     key_file_free(key);

@@ -6,8 +6,9 @@
 
 bool assignment_is_policy(const Spate__Assignment *assignment);
 
-/* `changes` gets a {"key", "from", "to"} for each assignment, and for the version. */
+/* `changes` gets a {"key", "from", "to"} for each assignment, and for the version. Given `unsent`, it
+ * changes nothing, and gives the body of an HTTP request that would. */
 int policy_change_make(const char *cluster, const char *key_path, const Spate__Request__Set *set,
-                       json_t *changes, struct error *error) MUST_CHECK;
+                       json_t *changes, json_t **unsent, struct error *error) MUST_CHECK;
 
 #endif

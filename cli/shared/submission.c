@@ -3,31 +3,47 @@
 #include "engine/topology/queries.h"
 #include "operators/builtins.h"
 
-int submission_init(struct submission *submission, const char *path, const struct word_list *definitions,
-                    bool runs_here, struct error *error)
+static int check_inputs_travel(const struct plan *plan, struct error *error)
 {
-    *submission = (struct submission){.target = SPATE__TARGET__INIT, .request = SPATE__REQUEST__SUBMIT__INIT};
-    int status =
-        topology_source_read(path, definitions->words, definitions->count, &submission->source, error);
-    if (status)
-        return status;
-    const struct plan_environment environment = {.builtins = builtin_operators, .runs_here = runs_here};
-    status = plan_new(submission->source, &environment, &submission->plan, error);
+    if (!plan->standard_input_reader)
+        return 0;
+    return error_set(error, ERROR_INVALID,
+                     "'%s' reads standard input, which does not reach a cluster; read a file or a FIFO on a "
+                     "worker, or use `spate run`",
+                     plan->standard_input_reader);
+}
+
+int submission_plan(struct submission *submission, Spate__Source *source, struct plan_environment environment,
+                    struct error *error)
+{
+    *submission = (struct submission){
+        .source = source, .target = SPATE__TARGET__INIT, .request = SPATE__REQUEST__SUBMIT__INIT};
+    environment.builtins = builtin_operators;
+    int status = plan_new(source, &environment, &submission->plan, error);
     if (status)
         goto free_source;
-    if (!runs_here && ((status = source_hide_constants(submission->source, submission->plan, error)) ||
-                       (status = source_attach_libraries(submission->source, submission->plan, error))))
+    if (!environment.runs_here && ((status = source_hide_constants(source, submission->plan, error)) ||
+                                   (status = source_attach_libraries(source, submission->plan, error)) ||
+                                   (status = check_inputs_travel(submission->plan, error))))
         goto free_plan;
     submission->target.name = submission->plan->graph->name;
-    submission->request.source = submission->source;
+    submission->request.source = source;
     submission->request.graph = (Spate__Graph *)submission->plan->graph;
     return 0;
 
 free_plan:
     plan_free(submission->plan);
 free_source:
-    source_free(submission->source);
+    source_free(source);
     return status;
+}
+
+int submission_init(struct submission *submission, const char *path, const struct word_list *definitions,
+                    bool runs_here, struct error *error)
+{
+    Spate__Source *source;
+    int status = topology_source_read(path, definitions->words, definitions->count, &source, error);
+    return status ? status : submission_plan(submission, source, (struct plan_environment){.runs_here = runs_here}, error);
 }
 
 void submission_fini(struct submission *submission)

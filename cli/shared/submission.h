@@ -23,6 +23,10 @@ struct submission {
 /* One that does not run here takes its operator libraries along. */
 int submission_init(struct submission *submission, const char *path, const struct word_list *definitions,
                     bool runs_here, struct error *error) MUST_CHECK;
+
+/* The same for a source that has been read, which it takes even on failure. It fills in the built-ins. */
+int submission_plan(struct submission *submission, Spate__Source *source, struct plan_environment environment,
+                    struct error *error) MUST_CHECK;
 void submission_fini(struct submission *submission);
 
 /* Returns once the topology runs. */

@@ -120,6 +120,7 @@ static void on_end(struct exchange *exchange)
     if (!inquiry)
         return;
     LIST_REMOVE(inquiry, link);
+    packer_abandon(inquiry->packer);
     json_decref(inquiry->input);
     json_decref(inquiry->kept);
     arena_fini(&inquiry->arena);

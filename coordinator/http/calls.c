@@ -44,12 +44,16 @@ int inquiry_watch(struct inquiry *inquiry, Spate__Request *request, reply_presen
     return inquiry_ask(inquiry, request, present);
 }
 
+unsigned inquiry_status(const struct inquiry *inquiry, enum error_code code)
+{
+    if (code != ERROR_INVALID)
+        return MHD_HTTP_CONFLICT;
+    return inquiry->names_topology && !inquiry->topology ? MHD_HTTP_NOT_FOUND : MHD_HTTP_BAD_REQUEST;
+}
+
 void inquiry_fail(struct inquiry *inquiry, enum error_code code, const char *message)
 {
-    unsigned status = code == ERROR_INVALID ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_CONFLICT;
-    if (code == ERROR_INVALID && inquiry->names_topology && !inquiry->topology)
-        status = MHD_HTTP_NOT_FOUND;
-    exchange_refuse(inquiry->exchange, status, "%s", message);
+    exchange_refuse(inquiry->exchange, inquiry_status(inquiry, code), "%s", message);
 }
 
 int inquiry_answer_text(struct inquiry *inquiry, const char *json)

@@ -1,5 +1,6 @@
 /* The requests that steer a running topology. */
 #include "coordinator/http/internal.h"
+#include "engine/base/base64.h"
 
 int serve_scale(struct inquiry *inquiry, struct error *error)
 {
@@ -45,6 +46,34 @@ int serve_set(struct inquiry *inquiry, struct error *error)
         assignment->value = (char *)json_string_value(value);
     }
     return inquiry_ask(inquiry, REQUEST(SET, .set = &set), present_json);
+}
+
+static void present_policy(struct inquiry *inquiry, const Spate__Reply *reply)
+{
+    struct buffer text = {0};
+    base64_encode(reply->policy_change.data, reply->policy_change.len, &text);
+    json_t *fields = json_array();
+    for (size_t i = 0; i < reply->n_sealed_fields; i++)
+        json_array_append_new(fields, json_repaired(reply->sealed_fields[i]));
+    exchange_answer_json(inquiry->exchange, MHD_HTTP_OK,
+                         json_pack("{ss so}", "change", buffer_text(&text), "sealed_fields", fields));
+    buffer_fini(&text);
+}
+
+int serve_policy(struct inquiry *inquiry, struct error *error)
+{
+    Spate__Request__Policy policy = SPATE__REQUEST__POLICY__INIT;
+    policy.target = TARGET(inquiry->names[0]);
+    policy.operator_name = inquiry->names[1];
+    policy.provider = input_text(inquiry, "provider");
+    policy.has_change = input_text(inquiry, "change") != NULL;
+    struct buffer change = {0};
+    int status = policy.has_change ? input_base64(inquiry, "change", &change, error) : 0;
+    policy.change = (ProtobufCBinaryData){change.size, (uint8_t *)change.data};
+    if (status == 0)
+        inquiry_ask(inquiry, REQUEST(POLICY, .policy = &policy), policy.has_change ? present_json : present_policy);
+    buffer_fini(&change);
+    return status;
 }
 
 int serve_drain(struct inquiry *inquiry, struct error *error)

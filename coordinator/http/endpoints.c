@@ -15,13 +15,22 @@
 
 const struct endpoint endpoints[] = {
     {"GET", "/healthz", serve_health, .is_public = true},
+    {"GET", "/metrics", .handle = serve_metrics},
     {"GET", API "/openapi.json", .handle = serve_openapi},
     {"GET", API "/session", .handle = serve_session},
+    {"POST", API "/tokens", serve_token, TAKES({SWITCH("viewer")}, {TEXT("expires")})},
+    {"POST", API "/members", serve_invite, TAKES({TEXT("name"), REQUIRED}, {TEXT("role"), REQUIRED}, {TEXT("public_key")})},
+    {"DELETE", API "/members/{member}", .handle = serve_revoke},
+    {"POST", API "/backup", serve_backup, TAKES({TEXT("folder"), REQUIRED})},
+    {"POST", API "/reload", .handle = serve_reload},
 
     {"GET", API "/workers", .handle = serve_workers},
     {"POST", API "/workers/{worker}/drain", serve_drain, TAKES({SWITCH("undo")})},
 
     {"GET", API "/topologies", .handle = serve_list},
+    {"POST", API "/topologies", serve_submit, .is_submission = true,
+     TAKES({TEXT("topology")}, {.name = "params", .type = PARAMETER_TEXT_MAP}, {TEXT("folder")}, {TEXT("package")},
+           {TEXT("from")}, {SWITCH("replace")}, {SWITCH("dry_run")}, {.name = "drop", .type = PARAMETER_TEXT_LIST})},
     {"GET", TOPOLOGY, .handle = serve_status},
     {"GET", TOPOLOGY "/events", .handle = serve_events},
     {"GET", TOPOLOGY "/logs", serve_logs, TAKES({COUNTER("cursor")}, {SWITCH("follow")})},
@@ -37,6 +46,7 @@ const struct endpoint endpoints[] = {
     {"POST", OPERATOR "/scale", serve_scale, TAKES({NUMBER("parallelism", 1, INT32_MAX), REQUIRED})},
     {"POST", OPERATOR "/move", serve_move, TAKES({TEXT("worker"), REQUIRED})},
     {"POST", OPERATOR "/set", serve_set, .takes_any_key = true},
+    {"POST", OPERATOR "/policy", serve_policy, TAKES({TEXT("provider"), REQUIRED}, {TEXT("change")})},
     {0},
 };
 // clang-format on

@@ -8,6 +8,7 @@
 #include "coordinator/clock.h"
 #include "coordinator/history/recorder.h"
 #include "coordinator/http/api.h"
+#include "coordinator/http/packer.h"
 #include "coordinator/http/server.h"
 #include "coordinator/http/site.h"
 #include "engine/base/memory.h"
@@ -87,7 +88,7 @@ struct inquiry {
     bool is_watcher;
     reply_presenter *present;
     json_t *kept;              /* for the presenter */
-    struct planning *planning; /* or NULL */
+    struct packer *packer; /* or NULL */
 };
 
 /* ---- endpoints.c ---- */
@@ -116,6 +117,7 @@ int inquiry_ask(struct inquiry *inquiry, Spate__Request *request, reply_presente
 
 /* The same for a request that may wait without end. */
 int inquiry_watch(struct inquiry *inquiry, Spate__Request *request, reply_presenter *present);
+unsigned inquiry_status(const struct inquiry *inquiry, enum error_code code);
 void inquiry_fail(struct inquiry *inquiry, enum error_code code, const char *message);
 int inquiry_answer_text(struct inquiry *inquiry, const char *json);
 void inquiries_tick(struct api *api);
@@ -134,6 +136,15 @@ endpoint_handler serve_history, serve_frame;
 
 /* changes.c */
 endpoint_handler serve_scale, serve_set, serve_move, serve_drain, serve_pause, serve_resume, serve_stop,
-    serve_savepoint;
+    serve_savepoint, serve_policy;
+
+/* administration.c */
+endpoint_handler serve_token, serve_invite, serve_revoke, serve_backup, serve_reload;
+
+/* submission.c */
+endpoint_handler serve_submit;
+
+/* metrics.c */
+endpoint_handler serve_metrics;
 
 #endif

@@ -147,6 +147,7 @@ struct plan_environment {
      * from the path in the topology file. */
     const char *library_folder;
     const char *worker_folder; /* where spools are; NULL puts them in .spate beside the topology file */
+    bool is_text_only; /* the topology came without its files, so it finds no library and nothing to ship */
 };
 
 /* For a built-in's `plan`: a folder of its own on whichever worker gets its task, which then stays there.

@@ -54,7 +54,7 @@ static const char *locate(const spate_plan *plan, const char *path)
 enum shipped_kind plan_find_shipped(spate_plan *plan, const char *path)
 {
     struct stat found;
-    if (stat(locate(plan, path), &found) != 0)
+    if (plan->planner->environment->is_text_only || stat(locate(plan, path), &found) != 0)
         return SHIPPED_NOTHING;
     return S_ISDIR(found.st_mode) ? SHIPPED_FOLDER : S_ISREG(found.st_mode) ? SHIPPED_FILE : SHIPPED_NOTHING;
 }
