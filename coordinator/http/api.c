@@ -129,6 +129,8 @@ static void on_end(struct exchange *exchange)
 
 static int set_up(struct api *api, struct error *error)
 {
+    if (dynamic_load(&microhttpd_library, error))
+        return ERROR_FAILED;
     const struct api_config *config = &api->config;
     struct server_config server = {.loop = config->loop,
                                    .settings = config->settings,
@@ -150,21 +152,20 @@ int api_new(const struct api_config *config, struct api **result, struct error *
         return 0;
     if (http_check_settings(config->settings, error))
         return ERROR_INVALID;
-    if (dynamic_load(&microhttpd_library, error)) {
-        if (config->settings->listen)
-            return ERROR_FAILED;
-        log_line("there will be no dashboard or HTTP API: %s", error->message);
-        return 0;
-    }
     struct api *api = memory_new(1, sizeof *api);
     api->config = *config;
     api->route_mark = entropy_next();
     int status = set_up(api, error);
-    if (status != 0)
-        api_free(api);
-    else
+    if (status == 0) {
         *result = api;
-    return status;
+        return 0;
+    }
+    api_free(api);
+    if (config->settings->listen || config->settings->certificate_path)
+        return status;
+    /* Nobody asked for it, so it must not keep the coordinator from starting. */
+    log_line("there will be no dashboard or HTTP API: %s", error->message);
+    return 0;
 }
 
 void api_start(struct api *api, struct core *core)

@@ -44,16 +44,14 @@ int inquiry_watch(struct inquiry *inquiry, Spate__Request *request, reply_presen
     return inquiry_ask(inquiry, request, present);
 }
 
-unsigned inquiry_status(const struct inquiry *inquiry, enum error_code code)
+unsigned status_of_error(enum error_code code)
 {
-    if (code != ERROR_INVALID)
-        return MHD_HTTP_CONFLICT;
-    return inquiry->names_topology && !inquiry->topology ? MHD_HTTP_NOT_FOUND : MHD_HTTP_BAD_REQUEST;
+    return code == ERROR_INVALID ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_CONFLICT;
 }
 
 void inquiry_fail(struct inquiry *inquiry, enum error_code code, const char *message)
 {
-    exchange_refuse(inquiry->exchange, inquiry_status(inquiry, code), "%s", message);
+    exchange_refuse(inquiry->exchange, status_of_error(code), "%s", message);
 }
 
 int inquiry_answer_text(struct inquiry *inquiry, const char *json)
@@ -74,6 +72,8 @@ static void take_reply(struct inquiry *inquiry, const Spate__Reply *reply)
     if (reply->progress == SPATE__REPLY__PROGRESS__UNKNOWN)
         exchange_refuse(inquiry->exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
                         "the coordinator was held up and dropped the request; send it again");
+    else if (reply->failure && reply->failure->code == ERROR_INVALID && inquiry->names_topology && !inquiry->topology)
+        exchange_refuse(inquiry->exchange, MHD_HTTP_NOT_FOUND, "%s", reply->failure->message);
     else if (reply->failure && !(inquiry->endpoint->is_submission && reply->json))
         inquiry_fail(inquiry, reply->failure->code, reply->failure->message);
     else

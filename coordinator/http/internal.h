@@ -117,7 +117,7 @@ int inquiry_ask(struct inquiry *inquiry, Spate__Request *request, reply_presente
 
 /* The same for a request that may wait without end. */
 int inquiry_watch(struct inquiry *inquiry, Spate__Request *request, reply_presenter *present);
-unsigned inquiry_status(const struct inquiry *inquiry, enum error_code code);
+unsigned status_of_error(enum error_code code);
 void inquiry_fail(struct inquiry *inquiry, enum error_code code, const char *message);
 int inquiry_answer_text(struct inquiry *inquiry, const char *json);
 void inquiries_tick(struct api *api);

@@ -20,8 +20,8 @@ enum {
     MAX_DISCARDED_BYTES = 4 << 20,
 };
 
-/* For the headers of a request, however they trickle in. */
-#define HEADER_PATIENCE_NS (SERVER_IDLE_TIMEOUT_S * SECOND_NS)
+/* For headers and for a body that is not wanted, however they trickle in. */
+#define REQUEST_PATIENCE_NS (SERVER_IDLE_TIMEOUT_S * SECOND_NS)
 
 static const char *const COMMON_HEADERS[][2] = {
     {"Content-Security-Policy",
@@ -40,7 +40,7 @@ struct client {
     struct server *server;
     struct MHD_Connection *connection;
     int descriptor;
-    int64_t deadline_ns; /* by which it must have brought a request that is not refused */
+    int64_t deadline_ns;
 
     struct exchange exchange;
     uint64_t received_bytes;
@@ -55,6 +55,7 @@ struct server {
     struct MHD_Daemon *daemon;
     uv_poll_t poll;
     uv_timer_t timer;
+    uv_idle_t backlog; /* keeps the loop awake while libmicrohttpd has work */
     int open_handles;
     LIST_HEAD(, client) clients;
 };
@@ -66,20 +67,35 @@ static struct client *client_of(const struct exchange *exchange)
 
 /* ---- The loop ---- */
 
+static void run(struct server *server);
+
 static void on_timer(uv_timer_t *timer)
 {
-    struct server *server = timer->data;
-    microhttpd.MHD_run(server->daemon);
-    MHD_UNSIGNED_LONG_LONG timeout_ms;
-    /* At 0, libuv would come straight back, and starve the coordinator's other sockets. */
-    if (microhttpd.MHD_get_timeout(server->daemon, &timeout_ms) == MHD_YES)
-        uv_timer_start(timer, on_timer, MAX_OF(timeout_ms, 1), 0);
+    run(timer->data);
+}
+
+static void on_backlog(uv_idle_t *backlog)
+{
+    run(backlog->data);
 }
 
 static void on_readable(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;
-    on_timer(&((struct server *)poll->data)->timer);
+    run(poll->data);
+}
+
+static void run(struct server *server)
+{
+    uv_idle_stop(&server->backlog);
+    microhttpd.MHD_run(server->daemon);
+    MHD_UNSIGNED_LONG_LONG timeout_ms;
+    if (microhttpd.MHD_get_timeout(server->daemon, &timeout_ms) != MHD_YES)
+        return;
+    if (timeout_ms > 0)
+        uv_timer_start(&server->timer, on_timer, timeout_ms, 0);
+    else /* a timer of 0 would come straight back, and starve the coordinator's other sockets */
+        uv_idle_start(&server->backlog, on_backlog);
 }
 
 static void resume(struct client *client)
@@ -88,7 +104,7 @@ static void resume(struct client *client)
         return;
     client->is_suspended = false;
     microhttpd.MHD_resume_connection(client->connection);
-    uv_timer_start(&client->server->timer, on_timer, 1, 0);
+    uv_idle_start(&client->server->backlog, on_backlog);
 }
 
 static void give_up(struct client *client)
@@ -213,8 +229,7 @@ static enum MHD_Result take_headers(struct client *client, const char *method, c
     uint64_t size = microhttpd_announced_size(client->connection);
     client->server->config.on_headers(client->server->config.context, exchange);
     check_size(exchange, size);
-    if (!client->status)
-        client->deadline_ns = NEVER_NS;
+    client->deadline_ns = exchange->body_limit ? NEVER_NS : clock_steady_ns() + REQUEST_PATIENCE_NS;
     /* Answering before the end of the request closes the connection. */
     bool is_cut_short = client->status && (size > MAX_DISCARDED_BYTES || exchange_header(exchange, "Expect"));
     return is_cut_short ? send_answer(client) : MHD_YES;
@@ -233,6 +248,7 @@ static enum MHD_Result take_bytes(struct client *client, const char *bytes, size
 
 static enum MHD_Result take_end(struct client *client)
 {
+    client->deadline_ns = NEVER_NS;
     if (!client->status)
         client->server->config.on_request(&client->exchange);
     buffer_fini(&client->exchange.body);
@@ -277,7 +293,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     client->response = NULL;
     client->status = 0;
     client->received_bytes = 0;
-    client->deadline_ns = clock_steady_ns() + HEADER_PATIENCE_NS;
+    client->deadline_ns = clock_steady_ns() + REQUEST_PATIENCE_NS;
 }
 
 static void on_connection(void *context, struct MHD_Connection *connection, void **state,
@@ -295,7 +311,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
     client->connection = connection;
     client->descriptor =
         microhttpd.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    client->deadline_ns = clock_steady_ns() + HEADER_PATIENCE_NS;
+    client->deadline_ns = clock_steady_ns() + REQUEST_PATIENCE_NS;
     LIST_INSERT_HEAD(&server->clients, client, link);
 }
 
@@ -357,8 +373,9 @@ int server_new(const struct server_config *config, struct server **result, struc
     if (uv_poll_init(config->loop, &server->poll, epoll) != 0)
         abort(); /* the descriptor is new, and can be polled */
     uv_timer_init(config->loop, &server->timer);
-    server->poll.data = server->timer.data = server;
-    server->open_handles = 2;
+    uv_idle_init(config->loop, &server->backlog);
+    server->poll.data = server->timer.data = server->backlog.data = server;
+    server->open_handles = 3;
     *result = server;
     return 0;
 }
@@ -366,7 +383,7 @@ int server_new(const struct server_config *config, struct server **result, struc
 void server_start(struct server *server)
 {
     uv_poll_start(&server->poll, UV_READABLE, on_readable);
-    uv_timer_start(&server->timer, on_timer, 0, 0);
+    uv_idle_start(&server->backlog, on_backlog);
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -384,5 +401,6 @@ void server_free(struct server *server)
         give_up(client);
     uv_close((uv_handle_t *)&server->poll, on_closed);
     uv_close((uv_handle_t *)&server->timer, on_closed);
+    uv_close((uv_handle_t *)&server->backlog, on_closed);
     microhttpd.MHD_stop_daemon(server->daemon);
 }

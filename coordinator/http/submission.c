@@ -11,7 +11,7 @@ static void present_submission(struct inquiry *inquiry, const Spate__Reply *repl
                                json_loads(reply->json ? reply->json : "[]", 0, NULL));
     if (reply->failure)
         json_object_set_new(answer, "error", json_repaired(reply->failure->message));
-    exchange_answer_json(inquiry->exchange, reply->failure ? inquiry_status(inquiry, reply->failure->code) : MHD_HTTP_OK,
+    exchange_answer_json(inquiry->exchange, reply->failure ? status_of_error(reply->failure->code) : MHD_HTTP_OK,
                          answer);
 }
 

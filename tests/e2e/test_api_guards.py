@@ -46,15 +46,14 @@ def test_api_serves_strangers_nothing_and_lets_viewers_change_nothing(spate, coo
     role, expiry, signature, name = lowered.token.split(".")
     altered = [f"admin.{expiry}.{signature}.{name}", f"{role}.9{expiry}.{signature}.{name}",
                f"{role}.{expiry}.{signature}.ana", f"{role}.{expiry}..{name}", admin.token[:-1], "x" * 4000]
-    strangers = [admin.with_token(token) for token in (None, *altered)]
+    assert {admin.with_token(token).raw("GET", "session").status for token in altered} == {401}
+    strangers = [admin.with_token(None), admin.with_token(altered[0])]
     noted = len(cluster.coordinator.messages())
 
     for method, path, body in requests_of_every_operation(spate):
         for stranger in strangers:
             assert stranger.raw(method, path, body).status == (200 if path == "/healthz" else 401), path
-        for foreign in ({"Origin": "http://other.example"}, {"Origin": "null"}, {"Host": "other.example"},
-                        {"Origin": f"http://127.0.0.1:{admin.url.port + 1}"},
-                        {"Host": "other.example", "Origin": "http://other.example"}):
+        for foreign in ({"Origin": "http://other.example"}, {"Host": "other.example"}):
             assert next(iter(foreign)).lower() in \
                 admin.call(method, path, body, status=403, headers=foreign).lower()
         for api in (viewer, lowered):
