@@ -6,6 +6,7 @@ from pathlib import Path
 
 from confidential import measure_confidential
 from daily_cycle import measure_daily_cycle
+from dashboard import measure_dashboard
 from footprint import measure_idle, measure_memory
 from formats import measure_formats
 from handoff import measure_handoff
@@ -21,6 +22,7 @@ MEASUREMENTS: dict[str, Callable[[Path], bool]] = {
     "memory": measure_memory,
     "idle": measure_idle,
     "checkpoint-cost": measure_checkpoint_cost,
+    "dashboard": measure_dashboard,
     "checkpoints": measure_checkpoints,
     "handoff": measure_handoff,
     "step": measure_step,

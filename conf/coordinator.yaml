@@ -10,6 +10,12 @@ listen: 127.0.0.1:7627
 # The address to put in key files, if members reach the coordinator by another.
 # advertise: coordinator.example.com
 
+# Where to serve the dashboard, the API and /metrics, or `off`; docs/api.md explains it. By default, a free port of 127.0.0.1.
+# http: 0.0.0.0:7628
+# http_cert: server.pem
+# http_key: server.key
+# http_name: [spate.example.com]
+
 # How long a worker may be silent before it is lost.
 worker_timeout: 10s
 

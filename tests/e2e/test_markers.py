@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from api import Api
 from support import Cluster, wait_until
 
 MARKERS = {"name": "Zebulon-Quackenbush", "ward": "Xanthic-Isolation-Ward", "pulse": 0x5A17C3E9D1B24F68,
@@ -90,6 +91,15 @@ def files_in(folder):
             yield path.read_bytes()
 
 
+def history_of(cluster):
+    """Up to a frame from after this call. In the folder they are compressed."""
+    api, job = Api(cluster), "topologies/vitals"
+    now_ms = api.get(f"{job}/frame")["time_ms"]
+    points = wait_until(lambda: (found := api.get(f"{job}/history"))["last_ms"] > now_ms and found["points"],
+                        "a frame")
+    return [api.raw("GET", f"{job}/frame?at={point['time_ms']}").body for point in points]
+
+
 def plant_markers(spate):
     row = "{name},{ward},{pulse},{steps},{remark}\n".format(**MARKERS)
     bad_row = "{name},{ward},{scrawl},{steps},\n".format(**MARKERS)
@@ -117,6 +127,7 @@ def search_everywhere(spate, relay, topology):
     found = {"memory": markers_in(memory_of(cluster.runner_of("vitals", "totals"))),
              "hot keys": markers_in([str(status).encode()])}
     cluster("pause", "vitals")
+    found["history"] = markers_in(history_of(cluster))
     found["untrusted worker's folder"] = markers_in(files_in(cluster.folder / "cloud"))
     cluster("savepoint", "vitals")
     assert cluster.json("stop", "vitals")["restarts"] == 0
@@ -141,7 +152,7 @@ def search_everywhere(spate, relay, topology):
 @pytest.mark.parametrize("topology, expected", [
     (ENCRYPTED, {"private log": set(MARKERS)}),
     (CLEAR, {"memory": SHIPPED, "traffic": SHIPPED, "untrusted worker's folder": SHIPPED,
-             "hot keys": {"ward"},
+             "hot keys": {"ward"}, "history": {"ward"},
              "checkpoints": SHIPPED | {"remark"}, "savepoints": SHIPPED | {"remark"},
              "logs": set(MARKERS), "coordinator's folder": set(MARKERS)}),
 ], ids=["encrypted", "clear"])

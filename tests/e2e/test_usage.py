@@ -7,7 +7,7 @@ import pytest
 
 COMMANDS = ["run", "check", "plan", "operators", "new", "up", "coordinator", "worker", "drain", "invite",
             "revoke", "keys", "reload", "backup", "submit", "scale", "move", "set", "pause", "resume",
-            "savepoint", "stop", "wait", "list", "status", "workers", "events", "logs"]
+            "savepoint", "stop", "wait", "pack", "dashboard", "list", "status", "workers", "events", "logs"]
 
 
 def test_the_overview_lists_every_command(spate):
@@ -54,6 +54,7 @@ def test_every_command_has_help(spate, command):
     ("run t.yaml --drop counts", "--drop needs saved state"),
     ("submit t.yaml --drop counts", "--drop needs saved state"),
     ("submit t.yaml --dry-run --wait", "--dry-run starts nothing"),
+    ("packer", "only a coordinator starts a packer"),
     ("runner", "only a worker starts a runner"),
 ])
 def test_bad_usage_is_explained(spate, words, message):
