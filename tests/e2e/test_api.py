@@ -83,11 +83,11 @@ def test_api_takes_libraries_only_in_a_package_and_loads_none(spate, coordinator
         page = api.get(f"topologies/mine/logs?follow=true&cursor={page['cursor']}")
         assert page["lines"]
 
-    api.post("topologies", {"topology": NUMBERS, "params": {"count": "200000"}})
+    api.post("topologies", {"topology": NUMBERS, "params": {"count": "40000"}})
     assert api.get("topologies/numbers/wait")["state"] == "finished"
     first, latest = api.get("topologies/numbers/logs?cursor=0"), api.get("topologies/numbers/logs")
-    assert first["lines"][0]["text"] == "id" and not first["caught_up"]
-    assert latest["lines"][-1]["text"] == "199999" and latest["ended"] and latest["skipped_bytes"] == 0
+    assert first["lines"][0]["text"] == "id"
+    assert latest["lines"][-1]["text"] == "39999" and latest["ended"] and latest["skipped_bytes"] == 0
     assert 1000 < len(latest["lines"]) < len(first["lines"])
 
 

@@ -80,7 +80,8 @@ def test_api_serves_strangers_nothing_and_lets_viewers_change_nothing(spate, coo
         assert answer.body == file.read_bytes()
         assert answer.headers["Content-Type"] != "application/octet-stream"
         policy = answer.headers["Content-Security-Policy"]
-        assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
+        assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy
+        assert "unsafe" not in policy
 
     # Those who wait are limited, make room when they leave, and are sent away when they are revoked.
     def watch():

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from api import Api
 from databases import Sqlite
 from support import ROOT, Cluster
 
@@ -43,6 +44,10 @@ def test_a_coordinator_takes_up_its_topology(spate, sample):
     assert cluster.json("wait", "sample")["operators"]["totals"]["rows_in"] == 3000
     check_side_branches(spate, cluster.status("sample"))
     assert totals(cluster("logs", "sample", "--rows").stdout) == EXPECTED
+    api = Api(cluster)
+    first_ms = api.get("topologies/sample/history")["first_ms"]
+    assert api.get(f"topologies/sample/frame?at={first_ms}")["status"]["name"] == "sample"
+    assert first_ms < (spate.folder / "home").stat().st_ctime * 1000  # from the sample, and not from this run
     assert any("from its checkpoint" in event["reason"] for event in cluster.events("sample"))
 
 
