@@ -1,7 +1,9 @@
 """Takes conf/surge.yaml through its load surge on a local cluster, shows it scale, and checks its totals."""
 import csv
+import signal
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -51,21 +53,37 @@ def check_totals(output: str) -> None:
         raise DemoFailed(f"the totals are wrong: {len(found)} rows, with differences such as {wrong}")
 
 
-def demonstrate(program: str, folder: Path) -> None:
-    print(f"Starting a coordinator and {WORKERS} workers (# is active, . is inactive).")
-    with local_cluster(program, folder, "--workers", str(WORKERS)) as cluster:
-        print("Submitting conf/surge.yaml: 400 rows a second, a surge to 2,400, then 200.\n", flush=True)
-        cluster.run("submit", str(TOPOLOGY))
-        kinds = watch(cluster)
-        cluster.run("wait", "surge")
-        check_totals(cluster.run("logs", "surge", "--rows"))
-        restarts = cluster.ask("status", "surge")["restarts"]
+def stay_up(cluster: Cluster, address: str) -> None:
+    cluster.run("submit", str(CONF / "shop.yaml"))
+    print("\nThe cluster stays up until Ctrl-C. In the dashboard, play `surge` back, or choose `shop` and raise"
+          f"\nits input rate: {address}", flush=True)
+    with suppress(KeyboardInterrupt):
+        signal.pause()
+
+
+def check_outcome(cluster: Cluster, kinds: list[str]) -> None:
+    check_totals(cluster.run("logs", "surge", "--rows"))
+    restarts = cluster.ask("status", "surge")["restarts"]
     outs, ins = kinds.count("scale-out"), kinds.count("scale-in")
     summary = f"Steps out: {outs}. Steps back in: {ins}. Restarts: {restarts}."
     if not outs or not ins or restarts:
         raise DemoFailed(summary)
     print(f"\n{summary}")
     print(f"The totals are right: each of {ORDERS:,} orders was counted once, for {CUSTOMERS} customers.")
+
+
+def demonstrate(program: str, folder: Path) -> None:
+    print(f"Starting a coordinator and {WORKERS} workers (# is active, . is inactive).")
+    with local_cluster(program, folder, "--workers", str(WORKERS)) as cluster:
+        address = cluster.ask("dashboard")["url"]
+        print(f"The dashboard is at {address}")
+        print("Submitting conf/surge.yaml: 400 rows a second, a surge to 2,400, then 200.\n", flush=True)
+        cluster.run("submit", str(TOPOLOGY))
+        kinds = watch(cluster)
+        cluster.run("wait", "surge")
+        check_outcome(cluster, kinds)
+        if sys.stdin.isatty() and sys.stdout.isatty():
+            stay_up(cluster, address)
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ function describeCharts(watch, status) {
   ];
   return [
     { title: "Rows", lines: selected ? linesOf("rate") : totals, format: rate, leastTop: 2 },
-    { title: "Load", lines: linesOf("busy"), format: percent, leastTop: 1, threshold },
+    { title: "Mean load", lines: linesOf("busy"), format: percent, leastTop: 1, threshold },
     { title: "Parallelism", lines: linesOf("parallelism"), format: compact, leastTop: 2, isStepped: true },
     { title: "Latency", lines: linesOf("latency_ms"), format: duration, leastTop: 0.1 },
   ];
@@ -142,7 +142,8 @@ function chartView(watch, chart, width, events) {
     clamp((event.clientX - event.currentTarget.getBoundingClientRect().left - PLOT.left) / (right - PLOT.left), 0, 1);
   const cursorMs = state.hoverMs ?? watch.atMs;
   return h("figure.chart", {},
-    h("figcaption", {}, chart.title),
+    h("figcaption", {}, h("h3", {}, chart.title),
+      legend(chart, points.filter((point) => point.time_ms <= (cursorMs ?? toMs)).at(-1))),
     h("svg", { width, height: PLOT.height, role: "img", "aria-label": `${chart.title} over time`,
       onmousemove: (event) => hover(timeOf(event)), onmouseleave: () => hover(null),
       onclick: (event) => seek(watch, timeOf(event)) },
@@ -154,8 +155,7 @@ function chartView(watch, chart, width, events) {
       h("path.line", { d: pathOf(line, points, scales, chart.isStepped), "data-colour": line.colour })),
     cursorMs !== null && [
       h("line.cursor", { x1: scales.x(cursorMs), x2: scales.x(cursorMs), y1: PLOT.top, y2: PLOT.bottom }),
-      h("text.now", { x: (PLOT.left + right) / 2, y: PLOT.height - 3 }, clock(cursorMs))]),
-    legend(chart, points.filter((point) => point.time_ms <= (cursorMs ?? toMs)).at(-1)));
+      h("text.now", { x: (PLOT.left + right) / 2, y: PLOT.height - 3 }, clock(cursorMs))]));
 }
 
 function rangeButtons() {

@@ -30,7 +30,8 @@ function breakdowns(operator, tasks) {
       facts(latencies.map((name) => [name.slice(0, 3), duration(most(tasks, (task) => task.latency[name]))]))),
     hotKeys.length > 0 && section("Hot keys", table(["Key", "Task", "Share of rows"], hotKeys.map((hot, key) =>
       ({ key, cells: [h("code", {}, hot.key), `#${hot.task}`, percent(hot.share)] })))),
-    section("Tuples by kind", facts(totals(tasks, "tuples").map(([kind, total]) => [kind, compact(total)]))),
+    section("Tuples by kind, since each task began",
+      facts(totals(tasks, "tuples").map(([kind, total]) => [kind, compact(total)]))),
     schemes.length > 0 && section("Values by scheme",
       bars(schemes.map(([scheme, total]) => [schemeBadge(scheme), total]), compact)),
   ];
@@ -71,7 +72,7 @@ export function operatorDetails(status, name) {
       ["Rows out", kind !== "sink" && compact(operator.rows_out)],
       ["Rejected", compact(operator.rejected)], ["Late", compact(operator.late)],
     ]),
-    watermark && h("p.hint", {}, `Watermark ${watermark}`),
+    watermark && h("p.hint", {}, `Watermark ${watermark.replace(/(\.\d{3})\d+/, "$1")}`),
     operatorControls(status, name),
     section("Tasks", taskTable(name, tasks)),
     breakdowns(operator, tasks),

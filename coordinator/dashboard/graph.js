@@ -72,6 +72,19 @@ function warningOf(operator) {
   return operator.backlog > Math.max(operator.rate_out, 100) ? `${compact(operator.backlog)} waiting` : null;
 }
 
+const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
+ruler.font = `600 12.5px ${getComputedStyle(document.body).fontFamily}`;
+
+/** @param {string} text */
+const textWidth = (text) => ruler.measureText(text).width;
+
+/** @param {string} name @param {number} room */
+function fitted(name, room) {
+  let length = Math.min(name.length, 24);
+  while (length > 3 && textWidth(shorten(name, length)) > room) length--;
+  return shorten(name, length);
+}
+
 /** @param {string} warning */
 function badge(warning) {
   const width = 10 + warning.length * 5.8;
@@ -104,7 +117,7 @@ function node(name, operator, layout, spot, isStop) {
   h("g", { transform: `translate(${spot.x - width / 2} ${spot.y - height / 2})` },
     h("rect.ring", { x: -4, y: -4, width: width + 8, height: height + 8, rx: 10 }),
     h("rect.box", { width, height, rx: 7 }),
-    h("text.name", { x: 9, y: 19 }, shorten(name, tasks ? 14 - tasks.length : 15)),
+    h("text.name", { x: 9, y: 19 }, fitted(name, width - 18 - (tasks ? textWidth(tasks) + 4 : 0))),
     h("text.tasks", { x: width - 9, y: 19 }, tasks),
     h("text.use", { x: 9, y: 35 }, shorten(operator.use.replace(/.*:/, ""), 13)),
     h("text.load", { x: width - 9, y: 35 }, percent(load)),
@@ -118,15 +131,15 @@ const streamName = (edge) => (edge.stream && edge.stream !== "default" ? edge.st
 
 /** @param {Edge} edge @param {string} path @param {number} topRate */
 function line(edge, path, topRate) {
-  const level = pressureLevel(edge.blocked);
   const { operator } = route();
+  const pressure = pressureLevel(edge.blocked);
+  const level = pressure === "low" && (operator === edge.from || operator === edge.to) ? "selected" : pressure;
   return h("path.edge", {
     d: path,
     "stroke-width": (1.2 + 1.8 * Math.sqrt(edge.rate / (topRate || 1))).toFixed(1),
     "marker-end": edge.chained ? null : `url(#arrow-${level})`,
     "data-level": level,
     "data-chained": edge.chained,
-    "data-selected": operator === edge.from || operator === edge.to,
   });
 }
 
@@ -169,7 +182,7 @@ export function graphView(status) {
       h("svg", { width: Math.floor(layout.width * scale), height: Math.ceil(layout.height * scale),
         viewBox: `0 0 ${layout.width} ${layout.height}`, role: "group",
         "aria-label": "Operators. The arrow keys move among them." },
-      h("defs", {}, ["low", "raised", "high"].map(arrowhead)),
+      h("defs", {}, ["low", "selected", "raised", "high"].map(arrowhead)),
       status.edges.map((edge, at) => line(edge, layout.edges[at].path, topRate)),
       status.edges.map((edge, at) => label(edge, layout.edges[at].label)),
       [...layout.nodes].map(([name, spot]) => node(name, status.operators[name], layout, spot, name === stop)))),

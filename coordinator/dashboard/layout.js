@@ -15,9 +15,12 @@ import { most, sum } from "./measures.js";
  */
 
 export const NODE = { width: 136, height: 54 };
-export const LABEL = { width: 54, height: 26 };
+const LABEL = { width: 54, height: 26 };
 const MARGIN = 8;
 const SWEEPS = 12;
+const MOST_STARTS = 40;
+/** Larger graphs get fewer starts. */
+const ORDERING_EFFORT = 20000;
 const PORT_SPACING = 9;
 
 /** @type {Sizes} */
@@ -85,17 +88,30 @@ function crossingsAfter(layer) {
   return sum([...ends.keys()], (at) => ends.slice(0, at).filter((end) => end > ends[at]).length);
 }
 
+/** @param {Vertex[]} layer @param {(vertex: Vertex) => number} weigh */
+function sortLayer(layer, weigh) {
+  const weighed = layer.map((vertex) => ({ vertex, weight: weigh(vertex) })).sort((a, b) => a.weight - b.weight);
+  weighed.forEach(({ vertex }, at) => {
+    layer[at] = vertex;
+    vertex.across = at;
+  });
+}
+
 /**
- * Sorts each layer by where its neighbours are, down and up in turn, and keeps the best.
+ * Sorts each layer by where its neighbours are, down and up in turn. That soon gets stuck, so it starts again
+ * from a shuffle a few times, always the same ones, and keeps the best.
  * @param {Vertex[][]} layers
  */
 function orderLayers(layers) {
   let best = { crossings: Infinity, layers };
-  for (let sweep = 0; sweep < SWEEPS && best.crossings > 0; sweep++) {
+  let seed = 1;
+  const random = () => (seed = (seed * 48271) % 2147483647);
+  const starts = Math.min(MOST_STARTS, Math.ceil(ORDERING_EFFORT / sum(layers, (layer) => layer.length ** 2)));
+  for (let sweep = 0; sweep < starts * SWEEPS && best.crossings > 0; sweep++) {
+    if (sweep > 0 && sweep % SWEEPS === 0) layers.forEach((layer) => sortLayer(layer, random));
     const side = sweep % 2 ? "after" : "before";
     for (const layer of sweep % 2 ? [...layers].reverse() : layers) {
-      layer.sort((a, b) => pull(a, a[side]) - pull(b, b[side]));
-      layer.forEach((vertex, at) => { vertex.across = at; });
+      sortLayer(layer, (vertex) => pull(vertex, vertex[side]));
     }
     const crossings = sum(layers, crossingsAfter);
     if (crossings < best.crossings) best = { crossings, layers: layers.map((layer) => [...layer]) };
@@ -104,12 +120,18 @@ function orderLayers(layers) {
 }
 
 /**
+ * A waypoint keeps some room for its edge's label.
+ * @param {Vertex} vertex @param {Sizes} sizes
+ */
+const breadthOf = (vertex, sizes) => (vertex.name === null ? sizes.label.across / 3 : sizes.across);
+
+/**
  * Puts a layer as near to the wanted places as its order and spacing allow: neighbours that would overlap are
  * pooled, and share their mean.
  * @param {Vertex[]} layer @param {number[]} wanted @param {Sizes} sizes
  */
 function settle(layer, wanted, sizes) {
-  const room = layer.map((vertex) => (vertex.name === null ? 0 : sizes.across) + sizes.gapAcross);
+  const room = layer.map((vertex) => breadthOf(vertex, sizes) + sizes.gapAcross);
   const offsets = [0];
   room.slice(1).forEach((each, at) => offsets.push(offsets[at] + (room[at] + each) / 2));
   /** @type {{mean: number, size: number}[]} */
@@ -142,7 +164,7 @@ function straighten(layers, sizes) {
     }
   }
   const vertices = layers.flat();
-  const reach = (/** @type {Vertex} */ vertex) => (vertex.name === null ? 0 : sizes.across / 2) + MARGIN;
+  const reach = (/** @type {Vertex} */ vertex) => breadthOf(vertex, sizes) / 2 + MARGIN;
   const least = Math.min(...vertices.map((vertex) => vertex.across - reach(vertex)));
   for (const vertex of vertices) vertex.across -= least;
   return most(vertices, (vertex) => vertex.across + reach(vertex));

@@ -34,9 +34,19 @@ function howToChange(status, name, side) {
     hint("A change needs the provider's signature: ", h("code", {}, words));
 }
 
+/**
+ * A consumer that states no condition accepts everything.
+ * @param {Operator} operator @returns {Policy[]}
+ */
+function policiesOf({ use, policies = [] }) {
+  const isUnstated = use === "decrypt" && !policies.some((policy) => policy.side === "consumer");
+  return isUnstated ? [...policies, { side: "consumer", name: "accept", text: "true" }] : policies;
+}
+
 /** @param {Status} status @param {string} name */
 export function policiesView(status, name) {
-  const { policies = [], scale } = status.operators[name];
+  const { scale } = status.operators[name];
+  const policies = policiesOf(status.operators[name]);
   return [
     Object.entries(SIDES).map(([side, title]) => {
       const ofSide = policies.filter((policy) => policy.side === side);

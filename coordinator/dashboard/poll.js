@@ -70,7 +70,7 @@ const outline = (frame) => frame && JSON.stringify([frame.status.state,
 
 /** @param {Watch} watch */
 async function loadFrame(watch) {
-  const at = watch.atMs === null ? null : Math.round(watch.atMs);
+  const at = watch.atMs === null ? null : Math.max(Math.round(watch.atMs), watch.stored.firstMs);
   const isSettled = at !== null || (watch.frame !== null && hasEnded(watch.frame.status));
   if (at === watch.frameAtMs && !isDue("frame", isSettled ? SELDOM_MS : LIVE_MS)) return;
   /** @type {Frame} */
@@ -123,12 +123,6 @@ async function loadPanel(watch) {
   }
 }
 
-/** @param {Watch} watch */
-async function loadCharts(watch) {
-  if (isDue("history", LIVE_MS)) await loadNewestPoints(watch);
-  await loadWindow(watch);
-}
-
 async function loadAll() {
   state.session ??= await get(["session"]);
   await loadTopologies();
@@ -137,8 +131,9 @@ async function loadAll() {
     state.workers = await get(["workers"]);
     return;
   }
+  if (isDue("history", LIVE_MS)) await loadNewestPoints(watch);
   await loadFrame(watch);
-  await Promise.all([loadCharts(watch), loadEvents(watch), loadPanel(watch)]);
+  await Promise.all([loadWindow(watch), loadEvents(watch), loadPanel(watch)]);
 }
 
 async function round() {

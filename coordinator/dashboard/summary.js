@@ -1,11 +1,15 @@
 /* What goes into the topology and what comes out, and whatever is wrong with it. */
 import { h } from "./dom.js";
-import { compact, duration, plural, rate } from "./format.js";
+import { compact, duration, percent, plural, rate } from "./format.js";
 import { chainHeads, hasEnded, sum } from "./measures.js";
 
 /** @param {string} name @param {View} value @param {View} note */
 const tile = (name, value, note, isTrouble = false) =>
   h("div", { "data-trouble": isTrouble }, h("dt", {}, name), h("dd", {}, h("b", {}, value), h("small", {}, note)));
+
+/** @param {Status} status */
+const progressText = ({ progress }) =>
+  progress && `${percent(progress.rows / (progress.rows + progress.rows_left || 1))} read`;
 
 /** @param {Frame} frame */
 export function summaryView({ status, workers }) {
@@ -18,7 +22,7 @@ export function summaryView({ status, workers }) {
   return h("dl.summary", {},
     tile("Input", rate(status.summary.rate_in), `${compact(sum(ofKind("spout"), (each) => each.rows_out))} rows`),
     tile("Output", rate(status.summary.rate_out), `${compact(sum(ofKind("sink"), (each) => each.rows_in))} rows`),
-    tile("Backlog", compact(sum(ofKind("spout"), (each) => each.backlog)), "rows waiting"),
+    tile("Backlog", compact(sum(ofKind("spout"), (each) => each.backlog)), progressText(status) ?? "rows waiting"),
     tile("Rejected", compact(rejected), `${compact(late)} late`, rejected + late > 0),
     tile("Tasks", sum(chainHeads(status), ([, head]) => head.parallelism), plural(operators.length, "operator")),
     tile("Workers", `${inState("active")} of ${workers.length}`, inState("lost") ? `${inState("lost")} lost` : "active",

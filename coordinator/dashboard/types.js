@@ -29,6 +29,7 @@
  * @property {Record<string, Operator>} operators
  * @property {Edge[]} edges
  * @property {{rate_in: number, rate_out: number}} summary
+ * @property {?{rows: number, rows_left: number}} progress
  * @property {string} [error]
  * @property {string} [restart_cause]
  * @property {string} [waiting_for]
@@ -51,7 +52,7 @@
  * @property {number} backlog
  * @property {?string} watermark
  * @property {{name: string, type: string, scheme: ?string}[]} fields
- * @property {Record<string, ?(string | number)>} live
+ * @property {Record<string, ?string>} live
  * @property {Record<string, number>} metrics
  * @property {{key: string, share: number, task: number}[]} hot_keys
  * @property {Policy[]} [policies]
