@@ -35,7 +35,7 @@ export function samplesView(watch, status) {
   const { operator, task, tab } = route();
   const feed = watch.samples;
   if (hasEnded(status)) return hint("Samples are kept only while a topology runs.");
-  if (feed.subject !== `${operator}/${tab}` || feed.cursor === null) return hint("Loading…");
+  if (feed.subject !== `${operator}/${tab}` || !feed.isLoaded) return hint("Loading…");
   if (feed.withheld && !feed.items.length) return h("p.withheld", {}, `Withheld: ${feed.withheld}`);
   const samples = feed.items.filter((sample) => task === null || String(sample.task) === task);
   if (!samples.length) return hint(tab === "rejected" ? "No row has been rejected lately." : "Waiting for tuples…");
@@ -45,9 +45,8 @@ export function samplesView(watch, status) {
 
 /** @param {Watch} watch @param {LogLine["stream"]} stream @param {?string} operator Whose lines to keep */
 export function logView(watch, stream, operator) {
-  if (watch.log.cursor === null) return hint("Loading…");
-  const lines = watch.log.items.filter((line) =>
-    line.stream === stream && (!operator || line.text.split(/[^\w-]+/).includes(operator)));
+  if (watch.log.subject !== stream || !watch.log.isLoaded) return hint("Loading…");
+  const lines = watch.log.items.filter((line) => !operator || line.text.split(/[^\w-]+/).includes(operator));
   if (lines.length) {
     return [motionHint(watch, "lines"), h("ol.log", {}, lines.map((line) => h("li", { key: line.serial }, line.text)))];
   }

@@ -90,13 +90,17 @@ async function loadEvents(watch) {
 
 /**
  * Like samples, the log stands still during playback so that it can be read.
- * @param {Watch} watch
+ * @param {Watch} watch @param {LogLine["stream"]} stream
  */
-async function loadLog(watch) {
+async function loadLog(watch, stream) {
+  if (watch.log.subject !== stream) watch.log = new Feed(stream);
   const { log } = watch;
-  if (log.cursor !== null && (watch.atMs !== null || !isDue("log", LIVE_MS))) return;
+  if (log.isLoaded && (watch.atMs !== null || !isDue("log", LIVE_MS))) return;
+  /** @type {{lines: LogLine[], cursor: number, caught_up: boolean}} */
   const answer = await get(["topologies", watch.name, "logs"], { cursor: log.cursor });
-  log.add(answer.lines, answer.cursor, MAX_LOG_LINES);
+  // Rather than fall behind a busy log, it skips to the end.
+  const cursor = answer.caught_up ? answer.cursor : null;
+  log.add(answer.lines.filter((line) => line.stream === stream), cursor, MAX_LOG_LINES);
 }
 
 /**
@@ -106,7 +110,7 @@ async function loadLog(watch) {
 async function loadSamples(watch, operator, tab) {
   if (watch.samples.subject !== `${operator}/${tab}`) watch.samples = new Feed(`${operator}/${tab}`);
   const { samples } = watch;
-  if (samples.cursor !== null && (watch.atMs !== null || !isDue("samples", LIVE_MS))) return;
+  if (samples.isLoaded && (watch.atMs !== null || !isDue("samples", LIVE_MS))) return;
   const answer = await get(["topologies", watch.name, "operators", operator, "samples"],
     { cursor: samples.cursor, rejected: tab === "rejected" });
   samples.add(answer.samples, answer.cursor, MAX_SAMPLES);
@@ -117,7 +121,7 @@ async function loadSamples(watch, operator, tab) {
 async function loadPanel(watch) {
   const { operator, tab } = route();
   const status = watch.frame?.status;
-  if (tab === "log" || tab === "output") await loadLog(watch);
+  if (tab === "log" || tab === "output") await loadLog(watch, tab === "log" ? "messages" : "rows");
   else if ((tab === "samples" || tab === "rejected") && status && operator && own(status.operators, operator)) {
     if (!hasEnded(status)) await loadSamples(watch, operator, tab);
   }

@@ -52,10 +52,8 @@ export class Feed {
   /** @param {string} subject */
   constructor(subject) {
     this.subject = subject;
-    /**
-     * Null until the first answer.
-     * @type {?(string | number)}
-     */
+    this.isLoaded = false;
+    /** @type {?number} */
     this.cursor = null;
     /**
      * Newest first.
@@ -69,12 +67,13 @@ export class Feed {
     this.withheld = null;
   }
 
-  /** @param {T[]} items @param {string | number} cursor @param {number} limit */
+  /** @param {T[]} items @param {?number} cursor @param {number} limit */
   add(items, cursor, limit) {
     const first = (this.items[0]?.serial ?? 0) + 1;
     const numbered = items.map((item, index) => ({ ...item, serial: first + index }));
     this.items = [...numbered.reverse(), ...this.items].slice(0, limit);
     this.cursor = cursor;
+    this.isLoaded = true;
   }
 }
 
