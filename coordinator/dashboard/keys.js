@@ -11,7 +11,8 @@ const show = (view) => location.assign(linkTo({ view }));
 
 function focusGraph() {
   show(null);
-  requestAnimationFrame(() => focus(document.querySelector(".node[tabindex='0']")));
+  redraw();
+  queueMicrotask(() => focus(document.querySelector(".node[tabindex='0']")));
 }
 
 export const openHelp = () => document.querySelector("dialog")?.showModal();
