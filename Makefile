@@ -1,5 +1,5 @@
 # make            builds build/spate; it installs nothing, and names any package that is missing
-# make demo       shows a job scaling out and back in on a local cluster
+# make demo       shows a job scaling out and back in on a local cluster, which on a terminal stays up
 # make demo-confidential  shows five consumers of one encrypted stream, as its policies and its load change
 # make test       runs the Check suites and the end-to-end tests
 # make unit       runs the Check suites; ONLY=text picks those whose path contains the text

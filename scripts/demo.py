@@ -55,8 +55,8 @@ def check_totals(output: str) -> None:
 
 def stay_up(cluster: Cluster, address: str) -> None:
     cluster.run("submit", str(CONF / "shop.yaml"))
-    print("\nThe cluster stays up until Ctrl-C. In the dashboard, play `surge` back, or choose `shop` and raise"
-          f"\nits input rate: {address}", flush=True)
+    print("\nThe cluster stays up until Ctrl-C. In the dashboard, play `surge` back, or choose `shop` and")
+    print(f"raise its input rate: {address}", flush=True)
     with suppress(KeyboardInterrupt):
         signal.pause()
 

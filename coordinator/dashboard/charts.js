@@ -7,6 +7,7 @@ import { chainHeads, clamp, isScaling, most, own } from "./measures.js";
 import { seek } from "./playback.js";
 import { route } from "./route.js";
 import { redraw, refresh, state } from "./state.js";
+import { choices } from "./widgets.js";
 
 /**
  * @typedef {import("./state.js").Watch} Watch
@@ -16,6 +17,7 @@ import { redraw, refresh, state } from "./state.js";
  * @typedef {{x: (timeMs: number) => number, y: (value: number) => number}} Scales
  */
 
+/** @type {Record<string, number>} */
 const RANGES = { "2 min": 120e3, "15 min": 900e3, "1 h": 3600e3, All: Infinity };
 const PLOT = { left: 50, right: 8, top: 12, bottom: 96, height: 114 };
 const GAP = 20;
@@ -159,11 +161,11 @@ function chartView(watch, chart, width, events) {
 }
 
 function rangeButtons() {
-  return h("div.choices", { role: "group", "aria-label": "Time range" }, Object.entries(RANGES).map(([text, rangeMs]) =>
-    h("button", { "aria-pressed": rangeMs === state.rangeMs, onclick: () => {
-      state.rangeMs = rangeMs;
-      refresh();
-    } }, text)));
+  const names = Object.keys(RANGES);
+  return choices("Time range", names, names[Object.values(RANGES).indexOf(state.rangeMs)], (name) => {
+    state.rangeMs = RANGES[name];
+    refresh();
+  });
 }
 
 /** @param {Watch} watch @param {Status} status */

@@ -52,9 +52,9 @@ function settingsForm(status, name, look, ...content) {
     event.preventDefault();
     const edited = [...event.target.querySelectorAll("input")].filter((each) => each.hasAttribute("data-edited"));
     const settings = Object.fromEntries(edited.map((each) => [each.name, each.value.trim() || each.placeholder]));
+    const typed = edited.map((each) => each.value);
     if (!edited.length || !(await command(`Change ${name}`, pathOf(status, name, "set"), settings))) return;
-    for (const each of edited) each.removeAttribute("data-edited");
-    event.target.reset();
+    edited.forEach((each, at) => each.toggleAttribute("data-edited", each.value !== typed[at]));
   };
   return h(`form.${look}`, { key: `${name}/${look}`, onsubmit }, content);
 }

@@ -36,7 +36,6 @@ function identify(views, path = "") {
 }
 
 /**
- * `value` is set as an attribute, which a browser shows only until someone types.
  * @param {Element} element
  * @param {Record<string, Attribute>} old
  * @param {Record<string, Attribute>} wanted
@@ -58,6 +57,15 @@ function create(parent, view) {
   return document.createElementNS(view.tag === "svg" ? SVG : parent.namespaceURI, view.tag);
 }
 
+/**
+ * A field follows its `value`, except while it is marked as edited.
+ * @param {Element} element @param {string} value
+ */
+function showValue(element, value) {
+  const isField = element instanceof HTMLInputElement || element instanceof HTMLSelectElement;
+  if (isField && element.value !== value && !element.hasAttribute("data-edited")) element.value = value;
+}
+
 /** @param {Node} node @param {string} identity @param {Shape | string} view */
 function update(node, identity, view) {
   if (typeof view === "string") {
@@ -69,9 +77,7 @@ function update(node, identity, view) {
   setAttributes(element, drawn.get(node)?.attributes ?? {}, view.attributes);
   drawn.set(node, { identity, attributes: view.attributes });
   updateChildren(element, view.children);
-  if (element instanceof HTMLSelectElement || (element instanceof HTMLInputElement && element.type === "range")) {
-    if (element.value !== String(view.attributes.value)) element.value = String(view.attributes.value);
-  }
+  if ("value" in view.attributes) showValue(element, String(view.attributes.value));
 }
 
 /** @param {Element} parent @param {View[]} views */

@@ -3,9 +3,19 @@ import { h } from "./dom.js";
 import { clock } from "./format.js";
 import { hasEnded } from "./measures.js";
 import { route } from "./route.js";
-import { hint } from "./widgets.js";
+import { redraw, state } from "./state.js";
+import { choices, hint } from "./widgets.js";
 
 /** @typedef {import("./state.js").Watch} Watch */
+
+/** @type {Record<string, string[]>} */
+const FILTERS = {
+  All: ["row", "rejected", "punctuation", "watermark", "barrier"],
+  Rows: ["row"],
+  Punctuations: ["punctuation"],
+  Watermarks: ["watermark"],
+  Barriers: ["barrier"],
+};
 
 /**
  * Each is coloured by its scheme, and names it too.
@@ -22,25 +32,43 @@ function sampleView({ serial, kind, time, task, stream, values, text }) {
   const isNamed = stream && stream !== "default" && stream !== kind;
   return h("li", { key: serial, "data-kind": kind },
     h("small", {}, `${clock(Date.parse(time))} · task ${task}`, isNamed && ` · ${stream}`),
-    kind !== "row" && h("b.kind", {}, kind),
+    kind !== "row" && [h("b.kind", {}, kind), " "],
     values?.length ? h("div", {}, values.map(valueView)) : h("code", {}, text));
 }
 
 /** @param {Watch} watch @param {string} what */
-const motionHint = (watch, what) =>
-  hint("Newest first. ", watch.atMs === null ? `Pause to hold the ${what} still.` : `Playback does not move ${what}.`);
+const motionNote = (watch, what) =>
+  `Newest first. ${watch.atMs === null ? `Pause to hold the ${what} still.` : `Playback does not move ${what}.`}`;
+
+/** @param {Watch} watch @param {Watch["samples"]["items"]} samples */
+function sampleList(watch, samples) {
+  const isSealed = samples.some((sample) => sample.values?.some((value) => value.scheme));
+  return samples.length > 0 && [
+    hint(motionNote(watch, "samples"), isSealed && " Ciphertext shows as a short hash."),
+    h("ol.samples", {}, samples.map(sampleView)),
+  ];
+}
+
+/** @param {string} name */
+function chooseFilter(name) {
+  state.sampleFilter = name;
+  redraw();
+}
 
 /** @param {Watch} watch @param {Status} status */
 export function samplesView(watch, status) {
   const { operator, task, tab } = route();
   const feed = watch.samples;
-  if (hasEnded(status)) return hint("Samples are kept only while a topology runs.");
   if (feed.subject !== `${operator}/${tab}` || !feed.isLoaded) return hint("Loading…");
-  if (feed.withheld && !feed.items.length) return h("p.withheld", {}, `Withheld: ${feed.withheld}`);
+  if (feed.withheld) return h("p.withheld", {}, `Withheld: ${feed.withheld}`);
   const samples = feed.items.filter((sample) => task === null || String(sample.task) === task);
-  if (!samples.length) return hint(tab === "rejected" ? "No row has been rejected lately." : "Waiting for tuples…");
-  return [feed.withheld && h("p.withheld", {}, `Withheld: ${feed.withheld}`), motionHint(watch, "samples"),
-    h("ol.samples", {}, samples.map(sampleView))];
+  if (tab === "rejected") return sampleList(watch, samples) || hint("No rejected rows are kept.");
+  const isLive = !hasEnded(status) && watch.atMs === null;
+  return [
+    choices("Kind of tuple", Object.keys(FILTERS), state.sampleFilter, chooseFilter),
+    sampleList(watch, samples.filter((sample) => FILTERS[state.sampleFilter].includes(sample.kind))) ||
+      hint(isLive ? "Waiting for tuples…" : "Samples are taken only live."),
+  ];
 }
 
 /** @param {Watch} watch @param {LogLine["stream"]} stream @param {?string} operator Whose lines to keep */
@@ -48,7 +76,8 @@ export function logView(watch, stream, operator) {
   if (watch.log.subject !== stream || !watch.log.isLoaded) return hint("Loading…");
   const lines = watch.log.items.filter((line) => !operator || line.text.split(/[^\w-]+/).includes(operator));
   if (lines.length) {
-    return [motionHint(watch, "lines"), h("ol.log", {}, lines.map((line) => h("li", { key: line.serial }, line.text)))];
+    return [hint(motionNote(watch, "lines")),
+      h("ol.log", {}, lines.map((line) => h("li", { key: line.serial }, line.text)))];
   }
   if (stream === "rows") return hint('No rows have been written to "-" lately.');
   return hint(operator ? "No recent message names this operator." : "No recent messages.");

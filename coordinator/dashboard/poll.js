@@ -10,7 +10,7 @@ import { forgetToken, storedToken } from "./token.js";
 const LIVE_MS = 1000;
 const PLAYING_MS = 250;
 const SELDOM_MS = 5000;
-const MAX_SAMPLES = 100;
+const SAMPLES_OF_A_KIND = 50;
 const MAX_LOG_LINES = 500;
 
 /**
@@ -33,9 +33,12 @@ export function refreshEverything() {
   refresh();
 }
 
-/** With no token, this signs out. */
-export function startSession() {
-  Object.assign(state, { session: null, topologies: null, watch: null, problem: null, notice: null });
+/**
+ * With no token, this signs out.
+ * @param {?string} problem
+ */
+export function startSession(problem = null) {
+  Object.assign(state, { session: null, topologies: null, watch: null, problem, notice: null });
   refreshEverything();
 }
 
@@ -75,6 +78,7 @@ async function loadFrame(watch) {
   if (at === watch.frameAtMs && !isDue("frame", isSettled ? SELDOM_MS : LIVE_MS)) return;
   /** @type {Frame} */
   const frame = await get(["topologies", watch.name, "frame"], { at });
+  if (!frame.status.edges) throw new ApiError(0, `The status of ${watch.name} is from a version without a dashboard.`);
   if (at === null && outline(frame) !== outline(watch.frame)) askedAt.delete("events");
   watch.frame = frame;
   watch.frameAtMs = at;
@@ -113,18 +117,16 @@ async function loadSamples(watch, operator, tab) {
   if (samples.isLoaded && (watch.atMs !== null || !isDue("samples", LIVE_MS))) return;
   const answer = await get(["topologies", watch.name, "operators", operator, "samples"],
     { cursor: samples.cursor, rejected: tab === "rejected" });
-  samples.add(answer.samples, answer.cursor, MAX_SAMPLES);
+  samples.add(answer.samples, answer.cursor, SAMPLES_OF_A_KIND, (sample) => sample.kind);
   samples.withheld = answer.withheld;
 }
 
 /** @param {Watch} watch */
 async function loadPanel(watch) {
   const { operator, tab } = route();
-  const status = watch.frame?.status;
+  const isKnown = operator !== null && own(watch.frame?.status.operators ?? {}, operator);
   if (tab === "log" || tab === "output") await loadLog(watch, tab === "log" ? "messages" : "rows");
-  else if ((tab === "samples" || tab === "rejected") && status && operator && own(status.operators, operator)) {
-    if (!hasEnded(status)) await loadSamples(watch, operator, tab);
-  }
+  else if ((tab === "samples" || tab === "rejected") && isKnown) await loadSamples(watch, operator, tab);
 }
 
 async function loadAll() {
@@ -147,14 +149,16 @@ async function round() {
     state.problem = null;
   } catch (error) {
     if (!(error instanceof ApiError)) reportError(error);
-    if (token !== storedToken()) return;
-    if (error instanceof ApiError && error.status === 401) {
-      forgetToken();
-      startSession();
-    }
     state.problem = error instanceof Error ? error.message : String(error);
     askedAt.clear();
+    if (error instanceof ApiError && error.status === 401 && token === storedToken()) {
+      forgetToken();
+      startSession(state.problem);
+      return;
+    }
   }
+  // What has just arrived was meant for somebody else.
+  if (token !== storedToken()) startSession();
 }
 
 export async function pollForever() {

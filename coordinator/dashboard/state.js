@@ -67,11 +67,20 @@ export class Feed {
     this.withheld = null;
   }
 
-  /** @param {T[]} items @param {?number} cursor @param {number} limit */
-  add(items, cursor, limit) {
+  /**
+   * The limit is for each kind, so that a flood of one does not push out the others.
+   * @param {T[]} items @param {?number} cursor @param {number} limit @param {(item: T) => string} kindOf
+   */
+  add(items, cursor, limit, kindOf = () => "") {
     const first = (this.items[0]?.serial ?? 0) + 1;
     const numbered = items.map((item, index) => ({ ...item, serial: first + index }));
-    this.items = [...numbered.reverse(), ...this.items].slice(0, limit);
+    /** @type {Map<string, number>} */
+    const counts = new Map();
+    this.items = [...numbered.reverse(), ...this.items].filter((item) => {
+      const count = (counts.get(kindOf(item)) ?? 0) + 1;
+      counts.set(kindOf(item), count);
+      return count <= limit;
+    });
     this.cursor = cursor;
     this.isLoaded = true;
   }
@@ -99,6 +108,8 @@ export const state = {
    * @type {?Notice}
    */
   notice: null,
+  /** Which samples to show. */
+  sampleFilter: "All",
   /** How much history the charts show. */
   rangeMs: 120e3,
   /**

@@ -48,6 +48,14 @@ export function table(headings, rows, textColumns = 1) {
     h("tbody", {}, rows.map(({ key, cells }) => h("tr", { key }, cells.map(cell("td"))))));
 }
 
+/**
+ * Buttons of which one is pressed.
+ * @param {string} label @param {string[]} names @param {string} chosen @param {(name: string) => void} choose
+ */
+export const choices = (label, names, chosen, choose) =>
+  h("div.choices", { role: "group", "aria-label": label }, names.map((name) =>
+    h("button", { "aria-pressed": name === chosen, onclick: () => choose(name) }, name)));
+
 /** @param {string} label @param {{text: string, href: string, isCurrent: boolean}[]} links */
 export const tabs = (label, links) =>
   h("nav.tabs", { "aria-label": label }, links.map(({ text, href, isCurrent }) =>

@@ -8,7 +8,7 @@ DASHBOARD_SCRIPTS := $(wildcard coordinator/dashboard/*.js)
 test-browser:
 	@$(PACKAGES) install build e2e browser
 	@$(MAKE) $(IN_PARALLEL) all
-	@$(TEST_ENVIRONMENT) $(PYTHON) -B -m pytest tests/browser $(if $(ONLY),-k '$(ONLY)')
+	@$(TEST_ENVIRONMENT) $(PYTHON) -B -m pytest -n 2 tests/browser $(if $(ONLY),-k '$(ONLY)')
 
 screenshots:
 	@$(PACKAGES) install build e2e browser

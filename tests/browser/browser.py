@@ -41,8 +41,8 @@ class Browser:
         self.resize(1440, 900)
 
     def resize(self, width, height):
-        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
-                                    {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
 
     def prefer(self, scheme):
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia",
@@ -108,9 +108,8 @@ class Browser:
 
     def request_times(self, part):
         """When the page has asked for addresses that contain `part`, by its own clock."""
-        return self.run("""return performance.getEntriesByType('resource')
-                               .filter(each => each.name.includes(arguments[0])).map(each => each.startTime)""",
-                        part)
+        requests = self.run("return performance.getEntriesByType('resource').map(each => each.toJSON())")
+        return [request["startTime"] for request in requests if part in request["name"]]
 
     def wait_for_refresh(self):
         shown = self.texts(".readout b")

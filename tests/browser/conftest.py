@@ -60,7 +60,7 @@ operators:
 
 @pytest.fixture
 def page(chromium):
-    """A new tab, which has no token. The test fails if a script throws or the page's policy blocks anything."""
+    """A new tab, which has no token. The test fails if a script throws or the CSP blocks anything."""
     chromium.new_tab()
     yield chromium
     assert [line for line in chromium.console() if line["source"] != "network"] == []

@@ -1,6 +1,5 @@
 """Pictures the dashboard, for looking at and for the README. `make screenshots` runs this."""
-import subprocess
-import sys
+from importlib import import_module
 
 from PIL import Image
 
@@ -39,8 +38,9 @@ def test_a_surge(page, cluster):
     watch_for(page, 8)
     picture(page, "light")
     page.click(".node", "score")
-    with Image.open(picture(page, "operator", 1360, 880)) as whole:
-        whole.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(FOLDER / "dashboard.png", optimize=True)
+    with Image.open(picture(page, "operator", 1360, 900)) as whole:
+        small = whole.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
+        small.save(FOLDER / "dashboard.png", optimize=True)
     picture(page, "narrow", 400, 2300)
     page.click("aside a", "Policies")
     picture(page, "dark", scheme="dark")
@@ -60,17 +60,16 @@ def test_thirty_operators(page, cluster):
     cluster("stop", "thirty")
 
 
-def test_confidential_streams(page, spate, cluster):
+def test_confidential_streams(page, spate, cluster, monkeypatch):
     cluster.coordinator.end()  # the browser reaches only its port
-    subprocess.run([sys.executable, "-Bc", "import demo_confidential, pathlib, sys;"
-                    "demo_confidential.make_keys(sys.argv[1], pathlib.Path(sys.argv[2]))", SPATE, spate.folder],
-                   cwd=ROOT / "scripts", check=True)
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    import_module("demo_confidential").make_keys(SPATE, spate.folder)
     fitness = Cluster(spate, "fitness", flags=("--infra", FITNESS / "infra.yaml", "--http", page.dashboard,
                                                "--config", FITNESS / "coordinator.yaml"))
     names = "phone practice lab insurer city private public1 public2 public3".split()
     for name in names:
         fitness.start_worker(name)
-    page.wait_until(lambda: list(fitness.worker_states().values()) == ["inactive"] * len(names), "the workers")
+    page.wait_until(lambda: list(fitness.worker_states().values()) == ["inactive"] * len(names), "workers")
     fitness("submit", FITNESS / "topology.yaml", "-D", f"dir={spate.folder}")
     page.open(fitness, topology="fitness", operator="racing", tab="samples")
     page.wait_for(".value[data-scheme=ope]")

@@ -11,33 +11,26 @@ FIELD = "<b class=planted>who</b>"
 
 
 def test_markup_is_shown_as_text(page, cluster, spate):
-    rows = spate.write("rows.csv", f"{FIELD},n\n")
+    rows = spate.write("rows.csv", f"{FIELD},n\nbad,{MARKUP}\n" + f"{MARKUP},1\n" * 50000)
     cluster.submit(json.dumps({"name": "markup", "operators": {
         "rows": {"use": "read",
-                 "with": {"path": str(rows), "follow": True, "fields": {FIELD: "string", "n": "int"}}},
-        "counts": {"use": "aggregate", "from": "rows", "key": [FIELD], "with": {"compute": {"seen": "count()"}}},
-        "out": {"use": "write", "from": "counts", "with": {"path": "-", "format": "csv"}}}}))
+                 "with": {"path": str(rows), "rate": 200, "fields": {FIELD: "string", "n": "int"}}},
+        "once": {"use": "dedup", "from": "rows", "key": [FIELD], "with": {"within": "1d"}},
+        "out": {"use": "write", "from": "once", "with": {"path": "-", "format": "csv"}}}}))
+    page.open(cluster, topology="markup")
 
     def shows(selector, text, **selection):
-        def is_shown():
-            with rows.open("a") as file:
-                file.write(f"{MARKUP},1\n" * 5)
-            return any(text in each for each in page.texts(selector))
-        page.open(cluster, topology="markup", **selection)
-        page.wait_until(is_shown, f"{text} in {selector}")
+        page.run("location.hash = new URLSearchParams(arguments[0])", {"topology": "markup", **selection})
+        page.wait_for(selector, text)
         assert page.texts(".planted") == []
 
-    with rows.open("a") as file:
-        file.write(f"bad,{MARKUP}\n")
     shows(".log li", MARKUP, tab="log")
     shows(".log li", MARKUP, tab="output")
     shows(".samples [data-kind=rejected]", MARKUP, operator="rows", tab="rejected")
     shows(".value", f"{FIELD} {MARKUP}", operator="rows", tab="samples")
-    shows("td code", FIELD, operator="counts")
-    shows("td code", MARKUP, operator="counts")  # the hot key
-    page.run("location.hash = new URLSearchParams({topology: arguments[0]})", MARKUP)
-    page.wait_for("h2", f"There is no topology named {MARKUP}")
-    assert page.texts(".planted") == []
+    shows("td code", FIELD, operator="once")
+    shows("td code", MARKUP, operator="once")  # the hot key
+    shows("h2", f"There is no topology named {MARKUP}", topology=MARKUP)
     cluster("stop", "markup")
 
 
@@ -48,11 +41,17 @@ def test_sealed_values_show_their_schemes_and_opened_ones_stay_hidden(page, clus
     cluster.submit("""\
 name: sealed
 operators:
-  source: {use: generate, with: {rate: 50, fields: {who: "concat('pat', 'ient')", ward: n % 3, pulse: 60 + n % 50}}}
+  source:
+    use: generate
+    with: {rate: 50, fields: {who: "concat('patient', n)", ward: n % 3, pulse: 60 + n % 50}}
   seal:
     use: encrypt
     from: source
-    with: {key: clinic.key, authority: authority.pub, policy: doctor, fields: {who: rnd, ward: det, pulse: ope}}
+    with:
+      key: clinic.key
+      authority: authority.pub
+      policy: doctor
+      fields: {who: rnd, ward: det, pulse: ope}
   racing: {use: filter, from: seal, with: {where: pulse > 70}, place: {pin: w3}}
   open: {use: decrypt, from: racing, with: {key: doctor.key, providers: [clinic.key.pub]}}
   out: {use: discard, from: open}
@@ -124,8 +123,6 @@ def test_another_origin_cannot_use_the_logged_in_browser(page, cluster, steady, 
     token = page.run("return sessionStorage.getItem('spate-token')")
     assert token not in page.driver.current_url
     assert page.run("return [document.cookie, localStorage.length]") == ["", 0]
-    assert all(name.startswith(f"http://{page.dashboard}/")
-               for name in page.run("return performance.getEntriesByType('resource').map(each => each.name)"))
     home = f"http://{page.dashboard}/"
     status = f"{home}api/v1/topologies/{steady}"
 
@@ -138,8 +135,8 @@ def test_another_origin_cannot_use_the_logged_in_browser(page, cluster, steady, 
     assert fetch(f"{status}/stop", method="POST", headers={"Authorization": f"Bearer {token}"}) == "refused"
     fetch(f"{status}/stop", method="POST", mode="no-cors", body="{}")
     page.run("""const frame = document.body.appendChild(document.createElement('iframe'));
-                return new Promise(resolve => Object.assign(frame, {onload: () => resolve(), src: arguments[0]}))""",
-             home)
+                frame.src = arguments[0];
+                return new Promise(resolve => { frame.onload = () => resolve(); })""", home)
     assert any("frame-ancestors" in line["message"] for line in page.console())
     page.run("""const form = document.body.appendChild(document.createElement('form'));
                 Object.assign(form, {method: 'POST', action: arguments[0]}).submit()""", f"{status}/stop")

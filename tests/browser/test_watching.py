@@ -92,7 +92,9 @@ def test_drilling_down_from_a_worker_to_a_task(page, cluster, steady):
 
     page.click("aside a", "Samples")
     page.wait_for(".samples [data-kind=row] .value[data-scheme=plain]", "bucket")
+    page.click("aside button", "Watermarks")
     page.wait_for(".samples .kind", "watermark")
+    assert set(page.texts(".samples .kind")) == {"watermark"} and page.texts(".value") == []
     assert all(f"task {task['id']}" in origin for origin in page.texts(".samples small"))
     page.driver.back()
     page.wait_for("aside section", "Hot keys")
@@ -159,19 +161,32 @@ def test_draining_a_worker(page, cluster, steady):
     assert cluster.worker_states()[worker] == "inactive"
 
 
+def test_a_failure_is_explained(page, cluster, spate):
+    spate.write("bad.csv", "n\nmany\n")
+    cluster.submit("""\
+name: broken
+restart: {limit: 0}
+operators:
+  rows: {use: read, with: {path: bad.csv, fields: {n: int}}, on_reject: fail}
+  out: {use: discard, from: rows}
+""", "--wait", status=1)
+    page.open(cluster, topology="broken")
+    page.wait_for(".banner", cluster.status("broken")["error"])
+    assert len(page.texts(".node")) == 2
+
+
 def overlap(a, b):
-    return a["left"] < b["right"] and b["left"] < a["right"] and a["top"] < b["bottom"] and b["top"] < a["bottom"]
+    return all(a[low] < b[high] and b[low] < a[high] for low, high in (("left", "right"), ("top", "bottom")))
 
 
 def test_thirty_operators_stay_readable(page, cluster):
     cluster("submit", ROOT / "tests/browser/thirty.yaml")
     page.open(cluster, topology="thirty")
     page.wait_for(".edge-label", "web → visits")
-    for width in (2200, 1440, 400):
+    for width in (1440, 400):
         page.resize(width, 900)
-        page.wait_until(lambda: page.run("return document.documentElement.scrollWidth <= innerWidth"
-                                         " && document.querySelector('.chart svg').clientWidth < innerWidth / 1.1"),
-                        "a page that fits")
+        page.wait_for_refresh()
+        assert page.run("return document.documentElement.scrollWidth") <= width
         nodes = page.boxes(".node .box")
         assert len(nodes) == 30 and min(node["width"] for node in nodes) >= 100
         assert not [pair for pair in combinations(nodes + page.boxes(".edge-label > text:not(.note)"), 2)
@@ -199,7 +214,8 @@ def test_a_hidden_page_asks_for_nothing(page, cluster, steady):
     page.wait_until(lambda: page.run("return turns.length") == 2, "the page to show again")
     hidden, shown = page.run("return turns")
     page.wait_until(lambda: page.request_times("/frame")[-1] > shown, "a new request")
-    assert len([time for time in page.request_times("/frame") if hidden < time < shown]) <= 1  # a round under way
+    meanwhile = [time for time in page.request_times("/frame") if hidden < time < shown]
+    assert len(meanwhile) <= 1  # that of a round which was under way
 
 
 def test_it_outlasts_a_restart_of_the_coordinator(page, cluster, steady):

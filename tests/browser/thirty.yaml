@@ -1,15 +1,15 @@
 # Thirty operators, with branches, merges and streams that skip layers.
 name: thirty
 operators:
-  web:      {use: generate, with: {rate: 300, fields: {user: n % 50, cents: n % 900}}}
-  mobile:   {use: generate, with: {rate: 200, fields: {user: n % 70, cents: n % 700}}}
-  stores:   {use: generate, with: {rate: 80, fields: {user: n % 30, cents: n % 800}}}
+  web:      {use: generate, with: {rate: 300, fields: {user: n % 50, cents: n * 379 % 900}}}
+  mobile:   {use: generate, with: {rate: 200, fields: {user: n % 70, cents: n * 379 % 700}}}
+  stores:   {use: generate, with: {rate: 80, fields: {user: n % 30, cents: n * 379 % 800}}}
   refunds:  {use: generate, with: {rate: 10, fields: {user: n % 20, cents: n % 300}}}
   web-valid:    {use: filter, from: web, with: {where: cents > 20}}
   mobile-valid: {use: filter, from: mobile, with: {where: cents > 30}}
   orders:   {use: map, from: [web-valid, mobile-valid, stores], with: {keep: [user, cents]}, parallelism: 2}
   sizes:    {use: route, from: orders, with: {streams: {large: cents > 600, small: cents < 100}}}
-  fraud-check: {use: delay, from: sizes.large, key: user, with: {per_row: 5ms}}
+  fraud-check: {use: delay, from: sizes.large, key: user, with: {per_row: 7ms}}
   suspects: {use: filter, from: fraud-check, with: {where: user % 7 = 0}}
   first-alert: {use: dedup, from: suspects, key: user, with: {within: 1s}}
   alerts:   {use: discard, from: first-alert}
