@@ -36,7 +36,7 @@ static void print_chunk(const void *parsed, const Spate__LogChunk *chunk)
     if (options->json)
         print_json_lines(chunk);
     else
-        fwrite(chunk->text.data, 1, chunk->text.len, stdout);
+        log_print_chunk(chunk, stdout);
 }
 
 static int run(const void *parsed, char *const *arguments, struct error *error)

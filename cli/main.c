@@ -19,7 +19,8 @@ static const struct group {
      {&submit_command, &scale_command, &move_command, &set_command, &pause_command, &resume_command,
       &savepoint_command, &stop_command, &wait_command, &pack_command, &packer_command}},
     {"Look at it",
-     {&dashboard_command, &list_command, &status_command, &workers_command, &events_command, &logs_command}},
+     {&dashboard_command, &list_command, &status_command, &workers_command, &events_command, &logs_command,
+      &tap_command, &top_command}},
 };
 
 static void print_overview(FILE *stream)

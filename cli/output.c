@@ -7,20 +7,6 @@
 #include "engine/data/convert.h"
 #include "engine/data/json_value.h"
 
-void buffer_append_printable(struct buffer *buffer, const char *text, size_t size)
-{
-    for (size_t i = 0; i < size; i++) {
-        unsigned char byte = text[i];
-        unsigned char next = i + 1 < size ? text[i + 1] : 0;
-        if (byte < ' ' || byte == 0x7f)
-            buffer_printf(buffer, "\\x%02x", byte);
-        else if (byte == 0xc2 && next >= 0x80 && next <= 0x9f) /* U+0080 to U+009F are controls too */
-            buffer_printf(buffer, "\\u%04x", (unsigned char)text[++i]);
-        else
-            buffer_append_byte(buffer, text[i]);
-    }
-}
-
 void table_heading(struct table *table, const char *titles)
 {
     table->columns = 0;
@@ -109,6 +95,14 @@ struct label count_label(uint64_t count)
     return label;
 }
 
+struct label rate_label(double rate)
+{
+    struct label label = count_label((uint64_t)CLAMP(rate + 0.5, 0, 1e18));
+    if (rate >= 0.05 && rate < 0.95)
+        snprintf(label.text, sizeof label.text, "%.1f", rate);
+    return label;
+}
+
 json_t *json_text_sized(const char *text, size_t size)
 {
     return json_repaired_bytes(text, size);
@@ -121,8 +115,18 @@ json_t *json_text(const char *text)
 
 void print_json(json_t *value, FILE *stream)
 {
-    json_dumpf(value, stream, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    if (!text)
+        memory_exhausted(0);
+    /* Jansson leaves the controls U+0080 to U+009F as they are. */
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] <= 0x9f)
+            fprintf(stream, "\\u%04x", *++at);
+        else
+            fputc_unlocked(*at, stream);
+    }
     fputc('\n', stream);
+    free(text);
     json_decref(value);
 }
 

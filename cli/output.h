@@ -38,9 +38,7 @@ struct label {
 };
 
 struct label count_label(uint64_t count); /* 1,234,567 */
-
-/* Appends the text with its control characters escaped, so that it cannot drive a terminal. */
-void buffer_append_printable(struct buffer *buffer, const char *text, size_t size);
+struct label rate_label(double rate);     /* likewise, but 0.4 below one */
 
 /* A JSON string, with U+FFFD for bytes that are not UTF-8; JSON's null for NULL. */
 json_t *json_text(const char *text);

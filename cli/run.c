@@ -5,6 +5,7 @@
 
 #include "cli/output.h"
 #include "cli/shared/ending.h"
+#include "cli/shared/progress.h"
 #include "cli/shared/signals.h"
 #include "cli/shared/submission.h"
 #include "coordinator/coordinator.h"
@@ -148,14 +149,27 @@ static int tell_of_origin(struct submission *submission, struct client *client, 
     return status;
 }
 
-static int run_to_end(struct submission *submission, struct client *client, Spate__Reply **ending,
-                      struct error *error)
+static int await_end(struct submission *submission, const struct host *host, struct client *client,
+                     Spate__Reply **ending, struct error *error)
+{
+    struct client *own;
+    struct progress *progress =
+        progress_is_wanted(submission->plan) && client_new_local(host->zmq_context, &own, error) == 0
+            ? progress_start(own, &submission->target)
+            : NULL;
+    int status = client_call(client, REQUEST(WAIT, .wait = &submission->target), ending, error);
+    progress_stop(progress);
+    return status;
+}
+
+static int run_to_end(struct submission *submission, const struct host *host, struct client *client,
+                      Spate__Reply **ending, struct error *error)
 {
     int status = submission_send(submission, client, error);
     if (!status && submission->fates)
         status = tell_of_origin(submission, client, error);
     if (!status)
-        status = client_call(client, REQUEST(WAIT, .wait = &submission->target), ending, error);
+        status = await_end(submission, host, client, ending, error);
     if (status != CLIENT_INTERRUPTED)
         return status;
     log_line("Stopping once the rows in flight are written. Ctrl-C again ends it at once.");
@@ -174,7 +188,7 @@ static int run_hosted(struct submission *submission, const char *folder,
     int status = client_new_local(host.zmq_context, &client, error);
     if (!status) {
         client_set_interrupt(client, signals);
-        status = run_to_end(submission, client, ending, error);
+        status = run_to_end(submission, &host, client, ending, error);
         client_free(client);
     }
     host_stop(&host);

@@ -79,11 +79,6 @@ static void print_connections(json_t *operators, FILE *stream)
     }
 }
 
-static double member_number(const json_t *object, const char *name)
-{
-    return json_number_value(json_object_get(object, name));
-}
-
 static double member_percent(const json_t *object, const char *name)
 {
     return 100 * member_number(object, name);
@@ -109,7 +104,7 @@ static void print_tasks(json_t *operators, FILE *stream)
             table_cell(&table, "%.0f%%", member_percent(task, "busy"));
             table_cell(&table, "%.0f%%", member_percent(task, "blocked"));
             table_cell(&table, "%.0f%%", member_percent(task, "cpu"));
-            table_cell(&table, "%s", count_label((uint64_t)(member_number(task, "rate") + 0.5)).text);
+            table_cell(&table, "%s", rate_label(member_number(task, "rate")).text);
             table_cell(&table, "%.1fms", member_number(task, "latency_ms"));
             table_cell(&table, "%" PRId64, member_int(task, "key_groups"));
         }

@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "cli/shared/ending.h"
 #include "cli/shared/log_reader.h"
+#include "cli/shared/progress.h"
 #include "cli/shared/signals.h"
 #include "cli/shared/submission.h"
 #include "engine/base/clock.h"
@@ -23,16 +24,18 @@ struct options {
 static void print_chunk(const void *context, const Spate__LogChunk *chunk)
 {
     (void)context;
-    fwrite(chunk->text.data, 1, chunk->text.len,
-           chunk->stream == SPATE__LOG_CHUNK__STREAM__ROWS ? stdout : stderr);
+    log_print_chunk(chunk, chunk->stream == SPATE__LOG_CHUNK__STREAM__ROWS ? stdout : stderr);
 }
 
-static int follow(struct client *client, Spate__Target *target, const struct options *options,
+static int follow(struct client *client, struct submission *submission, const struct options *options,
                   int64_t started_ns, struct error *error)
 {
     struct log_reader reader = {.follows = true, .print = print_chunk};
     Spate__Reply *ending;
+    Spate__Target *target = &submission->target;
+    struct progress *progress = progress_start_remote(options->cluster, submission->plan, target);
     int status = log_read(&reader, client, target, error);
+    progress_stop(progress);
     if (status || (status = client_call(client, REQUEST(WAIT, .wait = target), &ending, error)))
         return status;
     status = ending_report(ending, &options->ending, clock_steady_ns() - started_ns, error);
@@ -88,7 +91,7 @@ static int submit(struct submission *submission, struct client *client, const st
     if (!status && json_array_size(submission->fates))
         submission_print_fates(submission, stderr);
     if (!status)
-        status = options->waits ? follow(client, target, options, started_ns, error)
+        status = options->waits ? follow(client, submission, options, started_ns, error)
                                 : report_start(client, target, options, error);
     if (status == CLIENT_INTERRUPTED)
         return error_set(error, ERROR_FAILED,

@@ -1,6 +1,7 @@
 #include "cli/shared/ending.h"
 
 #include "cli/output.h"
+#include "cli/shared/progress.h"
 
 static void print_summary(json_t *status, int64_t elapsed_ns)
 {
@@ -69,9 +70,13 @@ int ending_await(const struct remote_options *options, Spate__Request *request, 
     int status = remote_connect(options->cluster, &client, error);
     if (status)
         return status;
-    if (request->body_case == SPATE__REQUEST__BODY_WAIT)
+    struct progress *progress = NULL;
+    if (request->body_case == SPATE__REQUEST__BODY_WAIT) {
         client_outlast_restarts(client);
+        progress = progress_start_remote(options->cluster, NULL, request->wait);
+    }
     status = client_call(client, request, reply, error);
+    progress_stop(progress);
     client_free(client);
     if (!status &&
         (status = ending_report(*reply, &(struct ending_options){.json = options->json}, 0, error)))

@@ -1,7 +1,40 @@
 #include "cli/shared/log_reader.h"
 
+#include <unistd.h>
+
 #include "cli/output.h"
 #include "engine/base/log.h"
+#include "engine/data/convert.h"
+
+/* Line breaks and tabs stay. */
+static void append_for_terminal(struct buffer *shown, spate_string bytes)
+{
+    struct buffer text = {0};
+    utf8_append_repaired(&text, bytes);
+    for (size_t start = 0, at = 0; start < text.size; at++) {
+        if (at < text.size && text.data[at] != '\n' && text.data[at] != '\t')
+            continue;
+        buffer_append_printable(shown, text.data + start, at - start);
+        buffer_append(shown, text.data + at, at < text.size);
+        start = at + 1;
+    }
+    buffer_fini(&text);
+}
+
+void log_print_chunk(const Spate__LogChunk *chunk, FILE *stream)
+{
+    if (!isatty(fileno(stream))) {
+        fwrite(chunk->text.data, 1, chunk->text.len, stream);
+        return;
+    }
+    struct buffer shown = {0};
+    append_for_terminal(&shown, spate_bytes(chunk->text.data, chunk->text.len));
+    flockfile(stderr); /* which keeps a progress bar from coming back meanwhile */
+    log_show_passing_line(NULL);
+    fputs(buffer_text(&shown), stream);
+    funlockfile(stderr);
+    buffer_fini(&shown);
+}
 
 static int print_page(struct log_reader *reader, const Spate__LogPage *page, struct error *error)
 {

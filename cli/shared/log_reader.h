@@ -14,4 +14,7 @@ struct log_reader {
 int log_read(struct log_reader *reader, struct client *client, const Spate__Target *target,
              struct error *error) MUST_CHECK;
 
+/* As it is, except that on a terminal its control characters are escaped. */
+void log_print_chunk(const Spate__LogChunk *chunk, FILE *stream);
+
 #endif

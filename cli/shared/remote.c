@@ -167,6 +167,11 @@ int64_t member_int(const json_t *object, const char *name)
     return json_integer_value(json_object_get(object, name));
 }
 
+double member_number(const json_t *object, const char *name)
+{
+    return json_number_value(json_object_get(object, name));
+}
+
 struct label member_time(const json_t *object, const char *name)
 {
     const char *time = member_text(object, name);

@@ -54,6 +54,7 @@ int remote_report(const struct remote_options *options, Spate__Request *request,
 /* A member of a JSON object. One that is absent or null reads as "" or as 0. */
 const char *member_text(const json_t *object, const char *name);
 int64_t member_int(const json_t *object, const char *name);
+double member_number(const json_t *object, const char *name);
 struct label member_time(const json_t *object, const char *name); /* to the second */
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
@@ -71,6 +72,11 @@ bool signals_take(void)
     while (read(wake_pipe[0], bytes, sizeof bytes) > 0)
         continue;
     return request_count > 0;
+}
+
+bool descriptor_await(int descriptor, int timeout_ms)
+{
+    return poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, timeout_ms) > 0;
 }
 
 static void on_signal(uv_poll_t *poll, int status, int events)

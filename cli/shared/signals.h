@@ -15,6 +15,9 @@ void signals_catch_children(void);
 /* Empties the descriptor, and says whether the process has been asked to end. */
 bool signals_take(void);
 
+/* Waits until the descriptor is readable, which it then says, or for this long. */
+bool descriptor_await(int descriptor, int timeout_ms);
+
 /* The loop of a process that serves until it is asked to end. */
 struct service {
     uv_loop_t loop;

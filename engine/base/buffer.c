@@ -44,3 +44,17 @@ const char *buffer_text(struct buffer *buffer)
     *buffer_reserve(buffer, 1) = '\0';
     return buffer->data;
 }
+
+void buffer_append_printable(struct buffer *buffer, const char *text, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        unsigned char byte = text[i];
+        unsigned char next = i + 1 < size ? text[i + 1] : 0;
+        if (byte < ' ' || byte == 0x7f)
+            buffer_printf(buffer, "\\x%02x", byte);
+        else if (byte == 0xc2 && next >= 0x80 && next <= 0x9f) /* U+0080 to U+009F are controls too */
+            buffer_printf(buffer, "\\u%04x", (unsigned char)text[++i]);
+        else
+            buffer_append_byte(buffer, text[i]);
+    }
+}

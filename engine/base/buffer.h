@@ -49,6 +49,9 @@ static inline void buffer_append_text(struct buffer *buffer, const char *text)
 
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 
+/* Appends the text with its control characters escaped, so that it cannot drive a terminal. */
+void buffer_append_printable(struct buffer *buffer, const char *text, size_t size);
+
 /* Drops the first `size` bytes. */
 void buffer_consume(struct buffer *buffer, size_t size);
 

@@ -15,6 +15,16 @@ enum {
 static char open_prefix[MAX_MARK_BYTES];
 static int rows_descriptor = STDOUT_FILENO;
 
+void log_show_passing_line(const char *text)
+{
+    static bool is_shown; /* guarded by the stream's lock */
+    flockfile(stderr);
+    if (text || is_shown)
+        fprintf(stderr, "\r%s\033[K", text ? text : "");
+    is_shown = text != NULL;
+    funlockfile(stderr);
+}
+
 static void write_line(const char *prefix, const char *format, va_list arguments) VPRINTF_LIKE(2);
 
 static void write_line(const char *prefix, const char *format, va_list arguments)
@@ -24,14 +34,12 @@ static void write_line(const char *prefix, const char *format, va_list arguments
 
     struct buffer line = {0};
     buffer_append_text(&line, prefix);
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        if (*at < ' ' || *at == 0x7f)
-            buffer_printf(&line, "\\x%02x", *at);
-        else
-            buffer_append_byte(&line, (char)*at);
-    }
+    buffer_append_printable(&line, text, strlen(text));
     buffer_append_byte(&line, '\n');
+    flockfile(stderr);
+    log_show_passing_line(NULL);
     fwrite(line.data, 1, line.size, stderr);
+    funlockfile(stderr);
     buffer_fini(&line);
 }
 

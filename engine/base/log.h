@@ -12,6 +12,11 @@ void log_line(const char *format, ...) PRINTF_LIKE(1);
 /* The same for a line that may quote protected rows. It never gets the mark. */
 void log_private_line(const char *format, ...) PRINTF_LIKE(1);
 
+/* For a terminal: shows the text, such as a progress bar, until the next line takes its place. NULL erases
+ * it.
+ */
+void log_show_passing_line(const char *text);
+
 /* For a runner whose worker passes on only the lines that begin with `mark`, before it has other threads that
  * write. From then on log_line adds the mark, and whatever is printed to standard output joins standard
  * error. Returns 0, or -1 with errno set. */

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from api import Api
-from support import Cluster, wait_until
+from support import PATIENCE_S, Cluster, wait_until
 
 MARKERS = {"name": "Zebulon-Quackenbush", "ward": "Xanthic-Isolation-Ward", "pulse": 0x5A17C3E9D1B24F68,
            "steps": 0x2B7E151628AE, "remark": "Whispered-To-The-Doctor", "scrawl": "Illegible-Yet-Private"}
@@ -116,6 +116,15 @@ def start_cluster(spate, relay):
     return cluster
 
 
+def samples_of(cluster):
+    asked = [["vitals"], ["shipped"], ["seal"], ["open"], ["out"], ["vitals", "--rejected"],
+             ["faulty", "--rejected"]]
+    taps = [cluster.start("tap", "vitals", *words, "-n", 1) for words in asked]
+    for tap in taps:
+        tap.wait(PATIENCE_S)
+    return [tap.output().encode() for tap in taps]
+
+
 def search_everywhere(spate, relay, topology):
     plant_markers(spate)
     cluster = start_cluster(spate, relay)
@@ -125,7 +134,9 @@ def search_everywhere(spate, relay, topology):
     wait_until(lambda: MARKERS["name"] in spate.read("out.csv"), "a result")
     cluster.wait_for_checkpoint("vitals")
     found = {"memory": markers_in(memory_of(cluster.runner_of("vitals", "totals"))),
-             "hot keys": markers_in([str(status).encode()])}
+             "hot keys": markers_in([str(status).encode()]),
+             "samples": markers_in(samples_of(cluster)),
+             "coordinator's memory": markers_in(memory_of(cluster.coordinator.pid))}
     cluster("pause", "vitals")
     found["history"] = markers_in(history_of(cluster))
     found["untrusted worker's folder"] = markers_in(files_in(cluster.folder / "cloud"))
@@ -153,6 +164,7 @@ def search_everywhere(spate, relay, topology):
     (ENCRYPTED, {"private log": set(MARKERS)}),
     (CLEAR, {"memory": SHIPPED, "traffic": SHIPPED, "untrusted worker's folder": SHIPPED,
              "hot keys": {"ward"}, "history": {"ward"},
+             "samples": set(MARKERS), "coordinator's memory": set(MARKERS),
              "checkpoints": SHIPPED | {"remark"}, "savepoints": SHIPPED | {"remark"},
              "logs": set(MARKERS), "coordinator's folder": set(MARKERS)}),
 ], ids=["encrypted", "clear"])
