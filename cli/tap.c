@@ -282,7 +282,7 @@ const struct command tap_command = {
     .summary = "Follow a sample of the rows that an operator emits, or that a sink takes",
     .details =
         "It shows every row up to 200 a second from each worker, and counts those that it leaves out.\n"
-        "It never slows the topology down. Ciphertext shows as its scheme and a fingerprint, and the\n"
+        "The topology never waits for it. Ciphertext shows as its scheme and a fingerprint, and the\n"
         "rows of protected operators are withheld.",
     .flags = flags,
     .options_size = sizeof(struct options),

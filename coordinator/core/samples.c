@@ -140,8 +140,8 @@ static json_t *withhold(bool of_rejected_rows)
         answer, "withheld",
         json_string(of_rejected_rows ? "the operator is protected, so its rejected rows stay on its worker, "
                                        "where protected.log has the first few"
-                                     : "the operator is protected: its rows may show encrypted fields in "
-                                       "the clear, so they stay on its worker"));
+                                     : "the operator is protected, and may see encrypted fields in "
+                                       "the clear, so its rows stay on its worker"));
     return answer;
 }
 

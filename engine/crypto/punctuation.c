@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "engine/base/protobuf.h"
 #include "engine/crypto/cipher.h"
 
 static bool field_is_sound(const Spate__Punctuation *content, const Spate__Punctuation__Field *field)
@@ -47,6 +48,19 @@ int punctuation_open(spate_string packed, struct punctuation *punctuation, struc
     }
     punctuation->origin = punctuation_origin(content, punctuation->signer);
     return 0;
+}
+
+bool punctuation_claims_origin(spate_string packed, int64_t origin)
+{
+    Spate__Signed *envelope = spate__signed__unpack(NULL, packed.size, (const uint8_t *)packed.data);
+    Spate__Punctuation *content =
+        envelope && envelope->signer.len == SIGNER_BYTES
+            ? spate__punctuation__unpack(NULL, envelope->content.len, envelope->content.data)
+            : NULL;
+    bool claims_it = content && punctuation_origin(content, envelope->signer.data) == origin;
+    protobuf_free(content);
+    protobuf_free(envelope);
+    return claims_it;
 }
 
 void punctuation_fini(struct punctuation *punctuation)

@@ -17,6 +17,9 @@ void punctuation_fini(struct punctuation *punctuation);
 
 int64_t punctuation_origin(const Spate__Punctuation *content, const uint8_t signer[SIGNER_BYTES]);
 
+/* Checks no signature, so it is quick enough to find the one that is worth opening. */
+bool punctuation_claims_origin(spate_string packed, int64_t origin);
+
 bool punctuations_share_stream(const struct punctuation *one, const struct punctuation *other);
 
 /* The field with this name at the provider, or NULL. */

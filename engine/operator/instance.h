@@ -137,9 +137,9 @@ struct connection {
     char reason[ERROR_MESSAGE_BYTES];
 };
 
-/* Those whose security punctuations its samples have shown since the tap's last newcomer. */
+/* Those whose security punctuations its samples have lately shown, since the tap's last newcomer. */
 struct shown_origins {
-    uint32_t newcomers, count;
+    uint32_t newcomers, rows, count;
     int64_t latest[16];
 };
 

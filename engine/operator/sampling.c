@@ -14,6 +14,7 @@ enum {
     MAX_ROW_BYTES = 8192, /* which its values share evenly */
     LOOKAHEAD_BYTES = 64, /* past a cut, so that a secret which lies across it is recognised */
     FINGERPRINT_SHIFT = 16,
+    ROWS_PER_PUNCTUATION = 50,
 };
 
 static Spate__Sample begin_sample(const spate_task *task, Spate__Sample__Kind kind)
@@ -61,7 +62,7 @@ static char *shown_message(const spate_task *task, const char *message, struct a
 }
 
 /* Equal ciphertexts look equal. Their own bytes would begin alike, and would let a viewer who holds a key
- * read what a gate withholds. Viewers do not know the seed. */
+ * read what a gate withholds. */
 static char *fingerprint(const spate_task *task, spate_string ciphertext, struct arena *arena)
 {
     uint64_t hash = XXH3_64bits_withSeed(ciphertext.data, ciphertext.size, task->chain->config.seed);
@@ -132,10 +133,10 @@ static void sample_punctuation(spate_task *task, int64_t origin, struct arena *a
     for (uint32_t i = board_count(task); i-- > 0 && text.size == 0;) {
         const struct notice *notice = board_at(task, i);
         struct punctuation punctuation;
-        if (notice->kind != NOTICE_PUNCTUATION || punctuation_open(notice->content, &punctuation, NULL) != 0)
+        if (notice->kind != NOTICE_PUNCTUATION || !punctuation_claims_origin(notice->content, origin) ||
+            punctuation_open(notice->content, &punctuation, NULL) != 0)
             continue;
-        if (punctuation.origin == origin)
-            describe_punctuation(&punctuation, &text, arena);
+        describe_punctuation(&punctuation, &text, arena);
         punctuation_fini(&punctuation);
     }
     if (text.size > 0) {
@@ -146,12 +147,18 @@ static void sample_punctuation(spate_task *task, int64_t origin, struct arena *a
     buffer_fini(&text);
 }
 
-static void announce_origin(spate_task *task, int64_t origin, struct arena *arena)
+/* Those who keep only the latest samples should still find the punctuations for them. */
+static void forget_origins_when_due(spate_task *task)
 {
     struct shown_origins *shown = &task->shown_origins;
     uint32_t newcomers = task->tap->newcomers;
-    if (shown->newcomers != newcomers)
+    if (shown->newcomers != newcomers || ++shown->rows == ROWS_PER_PUNCTUATION)
         *shown = (struct shown_origins){.newcomers = newcomers};
+}
+
+static void announce_origin(spate_task *task, int64_t origin, struct arena *arena)
+{
+    struct shown_origins *shown = &task->shown_origins;
     for (uint32_t i = 0; i < MIN_OF(shown->count, COUNT_OF(shown->latest)); i++) {
         if (shown->latest[i] == origin)
             return;
@@ -168,6 +175,7 @@ static void sample_row(spate_task *task, const char *stream, const spate_schema 
                        const spate_batch *batch, uint32_t row)
 {
     struct arena arena = {0};
+    forget_origins_when_due(task);
     Spate__Sample sample = begin_sample(task, SAMPLE_KIND(ROW));
     sample.stream = (char *)stream;
     sample.has_event_time = batch->times != NULL;

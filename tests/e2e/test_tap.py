@@ -167,6 +167,7 @@ def test_ciphertext_punctuations_and_policies_are_shown_but_no_plaintext(spate, 
     assert first["event_time"] == rows[0]["at"]
     assert all(re.fullmatch("[0-9a-f]{12}", row[name]) for row in rows for name in ("ward", "name", "steps"))
     assert [len({row[name] for row in rows}) for name in ("ward", "name")] == [2, 4]
+    clinic("set", "vitals", "rows", "rate=150")
     assert re.search(r"-- punctuation .*version 1.*\n(.*--.*\n)*.* ward=det:\w{12} ",
                      clinic("tap", "vitals", "kept", "-n", 1).stdout)
 
@@ -195,4 +196,5 @@ def test_ciphertext_punctuations_and_policies_are_shown_but_no_plaintext(spate, 
         ("provider", "clinic, version 2", "surgeon"),
         ("provider", "clinic, version 2, field steps", "doctor or insurer")]}
     wait_until(lambda: has_all_kinds(2), "rows under the new policy")
+    tap.wait_for(lambda: tap.output().count("version 2") >= 2, "the punctuation again")
     assert "Zebulon" not in tap.output() and "ward-" not in tap.output()
