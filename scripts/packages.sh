@@ -48,6 +48,8 @@ e2e   prometheus           program promtool
 browser chromium           program chromium
 browser chromium-driver    program chromedriver
 browser python3-selenium   module  selenium
+browser util-linux         program unshare
+browser iproute2           program ip
 browser python3-pil        module  PIL
 interop default-jre-headless program java
 interop maven              program mvn

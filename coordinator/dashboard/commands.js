@@ -19,6 +19,9 @@ function announce(notice) {
   if (notice?.kind === "done") setTimeout(() => state.notice === notice && announce(null), DONE_SHOWN_MS);
 }
 
+/** @param {string} text */
+export const refuse = (text) => announce({ kind: "failed", text });
+
 /** @param {{changes?: {key: string, from: string, to: string}[]}} answer */
 function outcome({ changes }) {
   if (!changes) return "done.";
@@ -32,7 +35,7 @@ function outcome({ changes }) {
 export async function command(what, path, body) {
   const reason = obstacle();
   if (reason) {
-    if (state.notice?.kind !== "pending") announce({ kind: "failed", text: reason });
+    if (state.notice?.kind !== "pending") refuse(reason);
     return false;
   }
   announce({ kind: "pending", text: `${what}…` });
@@ -40,7 +43,7 @@ export async function command(what, path, body) {
     announce({ kind: "done", text: `${what}: ${outcome(await post(path, body))}` });
     return true;
   } catch (error) {
-    announce({ kind: "failed", text: `${what}: ${error instanceof Error ? error.message : error}` });
+    refuse(`${what}: ${error instanceof Error ? error.message : error}`);
     return false;
   } finally {
     refreshEverything();

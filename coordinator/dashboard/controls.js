@@ -1,5 +1,5 @@
 /* What an admin can change. For a viewer each of these is absent; the coordinator is what enforces it. */
-import { command, obstacle } from "./commands.js";
+import { command, obstacle, refuse } from "./commands.js";
 import { h } from "./dom.js";
 import { hasEnded } from "./measures.js";
 import { state } from "./state.js";
@@ -102,6 +102,35 @@ export function scaleForm(status, name) {
     h("div.grid", {}, ["Threshold", "Out above", "In below"].map((text) => h("small", {}, text)), thresholds),
     h("div.row", {}, button("Apply", null), button(scale ? "Turn scaling off" : "Turn scaling on",
       () => command(`Change ${name}`, pathOf(status, name, "set"), { scale: mode }))));
+}
+
+/**
+ * Anything else is not sent, since it might be the provider's key, pasted by mistake.
+ * @param {string} text @returns {?object}
+ */
+function parseSignedChange(text) {
+  try {
+    const parsed = JSON.parse(text);
+    return typeof parsed.change === "string" ? parsed : null;
+  } catch {
+    return null;
+  }
+}
+
+/**
+ * Takes a change of policy that the provider has signed elsewhere.
+ * @param {Status} status @param {string} name
+ */
+export function signedPolicyForm(status, name) {
+  const onsubmit = async (/** @type {SubmitEvent & {target: HTMLFormElement}} */ event) => {
+    event.preventDefault();
+    const signed = parseSignedChange(String(new FormData(event.target).get("signed")));
+    if (!signed) refuse("That is not what --sign-only prints, so it was not sent.");
+    else if (await command(`Change ${name}`, pathOf(status, name, "policy"), signed)) event.target.reset();
+  };
+  return h("form.inline", { onsubmit },
+    h("input.control", { name: "signed", required: true, autocomplete: "off", "aria-label": "The signed change" }),
+    button("Apply", null));
 }
 
 export function reloadButton() {

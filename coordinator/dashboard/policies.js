@@ -1,5 +1,5 @@
 /* When an operator scales, and who may read its rows. */
-import { canChange, optionForm, reloadButton, scaleForm } from "./controls.js";
+import { canChange, optionForm, reloadButton, scaleForm, signedPolicyForm } from "./controls.js";
 import { h } from "./dom.js";
 import { facts, hint, section } from "./widgets.js";
 
@@ -29,9 +29,11 @@ function howToChange(status, name, side) {
   if (side === "server") {
     return [hint("Edit ", h("code", {}, "access"), " in the coordinator's configuration, then:"), reloadButton()];
   }
-  const words = `spate set ${status.name} ${name} policy=… --key FILE`;
-  return side === "provider" && status.operators[name].use === "encrypt" &&
-    hint("A change needs the provider's signature: ", h("code", {}, words));
+  const words = `spate set ${status.name} ${name} policy=… --key FILE --sign-only`;
+  return side === "provider" && status.operators[name].use === "encrypt" && [
+    hint("A change needs the provider's signature. Paste what this prints: ", h("code", {}, words)),
+    signedPolicyForm(status, name),
+  ];
 }
 
 /**

@@ -3,17 +3,21 @@
 
 DASHBOARD_SCRIPTS := $(wildcard coordinator/dashboard/*.js)
 
+# Chromium probes for a route to the internet whatever its flags say, so it gets a network with only loopback.
+BROWSER_PYTEST = $(TEST_ENVIRONMENT) unshare --map-root-user --net \
+	sh -c 'PATH=$$PATH:/usr/sbin:/sbin ip link set lo up && exec "$$@"' - $(PYTHON) -B -m pytest
+
 .PHONY: test-browser screenshots
 
 test-browser:
 	@$(PACKAGES) install build e2e browser
 	@$(MAKE) $(IN_PARALLEL) all
-	@$(TEST_ENVIRONMENT) $(PYTHON) -B -m pytest -n 2 tests/browser $(if $(ONLY),-k '$(ONLY)')
+	@$(BROWSER_PYTEST) -n 2 tests/browser $(if $(ONLY),-k '$(ONLY)')
 
 screenshots:
 	@$(PACKAGES) install build e2e browser
 	@$(MAKE) $(IN_PARALLEL) all
-	@$(TEST_ENVIRONMENT) $(PYTHON) -B -m pytest tests/browser/screenshots.py $(if $(ONLY),-k '$(ONLY)')
+	@$(BROWSER_PYTEST) tests/browser/screenshots.py $(if $(ONLY),-k '$(ONLY)')
 
 tsc:
 	@tsc --allowJs --checkJs --strict --noEmit --target es2022 --moduleResolution node $(DASHBOARD_SCRIPTS)

@@ -1,6 +1,6 @@
 """Headless Chromium, driven as a user would drive it, which can reach only two ports of the test's."""
-import os
 import shutil
+from pathlib import Path
 from urllib.parse import urlencode
 
 from selenium import webdriver
@@ -13,6 +13,8 @@ from support import wait_until
 
 class Browser:
     def __init__(self, spate):
+        routes = Path("/proc/self/net/route").read_text().splitlines()[1:]
+        assert not routes, "run this by `make test-browser`, which gives it a network of its own"
         self.dashboard, self.other_site, dead_end = (f"127.0.0.1:{spate.reserve_port()}" for _ in range(3))
         options = webdriver.ChromeOptions()
         options.binary_location = shutil.which("chromium")
@@ -24,9 +26,10 @@ class Browser:
                      # No name resolves, and every other address goes to a port on which nobody listens.
                      "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", f"proxy-server={dead_end}",
                      f"proxy-bypass-list=<-loopback>;{self.dashboard};{self.other_site}",
-                     *(["no-sandbox"] if os.geteuid() == 0 else [])):  # it refuses to run as root otherwise
+                     "no-sandbox"):  # it is root in its namespace, and refuses to start otherwise
             options.add_argument(f"--{flag}")
-        service = Service(shutil.which("chromedriver"), env=spate.environment)
+        no_buses = dict.fromkeys(("DBUS_SYSTEM_BUS_ADDRESS", "DBUS_SESSION_BUS_ADDRESS"), "disabled:")
+        service = Service(shutil.which("chromedriver"), env={**spate.environment, **no_buses})
         self.driver = webdriver.Chrome(service=service, options=options)
 
     def new_tab(self):
@@ -95,8 +98,8 @@ class Browser:
         field = self.wait_for(selector)
         field.send_keys(webdriver.Keys.CONTROL, "a", webdriver.Keys.NULL, text)
 
-    def focused(self):
-        return self.driver.switch_to.active_element
+    def focused(self, member="textContent"):
+        return self.run("return document.activeElement[arguments[0]]", member)
 
     def fact(self, name):
         """The figure with this label in the side panel."""

@@ -72,6 +72,13 @@ operators:
                             "declined rows")
     page.click(".node", "seal: ")
     page.wait_for(".policy", "doctor or nurse")
+    page.fill("[name=signed]", '{"secret": "a key"}' + Keys.ENTER)
+    page.wait_for(".notice", "it was not sent")
+    signed = cluster("set", "sealed", "seal", "policy=nurse", "--key", "clinic.key", "--sign-only").stdout
+    page.fill("[name=signed]", "")
+    page.driver.execute_cdp_cmd("Input.insertText", {"text": signed})  # as pasting does
+    page.press(Keys.ENTER)
+    page.wait_until(lambda: page.texts(".policy code") == ["nurse"], "the new policy")
     cluster("stop", "sealed")
 
 

@@ -101,9 +101,6 @@ def test_drilling_down_from_a_worker_to_a_task(page, cluster, steady):
 
 
 def test_by_keyboard_alone(page, cluster, steady):
-    def focus_text():
-        return page.focused().get_attribute("textContent")
-
     def tab_to(is_wanted):
         for _ in range(30):
             page.press(Keys.TAB)
@@ -112,16 +109,16 @@ def test_by_keyboard_alone(page, cluster, steady):
         raise AssertionError("Tab does not lead there")
 
     page.open(cluster, topology=steady)
-    tab_to(lambda: focus_text().startswith("source: "))
+    tab_to(lambda: page.focused().startswith("source: "))
     page.press(Keys.ARROW_RIGHT, Keys.ENTER)
     page.wait_for("#subject", "steady › counts")
     page.wait_for_refresh()
-    assert focus_text().startswith("counts: ")
+    assert page.focused().startswith("counts: ")
 
-    tab_to(lambda: focus_text() == "Policies")
+    tab_to(lambda: page.focused() == "Policies")
     page.press(Keys.ENTER)
     page.wait_for("form.scale")
-    tab_to(lambda: page.focused().get_attribute("name") == "scale.cooldown")
+    tab_to(lambda: page.focused("name") == "scale.cooldown")
     page.press("4")
     cluster("set", steady, "counts", "cooldown=20s", "max=4")
     page.wait_until(lambda: page.wait_for("[name='scale.max']").get_property("value") == "4", "the new max")
@@ -132,10 +129,10 @@ def test_by_keyboard_alone(page, cluster, steady):
     assert cluster.status(steady)["operators"]["counts"]["scale"]["max"] == 4
     cluster("set", steady, "counts", "cooldown=default", "max=3")
 
-    tab_to(lambda: focus_text() == "Apply")
+    tab_to(lambda: page.focused() == "Apply")
     page.press("k")
     page.wait_for(".readout", "paused")
-    tab_to(lambda: page.focused().get_attribute("type") == "range")
+    tab_to(lambda: page.focused("type") == "range")
     paused_at = page.texts(".readout b")
     page.press(Keys.HOME)
     page.wait_until(lambda: page.texts(".readout b") < paused_at, "an earlier frame")
@@ -144,7 +141,7 @@ def test_by_keyboard_alone(page, cluster, steady):
     page.wait_for(".sites")
     assert page.texts("#subject") == [steady]
     page.press("g")
-    page.wait_until(lambda: focus_text().startswith("counts: "), "the focus in the graph")
+    page.wait_until(lambda: page.focused().startswith("counts: "), "the focus in the graph")
     page.press("?")
     page.wait_for("dialog[open]", "Pause or play")
 
