@@ -5,11 +5,14 @@ import { layOut, NODE } from "./layout.js";
 import { clamp, loadLevel, loadOf, most, NOTABLY_BLOCKED, pressureLevel } from "./measures.js";
 import { linkToOperator, route } from "./route.js";
 import { redraw, state } from "./state.js";
+import { hint } from "./widgets.js";
 
 /** @typedef {import("./layout.js").Layout} Layout @typedef {import("./layout.js").Spot} Spot */
 
 /** Text is hard to read below this, so a wider graph scrolls instead. */
 const LEAST_SCALE = 0.75;
+/** Laying out more could hold up the page for minutes. */
+const MAX_OPERATORS = 256;
 
 /** @type {Record<string, Spot>} */
 const ARROWS = {
@@ -173,6 +176,9 @@ function legend() {
 
 /** @param {Status} status */
 export function graphView(status) {
+  if (Object.keys(status.operators).length > MAX_OPERATORS) {
+    return hint(`A graph of over ${MAX_OPERATORS} operators is not drawn. The overview lists them all.`);
+  }
   const layout = layoutFor(status);
   const scale = clamp(state.width / layout.width, LEAST_SCALE, 1);
   const stop = [tabStop, route().operator, ...layout.nodes.keys()].find((name) => name && layout.nodes.has(name));
