@@ -106,7 +106,7 @@ static int64_t backoff_ns(const struct job *job)
 static void roll_back(struct job *job, enum fault fault, const struct error *cause)
 {
     struct recovery *recovery = &job->recovery;
-    recovery->failures_in_a_row += fault != FAULT_NOT_COUNTED;
+    recovery->failures_in_a_row += fault == FAULT_OWN || fault == FAULT_OUTSIDE;
     if (recovery->failures_in_a_row > job->graph->restart_limit) {
         if (job->graph->restart_limit == 0)
             job_fail(job, ERROR_FAILED, "%s", cause->message);
@@ -114,6 +114,7 @@ static void roll_back(struct job *job, enum fault fault, const struct error *cau
                  job->graph->restart_limit);
         return;
     }
+    bool may_spool = job->state == JOB_RUNNING && fault != FAULT_OWN && fault != FAULT_UNLAWFUL;
     recovery->restarts++;
     recovery->was_own_fault = fault == FAULT_OWN;
     recovery->cause = *cause;
@@ -122,7 +123,11 @@ static void roll_back(struct job *job, enum fault fault, const struct error *cau
     step_fini(&job->step);
     job_remember(job, false);
     job_record(job, (struct job_event){.kind = "recover", .reason = cause->message});
-    runners_dismiss(job, ROLLBACK_EXIT_PATIENCE_NS);
+    /* The next attempt may be long in coming, and senders may have nowhere to keep their messages. */
+    if (may_spool)
+        runners_dismiss_all_but_spoolers(job, ROLLBACK_EXIT_PATIENCE_NS);
+    else
+        runners_dismiss(job, ROLLBACK_EXIT_PATIENCE_NS);
 }
 
 void attempt_fail(struct job *job, enum fault fault, const char *format, ...)
@@ -217,11 +222,21 @@ void attempt_note_checkpoint(struct job *job)
         recovery->failures_in_a_row = 0;
 }
 
+/* Workers can come and go while the last runners exit, so the tasks are then placed once more. */
+static void begin_once_runners_are_gone(struct job *job)
+{
+    job->recovery.obstacle.code = ERROR_NONE;
+    if (job->runner_count > 0)
+        runners_dismiss(job, ROLLBACK_EXIT_PATIENCE_NS);
+    else
+        attempt_begin(job);
+}
+
 void attempt_advance_recovery(struct job *job)
 {
     struct recovery *recovery = &job->recovery;
     /* A checkpoint that is being published may yet become the one to go back to. */
-    if (job->runner_count > 0 || job->checkpoints.draft || job->now_ns < recovery->due_ns)
+    if (runners_are_going(job) || job->checkpoints.draft || job->now_ns < recovery->due_ns)
         return;
     struct error obstacle;
     tasks_drop_spares(job);
@@ -229,7 +244,7 @@ void attempt_advance_recovery(struct job *job)
     if (room == ROOM_COMING)
         return;
     if (room == ROOM_FOUND && tasks_place_again(job, &obstacle) == 0) {
-        attempt_begin(job);
+        begin_once_runners_are_gone(job);
         return;
     }
     if (strstr(obstacle.message, "needs worker"))

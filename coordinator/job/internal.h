@@ -318,6 +318,7 @@ enum fault {
     FAULT_OWN,         /* an operator's */
     FAULT_OUTSIDE,     /* a process was killed, or a link was cut */
     FAULT_NOT_COUNTED, /* a worker was lost, or a checkpoint is damaged */
+    FAULT_UNLAWFUL,    /* tasks may no longer run where they do; it is not counted either */
 };
 
 void attempt_adopt_origin(struct job *job, const struct job_origin *origin);
@@ -434,6 +435,10 @@ struct job_runner *runner_add(struct job *job, const char *worker);
 void runner_start(struct job *job, struct job_runner *runner);
 void runner_send(struct job *job, const char *worker, Spate__ToRunner message);
 void runners_dismiss(struct job *job, int64_t patience_ns);
+
+/* Spares those that are filling a spool. While any other is left, runners_are_going says so. */
+void runners_dismiss_all_but_spoolers(struct job *job, int64_t patience_ns);
+bool runners_are_going(const struct job *job);
 void runner_dismiss(struct job *job, struct job_runner *runner, int64_t patience_ns);
 void runner_remove(struct job *job, struct job_runner *runner);
 void runners_check_deadlines(struct job *job);

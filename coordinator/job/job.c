@@ -334,7 +334,7 @@ void job_tick(struct job *job, int64_t now_ns)
 void job_restart(struct job *job, int64_t now_ns, const char *reason)
 {
     job->now_ns = now_ns;
-    attempt_fail(job, FAULT_NOT_COUNTED, "%s", reason);
+    attempt_fail(job, FAULT_UNLAWFUL, "%s", reason);
 }
 
 void job_stop(struct job *job, int64_t now_ns)

@@ -54,6 +54,33 @@ void runners_dismiss(struct job *job, int64_t patience_ns)
         runner_dismiss(job, job->runners[i], patience_ns);
 }
 
+static bool is_spooling(const struct job *job, const struct job_runner *runner)
+{
+    for (uint32_t id = 0; runner_is_in_layout(runner) && !runner->is_away && id < job->task_id_count; id++) {
+        const struct job_task *task = task_find(job, id, runner->worker);
+        if (task && job->graph->stages[task->stage]->has_spool)
+            return true;
+    }
+    return false;
+}
+
+void runners_dismiss_all_but_spoolers(struct job *job, int64_t patience_ns)
+{
+    for (uint32_t i = 0; i < job->runner_count; i++) {
+        if (!is_spooling(job, job->runners[i]))
+            runner_dismiss(job, job->runners[i], patience_ns);
+    }
+}
+
+bool runners_are_going(const struct job *job)
+{
+    for (uint32_t i = 0; i < job->runner_count; i++) {
+        if (job->runners[i]->state == RUNNER_EXITING || job->runners[i]->is_away)
+            return true;
+    }
+    return false;
+}
+
 void runner_remove(struct job *job, struct job_runner *runner)
 {
     uint32_t index = 0;

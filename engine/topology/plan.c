@@ -230,6 +230,7 @@ int plan_new(const Spate__Source *source, const struct plan_environment *environ
     struct error unwanted;
     struct planner *planner = memory_new(1, sizeof *planner);
     planner->reader = (struct option_reader){.arena = &planner->arena, .secrets = &planner->secrets};
+    planner->plan.secrets = &planner->secrets;
     planner->source = source;
     planner->environment = environment;
     planner->builtins = environment->builtins;
@@ -265,7 +266,7 @@ void plan_free(struct plan *plan)
 
 void plan_hide_secrets(const struct plan *plan, char *message, size_t capacity)
 {
-    secrets_hide(&planner_of(plan)->secrets, message, capacity);
+    secrets_hide(plan->secrets, message, capacity);
 }
 
 bool graph_has_protected_stage(const Spate__Graph *graph)

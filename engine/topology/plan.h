@@ -131,6 +131,7 @@ struct plan {
     uint32_t stage_count;
     const struct plan_stage *stages;   /* likewise */
     const char *standard_input_reader; /* the name of the operator that reads "-", or NULL */
+    const struct secrets *secrets;     /* for plan_hide_secrets, which also takes a copy of a plan */
 
     /* What the coordinator needs, which loads no operator itself. */
     const Spate__Graph *graph;
@@ -150,6 +151,9 @@ struct plan_environment {
 /* For a built-in's `plan`: a folder of its own on whichever worker gets its task, which then stays there.
  * Only on that worker does the path mean anything. */
 const char *plan_spool_folder(spate_plan *plan);
+
+/* Likewise: its runner is then left running while a recovery waits, so that it goes on receiving. */
+void plan_note_spool(spate_plan *plan);
 
 /* Reads a topology file, with definitions of the form "name=value". It lists no libraries yet. */
 int topology_source_read(const char *path, char *const *definitions, size_t definition_count,

@@ -59,7 +59,7 @@ struct declaration {
     uint32_t index; /* among the plan's operators, once sorted */
     Spate__LocalPath **paths;
     size_t path_count;
-    bool shares_paths, writes_standard_output;
+    bool shares_paths, writes_standard_output, has_spool;
     struct requirement_list ranking;      /* the `require` of an `encrypt` */
     struct requirement_list require;      /* that of its `place`, with what confidentiality adds */
     bool is_ranked;                       /* by an `encrypt` upstream */

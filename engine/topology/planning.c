@@ -307,6 +307,11 @@ const char *plan_spool_folder(spate_plan *plan)
                         root ? "" : "/.spate", local->path);
 }
 
+void plan_note_spool(spate_plan *plan)
+{
+    plan->declaration->has_spool = true;
+}
+
 void spate_plan_shared_paths(spate_plan *plan)
 {
     plan->declaration->shares_paths = true;

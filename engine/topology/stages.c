@@ -87,6 +87,7 @@ static void collect_members(struct planner *planner, uint32_t index, struct plan
             member_count++;
             described->has_reads_board = described->reads_board |=
                 handles_sealed_rows(planner, &planner->operators[i]);
+            described->has_has_spool = described->has_spool |= planner->sorted[i]->has_spool;
             path_count += planner->sorted[i]->path_count;
             described->is_pinned |= planner->sorted[i]->path_count > 0 && !planner->sorted[i]->shares_paths;
         }

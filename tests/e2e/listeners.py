@@ -1,21 +1,27 @@
 """A topology that listens on loopback and writes what it gets to files."""
+import http.client
 import json
 import socket
 import ssl
+from collections import namedtuple
+from contextlib import closing
 
 from support import PATIENCE_S
 
+Answer = namedtuple("Answer", "status headers text")
+
 
 class Listener:
-    """Rows go to out.jsonl, and rejected ones to bad.jsonl."""
+    """Rows go to out.jsonl, and rejected ones to bad.jsonl. `source` and `sink` add to the operators."""
 
-    def __init__(self, spate, use, checkpoint="100ms", **options):
+    def __init__(self, spate, use, checkpoint="100ms", source=None, sink=None, **options):
         self.spate = spate
         self.port = spate.reserve_port()
         options = {"listen": self.port, "fields": {"id": "int"}, **options}
         self.path = spate.write("t.yaml", json.dumps({"name": "inbox", "checkpoint": checkpoint, "operators": {
-            "in": {"use": use, "with": {name: value for name, value in options.items() if value is not None}},
-            "out": {"use": "write", "from": "in", "with": {"path": "out.jsonl"}},
+            "in": {"use": use, "with": {name: value for name, value in options.items() if value is not None},
+                   **(source or {})},
+            "out": {"use": "write", "from": "in", "with": {"path": "out.jsonl"}, **(sink or {})},
             "bad": {"use": "write", "from": "in.rejected", "with": {"path": "bad.jsonl"}},
         }}, default=str))
 
@@ -47,6 +53,15 @@ class Listener:
 
     def wait_for_ids(self, count):
         return [row["id"] for row in self.wait_for_rows(count)]
+
+
+def post(listener, body, headers=None, method="POST", path="/", tls=None):
+    """A body that is a list is sent in chunks."""
+    with closing(http.client.HTTPConnection("127.0.0.1", listener.port)) as client:
+        client.sock = listener.connect(tls)
+        client.request(method, path, body, headers or {})
+        response = client.getresponse()
+        return Answer(response.status, response.headers, response.read().decode())
 
 
 def lines_of(ids):

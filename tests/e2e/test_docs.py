@@ -1,7 +1,10 @@
 """The reference pages agree with the program."""
 import re
+from contextlib import closing
+from http.client import HTTPConnection
 
 from support import ROOT
+from webhooks import Webhook
 
 
 def first_example(page):
@@ -39,6 +42,18 @@ def test_the_example_on_files_runs(spate):
     assert "field 'fare': '12x' is not a float" in result.stdout
     assert (spate.folder / "fares.jsonl").read_text() == \
         '{"zone":"SoHo","at":"2024-05-02T00:00:00Z","fare":7.5}\n'
+
+
+def test_the_example_on_http_runs(spate):
+    port = spate.reserve_port()
+    with closing(Webhook(spate.reserve_port()).start()) as webhook:
+        path = spate.write("t.yaml", first_example("connectors/http.md").replace("8080", str(port)))
+        run = spate.start("run", path, env={"INBOX_TOKEN": "sesame", "HOOK_URL": webhook.url})
+        run.wait_for(lambda: "listening on" in run.messages(), "it listened")
+        with closing(HTTPConnection("127.0.0.1", port)) as client:
+            client.request("POST", "/", '{"sensor": "a", "celsius": 95}', {"Authorization": "Bearer sesame"})
+            assert client.getresponse().status == 200
+        assert run.wait_for(webhook.rows, "the alert") == [{"sensor": "a", "celsius": 95}]
 
 
 def test_the_example_on_confidential_streams_runs(spate):

@@ -7,26 +7,13 @@ import resource
 import signal
 import socket
 import threading
-from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
 from certificates import Authority
-from listeners import Listener, lines_of, tls_client, tls_options
+from listeners import Listener, lines_of, post, tls_client, tls_options
 from support import wait_until
-
-Answer = namedtuple("Answer", "status headers text")
-
-
-def post(listener, body, headers=None, method="POST", path="/", tls=None):
-    """A body that is a list is sent in chunks."""
-    with closing(http.client.HTTPConnection("127.0.0.1", listener.port)) as client:
-        client.sock = listener.connect(tls)
-        client.request(method, path, body, headers or {})
-        response = client.getresponse()
-        return Answer(response.status, response.headers, response.read().decode())
 
 
 def status_for_head(listener, *headers):

@@ -1,11 +1,13 @@
 """What earlier builds have stored still opens whole. tests/samples/ has a folder for each set of formats."""
 import json
 import shutil
+from contextlib import closing
 
 import pytest
 
 from databases import Sqlite
 from support import ROOT, Cluster
+from webhooks import Webhook
 
 SAMPLES = ROOT / "tests/samples"
 KEY = "a key that is too long to be inline"
@@ -80,6 +82,21 @@ def test_a_database_sink_writes_the_rows_that_waited(spate, sample):
     assert database.query("SELECT * FROM t ORDER BY n") == \
         [(n, n / 2, n % 2 == 0, None if n == 7 else str(n)) for n in range(300)]
     assert "may lack" not in result.stderr
+
+
+@each_sample
+def test_a_spool_and_a_waiting_request_give_their_rows(spate, sample):
+    shutil.copytree(sample / "spool/run", spate.folder / "run")
+    with closing(Webhook(spate.reserve_port()).start()) as webhook:
+        run = spate.start("run", shutil.copy(SAMPLES / "spool.yaml", spate.folder), "--dir", "run",
+                          env={"SAMPLE_PORT": str(spate.reserve_port()), "SAMPLE_URL": webhook.url})
+        run.wait_for(lambda: len(webhook.rows()) >= 5, "every row")
+        run.terminate()
+        run.finish()
+    assert [(row["id"], row["from"][:10], row["at"] > "2024") for row in webhook.rows()] == \
+        [(id, "127.0.0.1:", True) for id in range(5)]
+    assert webhook.requests[0].key == (sample / "spool/key").read_text().strip()
+    assert "the line is longer than `line_size`" in run.messages()
 
 
 @each_sample

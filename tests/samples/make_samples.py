@@ -1,17 +1,22 @@
 """Stores samples of this build's formats: make_samples.py NAME, such as `2`. Run it when a format changes.
+For a new format, `make_samples.py NAME PART` adds that part alone.
 
 Samples that a release has made are never changed or removed. Their keys are for these tests alone.
 """
 import shutil
+import socket
 import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "e2e"))
 
 from databases import Sqlite, wait_for_more  # noqa: E402 (these need the path above)
+from listeners import lines_of  # noqa: E402
 from support import Cluster, Spate  # noqa: E402
+from webhooks import Webhook  # noqa: E402
 
 SLOW = {"SAMPLE_DELAY": "5ms", "SAMPLE_COPY": "copy.txt"}
 
@@ -68,19 +73,48 @@ def store_database(spate, target):
         (target / "out.sql").write_text("\n".join(other.iterdump()) + "\n")
 
 
-def main(name):
+def store_spool(spate, target):
+    def send(lines):
+        with socket.create_connection(("127.0.0.1", port)) as client:
+            client.sendall(lines)
+            client.shutdown(socket.SHUT_WR)
+            assert client.recv(1) == b""
+
+    shutil.rmtree(spate.folder / "run", ignore_errors=True)
+    port = spate.reserve_port()
+    with closing(Webhook(spate.reserve_port()).start()) as webhook:
+        webhook.answer = lambda request: 503
+        process = spate.start("run", shutil.copy(HERE / "spool.yaml", spate.folder), "--dir", "run",
+                              env={"SAMPLE_PORT": str(port), "SAMPLE_URL": webhook.url})
+        process.wait_for(lambda: "listening on" in process.messages(), "it listened")
+        send(lines_of(range(3)))
+        process.wait_for(lambda: webhook.requests, "a request")
+        send(lines_of([3]) + b"x" * 1025 + b"\n" + lines_of([4]))
+        process.crash()
+    shutil.copytree(spate.folder / "run", target / "run", ignore=shutil.ignore_patterns("*.lock"))
+    (target / "key").write_text(webhook.requests[0].key + "\n")
+
+
+PARTS = {
+    "cluster": store_cluster,
+    "run": lambda spate, target: store_run(spate, "topology.yaml", target, SLOW),
+    "confidential": lambda spate, target: store_confidential(spate, target / "confidential"),
+    "database": lambda spate, target: store_database(spate, target / "database"),
+    "spool": lambda spate, target: store_spool(spate, target / "spool"),
+}
+
+
+def main(name, *parts):
     folder = Path("/tmp/spate-sample")  # it is stored, as where the topology file was
     folder.mkdir()
     spate = Spate(folder)
     try:
-        store_cluster(spate, HERE / name)
-        store_run(spate, "topology.yaml", HERE / name, SLOW)
-        store_confidential(spate, HERE / name / "confidential")
-        store_database(spate, HERE / name / "database")
+        for part in parts or PARTS:
+            PARTS[part](spate, HERE / name)
     finally:
         spate.close()
         shutil.rmtree(folder)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -27,6 +27,7 @@ struct spooled_reading {
 int spooled_plan(spate_plan *plan, struct spooled_options *options, const struct metadata_kind *kinds)
 {
     spate_plan_single_task(plan, "it has one spool; give `parallelism` to the operators after it");
+    plan_note_spool(plan);
     if (!options->folder) {
         options->folder = plan_spool_folder(plan);
         return payload_plan_reading(plan, &options->payload, kinds);

@@ -23,7 +23,7 @@ static struct {
     int64_t at_ns;
     spate_origin origin;
 } starts[32];
-static uint32_t start_count;
+static uint32_t start_count, open_spools;
 
 static int note_start(spate_task *task)
 {
@@ -51,6 +51,26 @@ static int plan_path(spate_plan *plan, void *options)
     return SPATE_OK;
 }
 
+static int plan_spool(spate_plan *plan, void *options)
+{
+    (void)options;
+    plan_note_spool(plan);
+    return SPATE_OK;
+}
+
+static int open_spool(spate_task *task)
+{
+    (void)task;
+    open_spools++;
+    return SPATE_OK;
+}
+
+static void close_spool(spate_task *task)
+{
+    (void)task;
+    open_spools--;
+}
+
 static int commit(spate_task *task, uint64_t number)
 {
     (void)task, (void)number;
@@ -60,10 +80,12 @@ static int commit(spate_task *task, uint64_t number)
 SPATE_BOLT(choker, .prepare = note_start, .execute = choke);
 SPATE_BOLT(plain, .prepare = note_start, .execute = swallow);
 SPATE_BOLT(pinned, .plan = plan_path, .prepare = note_start, .execute = swallow);
+SPATE_BOLT(spooler, .plan = plan_spool, .prepare = open_spool, .cleanup = close_spool, .execute = swallow);
 SPATE_BOLT(committer, .prepare = note_start, .execute = swallow, .commit = commit);
 
-static const spate_operator *const operators[] = {&spate_operator_choker, &spate_operator_plain,
-                                                  &spate_operator_pinned, &spate_operator_committer, NULL};
+static const spate_operator *const operators[] = {&spate_operator_choker,  &spate_operator_plain,
+                                                  &spate_operator_pinned,  &spate_operator_committer,
+                                                  &spate_operator_spooler, NULL};
 
 static struct simulation_config cluster(const char *topology)
 {
@@ -239,6 +261,34 @@ START_TEST(accepting_the_loss_moves_it_once)
 }
 END_TEST
 
+static struct simulation *lose_worker_beside_a_spool(void)
+{
+    struct simulation *simulation = run_for_a_while(THROUGH(pinned) "  inbox: {use: spooler, from: rows}\n");
+    simulation_lose_worker(simulation, simulation_worker_of(simulation, "out"), OUTAGE_CRASH,
+                           600 * SECOND_NS);
+    ck_assert(!simulation_run(simulation, 500 * SECOND_NS));
+    expect_status(simulation, "waiting_for", "'out' needs worker 'w1'");
+    ck_assert_uint_eq(open_spools, 1);
+    return simulation;
+}
+
+START_TEST(a_spool_stays_open_until_the_next_attempt_can_begin)
+{
+    expect_every_row_once(lose_worker_beside_a_spool(), 1);
+    ck_assert_uint_eq(open_spools, 0);
+}
+END_TEST
+
+START_TEST(a_stop_closes_a_spool_that_stayed_open)
+{
+    struct simulation *simulation = lose_worker_beside_a_spool();
+    job_stop(simulation_job(simulation), simulation_now(simulation));
+    ck_assert(simulation_run(simulation, 5 * SECOND_NS));
+    ck_assert_uint_eq(open_spools, 0);
+    harness_finish(simulation);
+}
+END_TEST
+
 static struct simulation *crash_with_damaged_checkpoint(const char *topology)
 {
     struct simulation *simulation = run_for_a_while(topology);
@@ -341,6 +391,7 @@ TEST_SUITE("recovery", an_idle_job_is_spared_barriers_until_a_row_moves,
            crashes_with_checkpoints_between_them_never_reach_the_limit,
            a_drain_is_answered_while_recovery_waits, recovery_waits_for_the_worker_that_has_the_files,
            accepting_the_loss_moves_it_once, a_damaged_checkpoint_gives_way_to_the_one_before_for_good,
+           a_spool_stays_open_until_the_next_attempt_can_begin, a_stop_closes_a_spool_that_stayed_open,
            a_damaged_checkpoint_that_was_committed_fails_the_job,
            a_full_disk_keeps_the_last_checkpoint_usable_and_says_so,
            a_new_coordinator_goes_on_with_checkpoints_and_restarts_nothing)

@@ -223,13 +223,15 @@ START_TEST(a_disk_that_is_slower_than_the_input_holds_that_back)
                                               "  out: {use: sink, from: rows, parallelism: 1}\n",
                                               1);
     config.max_disk_ns = SECOND_NS / 4;
+    config.max_turn_ns = 10 * MILLISECOND_NS; /* or most of the input would fit ahead of a barrier */
     service.has_large_records = true;
     finish_with_each_row_once(harness_begin(&config), 1);
-    ck_assert_uint_lt(service.most_rows_at_once, ROWS / 3);
+    ck_assert_uint_lt(service.most_rows_at_once, ROWS / 5);
     reset_service();
 }
 END_TEST
 
-TEST_SUITE("pending", a_disk_that_is_slower_than_the_input_holds_that_back, keyed_rows_arrive_once_and_in_order, rows_with_no_key_arrive_once,
+TEST_SUITE("pending", a_disk_that_is_slower_than_the_input_holds_that_back,
+           keyed_rows_arrive_once_and_in_order, rows_with_no_key_arrive_once,
            a_savepoint_brings_its_rows_whether_or_not_they_were_written,
            without_checkpoints_nothing_is_held_back)
