@@ -40,7 +40,8 @@ static const char *put_int(spate_row *row, uint32_t field, spate_string value)
 static const char *put_float(spate_row *row, uint32_t field, spate_string value)
 {
     double number;
-    const char *problem = parse_float(is_string(value) ? spate_bytes(value.data + 1, value.size - 2) : value, &number);
+    const char *problem =
+        parse_float(is_string(value) ? spate_bytes(value.data + 1, value.size - 2) : value, &number);
     if (problem || (is_string(value) && isfinite(number)))
         return problem ? problem : "is not a float";
     spate_put_float(row, field, number);
@@ -101,8 +102,8 @@ static const char *put_value(struct emitter *emitter, spate_row *row, uint32_t f
 
 /* ---- Tuples ---- */
 
-static int put_tuple(struct emitter *emitter, spate_row *row, const struct plan_stream *stream, spate_string tuple,
-                     struct error *error)
+static int put_tuple(struct emitter *emitter, spate_row *row, const struct plan_stream *stream,
+                     spate_string tuple, struct error *error)
 {
     if (tuple.size == 0 || tuple.data[0] != '[')
         return error_set(error, ERROR_INVALID, "its `tuple` is not a list");
@@ -133,14 +134,16 @@ static int find_stream(struct emitter *emitter, const struct plan_operator *plan
         if (name.size == 0 || spate_string_equals(name, spate_text(planned->streams[*stream].name)))
             return 0;
     }
-    return error_set(error, ERROR_INVALID, "`streams` has no '%.*s'", (int)MIN_OF(name.size, SHOWN_BYTES), name.data);
+    return error_set(error, ERROR_INVALID, "`streams` has no '%.*s'", (int)MIN_OF(name.size, SHOWN_BYTES),
+                     name.data);
 }
 
 static bool *find_direct_streams(const struct surroundings *around)
 {
     const struct plan *plan = around->plan;
     bool *is_direct = memory_new(around->planned->stream_count, sizeof *is_direct);
-    for (const struct plan_operator *to = plan->operators; to < plan->operators + plan->operator_count; to++) {
+    for (const struct plan_operator *to = plan->operators; to < plan->operators + plan->operator_count;
+         to++) {
         for (const struct plan_input *input = to->inputs; input < to->inputs + to->input_count; input++) {
             if (&plan->operators[input->from] == around->planned && input->grouping == GROUPING_DIRECT)
                 is_direct[input->stream] = true;
@@ -152,9 +155,12 @@ static bool *find_direct_streams(const struct surroundings *around)
 static int read_target(spate_string task, bool is_direct, int64_t *number, struct error *error)
 {
     if (task.size == 0)
-        return is_direct ? error_set(error, ERROR_INVALID, "it names no task, but its stream is read with `grouping: direct`") : 0;
+        return is_direct ? error_set(error, ERROR_INVALID,
+                                     "it names no task, but its stream is read with `grouping: direct`")
+                         : 0;
     if (!is_direct)
-        return error_set(error, ERROR_INVALID, "it names a task, but its stream is not read with `grouping: direct`");
+        return error_set(error, ERROR_INVALID,
+                         "it names a task, but its stream is not read with `grouping: direct`");
     if (parse_int(task, number) || *number < 1)
         return error_set(error, ERROR_INVALID, "its `task` is not the number of a task");
     return 0;

@@ -71,7 +71,8 @@ static void append_conf(struct buffer *text, const struct plan *plan, const stru
 /* ---- The context ---- */
 
 /* The listed fields, or the first `count` if there is no list. */
-static void append_names(struct buffer *text, const spate_schema *schema, const uint32_t *list, uint32_t count)
+static void append_names(struct buffer *text, const spate_schema *schema, const uint32_t *list,
+                         uint32_t count)
 {
     buffer_append_byte(text, '[');
     for (uint32_t i = 0; i < count; i++) {
@@ -90,10 +91,13 @@ static void append_input_fields(struct buffer *text, const struct plan *plan, co
 /* Storm's global grouping is one by no fields. */
 static void append_grouping(struct buffer *text, const struct plan *plan, const struct plan_input *input)
 {
-    static const char *const types[] = {
-        [GROUPING_SHUFFLE] = "SHUFFLE", [GROUPING_LOCAL] = "LOCAL_OR_SHUFFLE", [GROUPING_ALL] = "ALL",
-        [GROUPING_GLOBAL] = "FIELDS",   [GROUPING_DIRECT] = "DIRECT",          [GROUPING_KEY] = "FIELDS",
-        [GROUPING_PARTIAL_KEY] = "CUSTOM_SERIALIZED"};
+    static const char *const types[] = {[GROUPING_SHUFFLE] = "SHUFFLE",
+                                        [GROUPING_LOCAL] = "LOCAL_OR_SHUFFLE",
+                                        [GROUPING_ALL] = "ALL",
+                                        [GROUPING_GLOBAL] = "FIELDS",
+                                        [GROUPING_DIRECT] = "DIRECT",
+                                        [GROUPING_KEY] = "FIELDS",
+                                        [GROUPING_PARTIAL_KEY] = "CUSTOM_SERIALIZED"};
     buffer_printf(text, "{\"type\":\"%s\"", types[input->grouping]);
     if (input->grouping == GROUPING_KEY || input->grouping == GROUPING_GLOBAL) {
         append_key(text, "fields", "");
@@ -137,7 +141,8 @@ static void append_targets(struct buffer *text, const struct surroundings *aroun
 {
     const struct plan *plan = around->plan;
     append_key(text, around->planned->streams[stream].name, "{");
-    for (const struct plan_operator *to = plan->operators; to < plan->operators + plan->operator_count; to++) {
+    for (const struct plan_operator *to = plan->operators; to < plan->operators + plan->operator_count;
+         to++) {
         for (const struct plan_input *input = to->inputs; input < to->inputs + to->input_count; input++) {
             if (&plan->operators[input->from] != around->planned || input->stream != stream)
                 continue;

@@ -177,7 +177,8 @@ void journal_metric(struct journal *journal, spate_string name, spate_string amo
     if (!problem || journal->has_refused_metric)
         return;
     journal->has_refused_metric = true;
-    char *line = string_format("the metric '%.*s' is ignored: %s", (int)MIN_OF(name.size, 80), name.data, problem);
+    char *line =
+        string_format("the metric '%.*s' is ignored: %s", (int)MIN_OF(name.size, 80), name.data, problem);
     journal_log(journal, "warn", spate_text(line));
     free(line);
 }

@@ -12,7 +12,8 @@ bool multilang_reader_next(struct multilang_reader *reader, spate_string *text)
             break;
         spate_string line = {bytes + reader->line_start, reader->scanned - reader->line_start};
         reader->line_start = reader->scanned;
-        if (spate_string_equals(line, spate_text("end\n")) || spate_string_equals(line, spate_text("end\r\n"))) {
+        if (spate_string_equals(line, spate_text("end\n")) ||
+            spate_string_equals(line, spate_text("end\r\n"))) {
             *text = spate_bytes(bytes + reader->start, (size_t)(line.data - bytes) - reader->start);
             reader->start = reader->scanned;
             return true;
@@ -89,7 +90,10 @@ static spate_string with_odd_floats_quoted(spate_string text, struct buffer *sto
 
 static void take_member(struct multilang_message *message, spate_string name, spate_string value)
 {
-#define MEMBER(name_, member) {"\"" name_ "\"", offsetof(struct multilang_message, member)}
+#define MEMBER(name_, member)                                       \
+    {                                                               \
+        "\"" name_ "\"", offsetof(struct multilang_message, member) \
+    }
     static const struct {
         const char *name;
         size_t offset;
@@ -108,8 +112,8 @@ static void take_member(struct multilang_message *message, spate_string name, sp
 static const char *take_command(struct multilang_message *message, spate_string name)
 {
     static const char *const names[] = {
-        [MULTILANG_EMIT] = "\"emit\"", [MULTILANG_ACK] = "\"ack\"",     [MULTILANG_FAIL] = "\"fail\"",
-        [MULTILANG_SYNC] = "\"sync\"", [MULTILANG_LOG] = "\"log\"", [MULTILANG_ERROR] = "\"error\"",
+        [MULTILANG_EMIT] = "\"emit\"",      [MULTILANG_ACK] = "\"ack\"", [MULTILANG_FAIL] = "\"fail\"",
+        [MULTILANG_SYNC] = "\"sync\"",      [MULTILANG_LOG] = "\"log\"", [MULTILANG_ERROR] = "\"error\"",
         [MULTILANG_METRICS] = "\"metrics\""};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (spate_string_equals(name, spate_text(names[i]))) {

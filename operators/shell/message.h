@@ -28,7 +28,8 @@ struct multilang_message {
     spate_string id, tuple, stream, task, anchors, need_task_ids, text, level, name, params;
 };
 
-/* Divides a script's output into messages. Zero is valid. Append to `bytes` after multilang_reader_compact. */
+/* Divides a script's output into messages. Zero is valid. Append to `bytes` after multilang_reader_compact.
+ */
 struct multilang_reader {
     struct buffer bytes;
     size_t start, line_start, scanned;

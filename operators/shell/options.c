@@ -11,8 +11,10 @@
 const spate_option shell_option_table[] = {
     {"command", SPATE_OPTION_NODE, AT(command), .choices = "[program, argument, ...]",
      .flags = SPATE_OPTION_REQUIRED,
-     .help = "What to run, in the topology's folder; no shell reads it, and the files that it names are shipped."},
-    {"fields", SPATE_OPTION_FIELDS, AT(fields), .help = "The values of the tuples on the default stream, in order."},
+     .help = "What to run, in the topology's folder; no shell reads it, and the files that it names are "
+             "shipped."},
+    {"fields", SPATE_OPTION_FIELDS, AT(fields),
+     .help = "The values of the tuples on the default stream, in order."},
     {"streams", SPATE_OPTION_NODE, AT(streams), .choices = "{stream: {name: type}}",
      .help = "The same for named streams."},
     {"files", SPATE_OPTION_NODE, AT(files), .choices = "[path, ...]",
@@ -27,8 +29,8 @@ const spate_option shell_option_table[] = {
      .help = "How often a bolt gets a tick tuple."},
     {"retries", SPATE_OPTION_INT, AT(retries), .fallback = "3", .minimum = "0", .maximum = "100",
      .help = "How often a tuple that a bolt fails, or dies of, is sent again before it is rejected."},
-    {"max_pending", SPATE_OPTION_INT, AT(max_pending), .fallback = "10000", .minimum = "1", .maximum = "100000",
-     .help = "The most tuples that a bolt is given before it has acked them."},
+    {"max_pending", SPATE_OPTION_INT, AT(max_pending), .fallback = "10000", .minimum = "1",
+     .maximum = "100000", .help = "The most tuples that a bolt is given before it has acked them."},
     {"acks", SPATE_OPTION_BOOL, AT(acks), .fallback = "true",
      .help = "False for a bolt that never acks: a tuple is done once the bolt has read past it."},
     {"ack_timeout", SPATE_OPTION_DURATION, AT(ack_timeout_ns), .fallback = "1m", .minimum = "100ms",
@@ -41,10 +43,11 @@ static int check_list(spate_plan *plan, const spate_node *list, const char *name
     if (list && list->kind != SPATE_NODE_LIST)
         return spate_plan_error(plan, list, "'%s' takes a list such as %s, not %s", name, example,
                                 node_kind_name(list));
-    for (uint32_t i = 0; i < spate_node_count(list); i++) {
+    for (uint32_t i = 0; list && i < list->count; i++) {
         if (!list->items[i]->text)
-            return spate_plan_error(plan, list->items[i], "each item of '%s' is text, not %s; put it in quotes",
-                                    name, node_kind_name(list->items[i]));
+            return spate_plan_error(plan, list->items[i],
+                                    "each item of '%s' is text, not %s; put it in quotes", name,
+                                    node_kind_name(list->items[i]));
     }
     return SPATE_OK;
 }
@@ -125,7 +128,8 @@ static int plan_named_streams(spate_plan *plan, const struct shell_options *opti
     spate_option *table = spate_plan_alloc(plan, (map->count + 1) * sizeof *table);
     spate_schema *schemas = spate_plan_alloc(plan, map->count * sizeof *schemas);
     for (uint32_t i = 0; i < map->count; i++)
-        table[i] = (spate_option){.name = map->keys[i]->text, .type = SPATE_OPTION_FIELDS, .offset = i * sizeof *schemas};
+        table[i] = (spate_option){
+            .name = map->keys[i]->text, .type = SPATE_OPTION_FIELDS, .offset = i * sizeof *schemas};
     if (spate_plan_read_options(plan, map, table, schemas))
         return SPATE_FAILED;
     for (uint32_t i = 0; i < map->count; i++) {
@@ -151,7 +155,8 @@ static int plan_spout(spate_plan *plan, bool has_output)
                                     for_bolts[i]);
     }
     if (!has_output)
-        return spate_plan_error(plan, NULL, "with no 'from' it is a spout, which needs 'fields' or 'streams'");
+        return spate_plan_error(plan, NULL,
+                                "with no 'from' it is a spout, which needs 'fields' or 'streams'");
     if (spate_plan_has_checkpoints(plan))
         spate_plan_guarantee(plan, SPATE_AT_LEAST_ONCE,
                              "if the script gives its tuples ids, and sends again those that were not acked");
@@ -179,12 +184,14 @@ static int plan_bolt(spate_plan *plan, struct shell_options *options, bool has_o
 {
     for (uint32_t i = 0; i < spate_plan_input_count(plan); i++) {
         if (schema_has_seals(spate_plan_input(plan, i)))
-            return spate_plan_error(plan, NULL, "a script cannot take the sealed rows of '%s'; `decrypt` them first",
+            return spate_plan_error(plan, NULL,
+                                    "a script cannot take the sealed rows of '%s'; `decrypt` them first",
                                     spate_plan_input_name(plan, i));
     }
     spate_plan_no_commits(plan);
     if (!has_output)
-        spate_plan_guarantee(plan, SPATE_AT_LEAST_ONCE, "a retry or a recovery gives the script tuples again");
+        spate_plan_guarantee(plan, SPATE_AT_LEAST_ONCE,
+                             "a retry or a recovery gives the script tuples again");
     return adopt_tick_setting(plan, options);
 }
 
@@ -193,7 +200,8 @@ int shell_plan(spate_plan *plan, void *given)
     struct shell_options *options = given;
     options->is_spout = spate_plan_input_count(plan) == 0;
     if (options->conf && options->conf->kind != SPATE_NODE_MAP)
-        return spate_plan_error(plan, options->conf, "'conf' takes a map, not %s", node_kind_name(options->conf));
+        return spate_plan_error(plan, options->conf, "'conf' takes a map, not %s",
+                                node_kind_name(options->conf));
     if (plan_command(plan, options) || check_list(plan, options->gauges, "gauges", "[queue_depth]") ||
         add_fields(plan, SPATE_DEFAULT_STREAM, &options->fields, spate_plan_option(plan, "fields")) ||
         (options->streams && plan_named_streams(plan, options)))

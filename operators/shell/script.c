@@ -53,7 +53,8 @@ static void write_input(struct script *script)
     struct buffer *outgoing = &script->outgoing;
     if (script->written == outgoing->size)
         return;
-    ssize_t size = write(script->process.input, outgoing->data + script->written, outgoing->size - script->written);
+    ssize_t size =
+        write(script->process.input, outgoing->data + script->written, outgoing->size - script->written);
     /* What it no longer reads is dropped; its exit or its silence will follow. */
     script->written = is_for_good(size) ? outgoing->size : script->written + (size_t)MAX_OF(size, 0);
     if (script->written > outgoing->size / 2) {
@@ -87,9 +88,10 @@ static void exchange(struct script *script, int64_t wait_ns)
 {
     const struct subprocess *process = &script->process;
     write_input(script);
-    struct pollfd pipes[] = {{.fd = process->output, .events = POLLIN},
-                             {.fd = process->errors, .events = POLLIN},
-                             {.fd = script->written < script->outgoing.size ? process->input : -1, .events = POLLOUT}};
+    struct pollfd pipes[] = {
+        {.fd = process->output, .events = POLLIN},
+        {.fd = process->errors, .events = POLLIN},
+        {.fd = script->written < script->outgoing.size ? process->input : -1, .events = POLLOUT}};
     ppoll(pipes, COUNT_OF(pipes), &(struct timespec){wait_ns / SECOND_NS, wait_ns % SECOND_NS}, NULL);
     if (pipes[0].revents)
         read_output(script);
@@ -168,8 +170,9 @@ bool script_end_if_hung(struct script *script)
     if (script_silence_ns(script) <= timeout_ns)
         return false;
     end_process(script);
-    snprintf(script->ending, sizeof script->ending, "did not answer for %s%s", format_duration(timeout_ns).text,
-             script->has_synced ? " (see `timeout`)" : "; does it speak Storm's multilang protocol, and flush?");
+    snprintf(
+        script->ending, sizeof script->ending, "did not answer for %s%s", format_duration(timeout_ns).text,
+        script->has_synced ? " (see `timeout`)" : "; does it speak Storm's multilang protocol, and flush?");
     return true;
 }
 
@@ -216,7 +219,9 @@ static const char *level_name(spate_string level)
 {
     static const char *const names[] = {"trace", "debug", "info", "warn", "error"};
     int64_t number;
-    return level.size == 0 || parse_int(level, &number) || (uint64_t)number >= COUNT_OF(names) ? "info" : names[number];
+    return level.size == 0 || parse_int(level, &number) || (uint64_t)number >= COUNT_OF(names)
+               ? "info"
+               : names[number];
 }
 
 static void attend(struct script *script, const struct multilang_message *message)
@@ -233,7 +238,8 @@ static void attend(struct script *script, const struct multilang_message *messag
         remove_pid_folder(script);
         break;
     case MULTILANG_LOG:
-        journal_log(&script->journal, level_name(message->level), multilang_text(message->text, false, storage));
+        journal_log(&script->journal, level_name(message->level),
+                    multilang_text(message->text, false, storage));
         break;
     case MULTILANG_ERROR:
         journal_error(&script->journal, multilang_text(message->text, false, storage));
@@ -323,7 +329,8 @@ static int blame_start(struct script *script, int problem)
         hint = "; it is missing, or the interpreter after its #! is";
     else if (problem == EACCES || problem == ENOEXEC)
         hint = "; name its interpreter before it, or make it executable with a #! line";
-    return (*hint ? spate_give_up : spate_fail)(script->task, "cannot run '%s': %s%s", program, strerror(problem), hint);
+    return (*hint ? spate_give_up : spate_fail)(script->task, "cannot run '%s': %s%s", program,
+                                                strerror(problem), hint);
 }
 
 static int await_pid(struct script *script)

@@ -1,5 +1,6 @@
-/* The conversation with one script, as far as spouts and bolts share it: the handshake, the framing, task ids,
- * logs and metrics, and noticing that the script has gone or is silent. Nothing here blocks on a pipe. */
+/* The conversation with one script, as far as spouts and bolts share it: the handshake, the framing, task
+ * ids, logs and metrics, and noticing that the script has gone or is silent. Nothing here blocks on a pipe.
+ */
 #ifndef OPERATORS_SHELL_SCRIPT_H
 #define OPERATORS_SHELL_SCRIPT_H
 
@@ -26,9 +27,9 @@ struct script {
     int64_t exchanged_at_ns, checked_at_ns;
 
     bool has_synced;
-    bool has_error, follows_error; /* whether the last message was `error`, and the one before it */
-    bool is_closing;               /* the task may have been stopped already */
-    bool has_ended_well;           /* with status 0, and not after an error */
+    bool has_error, follows_error;    /* whether the last message was `error`, and the one before it */
+    bool is_closing;                  /* the task may have been stopped already */
+    bool has_ended_well;              /* with status 0, and not after an error */
     char ending[ERROR_MESSAGE_BYTES]; /* completes "the script ..." */
 };
 

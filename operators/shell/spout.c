@@ -1,5 +1,5 @@
-/* A multilang spout. It is asked for the next tuple once it has answered every earlier command. Acks and fails
- * are pipelined, since a checkpoint brings many at once. */
+/* A multilang spout. It is asked for the next tuple once it has answered every earlier command. Acks and
+ * fails are pipelined, since a checkpoint brings many at once. */
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
 #include "engine/data/convert.h"
@@ -39,7 +39,8 @@ struct spout {
     struct text_queue ids;      /* the engine acks and fails them in this order */
     struct text_queue deferred; /* emits that came while the task could not emit */
     uint64_t owed_syncs;
-    uint64_t excused_syncs; /* Storm's JavaScript spouts answer `activate` and `deactivate` only if they override them */
+    uint64_t excused_syncs; /* Storm's JavaScript spouts answer `activate` and `deactivate` only if they
+                               override them */
     bool is_active, is_asked, has_emitted;
     int64_t rest_ns, rest_until_ns;
 };
@@ -123,7 +124,8 @@ static int emit(struct spout *spout, const struct multilang_message *message)
 static int emit_deferred(struct spout *spout)
 {
     struct multilang_message message;
-    const char *problem = multilang_parse(text_queue_pop(&spout->deferred), &spout->script.repaired, &message);
+    const char *problem =
+        multilang_parse(text_queue_pop(&spout->deferred), &spout->script.repaired, &message);
     return problem ? spate_fail(spout->task, "a message of the script %s", problem) : emit(spout, &message);
 }
 
@@ -184,7 +186,8 @@ static int deliver_commands(struct spout *spout, int64_t patience_ns)
         int status = listen_to(spout, false);
         if (status == SPATE_FAILED)
             return status;
-        if (status == SPATE_WAIT && MIN_OF(script_silence_ns(script), script->listened_ns - began_ns) > BRIEF_SILENCE_NS)
+        if (status == SPATE_WAIT &&
+            MIN_OF(script_silence_ns(script), script->listened_ns - began_ns) > BRIEF_SILENCE_NS)
             break;
     }
     return SPATE_OK;

@@ -1,5 +1,5 @@
-/* A script's process. It leads a session of its own, has no descriptor but its three pipes, and is killed with
- * all of its process group when this process ends in any way. */
+/* A script's process. It leads a session of its own, has no descriptor but its three pipes, and is killed
+ * with all of its process group when this process ends in any way. */
 #ifndef OPERATORS_SHELL_SUBPROCESS_H
 #define OPERATORS_SHELL_SUBPROCESS_H
 

@@ -56,8 +56,9 @@ class PostgresServer:
     def start(self):
         if self.process:
             return
-        settings = {"port": self.port, "listen_addresses": "127.0.0.1", "unix_socket_directories": self.folder,
-                    "fsync": "off", "TimeZone": "Asia/Tokyo", "ssl": "on", "ssl_ca_file": self.authority.ca,
+        settings = {"port": self.port, "listen_addresses": "127.0.0.1", "fsync": "off",
+                    "unix_socket_directories": self.folder, "TimeZone": "Asia/Tokyo",
+                    "ssl": "on", "ssl_ca_file": self.authority.ca,
                     "ssl_cert_file": self.authority.server.cert, "ssl_key_file": self.authority.server.key}
         flags = [f"--{name}={value}" for name, value in settings.items()]
         self.process = subprocess.Popen([self.programs / "postgres", "-D", "data", *flags], **self.as_owner)
@@ -83,8 +84,9 @@ class PostgresServer:
         return ["-h", self.folder, "-p", str(self.port), "-U", "admin", "-d", "postgres"]
 
     def psql(self, sql):
-        result = subprocess.run([self.programs / "psql", "-XAtq", *self.address(), "-c", sql], encoding="utf-8",
-                                capture_output=True, env={"PGTZ": "UTC", "PGCLIENTENCODING": "UTF8"})
+        result = subprocess.run([self.programs / "psql", "-XAtq", *self.address(), "-c", sql],
+                                encoding="utf-8", capture_output=True,
+                                env={"PGTZ": "UTC", "PGCLIENTENCODING": "UTF8"})
         assert result.returncode == 0, result.stderr
         return result.stdout
 
@@ -211,7 +213,8 @@ class SinkCases:
             process.finish()
             if attempt == 0:
                 shutil.copytree(spate.folder / "state", spate.folder / "copy")
-        assert "a later attempt of this run has written" in run(spate, topology, "--dir", "copy", status=1).stderr
+        assert "a later attempt of this run has written" in \
+            run(spate, topology, "--dir", "copy", status=1).stderr
         assert_each_once(database)
 
     def test_a_replacement_with_another_field_goes_on_exactly(self, coordinator, database):
@@ -233,7 +236,8 @@ class SinkCases:
             [(48, 19998), (49, 19999), (50, None)]
 
     def test_an_upsert_needs_a_key(self, spate, database):
-        assert "add `key: [FIELD]`" in run(spate, numbers_into(database, options="mode: upsert"), status=2).stderr
+        assert "add `key: [FIELD]`" in \
+            run(spate, numbers_into(database, options="mode: upsert"), status=2).stderr
 
     def test_names_and_values_are_never_taken_for_sql(self, spate, database):
         name, value = 'a"); DROP TABLE t; --', "'); DROP TABLE t; -- \\ $1 ? %s"
@@ -262,10 +266,12 @@ operators:
     def test_a_refused_row_fails_the_topology_until_it_may_be_skipped(self, spate, database):
         database.execute("CREATE TABLE t (n bigint CHECK (n % 1000 <> 7), k bigint)")
         settings = "checkpoint: 1h"
-        result = run(spate, numbers_into(database, "count: 9000", settings=settings), "--dir", "state", status=1)
+        result = run(spate, numbers_into(database, "count: 9000", settings=settings), "--dir", "state",
+                     status=1)
         assert 'table "t" refused the row {"n":7,"k":7}' in result.stderr
         assert "on_refusal: skip" in result.stderr and count(database) == 0
-        result = run(spate, numbers_into(database, "count: 9000", options="on_refusal: skip", settings=settings),
+        result = run(spate,
+                     numbers_into(database, "count: 9000", options="on_refusal: skip", settings=settings),
                      "--dir", "state")
         assert "skipped 9 rows that the database refused" in result.stderr
         assert database.query("SELECT count(*), count(DISTINCT n) FROM t") == [(8991, 8991)]
@@ -282,7 +288,8 @@ def write_every_type(spate, database):
 """)
     return run(spate, f"""
 operators:
-  rows: {{use: read, with: {{path: in.jsonl, fields: {{i: int, f: float, b: bool, s: string, t: time, j: json}}}}}}
+  rows: {{use: read, with: {{path: in.jsonl,
+                           fields: {{i: int, f: float, b: bool, s: string, t: time, j: json}}}}}}
   more: {{use: map, from: rows, with: {{set: {{y: cast(s as bytes)}}}}}}
   out: {{use: {database.use}, from: more, with: {{{database.options}, table: t}}}}
 """, "--dir", "state")

@@ -18,12 +18,12 @@ class Listener:
         self.spate = spate
         self.port = spate.reserve_port()
         options = {"listen": self.port, "fields": {"id": "int"}, **options}
-        self.path = spate.write("t.yaml", json.dumps({"name": "inbox", "checkpoint": checkpoint, "operators": {
+        self.path = spate.write("t.yaml", json.dumps({"name": "inbox", "operators": {
             "in": {"use": use, "with": {name: value for name, value in options.items() if value is not None},
                    **(source or {})},
             "out": {"use": "write", "from": "in", "with": {"path": "out.jsonl"}, **(sink or {})},
             "bad": {"use": "write", "from": "in.rejected", "with": {"path": "bad.jsonl"}},
-        }}, default=str))
+        }, "checkpoint": checkpoint}, default=str))
 
     def start(self, *flags, **options):
         self.run = self.spate.start("run", self.path, *flags, **options)

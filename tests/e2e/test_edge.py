@@ -74,19 +74,20 @@ class Wire(socketserver.BaseRequestHandler):
 
 
 class Site:
-    """The worker `edge` has the spool, and reaches the coordinator through `uplink`. `centre` has the sink."""
+    """`edge` has the spool, and reaches the coordinator through `uplink`. `centre` has the sink."""
 
     def __init__(self, spate, uplink):
         self.cluster = cluster = Cluster(spate, flags=("--worker-timeout", "2s"))
         self.uplink = uplink
         uplink.target, uplink.is_up = ("127.0.0.1", int(cluster.address.split(":")[1])), True
         key = cluster.invite("worker", "edge")
-        key.write_text(json.dumps({**json.loads(key.read_text()), "address": "%s:%d" % uplink.server_address}))
+        address = "%s:%d" % uplink.server_address
+        key.write_text(json.dumps({**json.loads(key.read_text()), "address": address}))
         for name in ("edge", "centre"):
             cluster.start_worker(name)
         wait_until(lambda: len(cluster.worker_states()) == 2, "the workers")
-        self.listener = Listener(spate, "http-read", spool_size=SPOOL_BYTES, source={"place": {"pin": "edge"}},
-                                 sink={"place": {"pin": "centre"}})
+        self.listener = Listener(spate, "http-read", spool_size=SPOOL_BYTES,
+                                 source={"place": {"pin": "edge"}}, sink={"place": {"pin": "centre"}})
         cluster("submit", self.listener.path)
         self.sensor = Sensor(self.listener)
         assert self.sensor.send()

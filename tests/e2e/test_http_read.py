@@ -156,7 +156,8 @@ def test_on_a_cluster_it_pushes_back_survives_a_crash_and_shows_no_secret(coordi
                                                    ("logs", "inbox"), ("events", "inbox", "--json"))]
     texts += [process.messages() + process.output() for process in spate.processes]
     assert "sesame" not in "".join(texts)
-    assert not [path for path in cluster.folder.rglob("*") if path.is_file() and b"sesame" in path.read_bytes()]
+    assert not [path for path in cluster.folder.rglob("*")
+                if path.is_file() and b"sesame" in path.read_bytes()]
 
 
 def test_only_the_current_token_is_taken_and_refusals_do_not_flood_the_log(spate):
@@ -190,17 +191,20 @@ def test_tls_admits_only_certificates_of_the_authority(spate):
 
 def test_http_write_feeds_it_over_tls_through_a_small_spool(spate):
     authority = Authority(spate.folder / "tls")
-    listener = Listener(spate, "http-read", token="sesame", spool_size="4KiB", **tls_options(authority)).start()
+    listener = Listener(spate, "http-read", token="sesame", spool_size="4KiB",
+                        **tls_options(authority)).start()
     spate("run", spate.write("sender.yaml", json.dumps({"name": "sender", "operators": {
         "numbers": {"use": "generate", "with": {"count": 600, "fields": {"id": "n"}}},
         "out": {"use": "http-write", "from": "numbers", "with": {
-            "url": f"https://127.0.0.1:{listener.port}/", "token": "sesame", "ca_file": str(authority.ca)}}}})))
+            "url": f"https://127.0.0.1:{listener.port}/", "token": "sesame",
+            "ca_file": str(authority.ca)}}}})))
     assert listener.wait_for_ids(600) == list(range(600))
 
 
 def test_an_empty_or_missing_token_never_leaves_the_port_open(spate):
     spate.write("empty", "\nsesame\n")
-    for options, message in (({"token": "${env:TOKEN}"}, "`token` is empty"), ({"token": ""}, "`token` is empty"),
+    for options, message in (({"token": "${env:TOKEN}"}, "`token` is empty"),
+                             ({"token": ""}, "`token` is empty"),
                              ({"token_file": "empty"}, "is empty"), ({"token_file": "absent"}, "absent")):
         said = spate("run", Listener(spate, "http-read", **options).path, env={"TOKEN": ""}, status=1).stderr
         assert message in said and "listening" not in said and "sesame" not in said

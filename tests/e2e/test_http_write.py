@@ -37,7 +37,8 @@ def rejected(spate):
     return [json.loads(line) for line in spate.read("bad.jsonl").splitlines()]
 
 
-with_and_without_checkpoints = pytest.mark.parametrize("flags", [(), ("--dir", "state")], ids=["plain", "dir"])
+with_and_without_checkpoints = pytest.mark.parametrize("flags", [(), ("--dir", "state")],
+                                                       ids=["plain", "dir"])
 
 
 @with_and_without_checkpoints
@@ -97,7 +98,8 @@ def test_a_request_that_takes_too_long_is_sent_again_and_the_wait_can_be_ended(s
 
 @with_and_without_checkpoints
 def test_refused_rows_are_rejected_also_at_the_end_of_the_input(spate, webhook, flags):
-    webhook.start().answer = lambda request: (422, {}, "odd\nid") if json.loads(request.body)["id"] % 2 else 200
+    webhook.start().answer = \
+        lambda request: (422, {}, "odd\nid") if json.loads(request.body)["id"] % 2 else 200
     spate("run", posting(spate, webhook.url, 6, "1h", rows_per_request=1), *flags)
     assert [(row["raw"], row["reason"], row["position"]) for row in rejected(spate)] == [
         (f'{{"id":{id}}}', "the server answered 422: odd id", f"request {webhook.requests[id].key}:1")
@@ -188,7 +190,8 @@ def test_secrets_are_in_no_message_even_if_the_server_quotes_them(spate, webhook
     said += spate("check", path).stdout
     basic = base64.b64encode(b"ann:hunter/2").decode()
     assert webhook.requests[0].headers["Authorization"] == f"Basic {basic}" and "quoting" in said
-    assert not [word for word in ("hunter", "pathsecret", "querysecret", "headersecret", basic) if word in said]
+    assert not [word for word in ("hunter", "pathsecret", "querysecret", "headersecret", basic)
+                if word in said]
 
 
 @pytest.mark.parametrize("options, message", [

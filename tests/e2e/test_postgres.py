@@ -60,7 +60,8 @@ operators:
   rows: {{use: read, with: {{path: in.csv, fields: {{n: int, s: string, m: string, at: time}}}}}}
   more: {{use: map, from: rows, with: {{set: {{ns: at}}}}}}
   out: {{use: postgres-write, from: more,
-         with: {{{database.options}, username: guarded, password: '{PASSWORD}', table: public.T, on_refusal: skip}}}}
+         with: {{{database.options}, username: guarded, password: '{PASSWORD}',
+                table: public.T, on_refusal: skip}}}}
 """)
     assert database.query('SELECT n, s, m, at, ns FROM "T"') == \
         [(1, "ab", "ok", "2020-01-01T00:00:00", 1577836800 * 10**9)]
@@ -81,7 +82,8 @@ def test_an_outage_longer_than_all_restarts_holds_the_input_back_and_loses_nothi
     database.server.crash()
     wait_for_connection(cluster, "disconnected")
     status = cluster.wait_for_status(
-        "numbers", lambda now: all(each["tasks"][0]["blocked"] > 0.7 for each in now["operators"].values()) and
+        "numbers",
+        lambda now: all(each["tasks"][0]["blocked"] > 0.7 for each in now["operators"].values()) and
         "Connection refused" in connection_of(now)["reason"], "back-pressure")
     assert f"disconnected  {connection_of(status)['since']}" in cluster("status", "numbers").stdout
     database.server.start()
@@ -134,7 +136,7 @@ def test_upserts_keep_their_order_through_rescales_and_a_crash(coordinator, data
 
 
 class LossyLink(socketserver.BaseRequestHandler):
-    """Breaks at a COMMIT: for the loss "commit" before the server has it, for "reply" once it has answered."""
+    """Breaks at a COMMIT: for the loss "commit" before the server has it, for "reply" after its answer."""
 
     def handle(self):
         with contextlib.suppress(OSError), socket.create_connection(self.server.target) as server:
@@ -209,8 +211,8 @@ def test_tls_checks_the_authority_and_the_name(spate, database):
     assert "requires a valid client certificate" in attempt(url, f"ca_file: {authority.ca}", 1)
     # The name is only compared, since `hostaddr` says where to connect.
     remote = f"host=db.invalid hostaddr=127.0.0.1 port={port} user=client dbname=postgres"
-    assert "certificate verify failed" in attempt(remote, identity, 1, env={"SSL_CERT_FILE": str(stranger.ca)})
-    assert "does not match host name" in attempt(remote, identity, 1, env={"SSL_CERT_FILE": str(authority.ca)})
+    for trusted, problem in ((stranger, "certificate verify failed"), (authority, "does not match host")):
+        assert problem in attempt(remote, identity, 1, env={"SSL_CERT_FILE": str(trusted.ca)})
     assert count(database) == 0
     attempt(url, f"ca_file: {authority.ca}, {identity}", 0)
     assert_each_once(database, 10)
@@ -251,7 +253,8 @@ def test_a_password_can_be_renewed_and_is_in_no_status_log_or_event(spate, coord
     wait_for_more(database)
     database.execute("ALTER USER renewed PASSWORD 'tr0ub4dor-2'")
     database.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'renewed'")
-    cluster.wait_for_status("numbers", lambda now: "authentication failed" in str(connection_of(now)), "denial")
+    cluster.wait_for_status("numbers", lambda now: "authentication failed" in str(connection_of(now)),
+                            "denial")
     look()
     spate.write("password", "tr0ub4dor-2\n")
     wait_for_more(database)

@@ -41,7 +41,8 @@ def shell(spate, name, body, conf=(), **options):
 
 
 def numbers(count=None, **options):
-    return {"use": "generate", "with": {"fields": {"n": "n"}, **({"count": count} if count else {}), **options}}
+    return {"use": "generate",
+            "with": {"fields": {"n": "n"}, **({"count": count} if count else {}), **options}}
 
 
 def sink(source, name="out"):
@@ -53,7 +54,8 @@ def topology(spate, checkpoint="100ms", **operators):
 
 
 def with_bolt(spate, source, body, place=(), **options):
-    bolt = {**shell(spate, "bolt", body, **{"fields": {"n": "int"}, **options}), "from": "source", **dict(place)}
+    bolt = {**shell(spate, "bolt", body, **{"fields": {"n": "int"}, **options}),
+            "from": "source", **dict(place)}
     return topology(spate, source=source, bolt=bolt, out=sink("bolt"), bad=sink("bolt.rejected", "bad"))
 
 
@@ -127,7 +129,8 @@ def test_the_handshake_describes_the_topology_and_direct_emits_find_their_tasks(
     first = shell(spate, "first", body, conf={"size": 3, "text": "3", "list": [True, None, {"a": 1.5}]},
                   fields={"said": "string"}, streams={"aimed": {"n": "int", "task": "int"}})
     spate("run", topology(
-        spate, source=numbers(30), words={"use": "generate", "with": {"count": 1, "fields": {"word": "'hi'"}}},
+        spate, source=numbers(30),
+        words={"use": "generate", "with": {"count": 1, "fields": {"word": "'hi'"}}},
         first={**first, "from": [{"op": "source", "key": "n"}, "words"]},
         second={**shell(spate, "second", second, fields={"n": "int", "is_mine": "bool"}),
                 "from": "first.aimed", "grouping": "direct", "parallelism": 3},
@@ -135,8 +138,8 @@ def test_the_handshake_describes_the_topology_and_direct_emits_find_their_tasks(
     assert sorted(column(spate)) == list(range(30)) and all(column(spate, "is_mine"))
     assert column(spate, "said", "said") == ["words.default=hi"]
     [setup] = map(json.loads, notes(spate))
-    assert setup["conf"] == {"topology.name": "t", "notes": str(spate.folder / "notes"), "size": 3, "text": "3",
-                             "list": [True, None, {"a": 1.5}]}
+    assert setup["conf"] == {"topology.name": "t", "notes": str(spate.folder / "notes"), "size": 3,
+                             "text": "3", "list": [True, None, {"a": 1.5}]}
     context = setup["context"]
     tasks = context.pop("task->component")
     assert tasks[str(context.pop("taskid"))] == "first" and Counter(tasks.values())["second"] == 3
@@ -223,7 +226,8 @@ def test_a_flood_on_standard_error_neither_hangs_nor_fills_the_log(spate):
 
 
 def test_no_more_than_max_pending_tuples_wait_for_a_tick(spate):
-    body = BATCHING.replace("        for id, values in held", "        note(len(held))\n        for id, values in held")
+    body = BATCHING.replace("        for id, values in held",
+                            "        note(len(held))\n        for id, values in held")
     spate("run", with_bolt(spate, numbers(200), body, tick="50ms", max_pending=50))
     assert column(spate) == list(range(200)) and max(map(int, notes(spate))) == 50
 
@@ -235,7 +239,8 @@ def test_held_tuples_keep_their_event_time_and_hold_the_watermark(spate, place):
     source = {"use": "read", "with": {"path": "in.csv", "fields": {"n": "int", "at": "time"}, "rate": 150},
               "time": {"field": "at"}}
     bolt = shell(spate, "bolt", BATCHING, fields={"n": "int", "at": "time"}, tick="100ms")
-    sums = {"use": "aggregate", "from": "bolt", "with": {"window": {"tumble": "10s"}, "compute": {"n": "sum(n)"}}}
+    sums = {"use": "aggregate", "from": "bolt",
+            "with": {"window": {"tumble": "10s"}, "compute": {"n": "sum(n)"}}}
     spate("run", topology(spate, source=source, bolt={**bolt, "from": "source", **place}, sums=sums,
                           out=sink("sums"), late=sink("sums.late", "late")))
     assert column(spate) == [sum(range(start, start + 10)) for start in range(0, 60, 10)]
@@ -250,7 +255,8 @@ def test_a_window_closes_once_the_script_lets_go_though_no_more_rows_come(spate)
                 emit(times.pop(0))
     """, fields={"at": "time"})
     bolt = shell(spate, "bolt", BATCHING, fields={"at": "time"}, tick="300ms")
-    counts = {"use": "aggregate", "from": "bolt", "with": {"window": {"tumble": "10s"}, "compute": {"n": "count()"}}}
+    counts = {"use": "aggregate", "from": "bolt",
+              "with": {"window": {"tumble": "10s"}, "compute": {"n": "count()"}}}
     run = spate.start("run", topology(spate, "off", source={**source, "time": {"field": "at"}},
                                       bolt={**bolt, "from": "source"}, counts=counts, out=sink("counts")))
     assert run.wait_for(lambda: column(spate), "a window closed") == [2]
@@ -358,8 +364,8 @@ def test_a_script_and_its_children_die_with_the_runner(spate, ending):
             note(f"{os.getpid()} {subprocess.Popen(['sleep', '1000']).pid}")
             time.sleep(1000)
     """
-    run = spate.start("run", with_bolt(spate, numbers(1), body, timeout="1s" if ending == "terminate" else "1h",
-                                       retries=0))
+    run = spate.start("run", with_bolt(spate, numbers(1), body, retries=0,
+                                       timeout="1s" if ending == "terminate" else "1h"))
     pids = run.wait_for(lambda: notes(spate), "the script hung")[0].split()
     getattr(run, ending)()
     run.wait()
@@ -422,7 +428,8 @@ def test_scripts_and_their_files_are_shipped(spate, isolation):
 name: t
 params: {{given: none}}
 operators:
-  source: {{use: generate, with: {{count: 2, fields: {{n: n}}}}, place: {{require: {{isolation: {isolation}}}}}}}
+  source: {{use: generate, with: {{count: 2, fields: {{n: n}}}},
+           place: {{require: {{isolation: {isolation}}}}}}}
   bolt:
     use: shell
     from: source
@@ -444,8 +451,8 @@ def test_held_tuples_survive_scaling_and_a_crash(spate, coordinator):
     body = '    send("metrics", name="Starts.Seen"); send("metrics", name="level", params=2.5)' + BATCHING
     cluster("submit", with_bolt(spate, numbers(rate=500), body, place={"key": "n"}, tick="50ms",
                                 gauges=["level"]))
-    status = cluster.wait_for_status("t", lambda now: now["operators"]["bolt"].get("metrics", {}).get("level"),
-                                     "metrics")
+    status = cluster.wait_for_status(
+        "t", lambda now: now["operators"]["bolt"].get("metrics", {}).get("level"), "metrics")
     assert status["operators"]["bolt"]["metrics"] == {"starts_seen": 1, "level": 2.5}
     for tasks in (3, 2):
         cluster("scale", "t", "bolt", tasks)

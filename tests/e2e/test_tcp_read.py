@@ -116,8 +116,8 @@ def test_on_a_cluster_clients_beyond_the_limit_wait_and_the_status_counts_the_ot
     wait_until(lambda: "listening on" in cluster("logs", "inbox").stdout, "the port")
     with listener.connect() as first, listener.connect() as second:
         second.sendall(lines_of([1]))
-        cluster.wait_for_status("inbox", lambda now: now["operators"]["in"]["metrics"].get("connections") == 1,
-                                "a connection")
+        cluster.wait_for_status(
+            "inbox", lambda now: now["operators"]["in"]["metrics"].get("connections") == 1, "a connection")
         first.sendall(lines_of([0]))
         finish(first)
         finish(second)
@@ -129,7 +129,8 @@ def test_on_a_cluster_clients_beyond_the_limit_wait_and_the_status_counts_the_ot
 def test_tls_admits_only_certificates_of_the_authority(spate):
     authority, other = Authority(spate.folder / "tls"), Authority(spate.folder / "other", "Other")
     listener = Listener(spate, "tcp-read", **tls_options(authority, ca_file=authority.ca)).start()
-    for tls, reason in ((None, "wrong version number"), (tls_client(authority), "did not return a certificate"),
+    for tls, reason in ((None, "wrong version number"),
+                        (tls_client(authority), "did not return a certificate"),
                         (tls_client(authority, other.client), "unable to get local issuer")):
         with pytest.raises(OSError), listener.connect(tls) as client:
             client.sendall(lines_of([9]))

@@ -82,12 +82,13 @@ static int write_directly(spate_task *task, struct pending_output *pending, cons
     return pending->write(task, &chunk, 1);
 }
 
-/* Were input faster than the disk, each checkpoint would be larger than the last. It cannot simply wait for the
- * commit: if that checkpoint fails, the next one's barrier is behind these rows. */
+/* Were input faster than the disk, each checkpoint would be larger than the last. It cannot simply wait for
+ * the commit: if that checkpoint fails, the next one's barrier is behind these rows. */
 static int throttle(spate_task *task, const struct pending_output *pending, size_t bytes)
 {
     for (int64_t owed_ns = (int64_t)bytes * THROTTLE_NS_PER_BYTE;
-         owed_ns > 0 && spate_stored_checkpoint(task) < pending->awaited_checkpoint; owed_ns -= THROTTLE_STEP_NS) {
+         owed_ns > 0 && spate_stored_checkpoint(task) < pending->awaited_checkpoint;
+         owed_ns -= THROTTLE_STEP_NS) {
         if (spate_sleep(task, MIN_OF(owed_ns, THROTTLE_STEP_NS)))
             return SPATE_FAILED;
     }

@@ -1,5 +1,6 @@
 /* What the database sinks share: each commit of pending rows is one transaction, which also moves the markers
- * of their lanes. So it can be tried again at any point, and also when nobody knows whether it went through. */
+ * of their lanes. So it can be tried again at any point, and also when nobody knows whether it went through.
+ */
 #ifndef OPERATORS_CONNECTORS_DATABASE_SINK_H
 #define OPERATORS_CONNECTORS_DATABASE_SINK_H
 
@@ -9,8 +10,8 @@
 
 /* The number is the version of its format. */
 #define MARKER_TABLE "spate_markers_1"
-#define MARKER_DEFINITION                                                                              \
-    " (run bigint NOT NULL, sink text NOT NULL, lane bigint NOT NULL, attempt bigint NOT NULL,"        \
+#define MARKER_DEFINITION                                                                       \
+    " (run bigint NOT NULL, sink text NOT NULL, lane bigint NOT NULL, attempt bigint NOT NULL," \
     " written bigint NOT NULL, updated timestamp with time zone NOT NULL, PRIMARY KEY (run, sink, lane))"
 
 /* All but the first leave a message in the sink's `error`. */
@@ -43,7 +44,8 @@ struct database_driver {
      * attempt of this run that has written to any lane. */
     enum database_result (*lock_markers)(struct database_sink *sink, struct marker *markers, size_t count,
                                          uint64_t *latest_attempt);
-    enum database_result (*save_markers)(struct database_sink *sink, const struct marker *markers, size_t count);
+    enum database_result (*save_markers)(struct database_sink *sink, const struct marker *markers,
+                                         size_t count);
     enum database_result (*insert)(struct database_sink *sink, const spate_string *records, size_t count);
 
     /* Why no table could take this string or JSON, or NULL. Optional. */
@@ -72,9 +74,9 @@ int database_checkpoint(spate_task *task, uint64_t number);
 int database_commit(spate_task *task, uint64_t number);
 int database_on_tick(spate_task *task);
 
-#define DATABASE_CALLBACKS                                                                         \
-    .state_version = 1, .cleanup = database_cleanup, .execute_batch = database_execute_batch,      \
-    .flush = database_flush, .checkpoint = database_checkpoint, .commit = database_commit,         \
+#define DATABASE_CALLBACKS                                                                    \
+    .state_version = 1, .cleanup = database_cleanup, .execute_batch = database_execute_batch, \
+    .flush = database_flush, .checkpoint = database_checkpoint, .commit = database_commit,    \
     .on_tick = database_on_tick
 
 #endif

@@ -11,10 +11,12 @@ static int plan_key(spate_plan *plan, struct table_options *table)
     table->key_count = spate_plan_key(plan)->count;
     for (uint32_t input = 0; input < spate_plan_input_count(plan); input++) {
         if (strcmp(spate_plan_input_grouping(plan, input), "key") != 0)
-            return spate_plan_error(plan, mode,
-                                    "an upsert needs the columns that identify a row; add `key: [FIELD]` beside "
-                                    "`use`, and no `grouping`");
-        if (memcmp(spate_plan_key_fields(plan, input), table->key, table->key_count * sizeof *table->key) != 0)
+            return spate_plan_error(
+                plan, mode,
+                "an upsert needs the columns that identify a row; add `key: [FIELD]` beside "
+                "`use`, and no `grouping`");
+        if (memcmp(spate_plan_key_fields(plan, input), table->key, table->key_count * sizeof *table->key) !=
+            0)
             return spate_plan_error(plan, mode, "an upsert needs the same `key` for all its inputs");
     }
     return SPATE_OK;
@@ -119,10 +121,11 @@ void sql_append_conflict(struct buffer *sql, const struct table_options *table)
 
 /* ---- Whether a table fits ---- */
 
-static int refuse_field(const struct table_options *table, const char *field, const struct table_column *columns,
-                        uint32_t count, struct error *error)
+static int refuse_field(const struct table_options *table, const char *field,
+                        const struct table_column *columns, uint32_t count, struct error *error)
 {
-    error_format(error, ERROR_FAILED, "table \"%s\" has no column for the field '%s'; it has", table->name, field);
+    error_format(error, ERROR_FAILED, "table \"%s\" has no column for the field '%s'; it has", table->name,
+                 field);
     for (uint32_t i = 0; i < count; i++)
         error_append(error, "%s \"%s\"", i ? "," : "", columns[i].name);
     return ERROR_FAILED;
@@ -165,18 +168,20 @@ int table_match(const struct table_options *table, const struct table_column *co
 int table_refuse_type(const struct table_options *table, uint32_t field, const struct table_column *column,
                       struct error *error)
 {
-    return error_set(error, ERROR_FAILED,
-                     "column \"%s\" of table \"%s\" is %s, which cannot hold a field of type %s; cast that in a "
-                     "`map`, or change the column",
-                     column->name, table->name, column->type, spate_type_name(table->fields.fields[field].type));
+    return error_set(
+        error, ERROR_FAILED,
+        "column \"%s\" of table \"%s\" is %s, which cannot hold a field of type %s; cast that in a "
+        "`map`, or change the column",
+        column->name, table->name, column->type, spate_type_name(table->fields.fields[field].type));
 }
 
 void table_refuse_key(const struct table_options *table, struct error *error)
 {
     struct buffer key = {0};
     append_key(&key, table);
-    error_format(error, ERROR_FAILED, "for an upsert, table \"%s\" needs a primary key or a unique index on%s",
-                 table->name, buffer_text(&key));
+    error_format(error, ERROR_FAILED,
+                 "for an upsert, table \"%s\" needs a primary key or a unique index on%s", table->name,
+                 buffer_text(&key));
     buffer_fini(&key);
 }
 

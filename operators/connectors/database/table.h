@@ -1,4 +1,5 @@
-/* The table that a database sink writes: its options, the SQL that all dialects share, and rows as records. */
+/* The table that a database sink writes: its options, the SQL that all dialects share, and rows as records.
+ */
 #ifndef OPERATORS_CONNECTORS_DATABASE_TABLE_H
 #define OPERATORS_CONNECTORS_DATABASE_TABLE_H
 
@@ -82,7 +83,8 @@ static inline spate_string table_record_take(spate_string *record)
 {
     uint32_t size;
     memcpy(&size, record->data, sizeof size);
-    spate_string value = size == UINT32_MAX ? spate_bytes(NULL, 0) : spate_bytes(record->data + sizeof size, size);
+    spate_string value =
+        size == UINT32_MAX ? spate_bytes(NULL, 0) : spate_bytes(record->data + sizeof size, size);
     *record = spate_bytes(record->data + sizeof size + value.size, record->size - sizeof size - value.size);
     return value;
 }

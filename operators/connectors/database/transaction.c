@@ -73,10 +73,11 @@ static enum database_result add_chunk(struct transaction *transaction, const str
 {
     struct database_sink *sink = transaction->sink;
     if (chunk->layout != sink->pending.layout) {
-        error_format(&sink->error, ERROR_FAILED,
-                     "its saved state has rows with other fields, which this database lacks; go on once with the "
-                     "old fields, or leave those rows out with `--drop %s`",
-                     pending_sink_name(sink->task));
+        error_format(
+            &sink->error, ERROR_FAILED,
+            "its saved state has rows with other fields, which this database lacks; go on once with the "
+            "old fields, or leave those rows out with `--drop %s`",
+            pending_sink_name(sink->task));
         return DATABASE_BROKEN;
     }
     enum database_result result = DATABASE_OK;
@@ -109,19 +110,21 @@ static void list_markers(struct transaction *transaction, const struct pending_c
 
 static enum database_result refuse_stale_task(struct database_sink *sink)
 {
-    error_format(&sink->error, ERROR_FAILED,
-                 "a later attempt of this run has written to table \"%s\", so this one must not. Is its checkpoint "
-                 "an old copy?",
-                 sink->table->name);
+    error_format(
+        &sink->error, ERROR_FAILED,
+        "a later attempt of this run has written to table \"%s\", so this one must not. Is its checkpoint "
+        "an old copy?",
+        sink->table->name);
     return DATABASE_BROKEN;
 }
 
 static void tell_of_gap(struct database_sink *sink)
 {
     if (!sink->has_told_of_gap)
-        spate_log(sink->task,
-                  "the database has no record of rows that were committed earlier, so table \"%s\" may lack them",
-                  sink->table->name);
+        spate_log(
+            sink->task,
+            "the database has no record of rows that were committed earlier, so table \"%s\" may lack them",
+            sink->table->name);
     sink->has_told_of_gap = true;
 }
 
@@ -150,8 +153,8 @@ static enum database_result add_lane(struct transaction *transaction, struct mar
 static enum database_result add_lanes(struct transaction *transaction, const struct pending_chunk *chunks,
                                       size_t count)
 {
-    struct marker *marker = transaction->markers;
-    for (size_t first = 0, end = 0; first < count; first = end, marker++) {
+    for (size_t lane = 0, first = 0, end = 0; lane < transaction->marker_count; lane++, first = end) {
+        struct marker *marker = &transaction->markers[lane];
         while (end < count && is_of_lane(&chunks[end], marker))
             end++;
         enum database_result result = add_lane(transaction, marker, chunks + first, end - first);
@@ -161,7 +164,8 @@ static enum database_result add_lanes(struct transaction *transaction, const str
     return insert_collected(transaction);
 }
 
-static enum database_result run(struct transaction *transaction, const struct pending_chunk *chunks, size_t count)
+static enum database_result run(struct transaction *transaction, const struct pending_chunk *chunks,
+                                size_t count)
 {
     struct database_sink *sink = transaction->sink;
     const struct database_driver *driver = sink->driver;

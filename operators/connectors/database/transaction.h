@@ -4,7 +4,8 @@
 
 #include "operators/connectors/database/sink.h"
 
-/* The sink is connected. It finds the rows that the database refuses, so it never returns DATABASE_REFUSED. */
+/* The sink is connected. It finds the rows that the database refuses, so it never returns DATABASE_REFUSED.
+ */
 enum database_result transaction_write(struct database_sink *sink, const struct pending_chunk *chunks,
                                        size_t count);
 

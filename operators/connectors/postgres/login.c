@@ -68,7 +68,8 @@ static void add_tls(struct parameters *parameters, const PQconninfoOption *url, 
         mode = is_local && !has_authority ? "prefer" : "verify-full";
     add(parameters, "sslmode", mode);
     add(parameters, "sslrootcert",
-        !has_authority && strncmp(mode, "verify", strlen("verify")) == 0 ? system_authorities() : tls->ca_file);
+        !has_authority && strncmp(mode, "verify", strlen("verify")) == 0 ? system_authorities()
+                                                                         : tls->ca_file);
     add(parameters, "sslcert", tls->cert_file);
     add(parameters, "sslkey", tls->key_file);
 }
@@ -89,16 +90,18 @@ static PGconn *start(const struct login_options *options, const PQconninfoOption
     return pq.PQconnectStartParams(parameters.names, parameters.values, true);
 }
 
-int login_start(spate_task *task, const struct login_options *options, PGconn **connection, struct error *error)
+int login_start(spate_task *task, const struct login_options *options, PGconn **connection,
+                struct error *error)
 {
     /* libpq's own message would quote the password. */
     PQconninfoOption *url = pq.PQconninfoParse(options->url, NULL);
     struct buffer password = {0};
     int status = 0;
     if (!url || is_garbled(url))
-        status = error_set(error, ERROR_FAILED,
-                           "'url' is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE?NAME=VALUE with names "
-                           "that libpq knows; within a part, write @ as %%40, / as %%2F and %% as %%25");
+        status = error_set(
+            error, ERROR_FAILED,
+            "'url' is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE?NAME=VALUE with names "
+            "that libpq knows; within a part, write @ as %%40, / as %%2F and %% as %%25");
     else if (secret_read(task, &options->password, &password))
         status = error_set(error, ERROR_FAILED, "cannot read the password");
     else if (!(*connection = start(options, url, buffer_text(&password))))
@@ -113,9 +116,10 @@ int login_start(spate_task *task, const struct login_options *options, PGconn **
 bool login_was_denied(const PGconn *connection)
 {
     /* A failed connection has only a message. The server's part is in its language, so that goes by code. */
-    static const char *const signs[] = {" 28000: ",  " 28P01: ",    " 3D000: ",        " 42501: ",
-                                        "certificate", "private key", "not support SSL", "SSL error: tlsv1 alert",
-                                        "invalid sslmode"};
+    static const char *const signs[] = {
+        " 28000: ",       " 28P01: ",    " 3D000: ",        " 42501: ",
+        "certificate",    "private key", "not support SSL", "SSL error: tlsv1 alert",
+        "invalid sslmode"};
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
         if (strstr(pq.PQerrorMessage(connection), signs[i]))
             return true;

@@ -8,7 +8,7 @@
 struct session {
     struct database_sink *sink; /* which gets its errors */
     PGconn *connection;
-    PGresult *result; /* of the latest statement */
+    PGresult *result;   /* of the latest statement */
     bool has_logged_in; /* ever */
 };
 

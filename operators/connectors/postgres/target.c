@@ -11,10 +11,10 @@ enum {
 /* Tasks that start together would otherwise collide in the catalog. The number is "spate" in ASCII. */
 #define CREATION_LOCK "SELECT pg_advisory_xact_lock(495740810341); "
 
-#define LIST_COLUMNS                                                                                        \
-    "SELECT attname, format_type(atttypid, -1), attnotnull AND NOT atthasdef AND attidentity = '' AND"      \
-    " typdefault IS NULL, CASE typbasetype WHEN 0 THEN atttypid ELSE typbasetype END, typcategory"          \
-    " FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid"                                             \
+#define LIST_COLUMNS                                                                                   \
+    "SELECT attname, format_type(atttypid, -1), attnotnull AND NOT atthasdef AND attidentity = '' AND" \
+    " typdefault IS NULL, CASE typbasetype WHEN 0 THEN atttypid ELSE typbasetype END, typcategory"     \
+    " FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid"                                        \
     " WHERE attrelid = to_regclass($1::text) AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
 
 enum listed {
@@ -31,8 +31,10 @@ enum category {
 };
 
 static const char *const type_names[] = {
-    [SPATE_INT] = "bigint",  [SPATE_FLOAT] = "double precision", [SPATE_BOOL] = "boolean", [SPATE_STRING] = "text",
-    [SPATE_BYTES] = "bytea", [SPATE_TIME] = "timestamptz",       [SPATE_JSON] = "jsonb",
+    [SPATE_INT] = "bigint",   [SPATE_FLOAT] = "double precision",
+    [SPATE_BOOL] = "boolean", [SPATE_STRING] = "text",
+    [SPATE_BYTES] = "bytea",  [SPATE_TIME] = "timestamptz",
+    [SPATE_JSON] = "jsonb",
 };
 
 /* How a field's values travel. */
@@ -45,12 +47,14 @@ struct carriage {
 int target_plan(spate_plan *plan, const struct table_options *table)
 {
     const char *dot = strchr(table->name, '.'), *last = dot ? dot + 1 : table->name;
-    if (dot == table->name || !*last || last - table->name > MAX_NAME_BYTES + 1 || strlen(last) > MAX_NAME_BYTES)
+    if (dot == table->name || !*last || last - table->name > MAX_NAME_BYTES + 1 ||
+        strlen(last) > MAX_NAME_BYTES)
         return spate_plan_error(plan, spate_plan_option(plan, "table"),
                                 "'table' must be NAME or SCHEMA.NAME, each of 1 to %d bytes", MAX_NAME_BYTES);
     for (uint32_t field = 0; field < table->fields.count; field++) {
         if (strlen(table->fields.fields[field].name) > MAX_NAME_BYTES)
-            return spate_plan_error(plan, NULL, "the field '%s' has a longer name than a column can, %d bytes",
+            return spate_plan_error(plan, NULL,
+                                    "the field '%s' has a longer name than a column can, %d bytes",
                                     table->fields.fields[field].name, MAX_NAME_BYTES);
     }
     return SPATE_OK;
@@ -70,11 +74,12 @@ static void set_names(struct target *target, const char *name)
 
 static enum database_result list_columns(struct session *session, struct buffer *name)
 {
-    return pq_session_run(session, (struct statement){LIST_COLUMNS, 1, (const char *[]){name->data},
-                                                   (int[]){(int)name->size}});
+    return pq_session_run(
+        session, (struct statement){LIST_COLUMNS, 1, (const char *[]){name->data}, (int[]){(int)name->size}});
 }
 
-/* It looks first, so that a table that exists needs no right to create one. Leaves its columns in the result. */
+/* It looks first, so that a table that exists needs no right to create one. Leaves its columns in the result.
+ */
 static enum database_result ensure_table(struct session *session, struct buffer *name, const char *definition)
 {
     enum database_result result = list_columns(session, name);
@@ -112,7 +117,8 @@ static bool choose_carriage(spate_type type, const PGresult *columns, int column
         return base == OID_INT8 || base == OID_TIMESTAMPTZ || base == OID_TIMESTAMP;
     default:
         *carriage = (struct carriage){
-            OID_TEXT, "text", category == CATEGORY_STRING ? NULL : pq.PQgetvalue(columns, column, LISTED_TYPE)};
+            OID_TEXT, "text",
+            category == CATEGORY_STRING ? NULL : pq.PQgetvalue(columns, column, LISTED_TYPE)};
         return type == SPATE_STRING ? base != OID_BYTEA
                                     : category == CATEGORY_STRING || base == OID_JSON || base == OID_JSONB;
     }
@@ -125,7 +131,8 @@ static int match_columns(struct session *session, struct carriage *carriages)
     int count = pq.PQntuples(listed);
     struct table_column *columns = memory_new((size_t)count, sizeof *columns);
     for (int i = 0; i < count; i++)
-        columns[i] = (struct table_column){pq.PQgetvalue(listed, i, LISTED_NAME), pq.PQgetvalue(listed, i, LISTED_TYPE),
+        columns[i] = (struct table_column){pq.PQgetvalue(listed, i, LISTED_NAME),
+                                           pq.PQgetvalue(listed, i, LISTED_TYPE),
                                            *pq.PQgetvalue(listed, i, LISTED_IS_REQUIRED) == 't'};
     uint32_t column_of_field[SPATE_MAX_FIELDS];
     int status = table_match(sink->table, columns, (uint32_t)count, strcmp, column_of_field, &sink->error);
@@ -156,14 +163,16 @@ static void write_insert(struct target *target, const struct table_options *tabl
     buffer_append_text(sql, table->key_count ? ")" : "");
     for (uint32_t field = 0; field < table->fields.count; field++) {
         const char *cast = carriages[field].cast;
-        buffer_printf(sql, "%s v%u%s%s AS c%u", field ? "," : "", field, cast ? "::" : "", cast ? cast : "", field);
+        buffer_printf(sql, "%s v%u%s%s AS c%u", field ? "," : "", field, cast ? "::" : "", cast ? cast : "",
+                      field);
     }
     for (uint32_t field = 0; field < table->fields.count; field++) {
         buffer_printf(sql, "%s unnest($%u::%s[]) AS v%u", field ? "," : " FROM (SELECT", field + 1,
                       carriages[field].element_name, field);
         target->elements[field] = carriages[field].element;
     }
-    buffer_append_text(sql, table->key_count ? ", generate_subscripts($1, 1) AS n) AS batch ORDER BY " : ") AS batch");
+    buffer_append_text(sql, table->key_count ? ", generate_subscripts($1, 1) AS n) AS batch ORDER BY "
+                                             : ") AS batch");
     append_key_values(sql, table);
     buffer_append_text(sql, table->key_count ? ", n DESC" : "");
     sql_append_conflict(sql, table);

@@ -8,12 +8,14 @@
 
 /* The settings last only for the transaction, so they work through a pool. The timeout frees the markers of a
  * task that has frozen. Rows are forgotten after COMMIT, so that must wait for the disk. */
-#define BEGIN_TRANSACTION                                                              \
-    "BEGIN ISOLATION LEVEL READ COMMITTED; SET CONSTRAINTS ALL IMMEDIATE;"             \
-    " SET LOCAL TimeZone = 'UTC'; SET LOCAL idle_in_transaction_session_timeout = '30s';" \
-    " SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
+#define BEGIN_TRANSACTION                                                                                 \
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SET CONSTRAINTS ALL IMMEDIATE;"                                \
+    " SET LOCAL TimeZone = 'UTC'; SET LOCAL idle_in_transaction_session_timeout = '30s';"                 \
+    " SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = " \
+    "'off'"
 
-/* Creates and locks the markers, and raises them to the given values. Gives them in the order of the arrays. */
+/* Creates and locks the markers, and raises them to the given values. Gives them in the order of the arrays.
+ */
 #define RAISE_MARKERS                                                                                       \
     "WITH given AS (SELECT * FROM unnest($2::int8[], $3::int8[], $4::int8[], $5::int8[])"                   \
     "  WITH ORDINALITY AS given (run, lane, attempt, written, n)),"                                         \
@@ -86,7 +88,8 @@ static enum database_result run_with_arrays(struct postgres_sink *sink, const ch
     return pq_session_run(&sink->session, (struct statement){sql, (int)count, values, sizes});
 }
 
-static enum database_result save_markers(struct database_sink *shared, const struct marker *markers, size_t count)
+static enum database_result save_markers(struct database_sink *shared, const struct marker *markers,
+                                         size_t count)
 {
     struct postgres_sink *sink = own(shared);
     sink->arrays[0].size = 0;
@@ -94,7 +97,8 @@ static enum database_result save_markers(struct database_sink *shared, const str
     for (int array = 0; array < MARKER_ARRAYS; array++) {
         pq_array_begin(&sink->arrays[1 + array], OID_INT8, count);
         for (const struct marker *marker = markers; marker < markers + count; marker++) {
-            const uint64_t words[MARKER_ARRAYS] = {marker->run, marker->lane, marker->attempt, marker->written};
+            const uint64_t words[MARKER_ARRAYS] = {marker->run, marker->lane, marker->attempt,
+                                                   marker->written};
             pq_array_add_word(&sink->arrays[1 + array], words[array]);
         }
     }
@@ -115,7 +119,8 @@ static enum database_result lock_markers(struct database_sink *shared, struct ma
         return result;
     const PGresult *rows = own(shared)->session.result;
     if ((size_t)pq.PQntuples(rows) != count) {
-        error_format(&shared->error, ERROR_FAILED, "the table " MARKER_TABLE " does not keep what it is given");
+        error_format(&shared->error, ERROR_FAILED,
+                     "the table " MARKER_TABLE " does not keep what it is given");
         return DATABASE_BROKEN;
     }
     for (size_t i = 0; i < count; i++) {
@@ -190,7 +195,8 @@ static int prepare(spate_task *task)
 
 static const spate_option options[] = {
     {"url", SPATE_OPTION_STRING, AT(url), .flags = SPATE_OPTION_REQUIRED | SPATE_OPTION_SECRET,
-     .help = "The database, as postgresql://USER@HOST:PORT/DATABASE or any other connection string of libpq."},
+     .help =
+         "The database, as postgresql://USER@HOST:PORT/DATABASE or any other connection string of libpq."},
     TABLE_OPTIONS("NAME or SCHEMA.NAME; it is created if it is missing."),
     {"username", SPATE_OPTION_STRING, AT(username), .help = "The user, in place of the URL's."},
     SECRET_OPTIONS("password", AT(password), "The password, in place of the URL's."),

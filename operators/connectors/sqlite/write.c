@@ -48,7 +48,8 @@ static enum database_result judge(struct sqlite_sink *sink, int code)
     if (is_about_row && !sqlite3_get_autocommit(sink->database))
         return DATABASE_REFUSED;
     error_prefix(&sink->shared.error, "%s", path_of(sink));
-    bool passes = code == SQLITE_BUSY || code == SQLITE_LOCKED || code == SQLITE_FULL || code == SQLITE_PROTOCOL;
+    bool passes =
+        code == SQLITE_BUSY || code == SQLITE_LOCKED || code == SQLITE_FULL || code == SQLITE_PROTOCOL;
     return passes ? DATABASE_AWAY : DATABASE_BROKEN;
 }
 
@@ -119,6 +120,7 @@ static enum database_result match_columns(struct sqlite_sink *sink, const struct
     uint32_t column_of_field[SPATE_MAX_FIELDS];
     const struct table_options *table = sink->shared.table;
     int status = table_match(table, columns, count, sqlite3_stricmp, column_of_field, &sink->shared.error);
+    assert(status || columns);
     for (uint32_t field = 0; status == 0 && field < table->fields.count; field++)
         status = check_type(sink, field, &columns[column_of_field[field]]);
     return status ? DATABASE_BROKEN : DATABASE_OK;
@@ -127,9 +129,9 @@ static enum database_result match_columns(struct sqlite_sink *sink, const struct
 static enum database_result check_table(struct sqlite_sink *sink)
 {
     sqlite3_stmt *statement;
-    enum database_result result =
-        compile(sink, "SELECT name, type, \"notnull\" AND dflt_value IS NULL AND NOT pk FROM pragma_table_info(?)",
-                &statement);
+    enum database_result result = compile(
+        sink, "SELECT name, type, \"notnull\" AND dflt_value IS NULL AND NOT pk FROM pragma_table_info(?)",
+        &statement);
     if (result)
         return result;
     struct arena arena = {0};
@@ -137,9 +139,10 @@ static enum database_result check_table(struct sqlite_sink *sink)
     uint32_t count = 0;
     int code = sqlite3_bind_text(statement, 1, sink->shared.table->name, -1, SQLITE_STATIC);
     while ((code == SQLITE_OK || code == SQLITE_ROW) && (code = sqlite3_step(statement)) == SQLITE_ROW)
-        *ARRAY_PUSH(columns, count) = (struct table_column){
-            arena_text(&arena, (const char *)sqlite3_column_text(statement, 0)),
-            arena_text(&arena, (const char *)sqlite3_column_text(statement, 1)), sqlite3_column_int(statement, 2)};
+        *ARRAY_PUSH(columns, count) =
+            (struct table_column){arena_text(&arena, (const char *)sqlite3_column_text(statement, 0)),
+                                  arena_text(&arena, (const char *)sqlite3_column_text(statement, 1)),
+                                  sqlite3_column_int(statement, 2)};
     result = judge(sink, code);
     sqlite3_finalize(statement);
     if (!result)
@@ -169,8 +172,9 @@ static enum database_result compile_insert(struct sqlite_sink *sink)
 
 static enum database_result compile_markers(struct sqlite_sink *sink)
 {
-    enum database_result result = compile(
-        sink, "SELECT written FROM " MARKER_TABLE " WHERE run = ?1 AND sink = ?2 AND lane = ?3", &sink->read_marker);
+    enum database_result result =
+        compile(sink, "SELECT written FROM " MARKER_TABLE " WHERE run = ?1 AND sink = ?2 AND lane = ?3",
+                &sink->read_marker);
     if (!result)
         result = compile(sink, "SELECT max(attempt) FROM " MARKER_TABLE " WHERE run = ?1 AND sink = ?2",
                          &sink->read_attempt);
@@ -184,8 +188,8 @@ static enum database_result compile_markers(struct sqlite_sink *sink)
 
 static enum database_result open_database(struct database_sink *shared)
 {
-    static enum database_result (*const steps[])(struct sqlite_sink *) = {set_up_file, create_tables, check_table,
-                                                                          compile_insert, compile_markers};
+    static enum database_result (*const steps[])(struct sqlite_sink *) = {
+        set_up_file, create_tables, check_table, compile_insert, compile_markers};
     struct sqlite_sink *sink = own(shared);
     enum database_result result =
         judge(sink, sqlite3_open_v2(path_of(sink), &sink->database,
@@ -242,7 +246,8 @@ static enum database_result lock_markers(struct database_sink *shared, struct ma
     return result;
 }
 
-static enum database_result save_markers(struct database_sink *shared, const struct marker *markers, size_t count)
+static enum database_result save_markers(struct database_sink *shared, const struct marker *markers,
+                                         size_t count)
 {
     struct sqlite_sink *sink = own(shared);
     enum database_result result = DATABASE_OK;
@@ -273,8 +278,9 @@ static int bind_value(struct sqlite_sink *sink, uint32_t field, spate_string val
     case SPATE_BOOL:
         return sqlite3_bind_int(sink->insert, at, value.data[0]);
     case SPATE_TIME:
-        return sqlite3_bind_text(sink->insert, at, text, (int)format_time(text, table_record_word(value)),
-                                 SQLITE_TRANSIENT); // NOLINT(performance-no-int-to-ptr): SQLite's own constant
+        return sqlite3_bind_text(
+            sink->insert, at, text, (int)format_time(text, table_record_word(value)),
+            SQLITE_TRANSIENT); // NOLINT(performance-no-int-to-ptr): SQLite's own constant
     case SPATE_BYTES:
         return sqlite3_bind_blob(sink->insert, at, value.data, (int)value.size, SQLITE_STATIC);
     default:
@@ -329,4 +335,5 @@ static const spate_option options[] = {
 
 CONNECTOR_SINK(sqlite_write, "sqlite-write", .summary = "Inserts or upserts rows into an SQLite table",
                .options = options, .options_size = sizeof(struct sqlite_options),
-               .context_size = sizeof(struct sqlite_sink), .plan = plan, .prepare = prepare, DATABASE_CALLBACKS);
+               .context_size = sizeof(struct sqlite_sink), .plan = plan, .prepare = prepare,
+               DATABASE_CALLBACKS);
