@@ -311,6 +311,14 @@ int chain_end_input(struct chain *chain, uint32_t input)
     return member_leave(task, outer, "on_input_end", task->plan->descriptor.on_input_end(task, input));
 }
 
+int chain_tell_table(struct chain *chain, uint32_t input, struct table_news news)
+{
+    spate_task *task = &chain->members[0];
+    spate_task *outer = member_enter(task);
+    return member_leave(task, outer, "on_table",
+                        task->plan->descriptor.on_table(task, input, news.edition, news.is_whole));
+}
+
 int chain_push(struct chain *chain, uint32_t input, const spate_batch *batch)
 {
     spate_task *head = &chain->members[0];

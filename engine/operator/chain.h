@@ -93,12 +93,21 @@ void chain_take_constants(struct chain *chain, Spate__Constants *const *constant
 bool chain_run_watchers(struct chain *chain);
 uint32_t chain_notice_count(const struct chain *chain);
 
+/* As in spate_report_table. Zero says nothing. */
+struct table_news {
+    int64_t edition;
+    bool is_whole;
+};
+
+int chain_tell_table(struct chain *chain, uint32_t input, struct table_news news);
+
 struct spout_turn {
     uint32_t rows;
     int64_t wake_at_ns; /* after SPATE_WAIT; NEVER_NS if only the descriptor matters */
     int descriptor;     /* or -1 */
     int64_t watermark;
     bool is_idle; /* later stages should not wait for its watermark */
+    struct table_news table;
 };
 
 /* Asks the spout for about `rows_wanted` rows. Also returns SPATE_WAIT or SPATE_END. */

@@ -50,6 +50,18 @@ void spate_split_caught_up(spate_task *task, spate_split *split)
         split->is_caught_up = true;
 }
 
+void spate_split_set_absent(spate_task *task, spate_split *split, bool is_absent)
+{
+    struct spout *spout = spout_of(task, __func__);
+    if (!spout || !member_has_argument(task, split, "a split") || split->is_absent == is_absent)
+        return;
+    spout->selects_splits = true;
+    split->is_absent = is_absent;
+    split->is_idle = false;
+    split->heard_ns = spate_now(task);
+    split_set_live(task, split, split->is_open && !split->is_exhausted && !is_absent);
+}
+
 void spate_set_connected(spate_task *task, bool is_connected)
 {
     struct spout *spout = spout_of(task, __func__);
@@ -185,8 +197,9 @@ static void follow_splits(const spate_task *task, struct spout_turn *turn)
         if (!split->is_open)
             continue;
         furthest = MAX_OF(furthest, split->latest_time);
-        has_idle_split |= split->is_idle && !split->is_exhausted;
-        if (!split->is_idle && !split->is_exhausted)
+        bool is_idle = split->is_idle || split->is_absent;
+        has_idle_split |= is_idle && !split->is_exhausted;
+        if (!is_idle && !split->is_exhausted)
             slowest = MIN_OF(slowest, split->latest_time);
     }
     /* With every split exhausted it is the end of the input that raises the watermark. */

@@ -11,7 +11,7 @@ struct spate_split {
     bool is_open, is_exhausted;
     bool is_live;      /* open, and it may have more rows */
     bool is_caught_up; /* the spout has said so in this turn */
-    bool is_idle;
+    bool is_idle, is_absent;
     int64_t heard_ns; /* when it last had a row, or was opened */
     /* The rest is what is stored. */
     int64_t latest_time;

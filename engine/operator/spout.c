@@ -169,7 +169,7 @@ int spout_open_owned_splits(spate_task *task)
         if (split->is_open || !task->chain->owns_group[split->group])
             continue;
         load_position(task, split);
-        split->is_exhausted = split->is_idle = spout->is_idle = false;
+        split->is_exhausted = split->is_absent = split->is_idle = spout->is_idle = false;
         split->heard_ns = spout->heard_ns = spate_now(task);
         spout->latest_time =
             spout->open_count ? MIN_OF(spout->latest_time, split->latest_time) : split->latest_time;
@@ -177,7 +177,7 @@ int spout_open_owned_splits(spate_task *task)
             status = task->plan->descriptor.open_split(task, split);
         split->is_open = status == SPATE_OK;
         spout->open_count += split->is_open;
-        split_set_live(task, split, split->is_open && !split->is_exhausted);
+        split_set_live(task, split, split->is_open && !split->is_exhausted && !split->is_absent);
     }
     return member_leave(task, outer, "open_split", status);
 }
@@ -270,6 +270,13 @@ void spate_wake_on_readable(spate_task *task, int descriptor)
     struct spout *spout = spout_of(task, __func__);
     if (spout)
         spout->turn.descriptor = descriptor;
+}
+
+void spate_report_table(spate_task *task, int64_t edition, bool is_whole)
+{
+    struct spout *spout = spout_of(task, __func__);
+    if (spout)
+        spout->turn.table = (struct table_news){edition, is_whole};
 }
 
 uint64_t spout_rows_produced(const spate_task *task)

@@ -43,6 +43,8 @@ struct edge {
     /* What a channel that opens now must be told first. */
     int64_t sent_watermark;
     bool sent_idle, sent_end;
+    struct table_news sent_table;
+    bool sent_whole_table; /* at any time since the last HOLD */
 
     double recent_bytes, new_bytes;
 };

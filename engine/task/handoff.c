@@ -170,6 +170,11 @@ struct message *handoff_filter(struct task *task, struct inlet *inlet, struct me
 {
     if (LIKELY(!inlet->has_command))
         return message;
+    inlet->parks_all |= message->kind == MESSAGE_TABLE;
+    if (inlet->parks_all && (message->kind == MESSAGE_ROWS || message->kind == MESSAGE_TABLE)) {
+        queue_push(&inlet->parked, message);
+        return NULL;
+    }
     if (message->kind == MESSAGE_ROWS)
         return filter_rows(task, inlet, message);
     /* Time must not pass the moving groups' timers and parked rows while neither task can act on them. */
@@ -205,7 +210,7 @@ static void resume_inlets(struct task *task)
         if (inlet->deferred_end)
             queue_push(&inlet->parked, inlet->deferred_end);
         inlet->deferred_watermark = inlet->deferred_end = NULL;
-        inlet->has_command = false;
+        inlet->has_command = inlet->parks_all = false;
         queue_move_to_front(&inlet->queue, &inlet->parked);
     }
 }
@@ -302,6 +307,7 @@ static void hold_watermark(struct task *task)
 {
     task->watermark = INT64_MIN;
     task->is_idle = false;
+    task->said_table = (struct table_news){0};
     router_punctuate(task->router, MESSAGE_HOLD, 0, INT64_MIN);
     router_punctuate(task->router, MESSAGE_DRAIN, task->handoff.step.id, 0);
     task->handoff.phase = HANDOFF_RECEIVER_HOLDING;

@@ -18,8 +18,8 @@ void inlets_open(struct task *task, uint32_t from_stage, uint32_t from_task)
                                 .granted_bytes = 1,
                                 .granted_batches = MAX_BATCHES_IN_FLIGHT};
         *ARRAY_PUSH(task->inlets, task->inlet_count) = inlet;
-        task->loading_inlets += task->head->inputs[input].is_finite_table;
     }
+    tables_count_loading(task);
 }
 
 static void inlet_free(struct inlet *inlet)
@@ -118,7 +118,8 @@ static void follow_watermarks(struct task *task)
 /* After one of its inlets has ended or gone. */
 static void note_ending(struct task *task, uint32_t input)
 {
-    task->loading_inlets -= task->head->inputs[input].is_finite_table;
+    if (tables_take_news(task, input, (struct table_news){.is_whole = true}))
+        return;
     bool has_ended = true;
     for (uint32_t i = 0; i < task->inlet_count; i++)
         has_ended &= task->inlets[i]->input != input || task->inlets[i]->has_ended;
@@ -164,7 +165,13 @@ static void consume(struct task *task, struct inlet *inlet, const struct message
         break;
     case MESSAGE_HOLD:
         inlet->watermark = task->watermark;
-        inlet->is_idle = false;
+        inlet->is_idle = inlet->is_loaded = false;
+        tables_count_loading(task);
+        break;
+    case MESSAGE_TABLE:
+        inlet->is_loaded |= message->id != 0;
+        if (tables_take_news(task, inlet->input, (struct table_news){message->value, message->id}) == SPATE_OK)
+            follow_watermarks(task);
         break;
     case MESSAGE_END:
         inlet->has_ended = true;

@@ -13,6 +13,7 @@ struct inlet {
     struct message_queue queue;
     int64_t watermark;
     bool is_idle, has_ended;
+    bool is_loaded; /* its sender has said that its table is whole */
     bool is_at_barrier;
     uint32_t let_through; /* how many of its batches need not wait for a table */
 
@@ -21,6 +22,7 @@ struct inlet {
 
     /* During a handoff, after this channel's command tuple. */
     bool has_command;
+    bool parks_all; /* since news of a table, which must keep its place among the rows */
     struct message_queue parked;
     struct message *deferred_watermark, *deferred_end;
 };
@@ -90,7 +92,9 @@ struct task {
     uint32_t next_inlet;
     _Atomic int64_t watermark;
     bool is_idle;
-    uint32_t loading_inlets;   /* those of finite tables that have not ended */
+    uint32_t loading_inlets;   /* those of awaited tables that are not yet loaded */
+    bool has_loaded_tables; /* once, so that a new inlet is not waited for */
+    struct table_news said_table;
     int64_t let_through_at_ns; /* by the wall clock; 0 unless rows wait for one */
 
     bool spout_has_ended, has_said_exhausted, may_finish;
@@ -156,6 +160,15 @@ void inlets_enqueue(struct task *task, struct message *message);
 bool inlets_consume(struct task *task);
 bool inlets_have_ended(const struct task *task);
 bool inlets_are_at_barrier(const struct task *task);
+
+/* tables.c */
+void tables_count_loading(struct task *task);
+
+/* Passes news on to later stages, unless they have it. */
+void tables_announce(struct task *task, struct table_news news);
+
+/* After an inlet of this input has brought news, ended or gone. */
+int tables_take_news(struct task *task, uint32_t input, struct table_news news);
 
 /* pace.c */
 void pace_record(struct task *task, uint32_t rows, size_t bytes, int64_t busy_ns);

@@ -19,17 +19,18 @@ enum message_kind {
     MESSAGE_END = 5,       /* no more rows; other punctuations may follow */
     MESSAGE_CLOSE = 6,     /* the sender has retired */
     MESSAGE_HOLD = 7, /* takes back the sender's watermark, as far as the receiver has not yet followed it */
+    MESSAGE_TABLE = 8, /* as in spate_report_table: `value` is the edition, and `id` is 1 if it is whole */
     /* Against a channel. */
-    MESSAGE_CREDIT = 8, /* may send up to `value` bytes and `id` batches in all; the window is `window` */
-    MESSAGE_DRAINED = 9,
+    MESSAGE_CREDIT = 9, /* may send up to `value` bytes and `id` batches in all; the window is `window` */
+    MESSAGE_DRAINED = 10,
     /* Between the two tasks of step `id`. `value` is a watermark. */
-    MESSAGE_READY = 10,
-    MESSAGE_STATE_PART = 11,
-    MESSAGE_STATE_END = 12,
-    MESSAGE_WANT_PREVIEW = 13,
-    MESSAGE_PREVIEW_END = 14, /* after its STATE_PARTs */
+    MESSAGE_READY = 11,
+    MESSAGE_STATE_PART = 12,
+    MESSAGE_STATE_END = 13,
+    MESSAGE_WANT_PREVIEW = 14,
+    MESSAGE_PREVIEW_END = 15, /* after its STATE_PARTs */
     /* From the runner; never sent. */
-    MESSAGE_ORDER = 15,
+    MESSAGE_ORDER = 16,
 };
 
 /* The watermark of a spout's task that has no rows left, but may yet be given splits. */
@@ -82,7 +83,7 @@ struct message {
 
 static inline bool message_is_along_channel(const struct message *message)
 {
-    return message->kind <= MESSAGE_HOLD;
+    return message->kind <= MESSAGE_TABLE;
 }
 
 /* A copy of `content` on the heap, which takes over what that points to. */

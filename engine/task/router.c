@@ -207,6 +207,11 @@ static void send_first_punctuation(struct router *router, struct edge *edge)
         edge->sent_watermark = first->value;
         edge->sent_idle = first->id;
     }
+    if (first->kind == MESSAGE_TABLE || first->kind == MESSAGE_HOLD) {
+        bool is_news = first->kind == MESSAGE_TABLE;
+        edge->sent_table = (struct table_news){is_news ? first->value : 0, is_news && first->id};
+        edge->sent_whole_table = is_news && (edge->sent_whole_table || first->id);
+    }
     edge->sent_end |= first->kind == MESSAGE_END;
 }
 
@@ -275,6 +280,12 @@ static void open_to_new_task(struct router *router, struct edge *edge, const str
         send_on(router, edge, opened,
                 (struct message){
                     .kind = MESSAGE_WATERMARK, .id = edge->sent_idle, .value = edge->sent_watermark});
+    if (edge->sent_whole_table)
+        send_on(router, edge, opened, (struct message){.kind = MESSAGE_TABLE, .id = true});
+    if (edge->sent_table.edition)
+        send_on(router, edge, opened,
+                (struct message){
+                    .kind = MESSAGE_TABLE, .id = edge->sent_table.is_whole, .value = edge->sent_table.edition});
     if (edge->sent_end)
         send_on(router, edge, opened, (struct message){.kind = MESSAGE_END});
     /* It inherits the giver's broadcast state, so it goes on from the very row that the giver has reached. */

@@ -342,6 +342,7 @@ static void take_up_new_splits(struct task *task)
     if (task->has_said_exhausted) {
         task->watermark = INT64_MIN;
         task->is_idle = false;
+        task->said_table = (struct table_news){0};
         router_punctuate(task->router, MESSAGE_HOLD, 0, INT64_MIN);
     }
     task->spout_has_ended = task->has_said_exhausted = false;
@@ -373,6 +374,8 @@ static bool pull_from_spout(struct task *task, struct task_wait *wait)
         task_end_rows(task, began_ns, turn.rows, NULL);
     if (!handoff_is_receiving(&task->handoff))
         task_advance_or_idle(task, turn.watermark, turn.is_idle);
+    if (!handoff_is_receiving(&task->handoff))
+        tables_announce(task, status == SPATE_END ? (struct table_news){.is_whole = true} : turn.table);
     task->spout_has_ended = status == SPATE_END;
     if (status != SPATE_WAIT)
         return true;

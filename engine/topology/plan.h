@@ -49,7 +49,7 @@ struct plan_input {
      * all of them in order. */
     spate_schema schema;
     const uint32_t *projection;
-    bool is_table, is_finite_table;
+    bool is_table, is_awaited_table;
     bool waits_for_tables;
     bool holds_time;       /* whether its watermark counts */
     spate_schema partials; /* no fields unless its rows are combined */
@@ -112,6 +112,8 @@ struct plan_operator {
     int64_t time_delay_ns; /* how far the watermark after it is behind its own */
     struct combining combining;
     bool is_finite;
+    bool loads;          /* it is endless, and says when it has emitted all that its sources held */
+    bool keeps_editions; /* it emits for an edition of a table what it would if that were the first */
     bool is_protected; /* it holds a key, or may see a protected field in the clear */
 };
 

@@ -262,7 +262,7 @@ void spate_plan_path(spate_plan *plan, const char *path, spate_path_use use)
     if (!path)
         return;
     if (strcmp(path, "-") == 0) {
-        if (use == SPATE_PATH_READ)
+        if (use != SPATE_PATH_WRITE)
             claim_standard_input(plan);
         else
             plan->declaration->writes_standard_output = true;
@@ -281,6 +281,7 @@ void spate_plan_path(spate_plan *plan, const char *path, spate_path_use use)
     Spate__LocalPath *local = arena_new(arena, 1, sizeof *local);
     spate__local_path__init(local);
     local->use = use == SPATE_PATH_WRITE ? SPATE__LOCAL_PATH__USE__WRITE : SPATE__LOCAL_PATH__USE__READ;
+    local->has_is_watched = local->is_watched = use == SPATE_PATH_WATCH;
     if (origin) {
         local->path =
             arena_text(arena, *start ? path_within(start, origin->pattern, arena) : origin->pattern);

@@ -108,6 +108,28 @@ bool plan_is_time_field(const spate_plan *plan, const char *name)
     return false;
 }
 
+static bool goes_row_by_row(const struct plan_operator *planned)
+{
+    static const char *const names[] = {"map", "filter", "route", "split", "delay"};
+    for (size_t i = 0; !planned->is_from_library && i < COUNT_OF(names); i++) {
+        if (strcmp(planned->descriptor.name, names[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void inherit_loading(struct spate_plan *plan)
+{
+    struct plan_operator *planned = plan->planned;
+    planned->loads = !planned->is_finite;
+    planned->keeps_editions = planned->input_count == 1 && goes_row_by_row(planned);
+    for (uint32_t i = 0; i < planned->input_count; i++) {
+        const struct plan_operator *from = &plan->planner->operators[planned->inputs[i].from];
+        planned->loads &= from->loads || from->is_finite;
+        planned->keeps_editions &= from->keeps_editions;
+    }
+}
+
 int time_settle(struct spate_plan *plan)
 {
     struct plan_operator *planned = plan->planned;
@@ -121,6 +143,7 @@ int time_settle(struct spate_plan *plan)
         input_at(planned, i)->holds_time = has_times && brings_times(plan->planner, &planned->inputs[i]);
         planned->is_finite &= plan->planner->operators[planned->inputs[i].from].is_finite;
     }
+    inherit_loading(plan);
     return 0;
 }
 
@@ -168,6 +191,11 @@ void spate_plan_finite(spate_plan *plan)
     plan->planned->is_finite = true;
 }
 
+void spate_plan_loads(spate_plan *plan)
+{
+    plan->planned->loads = plan->planned->keeps_editions = true;
+}
+
 bool spate_plan_table_input(spate_plan *plan, uint32_t index)
 {
     if (index >= plan->planned->input_count) {
@@ -176,7 +204,8 @@ bool spate_plan_table_input(spate_plan *plan, uint32_t index)
     }
     struct plan_input *input = input_at(plan->planned, index);
     input->is_table = true;
-    return input->is_finite_table = plan->planner->operators[input->from].is_finite;
+    const struct plan_operator *from = &plan->planner->operators[input->from];
+    return input->is_awaited_table = from->is_finite || (from->loads && plan->planned->descriptor.on_table);
 }
 
 /* An input must not wait if it comes from anything that also feeds a table, since the wait would reach back
@@ -188,7 +217,7 @@ void tables_settle(struct planner *planner)
     for (uint32_t index = count; index-- > 0;) {
         for (uint32_t i = 0; i < planner->operators[index].input_count; i++) {
             const struct plan_input *input = &planner->operators[index].inputs[i];
-            is_tied[input->from] |= is_tied[index] || input->is_finite_table;
+            is_tied[input->from] |= is_tied[index] || input->is_awaited_table;
         }
     }
     for (uint32_t index = 0; index < count; index++) {

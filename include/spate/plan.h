@@ -113,10 +113,13 @@ int spate_plan_late_stream(spate_plan *plan, bool diverts);
 /* Says that a spout's input ends. */
 void spate_plan_finite(spate_plan *plan);
 
+/* Says that an endless spout calls spate_report_table, so that a bolt can wait for it as for a finite one. */
+void spate_plan_loads(spate_plan *plan);
+
 /* Says that an input is a table, whose rows are never late and which holds no watermark back. Returns whether
- * it is finite. If so, the watermark waits for its end, and so do the other inputs as far as they can: rows
+ * it is finite or, for a bolt with `on_table`, loads. If so, the watermark waits for its end, and so do the other inputs as far as they can: rows
  * of theirs that come earlier, as a few do each second, are for the operator to keep until
- * `on_input_end`. */
+ * `on_input_end` or `on_table`. */
 bool spate_plan_table_input(spate_plan *plan, uint32_t input);
 
 /* Says that with these options it sets no timers, despite its on_timer, which saves 16 bytes a key. */
@@ -132,6 +135,7 @@ void spate_plan_state_layout(spate_plan *plan, const char *description);
 typedef enum spate_path_use {
     SPATE_PATH_READ,  /* the file, or a match of the glob, must exist */
     SPATE_PATH_WRITE, /* the folder that holds it must exist */
+    SPATE_PATH_WATCH, /* as READ, for files that are replaced; a glob needs only its folder */
 } spate_path_use;
 
 /* Places the operator's tasks on a worker that has the path. */

@@ -8,6 +8,7 @@
 #include <xxhash.h>
 
 #include "engine/base/file.h"
+#include "engine/base/memory.h"
 #include "engine/data/digits.h"
 
 bool path_is_pattern(const char *path)
@@ -44,39 +45,50 @@ static int stops_listing(const char *path, int problem)
     return problem != ENOENT && problem != ENOTDIR;
 }
 
-static int offer_matches(spate_task *task, const char *pattern)
+static int by_name(const void *one, const void *other)
+{
+    return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
+static int add_matches(struct listing *listing, const char *pattern, struct error *error)
 {
     glob_t matches = {0};
     struct buffer escaped = {0};
     int status =
         glob(pattern_escape_folders(pattern, &escaped), GLOB_MARK | GLOB_NOSORT, stops_listing, &matches);
     buffer_fini(&escaped);
-    size_t files = 0;
     for (size_t i = 0; status == 0 && i < matches.gl_pathc; i++) {
         const char *path = matches.gl_pathv[i];
-        if (path[strlen(path) - 1] != '/') {
-            spate_split_offer(task, path, listing_split_number(path));
-            files++;
-        }
+        if (path[strlen(path) - 1] != '/')
+            *ARRAY_PUSH(listing->names, listing->count) = string_copy(path);
     }
     globfree(&matches);
     if (status != 0 && status != GLOB_NOMATCH)
-        return spate_fail(task, "cannot list a folder of %s", pattern);
-    /* Later on, the positions say which files are still needed. */
-    if (files == 0 && spate_task_origin(task)->start == SPATE_START_FRESH)
-        return spate_fail(task, "no file matches %s", pattern);
-    return SPATE_OK;
+        return error_set(error, ERROR_FAILED, "cannot list a folder of %s", pattern);
+    if (listing->count > 1)
+        qsort(listing->names, listing->count, sizeof *listing->names, by_name);
+    return 0;
 }
 
-int listing_offer_splits(spate_task *task, const char *path)
+int listing_init(struct listing *listing, const char *path, struct error *error)
 {
     struct stat found;
+    *listing = (struct listing){0};
     bool exists = strcmp(path, "-") != 0 && stat(path, &found) == 0;
     if (exists && S_ISDIR(found.st_mode))
-        return spate_give_up(task, "%s is a folder; to read the files in it, use a pattern such as %s%s*.csv",
-                             path, path, path[strlen(path) - 1] == '/' ? "" : "/");
+        return error_set(error, ERROR_INVALID,
+                         "%s is a folder; to read the files in it, use a pattern such as %s%s*.csv", path, path,
+                         path[strlen(path) - 1] == '/' ? "" : "/");
     if (!exists && path_is_pattern(path))
-        return offer_matches(task, path);
-    spate_split_offer(task, path, 0);
-    return SPATE_OK;
+        return add_matches(listing, path, error);
+    *ARRAY_PUSH(listing->names, listing->count) = string_copy(path);
+    return 0;
+}
+
+void listing_fini(struct listing *listing)
+{
+    for (size_t i = 0; i < listing->count; i++)
+        free(listing->names[i]);
+    free(listing->names);
+    *listing = (struct listing){0};
 }

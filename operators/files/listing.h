@@ -1,13 +1,20 @@
-/* The files that a `path` stands for, as the splits of a spout. */
+/* The files that a `path` stands for. */
 #ifndef OPERATORS_FILES_LISTING_H
 #define OPERATORS_FILES_LISTING_H
 
-#include <spate.h>
+#include "engine/base/error.h"
 
 bool path_is_pattern(const char *path);
 
-/* Offers a split, named by its path, for each file. Fails a fresh task if there is none. */
-int listing_offer_splits(spate_task *task, const char *path);
+/* In byte order. A path that is no pattern is listed whether or not it exists. */
+struct listing {
+    char **names;
+    size_t count;
+};
+
+/* It is empty after a failure, which is ERROR_INVALID if trying again cannot help. */
+int listing_init(struct listing *listing, const char *path, struct error *error) MUST_CHECK;
+void listing_fini(struct listing *listing);
 
 /* Whether `path` stands for a file of this name, be there one or not. */
 bool listing_covers(const char *path, const char *name);

@@ -24,4 +24,10 @@ int mark_take(int descriptor, struct file_mark *mark) MUST_CHECK;
 
 enum mark_match mark_compare(int descriptor, const struct file_mark *mark);
 
+static inline bool mark_holds(int descriptor, const struct file_mark *mark)
+{
+    enum mark_match match = mark_compare(descriptor, mark);
+    return match == MARK_SAME || match == MARK_LONGER;
+}
+
 #endif

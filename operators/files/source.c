@@ -103,6 +103,11 @@ struct source *source_open(const char *path, const char *encoding, bool raw, str
         error_format_errno(error, "cannot open %s", source_name(path));
         return NULL;
     }
+    return source_adopt(descriptor, path, encoding, raw);
+}
+
+struct source *source_adopt(int descriptor, const char *path, const char *encoding, bool raw)
+{
     struct stat found;
     struct source *source = memory_new(1, sizeof *source);
     *source = (struct source){.path = path,

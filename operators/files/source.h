@@ -24,6 +24,9 @@ const char *source_name(const char *path);
 /* Without an `encoding` it is UTF-8, unless the first bytes show UTF-16 or UTF-32. `raw` gives out the file's
  * own bytes. The strings must outlive the source. Returns NULL on failure. */
 struct source *source_open(const char *path, const char *encoding, bool raw, struct error *error);
+
+/* The same for a file that is open already. It takes over the descriptor. */
+struct source *source_adopt(int descriptor, const char *path, const char *encoding, bool raw);
 void source_close(struct source *source);
 
 int source_descriptor(const struct source *source);

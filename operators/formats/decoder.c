@@ -11,6 +11,22 @@ enum {
     SAMPLE_BYTES = 60,
 };
 
+static int ignore_row(void *context, uint64_t line, spate_string raw, const char *reason)
+{
+    (void)context, (void)line, (void)raw, (void)reason;
+    return 0;
+}
+
+static void ignore_warning(void *context, uint64_t line, const char *message)
+{
+    (void)context, (void)line, (void)message;
+}
+
+struct decoder_listener decoder_deaf_listener(void)
+{
+    return (struct decoder_listener){.reject = ignore_row, .warn = ignore_warning};
+}
+
 struct decoder *decoder_new(const struct format_options *options, struct decoder_position *position,
                             struct decoder_listener listener)
 {

@@ -32,6 +32,9 @@ struct decoder_listener {
     int (*announce)(void *context, spate_string punctuation);
 };
 
+/* One that ignores everything, for any format but sealed. */
+struct decoder_listener decoder_deaf_listener(void);
+
 enum decoder_result {
     DECODER_MORE,    /* call again */
     DECODER_HUNGRY,  /* no whole row is left: call again with more bytes */

@@ -33,6 +33,15 @@ static int on_input_end(spate_task *task, uint32_t input)
     return input == options->table ? table_join_on_loaded(task) : SPATE_OK;
 }
 
+static int on_table(spate_task *task, uint32_t input, int64_t edition, bool is_whole)
+{
+    struct joiner *joiner = spate_context(task);
+    /* News without an edition can come in the middle of one, when a task of the spout retires. */
+    joiner->edition = edition ? edition : joiner->edition;
+    joiner->whole_edition = is_whole ? edition : 0;
+    return is_whole ? on_input_end(task, input) : SPATE_OK;
+}
+
 static void cleanup(spate_task *task)
 {
     struct joiner *joiner = spate_context(task);
@@ -47,4 +56,4 @@ SPATE_BOLT(join, .summary = "Pairs the rows of two inputs that have the same key
            .flags = SPATE_SEPARATE_INPUTS, .options = join_option_table,
            .options_size = sizeof(struct join_options), .context_size = sizeof(struct joiner),
            .plan = join_plan, .release = join_release, .cleanup = cleanup, .execute_batch = execute_batch,
-           .on_timer = timed_join_on_timer, .on_input_end = on_input_end);
+           .on_timer = timed_join_on_timer, .on_input_end = on_input_end, .on_table = on_table);

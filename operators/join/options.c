@@ -80,7 +80,7 @@ static int plan_table(spate_plan *plan, struct join_options *options)
                                 "a left join keeps the rows of its first input, which cannot be the table; "
                                 "list '%s' before '%s' in 'from'",
                                 right, left);
-    options->is_table_finite = spate_plan_table_input(plan, options->table);
+    options->is_table_awaited = spate_plan_table_input(plan, options->table);
     spate_plan_no_timers(plan);
     return SPATE_OK;
 }
@@ -199,7 +199,7 @@ static void describe_state(spate_plan *plan, const struct join_options *options)
     if (options->method == JOIN_TABLE) {
         buffer_printf(&text, "a join whose %s input is %s table,",
                       options->table == LEFT ? "first" : "second",
-                      options->is_table_finite ? "a finite" : "an endless");
+                      options->is_table_awaited ? "an awaited" : "an endless");
     } else {
         buffer_printf(&text, "%s join in ", options->kind == JOIN_LEFT ? "a left" : "an inner");
         if (options->method == JOIN_WINDOW)

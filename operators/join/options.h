@@ -51,7 +51,7 @@ struct join_options {
     int64_t reach_ns; /* `within` or `ttl` */
     struct window window;
     uint32_t table;
-    bool is_table_finite;
+    bool is_table_awaited;
 
     uint32_t key_count;
     struct side sides[SIDE_COUNT];

@@ -4,7 +4,8 @@
 
 /* The table's row, as a kept_row, is the key's tail. */
 struct table_key {
-    struct timeline early; /* the other input's rows that came before a finite table had ended */
+    struct timeline early; /* the other input's rows that came before the table was loaded */
+    int64_t edition;       /* of the table's row */
 };
 
 /* NULL if the current key has none. */
@@ -16,15 +17,17 @@ static const struct kept_row *table_row(spate_task *task)
 
 static int update_table(spate_task *task, const struct arrival *arrival)
 {
+    struct joiner *joiner = spate_context(task);
     for (uint32_t row = 0; row < arrival->rows->rows; row++) {
         if (arrival->has_null_key[row])
             continue;
         spate_select_row(task, row);
-        spate_state(task, sizeof(struct table_key));
+        struct table_key *key = spate_state(task, sizeof *key);
         const struct kept_row *old = table_row(task);
-        struct kept_row *fresh = joiner_pack(spate_context(task), arrival->rows, row);
-        if (old && old->event_time > fresh->event_time)
+        struct kept_row *fresh = joiner_pack(joiner, arrival->rows, row);
+        if (old && key->edition == joiner->edition && old->event_time > fresh->event_time)
             continue;
+        key->edition = joiner->edition;
         fresh->is_late = false;
         void *tail = spate_tail_resize(task, sizeof *fresh + fresh->size);
         if (!tail)
@@ -46,7 +49,7 @@ int table_join_execute(spate_task *task, const struct arrival *arrival)
     struct joiner *joiner = spate_context(task);
     if (arrival->side == options->table)
         return update_table(task, arrival);
-    bool is_loading = options->is_table_finite && !joiner->has_ended[options->table];
+    bool is_loading = options->is_table_awaited && !joiner->has_ended[options->table];
     for (uint32_t row = 0; row < arrival->rows->rows; row++) {
         spate_select_row(task, row);
         if (is_loading && !arrival->has_null_key[row]) {
@@ -95,7 +98,9 @@ static int release_early_rows(spate_task *task, void *state)
 {
     const struct join_options *options = spate_options(task);
     struct table_key *key = state;
-    const struct kept_row *found = table_row(task);
+    const struct joiner *joiner = spate_context(task);
+    /* A row that a whole edition has not renewed is gone from the table. */
+    const struct kept_row *found = joiner->whole_edition && key->edition != joiner->whole_edition ? NULL : table_row(task);
     if (!found && options->kind == JOIN_INNER) {
         spate_state_delete(task);
         return SPATE_OK;

@@ -62,6 +62,8 @@ static int list_paths(const struct launch *launch, Spate__LocalPath__Use use, st
         if (launch->paths[i]->use != use || launch->paths[i]->is_spool ||
             local_path_resolve(launch->paths[i], &path, NULL) != 0)
             continue; /* the runner will say which variable is not set */
+        if (launch->paths[i]->is_watched)
+            cut_to_folder(path); /* a file that is let through by itself would never be seen replaced */
         if (use == SPATE__LOCAL_PATH__USE__READ ? reach_for_reading(path) : reach_for_writing(path))
             status = add_line(list, path, launch->paths[i]->path, error);
         free(path);

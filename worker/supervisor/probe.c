@@ -9,12 +9,25 @@
 #include "engine/base/file.h"
 #include "engine/topology/plan.h"
 
-static int probe_input(const char *path, const char *shown, struct error *error)
+/* Whether the search for a pattern can begin. Overwrites `path`. */
+static bool has_first_folder(char *path)
+{
+    while (access(path, R_OK | X_OK) != 0) {
+        if (!strpbrk(path, "*?["))
+            return false;
+        path = dirname(path);
+    }
+    return true;
+}
+
+static int probe_input(char *path, const char *shown, bool is_watched, struct error *error)
 {
     if (access(path, R_OK) == 0)
         return 0;
     if (errno != ENOENT || !strpbrk(path, "*?["))
         return error_from_errno(error, "cannot read %s", shown);
+    if (is_watched)
+        return has_first_folder(path) ? 0 : error_set(error, ERROR_FAILED, "cannot list the folder of %s", shown);
     glob_t matches;
     struct buffer escaped = {0};
     int result = glob(pattern_escape_folders(path, &escaped), GLOB_NOSORT, NULL, &matches);
@@ -44,7 +57,7 @@ int probe_path(const Spate__LocalPath *local, struct error *error)
     if (status != 0)
         return status;
     if (local->use == SPATE__LOCAL_PATH__USE__READ)
-        status = probe_input(path, local->path, error);
+        status = probe_input(path, local->path, local->is_watched, error);
     else
         status = probe_output(path, local->path, error);
     free(path);
