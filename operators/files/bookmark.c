@@ -21,6 +21,14 @@ static void report_change_after_end(spate_task *task, const struct bookmark *boo
     close(descriptor);
 }
 
+/* The parts of a file that has changed in size no longer fit together. */
+static bool has_been_lost(const struct bookmark *bookmark, const char *name)
+{
+    struct stat found;
+    return strcmp(name, "-") != 0 &&
+           (stat(name, &found) != 0 || (bookmark->part.count && (uint64_t)found.st_size != bookmark->part.file_size));
+}
+
 bool bookmark_is_pending(spate_task *task, struct bookmark *bookmark, const char *name, const char *path)
 {
     const spate_origin *origin = spate_task_origin(task);
@@ -29,7 +37,8 @@ bool bookmark_is_pending(spate_task *task, struct bookmark *bookmark, const char
     if (!*name) /* the split of a spout that offered none */
         return false;
     if (bookmark->is_finished) {
-        report_change_after_end(task, bookmark, name);
+        if (bookmark->part.index == 0)
+            report_change_after_end(task, bookmark, name);
         return false;
     }
     if (!was_listed) {
@@ -37,7 +46,7 @@ bool bookmark_is_pending(spate_task *task, struct bookmark *bookmark, const char
             spate_log(task, "%s is new since the checkpoint, and is read from its start", source_name(name));
         return true;
     }
-    bool is_lost = origin->accepts_loss && strcmp(name, "-") != 0 && access(name, F_OK) != 0;
+    bool is_lost = origin->accepts_loss && has_been_lost(bookmark, name);
     if (!is_lost && listing_covers(path, name))
         return true;
     spate_log(task, "warning: %s is not read beyond line %llu, since %s", source_name(name),
@@ -51,6 +60,11 @@ static int take_mark(spate_task *task, struct bookmark *bookmark, const struct s
 {
     if (mark_take(source_descriptor(source), &bookmark->mark))
         return spate_fail(task, "cannot read %s: %s", name, strerror(errno));
+    if (bookmark->part.count && bookmark->mark.size != bookmark->part.file_size)
+        return spate_give_up(task,
+                             "%s has changed in size since it was divided among tasks; put it back, or start "
+                             "afresh, with `follow` if it is still being written",
+                             name);
     return SPATE_OK;
 }
 

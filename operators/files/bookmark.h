@@ -2,13 +2,13 @@
 #ifndef OPERATORS_FILES_BOOKMARK_H
 #define OPERATORS_FILES_BOOKMARK_H
 
+#include "operators/files/division.h"
 #include "operators/files/mark.h"
-#include "operators/files/source.h"
-#include "operators/formats/decoder.h"
 
 /* A split's position. */
 struct bookmark {
     struct decoder_position decoder;
+    struct file_part part; /* the decoder skims up to its start */
     struct file_mark mark; /* of a regular file: it covers all that was read */
     uint64_t reading;      /* a digest of the options that give the offset its meaning */
     uint64_t attempt;      /* a digest of the run and attempt that last opened it */

@@ -51,12 +51,16 @@ static int plan_endless(spate_plan *plan, struct read_options *options)
 
 static void plan_once(spate_plan *plan, struct read_options *options)
 {
-    if (!path_is_pattern(options->path))
-        spate_plan_single_task(plan, "it reads one file");
+    bool is_pipe = strcmp(options->path, "-") == 0, has_time = spate_plan_has_event_time(plan);
+    if (!is_pipe && !has_time && options->format.format != FORMAT_SEALED)
+        options->dividing_tasks = spate_plan_most_tasks(plan);
+    if (!path_is_pattern(options->path) && options->dividing_tasks < 2)
+        spate_plan_single_task(plan, has_time ? "it reads one file, in whose order its rows are late or not"
+                                              : "it reads one file");
     options->way = &reading_once;
     spate_plan_finite(plan);
     spate_plan_path(plan, options->path, SPATE_PATH_READ);
-    if (strcmp(options->path, "-") == 0)
+    if (is_pipe)
         spate_plan_guarantee(plan, SPATE_AT_MOST_ONCE, "standard input cannot be read twice");
 }
 
@@ -155,6 +159,8 @@ static const spate_option options[] = {
     FORMAT_SPELLING_OPTIONS(AT(format)),
     {"header", SPATE_OPTION_BOOL, AT(format.header), .fallback = "true",
      .help = "Whether CSV has a header; without one, the fields are its columns in order."},
+    {"divide_every", SPATE_OPTION_SIZE, AT(part_bytes), .fallback = "4MiB", .minimum = "1",
+     .help = "The least size of the parts into which a file is divided among several tasks."},
     {"shared", SPATE_OPTION_BOOL, AT(shared), .fallback = "false",
      .help = "Whether every worker that has the path sees the same files, so that tasks may change worker."},
     {0},
@@ -163,6 +169,6 @@ static const spate_option options[] = {
 SPATE_SPOUT(read, .summary = "Reads text, CSV, JSON Lines or sealed rows from files or standard input",
             .emits = "`fields`, matched by name; for text, `line`", .flags = SPATE_REOPENS_SPLITS,
             .options = options, .options_size = sizeof(struct read_options),
-            .context_size = sizeof(struct reader), .position_size = sizeof(union position), .plan = plan,
+            .context_size = sizeof(struct reader), .state_version = 1, .position_size = sizeof(union position), .plan = plan,
             .prepare = prepare, .cleanup = cleanup, .open_split = open_split, .close_split = close_split,
             .next_tuple = next_tuple, .on_tick = on_tick, .on_set = on_set);

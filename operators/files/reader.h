@@ -17,7 +17,7 @@ struct read_options {
     /* From `plan` */
     const struct reading_way *way;
     int64_t reload_ns;
-    bool divides_files;
+    uint32_t dividing_tasks; /* among how many a large file is divided; 0 if none is */
 };
 
 /* A task's context. */

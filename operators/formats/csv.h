@@ -56,6 +56,9 @@ struct csv_layout {
     struct buffer header; /* as it is written; empty without one */
 };
 
+/* Of a decoder of CSV that is past its header. */
+const struct csv_layout *csv_layout_of(const struct decoder *decoder);
+
 /* As a parser's read_header. Fills the layout, whose memory is the caller's. */
 enum decoder_result csv_read_header(struct decoder *decoder, struct csv_layout *layout);
 

@@ -32,6 +32,11 @@ static enum decoder_result read_header(struct decoder *decoder)
     return result;
 }
 
+const struct csv_layout *csv_layout_of(const struct decoder *decoder)
+{
+    return &((const struct csv_state *)decoder->state)->layout;
+}
+
 /* An empty cell is null, and "" is the empty string. */
 static inline const char *set_value(struct decoder *decoder, spate_column *column,
                                     const struct csv_cell *cell, bool is_utf8)

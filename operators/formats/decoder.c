@@ -71,6 +71,11 @@ uint64_t decoder_wanted_offset(const struct decoder *decoder)
     return decoder->needs_header ? 0 : decoder->position->offset;
 }
 
+void decoder_set_limit(struct decoder *decoder, uint64_t offset)
+{
+    decoder->limit = offset;
+}
+
 void append_quoted_sample(struct buffer *message, spate_string text)
 {
     buffer_append_byte(message, '\'');
@@ -250,9 +255,12 @@ enum decoder_result decoder_decode(struct decoder *decoder, spate_string input, 
         return result;
     }
     struct decoder_position *position = decoder->position;
+    uint64_t to_limit = decoder_bytes_to_limit(decoder);
+    if (to_limit == 0)
+        return DECODER_END;
     uint64_t checked = MAX_OF(decoder->checked_offset, position->offset) - position->offset;
     decoder->checked_end = input.data + MIN_OF(checked, input.size);
-    decoder->batch_end = input.data + MIN_OF(input.size, SPATE_BATCH_BYTES);
+    decoder->batch_end = input.data + MIN_OF(MIN_OF(input.size, SPATE_BATCH_BYTES), to_limit);
     /* Columns of wide rows would otherwise take far more memory than the input that fills them. */
     uint32_t fitting = SPATE_BATCH_BYTES / sizeof(int64_t) / decoder->options->fields.count;
     decoder->rows_left = MIN_OF(most_rows, fitting);

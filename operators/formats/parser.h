@@ -28,6 +28,7 @@ struct decoder {
     struct decoder_listener listener;
     bool needs_header;
     bool has_ended;          /* of many messages, the first */
+    uint64_t limit; /* see decoder_set_limit */
     uint64_t checked_offset; /* up to here the unread input is known to be UTF-8 */
     size_t *text_hints;      /* by field: the text in its last column */
     struct buffer scratch;   /* for a value that had to be unescaped */
@@ -43,6 +44,11 @@ struct decoder {
     spate_batch *batch;
     struct error *error;
 };
+
+static inline uint64_t decoder_bytes_to_limit(const struct decoder *decoder)
+{
+    return decoder->limit ? decoder->limit - MIN_OF(decoder->limit, decoder->position->offset) : UINT64_MAX;
+}
 
 /* A row's bytes, from `decoder->at` on. */
 struct extent {

@@ -7,7 +7,7 @@
 #include "engine/base/memory.h"
 #include "engine/base/random.h"
 #include "engine/data/convert.h"
-#include "tests/support/harness.h"
+#include "tests/support/scratch_files.h"
 #include "tests/support/suite.h"
 
 void shaken_init(struct shaken *shaken, uint64_t seed)
@@ -46,37 +46,16 @@ void shaken_append_row(struct buffer *text, const struct shaken_row *row)
     buffer_printf(text, ",%d", row->id);
 }
 
-static int compare_lines(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-/* The last is empty. */
-static char **sorted_lines(struct buffer *text)
-{
-    char **lines = NULL, *rest;
-    size_t count = 0;
-    buffer_text(text);
-    for (char *line = strtok_r(text->data, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-        *ARRAY_PUSH(lines, count) = line;
-    *ARRAY_PUSH(lines, count) = "";
-    qsort(lines, count - 1, sizeof *lines, compare_lines);
-    return lines;
-}
-
 static void check_file(const char *folder, const char *name, struct buffer *expected, const char *what)
 {
     char *path = string_format("%s/%s", folder, name);
     struct buffer found = {0};
     struct error error;
     ASSERT_OK(file_read(path, 1 << 24, &found, &error), &error);
-    char **wanted = sorted_lines(expected), **got = sorted_lines(&found);
-    ASSERT_THAT(*wanted[0], "%s: the model expects nothing in %s", what, name);
-    for (size_t i = 0; *wanted[i] || *got[i]; i++)
-        ASSERT_THAT(strcmp(wanted[i], got[i]) == 0, "%s: %s has `%s` and not `%s`", what, name, got[i],
-                    wanted[i]);
-    free(wanted);
-    free(got);
+    ASSERT_THAT(expected->size > 0, "%s: the model expects nothing in %s", what, name);
+    char *place = string_format("%s: %s", what, name);
+    assert_same_lines(buffer_text(&found), buffer_text(expected), place);
+    free(place);
     free(path);
     buffer_fini(&found);
     buffer_fini(expected);
