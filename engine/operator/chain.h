@@ -137,8 +137,8 @@ int chain_flush_at_leisure(struct chain *chain);
 /* Flushes, and waits for the rows that members have handed to something else. See delegation.h. */
 int chain_settle(struct chain *chain, bool is_pausing);
 
-/* Meanwhile they hold the onward watermark at this, or else it is INT64_MAX. The second says whether a hold has
- * risen since it was last asked; the chain must then be advanced again. */
+/* Meanwhile they hold the onward watermark at this, or else it is INT64_MAX. The second says whether a hold
+ * has risen since it was last asked; the chain must then be advanced again. */
 int64_t chain_held_watermark(const struct chain *chain);
 bool chain_take_release(struct chain *chain);
 

@@ -170,7 +170,8 @@ static void consume(struct task *task, struct inlet *inlet, const struct message
         break;
     case MESSAGE_TABLE:
         inlet->is_loaded |= message->id != 0;
-        if (tables_take_news(task, inlet->input, (struct table_news){message->value, message->id}) == SPATE_OK)
+        if (tables_take_news(task, inlet->input, (struct table_news){message->value, message->id}) ==
+            SPATE_OK)
             follow_watermarks(task);
         break;
     case MESSAGE_END:

@@ -92,8 +92,8 @@ struct task {
     uint32_t next_inlet;
     _Atomic int64_t watermark;
     bool is_idle;
-    uint32_t loading_inlets;   /* those of awaited tables that are not yet loaded */
-    bool has_loaded_tables; /* once, so that a new inlet is not waited for */
+    uint32_t loading_inlets; /* those of awaited tables that are not yet loaded */
+    bool has_loaded_tables;  /* once, so that a new inlet is not waited for */
     struct table_news said_table;
     int64_t let_through_at_ns; /* by the wall clock; 0 unless rows wait for one */
 

@@ -18,7 +18,7 @@ enum message_kind {
     MESSAGE_DRAIN = 4,     /* asks for DRAINED once everything before it has been consumed */
     MESSAGE_END = 5,       /* no more rows; other punctuations may follow */
     MESSAGE_CLOSE = 6,     /* the sender has retired */
-    MESSAGE_HOLD = 7, /* takes back the sender's watermark, as far as the receiver has not yet followed it */
+    MESSAGE_HOLD = 7,  /* takes back the sender's watermark, as far as the receiver has not yet followed it */
     MESSAGE_TABLE = 8, /* as in spate_report_table: `value` is the edition, and `id` is 1 if it is whole */
     /* Against a channel. */
     MESSAGE_CREDIT = 9, /* may send up to `value` bytes and `id` batches in all; the window is `window` */

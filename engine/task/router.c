@@ -284,8 +284,9 @@ static void open_to_new_task(struct router *router, struct edge *edge, const str
         send_on(router, edge, opened, (struct message){.kind = MESSAGE_TABLE, .id = true});
     if (edge->sent_table.edition)
         send_on(router, edge, opened,
-                (struct message){
-                    .kind = MESSAGE_TABLE, .id = edge->sent_table.is_whole, .value = edge->sent_table.edition});
+                (struct message){.kind = MESSAGE_TABLE,
+                                 .id = edge->sent_table.is_whole,
+                                 .value = edge->sent_table.edition});
     if (edge->sent_end)
         send_on(router, edge, opened, (struct message){.kind = MESSAGE_END});
     /* It inherits the giver's broadcast state, so it goes on from the very row that the giver has reached. */

@@ -44,7 +44,8 @@ int tables_take_news(struct task *task, uint32_t input, struct table_news news)
         return SPATE_OK;
     if (!from->keeps_editions)
         news.edition = 0;
-    if (from->loads && planned->is_awaited_table && (news.edition || (news.is_whole && are_loaded(task, input)))) {
+    if (from->loads && planned->is_awaited_table &&
+        (news.edition || (news.is_whole && are_loaded(task, input)))) {
         task->has_loaded_tables = task->loading_inlets == 0;
         if (chain_tell_table(task->chain, input, news))
             return SPATE_FAILED;

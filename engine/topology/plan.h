@@ -114,7 +114,7 @@ struct plan_operator {
     bool is_finite;
     bool loads;          /* it is endless, and says when it has emitted all that its sources held */
     bool keeps_editions; /* it emits for an edition of a table what it would if that were the first */
-    bool is_protected; /* it holds a key, or may see a protected field in the clear */
+    bool is_protected;   /* it holds a key, or may see a protected field in the clear */
 };
 
 /* A chain: operators that run on one thread. Each but the first has one input, from an earlier member. */

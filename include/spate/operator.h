@@ -107,8 +107,8 @@ typedef struct spate_operator {
      * every change so far, in order, after `prepare`. It may not emit. */
     int (*on_set)(spate_task *task, const char *option, int64_t time);
 
-    /* News of an endless table; see spate_report_table. It can be repeated. The edition is 0 unless nothing but
-     * chained built-ins without state lie between the spout and this bolt. */
+    /* News of an endless table; see spate_report_table. It can be repeated. The edition is 0 unless nothing
+     * but chained built-ins without state lie between the spout and this bolt. */
     int (*on_table)(spate_task *task, uint32_t input, int64_t edition, bool is_whole);
 } spate_operator;
 

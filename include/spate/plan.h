@@ -117,9 +117,9 @@ void spate_plan_finite(spate_plan *plan);
 void spate_plan_loads(spate_plan *plan);
 
 /* Says that an input is a table, whose rows are never late and which holds no watermark back. Returns whether
- * it is finite or, for a bolt with `on_table`, loads. If so, the watermark waits for its end, and so do the other inputs as far as they can: rows
- * of theirs that come earlier, as a few do each second, are for the operator to keep until
- * `on_input_end` or `on_table`. */
+ * it is finite or, for a bolt with `on_table`, loads. If so, the watermark waits for its end, and so do the
+ * other inputs as far as they can: rows of theirs that come earlier, as a few do each second, are for the
+ * operator to keep until `on_input_end` or `on_table`. */
 bool spate_plan_table_input(spate_plan *plan, uint32_t input);
 
 /* Says that with these options it sets no timers, despite its on_timer, which saves 16 bytes a key. */

@@ -36,7 +36,8 @@ void spate_split_set_absent(spate_task *task, spate_split *split, bool is_absent
 
 /* With spate_plan_loads, in next_tuple. `is_whole` says that this task has emitted all that its splits held;
  * say it again after getting further splits. An `edition` other than 0 is for a spout of one task that emits
- * its whole table again and again: it is that of the rows of later calls or, if whole, of the earlier ones. */
+ * its whole table again and again: it is that of the rows of later calls or, if whole, of the earlier ones.
+ */
 void spate_report_table(spate_task *task, int64_t edition, bool is_whole);
 
 /* While it is not connected to its source, silence neither makes it idle nor lets time follow the clock. */

@@ -26,7 +26,8 @@ static bool has_been_lost(const struct bookmark *bookmark, const char *name)
 {
     struct stat found;
     return strcmp(name, "-") != 0 &&
-           (stat(name, &found) != 0 || (bookmark->part.count && (uint64_t)found.st_size != bookmark->part.file_size));
+           (stat(name, &found) != 0 ||
+            (bookmark->part.count && (uint64_t)found.st_size != bookmark->part.file_size));
 }
 
 bool bookmark_is_pending(spate_task *task, struct bookmark *bookmark, const char *name, const char *path)

@@ -26,7 +26,8 @@ struct file_part division_plan(spate_task *task, const char *path)
     if (tasks < 2 || spate_task_origin(task)->start != SPATE_START_FRESH)
         return (struct file_part){0};
     struct sighting file = sight_path(path);
-    uint32_t count = (uint32_t)MIN_OF(file.size / (uint64_t)options->part_bytes, (uint64_t)tasks * PARTS_PER_TASK);
+    uint32_t count =
+        (uint32_t)MIN_OF(file.size / (uint64_t)options->part_bytes, (uint64_t)tasks * PARTS_PER_TASK);
     count -= count > tasks ? count % tasks : 0;
     /* Another task may have seen a file before a change since the start, and so have left it whole. */
     if (count < 2 || file.modified_ns >= spate_start_time(task) || !is_plain(options, path))
@@ -37,7 +38,8 @@ struct file_part division_plan(spate_task *task, const char *path)
 /* Paths are absolute, so none begins like this. */
 char *division_name(const char *path, struct file_part part)
 {
-    return string_format("%" PRIu32 ":%" PRIu32 ":%" PRIu64 ":%s", part.index, part.count, part.file_size, path);
+    return string_format("%" PRIu32 ":%" PRIu32 ":%" PRIu64 ":%s", part.index, part.count, part.file_size,
+                         path);
 }
 
 const char *division_parse_name(const char *name, struct file_part *part)

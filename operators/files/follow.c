@@ -172,7 +172,8 @@ static int prepare(spate_task *task, void *state)
     follower->is_pattern = path_is_pattern(options->path);
     watch_init(&follower->watch);
     if (!follower->is_pattern && !sight_path(options->path).identity.inode && errno == 0)
-        return spate_give_up(task, "`follow` needs a regular file or a pattern, and %s is neither", options->path);
+        return spate_give_up(task, "`follow` needs a regular file or a pattern, and %s is neither",
+                             options->path);
     /* A spout without any split would end. */
     spate_split_offer(task, "", 0);
     if (list_names(task, follower))
@@ -262,7 +263,8 @@ static int open_split(spate_task *task, void *state, spate_split *split)
     struct followed *file = find_name(follower, name);
     if (!file)
         file = add_name(follower, name);
-    *file = (struct followed){.name = file->name, .split = split, .tail = tail_new(position), .is_listed = true};
+    *file =
+        (struct followed){.name = file->name, .split = split, .tail = tail_new(position), .is_listed = true};
     follower->loading_count++;
     return SPATE_OK;
 }
@@ -404,8 +406,9 @@ static uint64_t bytes_left(const void *state)
     uint64_t bytes = follower->has_heard;
     for (const struct followed *file = follower->first_due; file; file = file->next_due) {
         const struct tail *tail = file->tail;
-        bytes += tail->input.source ? source_bytes_left(tail->input.source)
-                                    : file->sighting.size - MIN_OF(file->sighting.size, tail->position.decoder.offset);
+        bytes += tail->input.source
+                     ? source_bytes_left(tail->input.source)
+                     : file->sighting.size - MIN_OF(file->sighting.size, tail->position.decoder.offset);
     }
     return bytes;
 }

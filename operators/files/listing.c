@@ -77,8 +77,8 @@ int listing_init(struct listing *listing, const char *path, struct error *error)
     bool exists = strcmp(path, "-") != 0 && stat(path, &found) == 0;
     if (exists && S_ISDIR(found.st_mode))
         return error_set(error, ERROR_INVALID,
-                         "%s is a folder; to read the files in it, use a pattern such as %s%s*.csv", path, path,
-                         path[strlen(path) - 1] == '/' ? "" : "/");
+                         "%s is a folder; to read the files in it, use a pattern such as %s%s*.csv", path,
+                         path, path[strlen(path) - 1] == '/' ? "" : "/");
     if (!exists && path_is_pattern(path))
         return add_matches(listing, path, error);
     *ARRAY_PUSH(listing->names, listing->count) = string_copy(path);

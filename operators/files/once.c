@@ -181,7 +181,8 @@ static void go_on_from_last_part(struct once *once)
 {
     struct bookmark *position = bookmark_of(once);
     if (once->last_path && strcmp(once->last_path, once->path) == 0 &&
-        once->last.part.index < position->part.index && once->last.decoder.offset > position->decoder.offset) {
+        once->last.part.index < position->part.index &&
+        once->last.decoder.offset > position->decoder.offset) {
         position->decoder = once->last.decoder;
         position->mark = once->last.mark;
         position->reading = once->last.reading;

@@ -21,7 +21,8 @@ static int plan_reload_interval(spate_plan *plan, struct read_options *options)
     bool is_on;
     if (!options->reload)
         return SPATE_OK;
-    if (!is_digit(options->reload[0]) && !parse_bool((spate_string){options->reload, strlen(options->reload)}, &is_on))
+    if (!is_digit(options->reload[0]) &&
+        !parse_bool((spate_string){options->reload, strlen(options->reload)}, &is_on))
         options->reload_ns = is_on ? DEFAULT_RELOAD_NS : 0;
     else if (parse_duration(options->reload, &options->reload_ns) || options->reload_ns < MILLISECOND_NS)
         return spate_plan_error(plan, spate_plan_option(plan, "reload"),
@@ -34,8 +35,9 @@ static int plan_endless(spate_plan *plan, struct read_options *options)
 {
     const char *option = options->follow ? "follow" : "reload";
     if (options->follow && options->reload_ns)
-        return spate_plan_error(plan, spate_plan_option(plan, "reload"),
-                                "choose `follow` for a file that grows, or `reload` for one that is rewritten");
+        return spate_plan_error(
+            plan, spate_plan_option(plan, "reload"),
+            "choose `follow` for a file that grows, or `reload` for one that is rewritten");
     if (strcmp(options->path, "-") == 0)
         return spate_plan_error(plan, spate_plan_option(plan, option),
                                 "`%s` needs files; standard input is read until it ends", option);
@@ -169,6 +171,7 @@ static const spate_option options[] = {
 SPATE_SPOUT(read, .summary = "Reads text, CSV, JSON Lines or sealed rows from files or standard input",
             .emits = "`fields`, matched by name; for text, `line`", .flags = SPATE_REOPENS_SPLITS,
             .options = options, .options_size = sizeof(struct read_options),
-            .context_size = sizeof(struct reader), .state_version = 1, .position_size = sizeof(union position), .plan = plan,
-            .prepare = prepare, .cleanup = cleanup, .open_split = open_split, .close_split = close_split,
-            .next_tuple = next_tuple, .on_tick = on_tick, .on_set = on_set);
+            .context_size = sizeof(struct reader), .state_version = 1,
+            .position_size = sizeof(union position), .plan = plan, .prepare = prepare, .cleanup = cleanup,
+            .open_split = open_split, .close_split = close_split, .next_tuple = next_tuple,
+            .on_tick = on_tick, .on_set = on_set);

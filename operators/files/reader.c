@@ -28,7 +28,8 @@ static int reject(void *context, uint64_t line, spate_string raw, const char *re
 static void warn(void *context, uint64_t line, const char *message)
 {
     const struct input *input = context;
-    spate_log(input->task, "warning: %s:%llu: %s", source_name(input->name), (unsigned long long)line, message);
+    spate_log(input->task, "warning: %s:%llu: %s", source_name(input->name), (unsigned long long)line,
+              message);
 }
 
 static int announce(void *context, spate_string punctuation)
@@ -110,7 +111,8 @@ enum input_result input_emit(struct input *input, spate_split *split, struct err
     spate_string bytes = source_view(input->source, decoder_wanted_offset(input->decoder), &is_last);
     spate_batch *rows;
     spate_split_select(task, split);
-    enum decoder_result result = decoder_decode(input->decoder, bytes, is_last, MIN_OF(due, wanted), &rows, error);
+    enum decoder_result result =
+        decoder_decode(input->decoder, bytes, is_last, MIN_OF(due, wanted), &rows, error);
     source_view(input->source, decoder_wanted_offset(input->decoder), &is_last);
     input->is_hungry = result == DECODER_HUNGRY;
     if (rows) {
@@ -133,7 +135,8 @@ int input_status(const struct input *input, enum input_result result, const stru
     return result == INPUT_FAILED ? SPATE_FAILED : result == INPUT_PACED ? SPATE_WAIT : SPATE_OK;
 }
 
-static uint64_t rows_left(struct reader *reader, const struct reading_way *way, int64_t now, bool must_be_fresh)
+static uint64_t rows_left(struct reader *reader, const struct reading_way *way, int64_t now,
+                          bool must_be_fresh)
 {
     if (must_be_fresh || llabs(now - reader->estimated_at_ns) >= BACKLOG_INTERVAL_NS) {
         uint64_t bytes = way->bytes_left(reader->state);

@@ -70,9 +70,10 @@ static int look(struct reloader *reloader, const struct read_options *options, s
         reloader->sightings[i] = sight_path(name);
         if (!reloader->sightings[i].identity.inode)
             return errno ? error_from_errno(error, "cannot open %s", name)
-                         : error_set(error, ERROR_INVALID, "`reload` needs regular files, and %s is none", name);
-        reloader->digest =
-            digest_sighting(&reloader->sightings[i], XXH3_64bits_withSeed(name, strlen(name), reloader->digest));
+                         : error_set(error, ERROR_INVALID, "`reload` needs regular files, and %s is none",
+                                     name);
+        reloader->digest = digest_sighting(&reloader->sightings[i],
+                                           XXH3_64bits_withSeed(name, strlen(name), reloader->digest));
     }
     return 0;
 }
@@ -82,7 +83,8 @@ static void give_up_edition(struct reloader *reloader, bool is_final)
 {
     struct reload_position *position = reloader->position;
     input_close(&reloader->input);
-    *position = (struct reload_position){.digest = is_final ? position->digest : 0, .has_loaded = position->has_loaded};
+    *position = (struct reload_position){.digest = is_final ? position->digest : 0,
+                                         .has_loaded = position->has_loaded};
 }
 
 /* The first edition must be readable. After that, the table that there is serves better than a failure. */
@@ -187,7 +189,8 @@ static int read_edition(spate_task *task, struct reloader *reloader)
     return SPATE_OK;
 }
 
-/* Rows follow the turn that has reported their edition, since a turn that opens or reads a file emits none. */
+/* Rows follow the turn that has reported their edition, since a turn that opens or reads a file emits none.
+ */
 static int next_tuple(spate_task *task, void *state)
 {
     struct reloader *reloader = state;
@@ -222,7 +225,7 @@ static uint64_t bytes_left(const void *state)
 
 const struct reading_way reloading = {.state_layout = "the position in a reloaded table",
                                       .state_size = sizeof(struct reloader),
-                                      
+
                                       .cleanup = cleanup,
                                       .open_split = open_split,
                                       .close_split = close_split,

@@ -32,7 +32,7 @@ struct source {
     struct unpacker *unpacker;
     struct buffer packed; /* also the first bytes, until they show whether they are compressed */
     size_t packed_used;
-    bool can_unpack; /* without reading */
+    bool can_unpack;                     /* without reading */
     uint64_t file_bytes, unpacked_bytes; /* so far */
     iconv_t converter;
     struct buffer unconverted; /* also the first bytes, until they are identified */
@@ -145,7 +145,8 @@ bool source_is_repeatable(const struct source *source)
 
 bool source_is_plain(const struct source *source)
 {
-    return source_is_repeatable(source) && source->is_identified && !source->is_converted && !source->unpacker;
+    return source_is_repeatable(source) && source->is_identified && !source->is_converted &&
+           !source->unpacker;
 }
 
 void source_await_more(struct source *source, bool awaits)
@@ -319,7 +320,8 @@ static enum source_result unpack(struct source *source, struct buffer *target, s
         if (result != SOURCE_READ)
             return result;
     }
-    spate_string rest = {source->packed.data + source->packed_used, source->packed.size - source->packed_used};
+    spate_string rest = {source->packed.data + source->packed_used,
+                         source->packed.size - source->packed_used};
     size_t before = target->size;
     if (source->has_ended ? unpacker_check_end(source->unpacker, error)
                           : unpacker_run(source->unpacker, &rest, target, most, error)) {

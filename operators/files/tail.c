@@ -71,8 +71,8 @@ bool followed_has_news(const struct followed *file)
 bool followed_is_gone(const struct followed *file, int64_t now_ns)
 {
     const struct tail *tail = file->tail;
-    return !tail_has_file(tail) ||
-           (!file->sighting.identity.inode && tail->quiet_since_ns && now_ns - tail->quiet_since_ns >= GRACE_NS);
+    return !tail_has_file(tail) || (!file->sighting.identity.inode && tail->quiet_since_ns &&
+                                    now_ns - tail->quiet_since_ns >= GRACE_NS);
 }
 
 static unsigned long long lines_of(const struct tail *tail)
@@ -117,7 +117,8 @@ static enum tail_result go_on_in(struct tailing *tailing, struct tail *tail, con
 }
 
 /* Takes over `path`. A file that has been renamed again since it was found is looked for next time. */
-static enum tail_result go_on_at(struct tailing *tailing, struct tail *tail, char *path, struct identity identity)
+static enum tail_result go_on_at(struct tailing *tailing, struct tail *tail, char *path,
+                                 struct identity identity)
 {
     int descriptor = open_file(path);
     enum tail_result result = TAIL_MORE;
@@ -215,7 +216,8 @@ static enum tail_result start_over(struct tailing *tailing, struct followed *fil
     tail_close(tail);
     rotation_forget(&tailing->rotation);
     char *copy = rotation_find_copy(&tailing->rotation, file->name, &position->mark, position->modified_ns);
-    spate_log(tailing->task, "warning: %s was truncated or rewritten after line %llu, and is read from its start%s%s",
+    spate_log(tailing->task,
+              "warning: %s was truncated or rewritten after line %llu, and is read from its start%s%s",
               file->name, lines_of(tail), copy ? " after the rest of " : "", copy ? copy : "");
     if (copy)
         return go_on_at(tailing, tail, copy, sight_path(copy).identity);
@@ -229,7 +231,8 @@ static int hold_successor(struct tailing *tailing, struct followed *file, bool i
 {
     struct tail *tail = file->tail;
     rotation_forget(&tailing->rotation);
-    char *place = is_deleted ? NULL : rotation_find_renamed(&tailing->rotation, file->name, tail->position.identity);
+    char *place =
+        is_deleted ? NULL : rotation_find_renamed(&tailing->rotation, file->name, tail->position.identity);
     char *next = place ? rotation_find_next(&tailing->rotation, file->name, place) : NULL;
     free(place);
     tail->successor_path = next ? next : string_copy(file->name);
@@ -251,7 +254,8 @@ static enum tail_result finish_or_pass_on(struct tailing *tailing, struct follow
 {
     struct tail *tail = file->tail;
     rotation_forget(&tailing->rotation);
-    char *place = is_deleted ? NULL : rotation_find_renamed(&tailing->rotation, file->name, tail->position.identity);
+    char *place =
+        is_deleted ? NULL : rotation_find_renamed(&tailing->rotation, file->name, tail->position.identity);
     enum tail_result result = TAIL_MORE;
     if (!place || !listing_covers(tailing->rotation.pattern, place)) {
         source_await_more(tail->input.source, false);
@@ -298,8 +302,8 @@ static enum tail_result end_file(struct tailing *tailing, struct followed *file)
     struct tail *tail = file->tail;
     if (!tail->successor_path || tailing->is_taken(tailing, sight_descriptor(tail->successor).identity))
         return leave(tailing, tail);
-    spate_log(tailing->task, "%s was rotated or replaced after line %llu; %s is read from its start", file->name,
-              lines_of(tail), tail->successor_path);
+    spate_log(tailing->task, "%s was rotated or replaced after line %llu; %s is read from its start",
+              file->name, lines_of(tail), tail->successor_path);
     input_close(&tail->input);
     begin_file(tail, (struct identity){0});
     /* The old file may soon be compressed or removed, and then a recovery could not go back to it. */
@@ -383,7 +387,8 @@ static bool finds_header_wrong(struct input *input, spate_string bytes, struct e
 void tail_tell_stall(struct tail *tail, int64_t now_ns)
 {
     struct input *input = &tail->input;
-    if (!input->source || tail->has_told_stall || !tail->quiet_since_ns || now_ns - tail->quiet_since_ns < STALL_NS)
+    if (!input->source || tail->has_told_stall || !tail->quiet_since_ns ||
+        now_ns - tail->quiet_since_ns < STALL_NS)
         return;
     bool is_last;
     struct error error;

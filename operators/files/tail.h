@@ -64,7 +64,8 @@ static inline bool tail_has_file(const struct tail *tail)
 /* Whether the tail's file had the name at the last look. */
 static inline bool followed_is_home(const struct followed *file)
 {
-    return tail_has_file(file->tail) && identity_equals(file->tail->position.identity, file->sighting.identity);
+    return tail_has_file(file->tail) &&
+           identity_equals(file->tail->position.identity, file->sighting.identity);
 }
 
 /* For a tail without a file: begins this one, or goes on in it if it is back. */

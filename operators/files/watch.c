@@ -31,7 +31,8 @@ void watch_folder_of(struct watch *watch, const char *path)
             return;
         folder->size = 0;
         buffer_append(folder, path, size);
-        if (inotify_add_watch(watch->descriptor, buffer_text(folder), EVENTS) >= 0 || !strpbrk(folder->data, "*?["))
+        if (inotify_add_watch(watch->descriptor, buffer_text(folder), EVENTS) >= 0 ||
+            !strpbrk(folder->data, "*?["))
             return;
     }
 }

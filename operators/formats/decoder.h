@@ -57,7 +57,8 @@ uint64_t decoder_wanted_offset(const struct decoder *decoder);
 enum decoder_result decoder_decode(struct decoder *decoder, spate_string input, bool is_last,
                                    uint32_t most_rows, spate_batch **rows, struct error *error) MUST_CHECK;
 
-/* Makes it end before the first row that begins at this offset or later; 0 is for none. Not for sealed rows. */
+/* Makes it end before the first row that begins at this offset or later; 0 is for none. Not for sealed rows.
+ */
 void decoder_set_limit(struct decoder *decoder, uint64_t offset);
 
 /* As decoder_decode, but it only moves the position, and leaves out most of what the listener would hear. */

@@ -28,7 +28,7 @@ struct decoder {
     struct decoder_listener listener;
     bool needs_header;
     bool has_ended;          /* of many messages, the first */
-    uint64_t limit; /* see decoder_set_limit */
+    uint64_t limit;          /* see decoder_set_limit */
     uint64_t checked_offset; /* up to here the unread input is known to be UTF-8 */
     size_t *text_hints;      /* by field: the text in its last column */
     struct buffer scratch;   /* for a value that had to be unescaped */

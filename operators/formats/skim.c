@@ -35,7 +35,8 @@ static bool has_field_of(const struct format_options *options, spate_type type)
 static inline uint32_t doubts_in_csv(const char *at, uint32_t line_ends, bool minds_commas)
 {
     uint32_t before_line_ends = (line_ends | (uint32_t)(at[SCAN_BYTES] == '\n') << SCAN_BYTES) >> 1;
-    return scan_mask(at, '"') | (scan_mask(at, '\r') & ~before_line_ends) | (minds_commas ? scan_mask(at, ',') : 0);
+    return scan_mask(at, '"') | (scan_mask(at, '\r') & ~before_line_ends) |
+           (minds_commas ? scan_mask(at, ',') : 0);
 }
 
 static inline void pass_plain_lines(struct skim *skim, char line_end, bool is_csv, bool minds_commas)
@@ -70,7 +71,8 @@ static void pass_csv(struct skim *skim)
                                 .capacity = layout->columns};
     for (;;) {
         pass_plain_lines(skim, '\n', true, skim->awaits_comma && layout->dialect.delimiter != ',');
-        if (skim->at >= skim->stop || csv_cut_record(layout->dialect, skim->at, skim->end, false, &record) != CSV_WHOLE ||
+        if (skim->at >= skim->stop ||
+            csv_cut_record(layout->dialect, skim->at, skim->end, false, &record) != CSV_WHOLE ||
             record.count < layout->named_columns || record.used > layout->columns ||
             (skim->awaits_comma && has_comma_in_number(skim, layout, &record)))
             break;
@@ -86,7 +88,8 @@ static bool is_no_decimal_comma(const char *line, const char *comma, const char 
     if (comma - line >= 2 && (unsigned)((comma[-1] | 0x20) - 'a') < 26 && comma[-2] != '\\')
         return true;
     const char *next = comma + 1 + (comma + 1 < end && comma[1] == ' ');
-    return end - next >= 2 && next[0] == '"' && (unsigned char)next[1] > ' ' && next[1] != ',' && next[1] != '}';
+    return end - next >= 2 && next[0] == '"' && (unsigned char)next[1] > ' ' && next[1] != ',' &&
+           next[1] != '}';
 }
 
 /* Only a number in a string can have one, where an escape may stand for the comma or a sign before it. */
@@ -124,8 +127,9 @@ static bool pass_plain_rows(struct decoder *decoder, spate_string input)
                         .at = input.data,
                         .stop = input.data + MIN_OF(size, decoder_bytes_to_limit(decoder)),
                         .end = input.data + size,
-                        .awaits_comma = options->decimal == DECIMAL_AUTO && !position->saw_decimal_comma &&
-                                        (has_field_of(options, SPATE_INT) || has_field_of(options, SPATE_FLOAT))};
+                        .awaits_comma =
+                            options->decimal == DECIMAL_AUTO && !position->saw_decimal_comma &&
+                            (has_field_of(options, SPATE_INT) || has_field_of(options, SPATE_FLOAT))};
     if (options->format == FORMAT_CSV)
         pass_csv(&skim);
     else if (position->line_end)
@@ -133,11 +137,13 @@ static bool pass_plain_rows(struct decoder *decoder, spate_string input)
     position->offset += (uint64_t)(skim.at - input.data);
     position->lines += skim.lines;
     /* It only decides on a warning, which is better given without need than left out. */
-    position->guessed_decimal_point |= skim.lines > 0 && skim.awaits_comma && has_field_of(options, SPATE_FLOAT);
+    position->guessed_decimal_point |=
+        skim.lines > 0 && skim.awaits_comma && has_field_of(options, SPATE_FLOAT);
     return skim.lines > 0;
 }
 
-enum decoder_result decoder_skim(struct decoder *decoder, spate_string input, bool is_last, struct error *error)
+enum decoder_result decoder_skim(struct decoder *decoder, spate_string input, bool is_last,
+                                 struct error *error)
 {
     if (!decoder->needs_header && !decoder->position->in_long_row && pass_plain_rows(decoder, input))
         return DECODER_MORE;

@@ -10,10 +10,10 @@ struct joiner {
     struct pairs pairs;
     struct sealed_join sealed;
     bool has_ended[SIDE_COUNT]; /* or, for a table, has been loaded */
-    int64_t edition; /* of the table's rows that come now, or 0 */
-    int64_t whole_edition; /* the same, once all of them have come */
-    struct buffer packed;   /* the last result of joiner_pack */
-    spate_batch *read_back; /* kept rows as columns: one unmatched row, or early ones */
+    int64_t edition;            /* of the table's rows that come now, or 0 */
+    int64_t whole_edition;      /* the same, once all of them have come */
+    struct buffer packed;       /* the last result of joiner_pack */
+    spate_batch *read_back;     /* kept rows as columns: one unmatched row, or early ones */
 };
 
 /* The rows of a callback. */

@@ -100,7 +100,8 @@ static int release_early_rows(spate_task *task, void *state)
     struct table_key *key = state;
     const struct joiner *joiner = spate_context(task);
     /* A row that a whole edition has not renewed is gone from the table. */
-    const struct kept_row *found = joiner->whole_edition && key->edition != joiner->whole_edition ? NULL : table_row(task);
+    const struct kept_row *found =
+        joiner->whole_edition && key->edition != joiner->whole_edition ? NULL : table_row(task);
     if (!found && options->kind == JOIN_INNER) {
         spate_state_delete(task);
         return SPATE_OK;

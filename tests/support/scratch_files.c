@@ -99,6 +99,7 @@ struct simulation *scratch_simulate(uint64_t seed, const char *format, ...)
                                                      .seed = seed,
                                                      .workers = 3,
                                                      .max_delay_ns = MILLISECOND_NS,
+                                                     .ignores_descriptors = true,
                                                      .has_disk = true,
                                                      .max_disk_ns = 10 * MILLISECOND_NS});
 }

@@ -2,6 +2,7 @@
 #ifndef TESTS_SUPPORT_SCRATCH_FILES_H
 #define TESTS_SUPPORT_SCRATCH_FILES_H
 
+#include "engine/base/buffer.h"
 #include "tests/support/harness.h"
 
 /* Makes a new scratch folder the one that names are relative to. */

@@ -27,7 +27,8 @@ static int probe_input(char *path, const char *shown, bool is_watched, struct er
     if (errno != ENOENT || !strpbrk(path, "*?["))
         return error_from_errno(error, "cannot read %s", shown);
     if (is_watched)
-        return has_first_folder(path) ? 0 : error_set(error, ERROR_FAILED, "cannot list the folder of %s", shown);
+        return has_first_folder(path) ? 0
+                                      : error_set(error, ERROR_FAILED, "cannot list the folder of %s", shown);
     glob_t matches;
     struct buffer escaped = {0};
     int result = glob(pattern_escape_folders(path, &escaped), GLOB_NOSORT, NULL, &matches);

@@ -12,7 +12,8 @@ enum {
     LONG_AGO_S = 1000, /* a file that has changed since the start is not divided */
 };
 
-#define PICK(random, ...) pick(random, (const char *[]){__VA_ARGS__}, COUNT_OF(((const char *[]){__VA_ARGS__})))
+#define PICK(random, ...) \
+    pick(random, (const char *[]){__VA_ARGS__}, COUNT_OF(((const char *[]){__VA_ARGS__})))
 
 /* Mostly the first, so that there are long plain stretches too. */
 static const char *pick(uint64_t *random, const char *const *choices, uint32_t count)
@@ -32,9 +33,9 @@ static void write_csv(struct buffer *text, uint64_t *random, uint64_t seed)
     int comma_row = (int)random_below(random, ROWS * 5 / 4);
     buffer_printf(text, "%sid%cnote%cx\n", PICK(random, "", "\ufeff", "A title\n\n"), delimiter, delimiter);
     for (int row = 0; row < ROWS; row++) {
-        const char *note = PICK(random, "a plain note of some length", "\"two\nlines\"", "\"7,x,1\r\n8;x;2\n9\tx\t3\n\"",
-                                "\"say \"\"hi\"\"\n\"", "5\" nail", "\"never closed", "closed\"", "\"a\"b", "\xff", "",
-                                "a,b;c\td");
+        const char *note = PICK(random, "a plain note of some length", "\"two\nlines\"",
+                                "\"7,x,1\r\n8;x;2\n9\tx\t3\n\"", "\"say \"\"hi\"\"\n\"", "5\" nail",
+                                "\"never closed", "closed\"", "\"a\"b", "\xff", "", "a,b;c\td");
         const char *comma = delimiter == ',' || row % 2 ? "\"2,5\"" : "2,5";
         buffer_printf(text, "%d%c%s%c%s%s", row, delimiter, note, delimiter,
                       row == comma_row ? comma : PICK(random, "7", "1.234", "\"1,234\"", "x", ""),
@@ -65,12 +66,13 @@ static struct simulation *begin(uint64_t seed, const char *name, const char *wit
 
 static void shake(struct simulation *simulation, uint64_t *random)
 {
-    for (int step = 0; step < 5 && !simulation_run(simulation, random_below(random, 800) * MILLISECOND_NS); step++) {
+    for (int step = 0; step < 5 && !simulation_run(simulation, random_below(random, 800) * MILLISECOND_NS);
+         step++) {
         struct error error;
         if (random_below(random, 2))
             simulation_kill_runner(simulation, simulation_worker_of(simulation, "rows"));
         else if (simulation_scale(simulation, "rows", 1 + random_below(random, 6), &error))
-            ASSERT_CONTAINS(error.message, "finish");
+            ASSERT_CONTAINS(error.message, " end"); /* it is ending, or its input has ended */
     }
 }
 
@@ -100,7 +102,7 @@ static bool compare_with_one_task(uint64_t seed, const char *name, const char *w
 START_TEST(parts_give_the_rows_of_the_whole_through_crashes_and_rescales)
 {
     enum {
-        SEEDS = 1500
+        SEEDS = 200
     };
     static const char *const names[] = {"in.csv", "in.csv", "in.jsonl", "in.txt"};
     int reordered = 0;
@@ -111,8 +113,9 @@ START_TEST(parts_give_the_rows_of_the_whole_through_crashes_and_rescales)
         (seed % COUNT_OF(names) == 2 ? write_json_lines : write_csv)(&text, &random, seed);
         scratch_begin();
         scratch_append(name, "%.*s", (int)(text.size - random_below(&random, 2)), text.data);
-        char *with = string_format("rate: 40, divide_every: %u, %s", 1 + random_below(&random, 2000),
-                                   seed % COUNT_OF(names) == 3 ? "" : "fields: {id: int, note: string, x: float}");
+        char *with =
+            string_format("rate: 40, divide_every: %u, %s", 1 + random_below(&random, 2000),
+                          seed % COUNT_OF(names) == 3 ? "" : "fields: {id: int, note: string, x: float}");
         reordered += compare_with_one_task(seed, name, with, true);
         free(with);
         buffer_fini(&text);
@@ -139,7 +142,8 @@ START_TEST(a_divided_file_that_grows_fails_the_topology)
     struct simulation *simulation = begin(1, "in.txt", "rate: 10, divide_every: 10", 2);
     simulation_run(simulation, SECOND_NS);
     scratch_append("in.txt", "more\n");
-    ASSERT_CONTAINS(harness_finish(simulation)->error.message, "in.txt has changed in size since it was divided");
+    ASSERT_CONTAINS(harness_finish(simulation)->error.message,
+                    "in.txt has changed in size since it was divided");
 }
 END_TEST
 

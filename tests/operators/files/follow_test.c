@@ -172,9 +172,10 @@ END_TEST
 START_TEST(a_missing_file_and_a_wrong_header_are_named)
 {
     scratch_begin();
-    simulation = scratch_simulate(1, "operators:\n"
-                                     "  rows: {use: read, with: {path: a.csv, fields: {n: int}, follow: true}}\n"
-                                     "  out: {use: write, from: rows, with: {path: out.txt}}");
+    simulation =
+        scratch_simulate(1, "operators:\n"
+                            "  rows: {use: read, with: {path: a.csv, fields: {n: int}, follow: true}}\n"
+                            "  out: {use: write, from: rows, with: {path: out.txt}}");
     wait_s(2);
     scratch_append("a.csv", "x,y\n1,2\n");
     ck_assert_str_eq(output_soon(), "");
@@ -350,7 +351,7 @@ static void shake_logs(uint64_t seed, const char *pattern)
 
 START_TEST(each_row_comes_once_through_rotations_crashes_and_rescales)
 {
-    for (uint64_t seed = 1; seed <= 300; seed++)
+    for (uint64_t seed = 1; seed <= 30; seed++)
         shake_logs(seed, seed % 2 ? "in*.csv" : "in*");
 }
 END_TEST

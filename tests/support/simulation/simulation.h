@@ -27,6 +27,7 @@ struct simulation_config {
     bool has_slow_links;  /* on which all do */
     /* The most that a turn appears to take to the task itself. About 10 ms makes for the smallest windows. */
     int64_t max_turn_ns;
+    bool ignores_descriptors; /* spouts wake by the fake clock alone, and so cost no real time */
 
     bool has_disk;            /* without one there are no checkpoints, and the first failure is final */
     int64_t max_disk_ns;      /* to store a piece of state, or to publish a checkpoint */

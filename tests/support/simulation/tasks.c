@@ -248,7 +248,7 @@ static void wait_for_work(struct fake_task *task, enum task_activity activity, c
 {
     int64_t timeout_ns =
         wait->until_wall_ns == NEVER_NS ? NEVER_NS : MAX_OF(wait->until_wall_ns, 0) - wall_ns(task);
-    if (wait->descriptor >= 0) {
+    if (wait->descriptor >= 0 && !task->simulation->config.ignores_descriptors) {
         /* A descriptor lives in real time, so here the two clocks keep step. */
         poll(&(struct pollfd){.fd = wait->descriptor, .events = POLLIN}, 1,
              DESCRIPTOR_POLL_NS / MILLISECOND_NS);
