@@ -3,8 +3,7 @@ import itertools
 import json
 import subprocess
 
-from confluent_kafka import (Consumer, ConsumerGroupTopicPartitions, IsolationLevel, KafkaError,
-                             KafkaException, Producer, TopicPartition)
+from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 
 from certificates import Authority
@@ -116,7 +115,8 @@ class Broker:
         errors = []
         for value in values:
             producer.produce(topic, value if value is None or isinstance(value, bytes) else json.dumps(value),
-                             partition=partition, on_delivery=lambda error, _: errors.append(error), **options)
+                             partition=partition, on_delivery=lambda error, _: errors.append(error),
+                             **options)
         assert producer.flush(PATIENCE_S) == 0 and not any(errors), errors
 
     def send_aborted(self, topic, values):
@@ -161,11 +161,15 @@ class Broker:
     def rows(self, topic, **options):
         return [json.loads(message.value()) for message in self.messages(topic, **options)]
 
-    def group_offsets(self, group):
-        """By partition."""
+    def group_offsets(self, group, topic):
+        """By partition. The admin client would hang if it asked before the broker has a topic of offsets."""
+        consumer = Consumer({**self.client_settings, "group.id": group, "enable.auto.commit": False,
+                             "coordinator.query.interval.ms": 100})
+        asked = [TopicPartition(topic, number) for number in range(self.partition_count(topic))]
         try:
-            answer = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])[group]
-            return {place.partition: place.offset for place in answer.result(PATIENCE_S).topic_partitions}
+            return {place.partition: place.offset for place in consumer.committed(asked, PATIENCE_S)}
         except KafkaException as error:
             assert "COORDINATOR" in error.args[0].name()
             return {}
+        finally:
+            consumer.close()

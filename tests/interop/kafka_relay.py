@@ -46,7 +46,8 @@ class Link(socketserver.BaseRequestHandler):
                 if frame[4:8] == self.held_request:
                     self.server.hold("after")
                     self.server.answered.set()
-                self.request.sendall(frame.replace(spelled(self.server.broker_port), spelled(self.server.port)))
+                frame = frame.replace(spelled(self.server.broker_port), spelled(self.server.port))
+                self.request.sendall(frame)
 
 
 class CommitRelay(socketserver.ThreadingTCPServer):

@@ -3,7 +3,9 @@ import json
 import os
 import shutil
 import signal
+from pathlib import Path
 
+import confluent_kafka
 import pytest
 
 from certificates import Authority
@@ -28,8 +30,9 @@ def broker(tmp_path_factory):
         host.close()
 
 
-def topology(source, checkpoint="100ms", **others):
-    return json.dumps({"name": "t", "checkpoint": checkpoint, "operators": {"in": source, **others}}, default=str)
+def topology(source, checkpoint="100ms", name="t", **others):
+    return json.dumps({"name": name, "checkpoint": checkpoint, "operators": {"in": source, **others}},
+                      default=str)
 
 
 def reader(server, topic, **options):
@@ -38,11 +41,13 @@ def reader(server, topic, **options):
 
 
 def writer(server, topic, **options):
-    return {"use": "kafka-write", "from": "in", "with": {"brokers": server.address, "topic": topic, **options}}
+    return {"use": "kafka-write", "from": "in",
+            "with": {"brokers": server.address, "topic": topic, **options}}
 
 
 def numbers(count, fields=None, **options):
-    return {"use": "generate", "with": {"count": count, "splits": 1, "fields": fields or {"id": "n"}, **options}}
+    return {"use": "generate",
+            "with": {"count": count, "splits": 1, "fields": fields or {"id": "n"}, **options}}
 
 
 def run(spate, text, *words, **options):
@@ -97,11 +102,12 @@ def test_offsets_with_gaps_come_once_and_a_deleted_one_is_an_error(spate, broker
         broker.send(topic, with_ids([offset]))
 
     def text(**options):
-        return topology(reader(broker, topic, metadata={"offset": "offset"}, group="gaps", **options), out=SAVE)
+        source = reader(broker, topic, metadata={"offset": "offset"}, group="gaps", **options)
+        return topology(source, out=SAVE)
 
     def read_until_checkpoint_at(offset, **options):
         process = start(spate, text(**options))
-        process.wait_for(lambda: broker.group_offsets("gaps") == {0: offset}, "its checkpoint")
+        process.wait_for(lambda: broker.group_offsets("gaps", topic) == {0: offset}, "its checkpoint")
         process.crash()
         return process
 
@@ -114,7 +120,8 @@ def test_offsets_with_gaps_come_once_and_a_deleted_one_is_an_error(spate, broker
     broker.delete_before(topic, 14)
     assert f"{topic}/0 has no offset 12" in run(spate, text(), "--dir", "state", status=1).stderr
     assert len(parsed(spate.read("out.jsonl"))) == 6
-    assert f"warning: {topic}/0 has no offset 12" in read_until_checkpoint_at(15, skip_deleted=True).messages()
+    skipping = read_until_checkpoint_at(15, skip_deleted=True)
+    assert f"warning: {topic}/0 has no offset 12" in skipping.messages()
     assert ids_of(parsed(spate.read("out.jsonl"))) == [0, 1, 5, 9, 10, 11, 14]
 
 
@@ -123,7 +130,8 @@ def test_each_partition_has_its_own_watermark(spate, broker):
     for partition, second in enumerate((3000, 1000, 2000)):
         broker.send(topic, with_ids(range(50)), partition=partition, timestamp=second * 1000)
     source = {**reader(broker, topic, end="latest", metadata={"at": "timestamp"}), "time": {"field": "at"}}
-    counts = {"use": "aggregate", "from": "in", "with": {"window": {"tumble": "1s"}, "compute": {"n": "count()"}}}
+    counts = {"use": "aggregate", "from": "in",
+              "with": {"window": {"tumble": "1s"}, "compute": {"n": "count()"}}}
     rows = parsed(run(spate, topology(source, counts=counts, out={**PRINT, "from": "counts"})).stdout)
     assert [row["n"] for row in rows] == [50, 50, 50]
 
@@ -135,7 +143,7 @@ def test_partitions_that_are_added_are_read_from_their_start(spate, coordinator,
     text = topology({**reader(broker, topic, start="latest", group="added"), "parallelism": 2}, out=SAVE)
     cluster = coordinator.add_workers(1)
     cluster.submit(text)
-    wait_until(lambda: broker.group_offsets("added") == {0: 1}, "the first checkpoint")
+    wait_until(lambda: broker.group_offsets("added", topic) == {0: 1}, "the first checkpoint")
     broker.grow(topic, 3)
     for partition in range(3):
         broker.send(topic, with_ids([partition]), partition=partition)
@@ -145,7 +153,7 @@ def test_partitions_that_are_added_are_read_from_their_start(spate, coordinator,
     broker.grow(topic, 4)
     broker.send(topic, with_ids([3]), partition=3)
     cluster.submit(text, "--replace")
-    wait_until(lambda: broker.group_offsets("added") == {0: 2, 1: 1, 2: 1, 3: 1}, "the group's offsets")
+    wait_until(lambda: broker.group_offsets("added", topic) == {0: 2, 1: 1, 2: 1, 3: 1}, "the offsets")
     assert sorted(ids_of(parsed(spate.read("out.jsonl")))) == [0, 1, 2, 3]
 
 
@@ -166,7 +174,8 @@ def test_the_backlog_is_the_lag(coordinator, broker):
 # ---- Writing ----
 
 def test_keys_pick_partitions_as_in_java_and_a_fresh_start_writes_again(spate, broker):
-    hashes = {"21": -973932308, "foobar": -790332482, "abc": 479470107, "a-little-bit-long-string": -985981536}
+    hashes = {"21": -973932308, "foobar": -790332482, "abc": 479470107,
+              "a-little-bit-long-string": -985981536}
     topic = broker.new_topic(7)
     spate.write("in.jsonl", "".join(json.dumps({"k": key, "id": 1}) + "\n" for key in [*hashes, None]))
     source = {"use": "read", "with": {"path": "in.jsonl", "fields": {"k": "string", "id": "int"}}}
@@ -241,7 +250,7 @@ def test_topic_to_topic_through_scaling_a_crash_and_a_savepoint(coordinator, bro
     then("scale", "t", "out", 2)
     then("scale", "t", "in", 2)
     then("submit", "topology.yaml", "--replace")
-    cluster.wait_for_rows("t", "out", sent)
+    wait_for_ids(broker, target, sent)
     cluster("stop", "t")
     broker.await_transactions(target)
     rows = broker.rows(target)
@@ -277,7 +286,8 @@ def test_sealed_rows_go_through_a_topic(spate, broker, keys):
     run(spate, SEAL.replace("use: write", "use: kafka-write").replace('path: "${out}", format: sealed', place)
         .replace("out: sealed.txt, ", ""), "--dir", "state")
     broker.await_transactions(topic)
-    fields = "id: int, name: rnd(string), ward: det(int), pulse: ope(int), steps: hom(int), cost: paillier(float)"
+    fields = ("id: int, name: rnd(string), ward: det(int), pulse: ope(int), steps: hom(int), "
+              "cost: paillier(float)")
     source = f"operators:\n  rows: {{use: kafka-read, with: {{{place}, end: latest, fields: {{{fields}}}}}}}"
     assert run(spate, source + OPEN % "rows").stdout.splitlines()[1:] == PLAIN
 
@@ -286,16 +296,29 @@ def test_tls_with_sasl_or_with_a_certificate(spate, broker):
     topic, client = broker.new_topic(), broker.authority.client
     login = {"brokers": broker.sasl_address, "ca_file": broker.authority.ca, "user": USER}
     spate.write("password", PASSWORD + "\n")
-    sink = writer(broker, topic, **login, sasl="scram-sha-512", password_file="password")
-    run(spate, topology(numbers(3), out=sink), "--dir", "state")
+    run(spate, topology(numbers(3), out=writer(broker, topic, **login, password_file="password")),
+        "--dir", "state")
     broker.await_transactions(topic)
     for options in ({**login, "password": "${env:SECRET}", "properties": {"debug": "all"}},
-                    {"brokers": broker.mutual_address, "ca_file": broker.authority.ca, "cert_file": client.cert,
-                     "key_file": client.key}):
+                    {"brokers": broker.mutual_address, "ca_file": broker.authority.ca,
+                     "cert_file": client.cert, "key_file": client.key}):
         result = run(spate, topology(reader(broker, topic, end="latest", **options), out=PRINT),
                      env={"SECRET": PASSWORD})
         assert parsed(result.stdout) == with_ids(range(3))
         assert PASSWORD not in result.stderr
+
+
+def test_scram_works_with_a_recent_librdkafka_and_an_old_one_is_blamed(spate, broker):
+    topic = broker.new_topic()
+    text = topology(numbers(3), out=writer(broker, topic, brokers=broker.sasl_address, user=USER,
+                                           password=PASSWORD, sasl="scram-sha-512",
+                                           ca_file=broker.authority.ca))
+    [recent] = Path(confluent_kafka.__file__).parents[1].glob("confluent_kafka.libs/librdkafka*")
+    (spate.folder / "librdkafka.so.1").symlink_to(recent)
+    run(spate, text, env={"LD_LIBRARY_PATH": f"{spate.folder}:{recent.parent}"})
+    assert broker.rows(topic) == with_ids(range(3))
+    with_the_systems = run(spate, text, status=None)
+    assert with_the_systems.returncode == 0 or "needs librdkafka 2.6.1" in with_the_systems.stderr
 
 
 def test_what_a_person_must_mend_fails_with_its_cause(spate, broker):
@@ -322,27 +345,32 @@ def test_what_a_person_must_mend_fails_with_its_cause(spate, broker):
 
 
 def test_an_outage_of_the_broker_loses_nothing_and_uses_no_restart(spate, coordinator, broker):
-    once, often = broker.new_topic(2), broker.new_topic(2)
-    operators = {"in": numbers(100000000, rate=200), "once": {**writer(broker, once), "parallelism": 1},
-                 "often": {**writer(broker, often, guarantee="at-least-once"), "parallelism": 1},
-                 "back": reader(broker, once), "out": {**SAVE, "from": "back"}}
+    """Each has a topology of its own, since a sink that waits holds up the checkpoints of all in one."""
+    topics = {"exactly-once": broker.new_topic(2), "at-least-once": broker.new_topic(2)}
+    clients = {**dict.fromkeys(topics, "out"), "back": "in"}
     cluster = coordinator.add_workers(1)
-    cluster.submit(topology(operators.pop("in"), **operators))
-    cluster.wait_for_rows("t", "out", 10)
+    for name, topic in topics.items():
+        sink = {**writer(broker, topic, guarantee=name), "parallelism": 1}
+        cluster.submit(topology(numbers(100000000, rate=200), name=name, out=sink))
+    cluster.submit(topology(reader(broker, topics["exactly-once"]), name="back", out=SAVE))
+    cluster.wait_for_rows("back", "out", 10)
 
-    def connections(status):
-        return {status["operators"][name]["connection"]["state"] for name in ("once", "back")}
+    def wait_for(state):
+        for name, operator in clients.items():
+            status = cluster.wait_for_status(
+                name, lambda now: now["operators"][operator]["connection"]["state"] == state, state)
+            assert status["restarts"] == 0
     broker.crash()
     try:
-        status = cluster.wait_for_status("t", lambda now: connections(now) == {"disconnected"}, "the outage")
+        wait_for("disconnected")
     finally:
         broker.start()
-    cluster.wait_for_rows("t", "out", status["operators"]["in"]["rows_out"] + 10)
-    status = cluster.wait_for_status("t", lambda now: connections(now) == {"connected"}, "its end")
-    assert status["restarts"] == 0
-    cluster("stop", "t")
-    broker.await_transactions(once)
-    everything = list(range(cluster.status("t")["operators"]["in"]["rows_out"]))
-    assert sorted(ids_of(broker.rows(once))) == sorted(ids_of(broker.rows(often))) == everything
-    read_back = ids_of(parsed(spate.read("out.jsonl")))
-    assert len(read_back) == len(set(read_back))
+    wait_for("connected")
+
+    counts = {name: cluster.json("stop", name)["operators"]["in"]["rows_out"] for name in topics}
+    for name, topic in topics.items():
+        broker.await_transactions(topic)
+        assert sorted(ids_of(broker.rows(topic))) == list(range(counts[name]))
+    cluster.wait_for_rows("back", "out", counts["exactly-once"])
+    cluster("stop", "back")
+    assert sorted(ids_of(parsed(spate.read("out.jsonl")))) == list(range(counts["exactly-once"]))

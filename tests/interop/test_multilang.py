@@ -1,4 +1,4 @@
-"""`shell` with pystorm and with Storm's own adapters, all unmodified. The components that use them are ours."""
+"""`shell` with pystorm and with Storm's own adapters, all unmodified, in components of ours."""
 import json
 import sys
 import textwrap
@@ -35,7 +35,7 @@ PYSTORM = """
 
     class Words(pystorm.Bolt):
         def initialize(self, conf, context):
-            print("splitting")
+            self.log("splitting")
 
         def process(self, tup):
             if tup.values.sentence == "poison":
@@ -149,7 +149,8 @@ RUBY = """
 
     Words.new.run
 """
-LANGUAGES = {"pystorm": (sys.executable, "py", None, PYSTORM), "python": (sys.executable, "py", "storm.py", PYTHON),
+LANGUAGES = {"pystorm": (sys.executable, "py", None, PYSTORM),
+             "python": (sys.executable, "py", "storm.py", PYTHON),
              "javascript": ("node", "js", "storm.js", JAVASCRIPT), "ruby": ("ruby", "rb", "storm.rb", RUBY)}
 
 
@@ -160,8 +161,8 @@ def shell(spate, language, name, text, **options):
         with zipfile.ZipFile(jar) as archive:
             spate.write(adapter, archive.read(f"resources/{adapter}"))
     spate.write(f"{name}.{extension}", textwrap.dedent(text))
-    return {"use": "shell",
-            "with": {"command": [program, f"{name}.{extension}"], "files": [adapter] if adapter else [], **options}}
+    files = [adapter] if adapter else []
+    return {"use": "shell", "with": {"command": [program, f"{name}.{extension}"], "files": files, **options}}
 
 
 def topology(spate, source, bolt):
@@ -178,16 +179,18 @@ def rows(spate, name="out"):
 def word_count(spate, language):
     spout, bolt = LANGUAGES[language][-1]
     sentences = [*SENTENCES[:200], "poison", *SENTENCES[200:]]
-    return topology(
-        spate, shell(spate, language, "spout", spout, conf={"sentences": sentences}, fields={"sentence": "string"}),
-        {**shell(spate, language, "bolt", bolt, fields={"word": "string"}, retries=1), "parallelism": 2})
+    source = shell(spate, language, "spout", spout, conf={"sentences": sentences},
+                   fields={"sentence": "string"})
+    words = shell(spate, language, "bolt", bolt, fields={"word": "string"}, retries=1)
+    return topology(spate, source, {**words, "parallelism": 2})
 
 
 def assert_counted(spate, language):
     assert Counter(row["word"] for row in rows(spate)) == WORDS
     [bad] = rows(spate, "bad")
     assert bad["raw"] == '["poison"]'
-    assert ("failed it" if language == "javascript" else "poisoned") in bad["reason"]  # storm.js drops the error
+    # storm.js drops the error.
+    assert ("failed it" if language == "javascript" else "poisoned") in bad["reason"]
 
 
 @pytest.mark.parametrize("language", LANGUAGES)

@@ -6,6 +6,10 @@
 
 DYNAMIC_DEFINE(rdkafka, RDKAFKA_FUNCTIONS, "librdkafka.so.1", "librdkafka1");
 
+enum {
+    SOUND_SCRAM_VERSION = 0x02060100 /* earlier ones repeat their nonce */
+};
+
 /* ---- Callbacks ---- */
 
 /* A connection that breaks during a handshake has the same codes as one that is refused. */
@@ -161,9 +165,11 @@ int kafka_poll(struct kafka_client *client, int timeout_ms, bool was_accepted)
     rdkafka.rd_kafka_poll(client->handle, timeout_ms);
     if (!client->is_refused)
         return SPATE_OK;
+    bool may_be_library = strstr(client->reason, "SCRAM") && rdkafka.rd_kafka_version() < SOUND_SCRAM_VERSION;
     /* A restart reads the files again, which may have been renewed. */
-    return (was_accepted ? spate_fail : spate_give_up)(client->task, "cannot connect to Kafka: %s",
-                                                       client->reason);
+    return (was_accepted ? spate_fail : spate_give_up)(
+        client->task, "cannot connect to Kafka: %s%s", client->reason,
+        may_be_library ? "; SCRAM with Kafka 4 needs librdkafka 2.6.1, and this worker's is older" : "");
 }
 
 bool kafka_error_is_lasting(rd_kafka_resp_err_t code)

@@ -29,7 +29,7 @@
     X(rd_kafka_send_offsets_to_transaction) X(rd_kafka_set_log_queue) X(rd_kafka_topic_destroy) \
     X(rd_kafka_topic_name) X(rd_kafka_topic_new) X(rd_kafka_topic_partition_list_add) \
     X(rd_kafka_topic_partition_list_copy) X(rd_kafka_topic_partition_list_destroy) \
-    X(rd_kafka_topic_partition_list_find) X(rd_kafka_topic_partition_list_new)
+    X(rd_kafka_topic_partition_list_find) X(rd_kafka_topic_partition_list_new) X(rd_kafka_version)
 // clang-format on
 
 DYNAMIC_DECLARE(rdkafka, RDKAFKA_FUNCTIONS);

@@ -55,9 +55,12 @@ static enum producer_result keep_waiting(struct producer *producer, rd_kafka_res
     if (client->delivered != producer->heard_count)
         note_answer(producer);
     if (spate_now(client->task) - producer->heard_ns >=
-        (client->is_down ? DOWN_PATIENCE_NS : SILENCE_PATIENCE_NS))
+        (client->is_down ? DOWN_PATIENCE_NS : SILENCE_PATIENCE_NS)) {
         outage_note(client->task, &producer->outage, "%s",
                     *client->reason ? client->reason : rdkafka.rd_kafka_err2str(code));
+        /* To wait in the library would count as busy, and the sink would be scaled out. */
+        return outage_wait(client->task, &producer->outage) ? PRODUCER_FAILED : PRODUCER_DONE;
+    }
     /* Only a sleep notices that the task is being stopped. */
     return spate_sleep(client->task, MAX_OF(rest_ns, 1)) ? PRODUCER_FAILED : PRODUCER_DONE;
 }
