@@ -381,9 +381,10 @@ static int take_turn(struct follower *follower, struct followed *file)
 static int next_tuple(spate_task *task, void *state)
 {
     struct follower *follower = state;
-    if (follower->must_sight)
+    /* One or the other, or else a busy file beside its own would keep it from ever finding silence. */
+    if (follower->must_sight) {
         sight_files(follower);
-    if (!follower->has_heard && watch_clear(&follower->watch)) {
+    } else if (!follower->has_heard && watch_clear(&follower->watch)) {
         follower->has_heard = true;
         look_by(follower, 0);
     }
