@@ -51,17 +51,32 @@ static void list_folder_of(struct rotation *rotation, const char *path)
 }
 
 /* An overlay can list other inodes than its files have, so those that begin with the name are tried too. */
-char *rotation_find_renamed(struct rotation *rotation, const char *name, struct identity identity)
+static const char *find_identity(const struct rotation *rotation, const char *name, struct identity identity,
+                                 bool *is_listed)
 {
-    list_folder_of(rotation, name);
     size_t size = strlen(name);
+    *is_listed = false;
     for (size_t i = 0; i < rotation->count; i++) {
         const struct folder_entry *entry = &rotation->entries[i];
+        *is_listed |= entry->inode == identity.inode;
         if ((entry->inode == identity.inode || strncmp(entry->path, name, size) == 0) &&
             identity_equals(sight_path(entry->path).identity, identity))
-            return string_copy(entry->path);
+            return entry->path;
     }
     return NULL;
+}
+
+char *rotation_find_renamed(struct rotation *rotation, const char *name, struct identity identity)
+{
+    bool is_listed;
+    list_folder_of(rotation, name);
+    const char *place = find_identity(rotation, name, identity, &is_listed);
+    if (!place && is_listed) { /* it may have been renamed again since */
+        rotation_forget(rotation);
+        list_folder_of(rotation, name);
+        place = find_identity(rotation, name, identity, &is_listed);
+    }
+    return place ? string_copy(place) : NULL;
 }
 
 static bool begins_with_mark(const char *path, const struct file_mark *mark)

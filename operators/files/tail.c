@@ -227,18 +227,38 @@ static enum tail_result start_over(struct tailing *tailing, struct followed *fil
 
 /* ---- Rotation ---- */
 
-static int hold_successor(struct tailing *tailing, struct followed *file, bool is_deleted)
+/* Where the file is now, if it has a name in the same folder. */
+static char *find_place(struct tailing *tailing, const struct followed *file, bool is_deleted)
 {
-    struct tail *tail = file->tail;
     rotation_forget(&tailing->rotation);
-    char *place =
-        is_deleted ? NULL : rotation_find_renamed(&tailing->rotation, file->name, tail->position.identity);
+    return is_deleted ? NULL
+                      : rotation_find_renamed(&tailing->rotation, file->name, file->tail->position.identity);
+}
+
+static char *find_successor(struct tailing *tailing, const struct followed *file, bool is_deleted)
+{
+    char *place = find_place(tailing, file, is_deleted);
     char *next = place ? rotation_find_next(&tailing->rotation, file->name, place) : NULL;
     free(place);
-    tail->successor_path = next ? next : string_copy(file->name);
+    return next ? next : string_copy(file->name);
+}
+
+/* A rotation that is under way shifts the names, so the successor counts only if it is found twice. */
+static enum tail_result hold_successor(struct tailing *tailing, struct followed *file, bool is_deleted)
+{
+    struct tail *tail = file->tail;
+    tail->successor_path = find_successor(tailing, file, is_deleted);
     tail->successor = open_file(tail->successor_path);
-    tail->leave_at_ns = spate_now(tailing->task) + (is_deleted ? 0 : GRACE_NS);
-    return tail->successor;
+    enum tail_result result =
+        tail->successor < 0 && errno != ENOENT ? report_trouble(tailing, tail->successor_path) : TAIL_MORE;
+    char *again = find_successor(tailing, file, is_deleted);
+    if (tail->successor < 0 ||
+        !identity_equals(sight_path(again).identity, sight_descriptor(tail->successor).identity))
+        tail_drop_successor(tail);
+    bool may_have_writers = !is_deleted && strcmp(again, file->name) == 0;
+    tail->leave_at_ns = spate_now(tailing->task) + (may_have_writers ? GRACE_NS : 0);
+    free(again);
+    return result;
 }
 
 static enum tail_result go_on_in_successor(struct tailing *tailing, struct tail *tail)
@@ -253,9 +273,7 @@ static enum tail_result go_on_in_successor(struct tailing *tailing, struct tail 
 static enum tail_result finish_or_pass_on(struct tailing *tailing, struct followed *file, bool is_deleted)
 {
     struct tail *tail = file->tail;
-    rotation_forget(&tailing->rotation);
-    char *place =
-        is_deleted ? NULL : rotation_find_renamed(&tailing->rotation, file->name, tail->position.identity);
+    char *place = find_place(tailing, file, is_deleted);
     enum tail_result result = TAIL_MORE;
     if (!place || !listing_covers(tailing->rotation.pattern, place)) {
         source_await_more(tail->input.source, false);
@@ -278,11 +296,8 @@ static enum tail_result depart(struct tailing *tailing, struct followed *file)
 {
     struct tail *tail = file->tail;
     bool is_deleted = sight_descriptor(source_descriptor(tail->input.source)).links == 0;
-    if (!tail->successor_path && file->sighting.size > 0 && hold_successor(tailing, file, is_deleted) < 0) {
-        enum tail_result result = report_trouble(tailing, tail->successor_path);
-        tail_drop_successor(tail);
-        return result;
-    }
+    if (!tail->successor_path && file->sighting.size > 0)
+        return hold_successor(tailing, file, is_deleted);
     if (tail->successor_path && is_deleted && carries_on(tail, tail->successor) &&
         !tailing->is_taken(tailing, sight_descriptor(tail->successor).identity))
         return go_on_in_successor(tailing, tail);

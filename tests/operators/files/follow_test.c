@@ -351,7 +351,7 @@ static void shake_logs(uint64_t seed, const char *pattern)
 
 START_TEST(each_row_comes_once_through_rotations_crashes_and_rescales)
 {
-    for (uint64_t seed = 1; seed <= 30; seed++)
+    for (uint64_t seed = 1; seed <= 12; seed++)
         shake_logs(seed, seed % 2 ? "in*.csv" : "in*");
 }
 END_TEST

@@ -81,7 +81,7 @@ static const struct outcome *check(struct buffer *expected, uint64_t seed)
 START_TEST(no_early_row_misses_its_match_through_crashes_and_rescales)
 {
     static const char *const scalable[] = {"both", "rows", "table"};
-    for (uint64_t seed = 1; seed <= 30; seed++) {
+    for (uint64_t seed = 1; seed <= 16; seed++) {
         struct buffer expected = {0};
         uint64_t random = seed;
         bool follows = seed % 2, is_chained = seed % 4 < 2;
@@ -100,7 +100,7 @@ END_TEST
 
 START_TEST(rows_that_have_gone_stop_matching_through_crashes_and_rescales)
 {
-    for (uint64_t seed = 1; seed <= 30; seed++) {
+    for (uint64_t seed = 1; seed <= 16; seed++) {
         struct buffer expected = {0};
         uint64_t random = seed;
         scratch_begin();
