@@ -243,6 +243,17 @@ static char *find_successor(struct tailing *tailing, const struct followed *file
     return next ? next : string_copy(file->name);
 }
 
+/* It goes by the folder as it was last listed, since every renamed file asks at every look. */
+static bool has_next_rotation(struct tailing *tailing, const struct followed *file)
+{
+    char *place = rotation_find_renamed(&tailing->rotation, file->name, file->tail->position.identity);
+    char *next = place ? rotation_find_next(&tailing->rotation, file->name, place) : NULL;
+    bool has_next = next != NULL;
+    free(place);
+    free(next);
+    return has_next;
+}
+
 /* A rotation that is under way shifts the names, so the successor counts only if it is found twice. */
 static enum tail_result hold_successor(struct tailing *tailing, struct followed *file, bool is_deleted)
 {
@@ -296,7 +307,7 @@ static enum tail_result depart(struct tailing *tailing, struct followed *file)
 {
     struct tail *tail = file->tail;
     bool is_deleted = sight_descriptor(source_descriptor(tail->input.source)).links == 0;
-    if (!tail->successor_path && file->sighting.size > 0)
+    if (!tail->successor_path && (file->sighting.size > 0 || (!is_deleted && has_next_rotation(tailing, file))))
         return hold_successor(tailing, file, is_deleted);
     if (tail->successor_path && is_deleted && carries_on(tail, tail->successor) &&
         !tailing->is_taken(tailing, sight_descriptor(tail->successor).identity))

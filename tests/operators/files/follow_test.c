@@ -52,8 +52,8 @@ START_TEST(rotations_that_it_did_not_see_are_read_in_order)
     scratch_append("a.log.1", "four\n");
     scratch_append("a.log.bak", "a backup\n");
     scratch_append("b.log.1", "another log\n");
+    ck_assert_str_eq(output_soon(), "one\ntwo\nthree\nfour\n");
     scratch_append("a.log", "five\n");
-    wait_s(5);
     ck_assert_str_eq(output_soon(), "one\ntwo\nthree\nfour\nfive\n");
     scratch_stop(simulation);
 }
