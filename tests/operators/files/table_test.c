@@ -26,7 +26,7 @@ static void enrich(uint64_t seed, const char *table, const char *between)
         seed,
         "key_groups: 16\noperators:\n"
         "  asks: {use: read, with: {path: asks.txt, format: csv, fields: {k: int}, follow: true}}\n"
-        "  table: {use: read, with: {fields: {k: int, v: int}, rate: 10, %s}}\n"
+        "  table: {use: read, with: {fields: {k: int, v: int}, %s}}\n"
         "  rows: {use: filter, from: table, with: {where: true}, %s}\n"
         "  both: {use: join, from: [asks, rows], key: k, parallelism: 2, with: {table: rows, kind: left}}\n"
         "  out: {use: write, from: both, with: {path: out.csv, header: false}}",
@@ -89,7 +89,7 @@ START_TEST(no_early_row_misses_its_match_through_crashes_and_rescales)
         write_edition("t1.csv", 7, 0, 3);
         write_edition("t2.csv", 7, 3, 20);
         write_edition("t3.csv", 7, 20, KEYS);
-        enrich(seed, follows ? "path: 't*.csv', follow: true" : "path: 't*.csv', reload: true",
+        enrich(seed, follows ? "path: 't*.csv', rate: 10, follow: true" : "path: 't*.csv', rate: 10, reload: true",
                is_chained ? "" : "parallelism: 2");
         ask(7, &expected);
         shake(&random, scalable, follows ? 3 : is_chained ? 1 : 2);
@@ -105,7 +105,7 @@ START_TEST(rows_that_have_gone_stop_matching_through_crashes_and_rescales)
         uint64_t random = seed;
         scratch_begin();
         write_edition("t.csv", 2, 0, KEYS);
-        enrich(seed, "path: t.csv, reload: 500ms", "");
+        enrich(seed, "path: t.csv, rate: 10, reload: 500ms", "");
         for (int edition = 2; edition < 5; edition++) {
             write_edition("t.csv", edition, 0, KEYS);
             shake(&random, (const char *[]){"both"}, 1);
@@ -117,12 +117,33 @@ START_TEST(rows_that_have_gone_stop_matching_through_crashes_and_rescales)
 }
 END_TEST
 
+/* The edition begins 200 ms after the change, and takes no time. */
+START_TEST(an_edition_may_begin_and_end_at_any_point_of_a_handoff)
+{
+    struct buffer expected = {0};
+    struct error error;
+    scratch_begin();
+    write_edition("t.csv", 2, 0, KEYS);
+    enrich(1, "path: t.csv, reload: 1ms", "");
+    wait_s(1);
+    for (int step = 1; step < 60; step++) {
+        write_edition("t.csv", 2 + step % 3, 0, KEYS);
+        simulation_run(simulation, 200 * MILLISECOND_NS - step * MILLISECOND_NS / 4);
+        ASSERT_OK(simulation_scale(simulation, "both", 2 + step % 2, &error), &error);
+        simulation_run(simulation, 100 * MILLISECOND_NS);
+        ask(2 + step % 3, &expected);
+        simulation_run(simulation, 1100 * MILLISECOND_NS);
+    }
+    check(&expected, 1);
+}
+END_TEST
+
 START_TEST(a_table_keeps_its_rows_while_it_is_reloaded_missing_or_unreadable)
 {
     struct buffer expected = {0};
     scratch_begin();
     write_edition("t.csv", 7, 0, KEYS);
-    enrich(1, "path: t.csv, reload: true", "");
+    enrich(1, "path: t.csv, rate: 10, reload: true", "");
     wait_s(2 * READING_S);
     write_edition("t.csv", 7, 0, KEYS);
     wait_s(2);
@@ -151,7 +172,7 @@ START_TEST(behind_another_stage_no_row_is_dropped)
     struct buffer expected = {0};
     scratch_begin();
     scratch_replace("t.csv", "k,v\n1,1\n2,1\n");
-    enrich(1, "path: t.csv, reload: true", "parallelism: 1");
+    enrich(1, "path: t.csv, rate: 10, reload: true", "parallelism: 1");
     wait_s(3);
     scratch_replace("t.csv", "k,v\n1,5\n");
     wait_s(3);
@@ -163,5 +184,5 @@ END_TEST
 
 TEST_SUITE("files as tables", no_early_row_misses_its_match_through_crashes_and_rescales,
            rows_that_have_gone_stop_matching_through_crashes_and_rescales,
-           a_table_keeps_its_rows_while_it_is_reloaded_missing_or_unreadable,
+           an_edition_may_begin_and_end_at_any_point_of_a_handoff, a_table_keeps_its_rows_while_it_is_reloaded_missing_or_unreadable,
            behind_another_stage_no_row_is_dropped)
