@@ -372,10 +372,10 @@ static bool pull_from_spout(struct task *task, struct task_wait *wait)
         return true;
     if (turn.rows > 0)
         task_end_rows(task, began_ns, turn.rows, NULL);
-    if (!handoff_is_receiving(&task->handoff))
+    if (!handoff_is_receiving(&task->handoff)) {
         task_advance_or_idle(task, turn.watermark, turn.is_idle);
-    if (!handoff_is_receiving(&task->handoff))
         tables_announce(task, status == SPATE_END ? (struct table_news){.is_whole = true} : turn.table);
+    }
     task->spout_has_ended = status == SPATE_END;
     if (status != SPATE_WAIT)
         return true;

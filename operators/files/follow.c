@@ -205,7 +205,7 @@ static void enqueue(struct follower *follower, struct followed *file)
         return;
     file->is_due = true;
     file->next_due = NULL;
-    *(follower->first_due ? &follower->last_due->next_due : &follower->first_due) = file;
+    *(follower->last_due ? &follower->last_due->next_due : &follower->first_due) = file;
     follower->last_due = file;
 }
 

@@ -134,7 +134,7 @@ START_TEST(more_files_are_followed_than_are_kept_open)
     follow("*.log");
     for (int round = 0; round < 2; round++) {
         for (int file = 0; file < 150; file++) {
-            char name[16];
+            char name[24];
             snprintf(name, sizeof name, "%03d.log", file);
             scratch_append(name, "%d.%d\n", round, file);
             buffer_printf(&expected, "%d.%d\n", round, file);
@@ -276,7 +276,7 @@ enum {
 };
 
 struct log {
-    char name[16];
+    char name[24];
     int rotations;
     struct buffer unwritten; /* the end of a row */
 };
@@ -285,7 +285,7 @@ static void rotate(struct log *log)
 {
     scratch_append(log->name, "%s", buffer_text(&log->unwritten));
     log->unwritten.size = 0;
-    char from[32], to[32];
+    char from[48], to[48];
     for (int number = log->rotations++; number >= 0; number--) {
         snprintf(from, sizeof from, number ? "%s.%d" : "%s", log->name, number);
         snprintf(to, sizeof to, "%s.%d", log->name, number + 1);
