@@ -143,6 +143,7 @@ def test_a_full_outbox_asks_for_a_checkpoint(spate, webhook):
     run = spate.start("run", posting(spate, webhook.start().url, 10**9, "1h", {"rate": 2000},
                                      rows_per_request=1), "--dir", "state")
     run.wait_for(lambda: len(webhook.requests) > 300, "requests")
+    run.crash()  # a stop would first send all that waits
     assert ids(webhook)[:300] == list(range(300))
 
 

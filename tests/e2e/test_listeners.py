@@ -40,6 +40,12 @@ def test_a_port_that_is_taken_is_named(spate):
             spate("run", listener.path, status=1).stderr
 
 
+def test_two_runs_cannot_share_a_spool(spate):
+    Listener(spate, "tcp-read", spool="inbox").start()
+    said = spate("run", Listener(spate, "http-read", spool="inbox").path, status=1).stderr
+    assert "inbox is in use by another run or operator" in said
+
+
 def test_the_address_may_come_from_the_environment(spate):
     listener = Listener(spate, "tcp-read", listen="${env:ADDRESS}")
     spate("check", listener.path)

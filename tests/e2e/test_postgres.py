@@ -118,7 +118,9 @@ def test_upserts_keep_their_order_through_rescales_and_a_crash(coordinator, data
         CREATE FUNCTION rises() RETURNS trigger LANGUAGE plpgsql AS
             'BEGIN IF new.n <= old.n THEN RAISE ''out of order''; END IF; RETURN new; END';
         CREATE TRIGGER rises BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION rises()""")
-    cluster.submit(numbers_into(database, ENDLESS, sink="key: [k], parallelism: 2", options="mode: upsert") +
+    # Few groups make for few steps, each of which waits for a checkpoint on a slow machine.
+    cluster.submit(numbers_into(database, "rate: 500", sink="key: [k], parallelism: 2",
+                                options="mode: upsert", settings="checkpoint: 100ms\nkey_groups: 8") +
                    f"  all: {{use: postgres-write, from: rows, parallelism: 2, with: {{{database.options}, "
                    "table: every}}")
     for tasks in (4, 1, 3):
