@@ -202,8 +202,8 @@ static enum decoder_result end_without_header(struct decoder *decoder)
     const char *at = decoder->at;
     while (at < decoder->end && isspace((unsigned char)*at))
         at++;
-    if (at == decoder->end && decoder->is_last)
-        return DECODER_END;
+    if (at == decoder->end && decoder->end - decoder->at <= DECODER_MAX_ROW_BYTES)
+        return decoder->is_last ? DECODER_END : DECODER_HUNGRY;
     error_format(
         decoder->error, ERROR_INVALID,
         "no header was found in the first %d lines: they are empty, have a stray quote, or are longer "

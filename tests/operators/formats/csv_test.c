@@ -108,6 +108,14 @@ START_TEST(empty_cells_are_null_and_empty_quotes_are_not)
 }
 END_TEST
 
+START_TEST(many_blank_lines_are_an_empty_file_however_they_arrive)
+{
+    char text[200] = "";
+    memset(text, '\n', sizeof text - 1);
+    ck_assert_str_eq(zones(text).rows, "");
+}
+END_TEST
+
 START_TEST(bad_rows_are_rejected_with_line_bytes_and_reason)
 {
     struct decoded result =
@@ -188,5 +196,7 @@ TEST_SUITE("csv", the_same_table_saved_in_many_ways_gives_the_same_rows, options
            without_a_header_two_possible_delimiters_are_not_guessed_between,
            a_header_that_comes_again_gets_a_warning, a_decimal_comma_after_a_guessed_point_gets_a_warning,
            a_header_that_lacks_a_field_fails_with_the_columns_found,
-           empty_cells_are_null_and_empty_quotes_are_not, bad_rows_are_rejected_with_line_bytes_and_reason,
-           a_stray_quote_costs_one_line, numbers_are_read_if_they_have_one_meaning)
+           empty_cells_are_null_and_empty_quotes_are_not,
+           many_blank_lines_are_an_empty_file_however_they_arrive,
+           bad_rows_are_rejected_with_line_bytes_and_reason, a_stray_quote_costs_one_line,
+           numbers_are_read_if_they_have_one_meaning)
