@@ -110,5 +110,6 @@ bool batch_unpack(spate_string *rest, spate_batch **result)
         if (!take_column(rest, batch->rows, &batch->columns[i]))
             return false;
     }
-    return !shape.has_times || take_column(rest, batch->rows, &batch->times);
+    return !shape.has_times ||
+           (take_column(rest, batch->rows, &batch->times) && batch->times->type == SPATE_TIME);
 }

@@ -7,9 +7,9 @@ from test_files import objects
 
 
 def read_as_inferred(spate, path, *flags):
-    options = spate("infer", path, *flags).stdout
+    options = textwrap.indent(spate("infer", path, *flags).stdout, " " * 6)
     topology = ("operators:\n  out: {use: write, from: rows, with: {path: '-', format: jsonl}}\n"
-                "  rows:\n    use: read\n    on_reject: fail\n    with:\n" + textwrap.indent(options, " " * 6))
+                "  rows:\n    use: read\n    on_reject: fail\n    with:\n" + options)
     return objects(spate("run", spate.write("t.yaml", topology)).stdout)
 
 

@@ -33,7 +33,8 @@ static void note_version(struct history *history, struct history_entry *added)
         added->task_version = added->version;
         added->task_section = history->section;
     }
-    for (struct history_entry *entry = history->entries; entry < history->entries + history->count; entry++) {
+    for (size_t i = 0; i < history->count; i++) {
+        struct history_entry *entry = &history->entries[i];
         if (entry->task == added->task) {
             entry->task_version = added->task_version;
             entry->task_section = added->task_section;
@@ -82,8 +83,8 @@ int history_add(struct history *history, const struct punctuation *punctuation, 
 int history_check_origin(const struct history *history, int64_t origin, struct error *error)
 {
     bool is_announced = false;
-    for (const struct history_entry *entry = history->entries; entry < history->entries + history->count;
-         entry++) {
+    for (size_t i = 0; i < history->count; i++) {
+        const struct history_entry *entry = &history->entries[i];
         if (entry->origin != origin || entry->section != history->section)
             continue;
         if (entry->task_section != history->section)

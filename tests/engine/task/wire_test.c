@@ -53,6 +53,21 @@ START_TEST(a_message_that_is_cut_short_is_refused)
 }
 END_TEST
 
+START_TEST(event_times_of_another_type_are_refused)
+{
+    spate_batch *batch = spate_batch_new_for(&(spate_schema){1, fields}, 1);
+    batch->rows = 1;
+    batch->columns[0]->ints[0] = 5;
+    batch->times = spate_column_ref(batch->columns[0]);
+    struct message *sent = message_new(&(struct message){.kind = MESSAGE_ROWS, .batch = batch}), *received;
+    struct buffer bytes = {0};
+    wire_encode(sent, buffer_reserve(&bytes, wire_size(sent)));
+    ck_assert_int_eq(wire_decode((spate_string){bytes.data, wire_size(sent)}, &received, NULL), ERROR_FAILED);
+    message_free(sent);
+    buffer_fini(&bytes);
+}
+END_TEST
+
 START_TEST(damage_never_yields_text_outside_its_column)
 {
     uint64_t random = 1;
@@ -75,4 +90,4 @@ START_TEST(damage_never_yields_text_outside_its_column)
 END_TEST
 
 TEST_SUITE("wire", rows_arrive_as_they_were_sent, a_message_that_is_cut_short_is_refused,
-           damage_never_yields_text_outside_its_column)
+           event_times_of_another_type_are_refused, damage_never_yields_text_outside_its_column)
