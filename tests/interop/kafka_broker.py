@@ -94,8 +94,8 @@ class Broker:
     def partition_count(self, topic):
         return len(self.admin.list_topics(topic, timeout=PATIENCE_S).topics[topic].partitions)
 
-    def new_topic(self, partitions=1, settings=None):
-        name = f"topic{next(self.numbers)}"
+    def new_topic(self, partitions=1, settings=None, name=None):
+        name = name or f"topic{next(self.numbers)}"
         self.admin.create_topics([NewTopic(name, partitions, config=settings or {})])[name].result(PATIENCE_S)
         wait_until(lambda: self.partition_count(name) == partitions, "the topic")
         return name

@@ -5,7 +5,8 @@ import socket
 import socketserver
 import threading
 
-END_TRANSACTION = (26).to_bytes(2, "big")  # the request's API key
+# The API keys of requests.
+ADD_OFFSETS, END_TRANSACTION = (key.to_bytes(2, "big") for key in (25, 26))
 
 
 def read_frame(stream):
@@ -23,6 +24,9 @@ def spelled(port):
 class Link(socketserver.BaseRequestHandler):
     def handle(self):
         self.held_request = None
+        if self.server.is_cut:
+            return
+        self.server.links.append(self)
         with socket.create_connection(("127.0.0.1", self.server.broker_port)) as self.broker:
             for end in (self.request, self.broker):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -35,7 +39,7 @@ class Link(socketserver.BaseRequestHandler):
     def pass_requests(self):
         with self.request.makefile("rb") as stream:
             while frame := read_frame(stream):
-                if frame[4:6] == END_TRANSACTION and next(self.server.commits) == self.server.commit:
+                if frame[4:6] == self.server.request_key and next(self.server.commits) == self.server.commit:
                     self.held_request = frame[8:12]
                     self.server.hold("before")
                 self.broker.sendall(frame)
@@ -54,10 +58,11 @@ class CommitRelay(socketserver.ThreadingTCPServer):
     """Holds the commit with this number, "before" or "after" the broker has it, until `released` is set."""
     daemon_threads = True
 
-    def __init__(self, broker, moment, commit):
+    def __init__(self, broker, moment, commit, request_key=END_TRANSACTION):
         super().__init__(("127.0.0.1", 0), Link)
         self.broker_port, self.port = broker.port, self.server_address[1]
         self.address = f"127.0.0.1:{self.port}"
+        self.request_key, self.links, self.is_cut = request_key, [], False
         self.moment, self.commit, self.commits = moment, commit, itertools.count(1)
         self.holding, self.released, self.answered = threading.Event(), threading.Event(), threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -66,6 +71,14 @@ class CommitRelay(socketserver.ThreadingTCPServer):
         if moment == self.moment:
             self.holding.set()
             self.released.wait()
+
+    def cut(self):
+        """Until `is_cut` is cleared, the broker seems to be down, but for the answer that is held."""
+        self.is_cut = True
+        for link in self.links:
+            if not link.held_request:
+                with contextlib.suppress(OSError):
+                    link.request.shutdown(socket.SHUT_RDWR)
 
     def __exit__(self, *exception):
         self.released.set()

@@ -10,8 +10,8 @@ import pytest
 
 from certificates import Authority
 from kafka_broker import PASSWORD, USER, Broker
-from kafka_relay import CommitRelay
-from support import Spate, wait_until
+from kafka_relay import ADD_OFFSETS, CommitRelay
+from support import ROOT, Spate, wait_until
 from test_sealed import OPEN, PLAIN, SEAL
 
 PRINT = {"use": "write", "from": "in", "with": {"path": "-", "format": "jsonl"}}
@@ -211,6 +211,21 @@ def test_a_sink_that_is_killed_at_its_commit_writes_each_id_once(spate, broker, 
     assert len(broker.messages(topic, isolation="read_uncommitted")) == 5000 + aborted
 
 
+def test_an_outage_in_the_middle_of_a_marker_is_shown(spate, broker):
+    """There, librdkafka waits without a limit."""
+    topic = broker.new_topic()
+    with CommitRelay(broker, "after", commit=1, request_key=ADD_OFFSETS) as relay:
+        process = start(spate, topology(numbers(100), out=writer(relay, topic)))
+        process.wait_for(relay.holding.is_set, "its marker")
+        relay.cut()
+        relay.released.set()
+        process.wait_for(lambda: "will keep trying" in process.messages(), "the outage")
+        relay.is_cut = False
+        process.finish()
+    broker.await_transactions(topic)
+    assert ids_of(broker.rows(topic)) == list(range(100))
+
+
 def test_an_old_attempt_that_wakes_is_fenced(spate, broker):
     topic = broker.new_topic()
     with CommitRelay(broker, "before", commit=1) as relay:
@@ -292,6 +307,18 @@ def test_sealed_rows_go_through_a_topic(spate, broker, keys):
     assert run(spate, source + OPEN % "rows").stdout.splitlines()[1:] == PLAIN
 
 
+def test_a_run_that_an_earlier_build_has_stored_goes_on(spate, broker):
+    """Its checkpoint holds the ids 0 to 4, and the offset 1."""
+    source, target = broker.new_topic(name="sample-in"), broker.new_topic(name="sample-out")
+    broker.send(source, with_ids([-1, 5, 6]))
+    shutil.copytree(ROOT / "tests/samples/1/kafka", spate.folder / "run")
+    process = spate.start("run", ROOT / "tests/samples/kafka.yaml", "--dir", "run",
+                          env={"SOURCE": broker.address, "TARGET": broker.address})
+    process.wait_for(lambda: {"id": 6} in broker.rows(target), "the last row")
+    assert [(message.key(), json.loads(message.value())) for message in broker.messages(target)] == \
+        [(b"%d" % number, {"id": number}) for number in range(7)]
+
+
 def test_tls_with_sasl_or_with_a_certificate(spate, broker):
     topic, client = broker.new_topic(), broker.authority.client
     login = {"brokers": broker.sasl_address, "ca_file": broker.authority.ca, "user": USER}
@@ -352,7 +379,7 @@ def test_an_outage_of_the_broker_loses_nothing_and_uses_no_restart(spate, coordi
     for name, topic in topics.items():
         sink = {**writer(broker, topic, guarantee=name), "parallelism": 1}
         cluster.submit(topology(numbers(100000000, rate=200), name=name, out=sink))
-    cluster.submit(topology(reader(broker, topics["exactly-once"]), name="back", out=SAVE))
+    cluster.submit(topology(reader(broker, topics["exactly-once"], group="back"), name="back", out=SAVE))
     cluster.wait_for_rows("back", "out", 10)
 
     def wait_for(state):

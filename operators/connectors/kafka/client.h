@@ -33,13 +33,8 @@ int kafka_poll(struct kafka_client *client, int timeout_ms, bool was_accepted) M
 /* Whether only a person can mend it. */
 bool kafka_error_is_lasting(rd_kafka_resp_err_t code);
 
-/* These two ask a broker and wait, on any thread. */
+/* Asks a broker and waits, on any thread. */
 rd_kafka_resp_err_t kafka_count_partitions(rd_kafka_t *handle, rd_kafka_topic_t *topic, int timeout_ms,
                                            int32_t *count);
-
-/* Stores the offsets of a consumer group or, unless `stores`, fills them in. */
-rd_kafka_resp_err_t kafka_exchange_offsets(rd_kafka_t *handle, const char *group,
-                                           rd_kafka_topic_partition_list_t *offsets, bool stores,
-                                           int timeout_ms);
 
 #endif

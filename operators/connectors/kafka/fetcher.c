@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "engine/base/memory.h"
+#include "operators/connectors/kafka/group.h"
 
 /* A broker may not have heard yet of a topic that is new. */
 enum {
@@ -107,6 +108,8 @@ int fetcher_watch(spate_task *task, struct fetcher *fetcher)
 {
     if (kafka_poll(&fetcher->client, 0, fetcher->has_partitions))
         return SPATE_FAILED;
+    if (fetcher->group.handle)
+        rdkafka.rd_kafka_poll(fetcher->group.handle, 0); /* or its errors would pile up */
     if (fetcher->client.is_down && fetcher->outage.failures == 0) {
         note_outage(task, fetcher, RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN);
         scout_renew(fetcher->scout);
@@ -137,7 +140,8 @@ int fetcher_open(spate_task *task, struct fetcher *fetcher, const struct fetcher
 {
     fetcher->options = options;
     if (kafka_open(task, &fetcher->client, &options->kafka, RD_KAFKA_CONSUMER, settings) ||
-        open_queue(task, fetcher))
+        open_queue(task, fetcher) ||
+        (options->group && kafka_group_open(task, &fetcher->group, &options->kafka, options->group)))
         return SPATE_FAILED;
     for (uint32_t i = 0; i < options->topic_count; i++) {
         if (!(fetcher->topics[i] =
@@ -148,8 +152,8 @@ int fetcher_open(spate_task *task, struct fetcher *fetcher, const struct fetcher
     struct error error;
     fetcher->scout =
         scout_start(&(struct scout_config){fetcher->client.handle, fetcher->topics, options->topic_count,
-                                             options->group, options->refresh_ns},
-                     &error);
+                                           fetcher->group.handle, options->refresh_ns},
+                    &error);
     if (!fetcher->scout)
         return spate_fail(task, "%s", error.message);
     while (!fetcher->has_partitions) {
@@ -176,6 +180,7 @@ void fetcher_close(struct fetcher *fetcher)
         free(known->all);
         rdkafka.rd_kafka_topic_destroy(fetcher->topics[topic]);
     }
+    kafka_close(&fetcher->group);
     kafka_close(&fetcher->client);
     *fetcher = (struct fetcher){0};
 }
@@ -194,13 +199,12 @@ struct partition *fetcher_partition_of_split(const struct fetcher *fetcher, cons
 }
 
 struct partition *fetcher_partition_of_message(const struct fetcher *fetcher,
-                                                const rd_kafka_message_t *message)
+                                               const rd_kafka_message_t *message)
 {
     const char *name = message->rkt ? rdkafka.rd_kafka_topic_name(message->rkt) : "";
     for (uint32_t topic = 0; topic < fetcher->options->topic_count; topic++) {
         const struct topic_partitions *known = &fetcher->partitions[topic];
-        if ((uint32_t)message->partition < known->count &&
-            strcmp(fetcher->options->topics[topic], name) == 0)
+        if ((uint32_t)message->partition < known->count && strcmp(fetcher->options->topics[topic], name) == 0)
             return known->all[message->partition]->is_fetching ? known->all[message->partition] : NULL;
     }
     return NULL;

@@ -33,7 +33,7 @@ struct partition {
 /* Zero is closed. */
 struct fetcher {
     const struct fetcher_options *options;
-    struct kafka_client client;
+    struct kafka_client client, group;
     rd_kafka_topic_t *topics[KAFKA_MAX_TOPICS];
     struct topic_partitions {
         struct partition **all;
@@ -49,8 +49,7 @@ struct fetcher {
 };
 
 /* For `prepare`: waits for the brokers, and offers a split for each partition. */
-int fetcher_open(spate_task *task, struct fetcher *fetcher,
-                  const struct fetcher_options *options) MUST_CHECK;
+int fetcher_open(spate_task *task, struct fetcher *fetcher, const struct fetcher_options *options) MUST_CHECK;
 
 /* Stop each partition first. */
 void fetcher_close(struct fetcher *fetcher);
@@ -62,10 +61,10 @@ struct partition *fetcher_partition_of_split(const struct fetcher *fetcher, cons
 
 /* NULL if it is about none that is being fetched. */
 struct partition *fetcher_partition_of_message(const struct fetcher *fetcher,
-                                                const rd_kafka_message_t *message);
+                                               const rd_kafka_message_t *message);
 
 int fetcher_fetch(spate_task *task, struct fetcher *fetcher, struct partition *partition,
-                   int64_t offset) MUST_CHECK;
+                  int64_t offset) MUST_CHECK;
 void fetcher_stop_fetching(struct fetcher *fetcher, struct partition *partition);
 
 uint64_t topic_hash(const char *topic);

@@ -1,6 +1,8 @@
 #include "operators/connectors/kafka/producer.h"
 
 #include "engine/base/memory.h"
+#include "operators/connectors/kafka/errand.h"
+#include "operators/connectors/kafka/group.h"
 
 enum {
     SLICE_MS = 200,            /* of a wait that can be resumed */
@@ -216,17 +218,27 @@ static rd_kafka_topic_partition_list_t *marker_place(const struct producer *prod
     return list;
 }
 
-enum producer_result producer_read_marker(struct producer *producer, int64_t *marker)
+static enum producer_result fetch_marker(struct producer *producer, struct kafka_client *group,
+                                         rd_kafka_topic_partition_list_t *place)
 {
-    rd_kafka_topic_partition_list_t *place = marker_place(producer);
     enum producer_result result = PRODUCER_DONE;
     begin_waiting(producer);
     for (rd_kafka_resp_err_t code;
-         !result && (code = kafka_exchange_offsets(producer->client.handle, producer->id, place, false,
-                                                   REQUEST_TIMEOUT_MS));)
-        result = keep_waiting(producer, code, RETRY_NS);
+         !result && (code = kafka_group_fetch(group->handle, place, REQUEST_TIMEOUT_MS));)
+        result = kafka_poll(group, 0, true) ? PRODUCER_FAILED : keep_waiting(producer, code, RETRY_NS);
+    return result;
+}
+
+enum producer_result producer_read_marker(struct producer *producer, int64_t *marker)
+{
+    struct kafka_client group;
+    if (kafka_group_open(producer->client.task, &group, producer->options, producer->id))
+        return PRODUCER_FAILED;
+    rd_kafka_topic_partition_list_t *place = marker_place(producer);
+    enum producer_result result = fetch_marker(producer, &group, place);
     *marker = MAX_OF(place->elems[0].offset, -1);
     rdkafka.rd_kafka_topic_partition_list_destroy(place);
+    kafka_close(&group);
     return result;
 }
 
@@ -235,18 +247,36 @@ enum producer_result producer_begin(struct producer *producer)
     return judge(producer, rdkafka.rd_kafka_begin_transaction(producer->client.handle));
 }
 
+static enum producer_result await_marker(struct producer *producer, struct errand *errand)
+{
+    begin_waiting(producer);
+    int64_t deadline_ns = producer->heard_ns + MARKER_TIMEOUT_MS * SPATE_MILLISECOND;
+    enum producer_result result = PRODUCER_DONE;
+    while (!result) {
+        rd_kafka_error_t *error;
+        if (errand_await(errand, SLICE_MS, &error))
+            return judge(producer, error);
+        result = spate_now(producer->client.task) < deadline_ns
+                     ? keep_waiting(producer, RD_KAFKA_RESP_ERR__TIMED_OUT, 0)
+                     : break_by(producer, RD_KAFKA_RESP_ERR__TIMED_OUT);
+    }
+    errand_abandon(errand, producer->topic);
+    producer->topic = NULL;
+    producer->client.handle = NULL;
+    return result;
+}
+
 static enum producer_result add_marker(struct producer *producer, int64_t marker)
 {
     rd_kafka_topic_partition_list_t *place = marker_place(producer);
     place->elems[0].offset = marker;
     place->elems[0].metadata = string_copy(MARKER_FORMAT); /* the list frees it */
     place->elems[0].metadata_size = strlen(MARKER_FORMAT);
-    rd_kafka_consumer_group_metadata_t *group = rdkafka.rd_kafka_consumer_group_metadata_new(producer->id);
-    rd_kafka_error_t *error = rdkafka.rd_kafka_send_offsets_to_transaction(producer->client.handle, place,
-                                                                           group, MARKER_TIMEOUT_MS);
-    rdkafka.rd_kafka_consumer_group_metadata_destroy(group);
-    rdkafka.rd_kafka_topic_partition_list_destroy(place);
-    return judge(producer, error);
+    struct errand *errand = errand_start(producer->client.handle, producer->id, place, MARKER_TIMEOUT_MS);
+    if (errand)
+        return await_marker(producer, errand);
+    spate_fail(producer->client.task, "cannot start a thread");
+    return PRODUCER_FAILED;
 }
 
 enum producer_result producer_commit(struct producer *producer, int64_t marker)

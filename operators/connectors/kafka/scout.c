@@ -6,6 +6,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
+#include "operators/connectors/kafka/group.h"
 
 /* Stopping waits for the request that is under way. */
 enum {
@@ -51,7 +52,7 @@ static rd_kafka_resp_err_t look_up(rd_kafka_t *handle, rd_kafka_topic_partition_
 static struct scout_report ask(const struct scout_config *config)
 {
     struct scout_report report = {.starts = rdkafka.rd_kafka_topic_partition_list_new(1),
-                                   .ends = rdkafka.rd_kafka_topic_partition_list_new(1)};
+                                  .ends = rdkafka.rd_kafka_topic_partition_list_new(1)};
     for (uint32_t i = 0; i < config->topic_count && !report.code; i++) {
         int32_t count = 0;
         report.topic = rdkafka.rd_kafka_topic_name(config->topics[i]);
@@ -88,10 +89,7 @@ static void store_offsets(struct scout *scout)
     rd_kafka_topic_partition_list_t *offsets = scout->offsets;
     scout->offsets = NULL;
     pthread_mutex_unlock(&scout->lock);
-    rd_kafka_topic_partition_list_t *copy = rdkafka.rd_kafka_topic_partition_list_copy(offsets);
-    rd_kafka_resp_err_t code =
-        kafka_exchange_offsets(scout->config.handle, scout->config.group, copy, true, REQUEST_TIMEOUT_MS);
-    free_list(copy);
+    rd_kafka_resp_err_t code = kafka_group_store(scout->config.group, offsets, REQUEST_TIMEOUT_MS);
     pthread_mutex_lock(&scout->lock);
     scout->group_code = code;
     if (code && !scout->offsets)

@@ -9,7 +9,7 @@ struct scout_config {
     rd_kafka_t *handle;
     rd_kafka_topic_t *const *topics; /* they outlive the scout */
     uint32_t topic_count;
-    const char *group; /* or NULL */
+    rd_kafka_t *group; /* from kafka_group_open, or NULL */
     int64_t interval_ns;
 };
 
