@@ -29,6 +29,8 @@ static enum decoder_result decode_piece(struct decoder *decoder, const struct fo
     enum decoder_result result =
         decoder_decode(decoder, (spate_string){copy, piece.size}, is_last, most_rows, &batch, &failure);
     free(copy);
+    if (result != DECODER_FAILED)
+        failure.message[0] = '\0';
     ASSERT_THAT(!batch || batch->rows <= most_rows, "more rows than were asked for");
     for (uint32_t row = 0; batch && row < batch->rows; row++) {
         json_append_row(&rows, &options->fields, batch, row);
