@@ -270,6 +270,8 @@ def test_topic_to_topic_through_scaling_a_crash_and_a_savepoint(coordinator, bro
     broker.await_transactions(target)
     rows = broker.rows(target)
     assert sorted(ids_of(rows)) == list(range(sent))
+    by_key = sorted(rows, key=lambda row: row["from"])
+    assert by_key == sorted(rows, key=lambda row: (row["from"], row["id"]))
 
 
 def test_a_full_buffer_brings_checkpoints_forward(spate, broker):

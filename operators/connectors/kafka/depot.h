@@ -30,8 +30,7 @@ struct parcel {
 void depot_fini(struct depot *depot);
 
 /* In execute_batch. */
-int depot_add(spate_task *task, struct depot *depot, uint32_t row,
-               struct kafka_message message) MUST_CHECK;
+int depot_add(spate_task *task, struct depot *depot, uint32_t row, struct kafka_message message) MUST_CHECK;
 
 /* In `checkpoint`. */
 int depot_pack(spate_task *task, struct depot *depot, uint64_t checkpoint) MUST_CHECK;
