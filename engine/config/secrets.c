@@ -8,7 +8,7 @@
 
 enum {
     SHORT_BYTES = 4,
-    /* So much of a secret is recognised even if the message has cut off the rest. */
+    /* So much of a secret is recognised whatever follows it, and less where a message is cut off. */
     TELLING_BYTES = 12,
 };
 
@@ -45,7 +45,9 @@ static size_t revealed_size(const char *value, unsigned char before, const char 
     while (value[size] && value[size] == at[size])
         size++;
     bool is_word = !isalnum(before) && !isalnum((unsigned char)at[size]);
-    if (size >= TELLING_BYTES || (!value[size] && (size >= SHORT_BYTES || is_word)))
+    bool is_cut = !at[size] || strncmp(at + size, "...", strlen("...")) == 0;
+    if (size >= TELLING_BYTES || (size >= SHORT_BYTES && (is_cut || !value[size])) ||
+        (!value[size] && is_word))
         return size;
     size = before == '\'' ? strcspn(at, "'") : 0;
     return size >= SHORT_BYTES && at[size] && memmem(value, strlen(value), at, size) ? size : 0;

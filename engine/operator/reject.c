@@ -59,6 +59,7 @@ static int reject(spate_task *task, const char *position, spate_string raw, cons
         return SPATE_FAILED;
     char reason[ERROR_MESSAGE_BYTES];
     vsnprintf(reason, sizeof reason, format, arguments);
+    plan_hide_secrets(task->chain->config.plan, reason, sizeof reason);
     counter_add(&task->rejected, 1);
     if (task->plan->fails_on_reject)
         return spate_give_up(task, "%s: %s (and `on_reject` is `fail`)", position, reason);

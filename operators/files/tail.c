@@ -156,7 +156,7 @@ static enum tail_result give_up_file(struct tailing *tailing, struct followed *f
                   "warning: %s was replaced and is read from its start; any rows after line %llu of the old "
                   "file are lost",
                   file->name, lines_of(tail));
-    else if (!tail->position.is_caught_up)
+    else if (!tail->position.is_caught_up || !tail->has_seen_end)
         spate_log(tailing->task, "warning: %s is gone, and was not read beyond line %llu", file->name,
                   lines_of(tail));
     return leave(tailing, tail);
@@ -307,7 +307,8 @@ static enum tail_result depart(struct tailing *tailing, struct followed *file)
 {
     struct tail *tail = file->tail;
     bool is_deleted = sight_descriptor(source_descriptor(tail->input.source)).links == 0;
-    if (!tail->successor_path && (file->sighting.size > 0 || (!is_deleted && has_next_rotation(tailing, file))))
+    if (!tail->successor_path &&
+        (file->sighting.size > 0 || (!is_deleted && has_next_rotation(tailing, file))))
         return hold_successor(tailing, file, is_deleted);
     if (tail->successor_path && is_deleted && carries_on(tail, tail->successor) &&
         !tailing->is_taken(tailing, sight_descriptor(tail->successor).identity))
@@ -342,7 +343,7 @@ static enum tail_result end_file(struct tailing *tailing, struct followed *file)
 static enum tail_result rest(struct tailing *tailing, struct followed *file)
 {
     struct tail *tail = file->tail;
-    tail->position.is_caught_up = true;
+    tail->position.is_caught_up = tail->has_seen_end = true;
     if (!tail->quiet_since_ns)
         tail->quiet_since_ns = spate_now(tailing->task);
     if (!followed_is_home(file))

@@ -22,6 +22,7 @@ struct tail {
     struct input input;
     int64_t quiet_since_ns; /* when it was first found to have no more bytes, or 0 */
     bool has_told_stall;
+    bool has_seen_end; /* in this attempt; since an earlier one, the file may have grown unwatched */
     /* Once the name has another file: the one to go on with, held open lest it be rotated away too. */
     char *successor_path;
     int successor;

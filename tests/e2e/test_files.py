@@ -83,6 +83,12 @@ def test_every_digit_is_kept(spate):
     spate.write("in.jsonl", '{"k":9007199254740992}\n{"k":9007199254740993,"t":1700000000123456789}\n')
     result = copy(spate, {"path": "in.jsonl", "fields": {"k": "int", "t": "time"}}, {"path": "-"})
     assert result.stdout == "k,t\n9007199254740992,\n9007199254740993,2023-11-14T22:13:20.123456789Z\n"
+    grouping = json.loads(copying({"path": "in.jsonl", "fields": {"k": "int"}}))
+    grouping["operators"]["out"]["from"] = "counts"
+    grouping["operators"]["counts"] = {"use": "aggregate", "from": "rows", "key": ["k"],
+                                       "with": {"compute": {"n": "count()"}}}
+    assert objects(spate("run", spate.write("t.yaml", json.dumps(grouping))).stdout) == [
+        {"k": 9007199254740992, "n": 1}, {"k": 9007199254740993, "n": 1}]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

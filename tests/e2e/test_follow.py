@@ -62,6 +62,17 @@ def test_a_followed_csv_is_replaced_under_the_same_header_while_stopped(spate, i
     assert len(copied(spate)) == 250
 
 
+def test_a_file_that_went_while_nothing_followed_it_is_warned_of(spate):
+    path = spate.write("in.csv", "n\n" + lines(range(3)))
+    process = follow(spate, "*.csv")
+    expect(spate, process, range(3))
+    stop(process)
+    path.unlink()
+    process = follow(spate, "*.csv")
+    process.wait_for(lambda: "in.csv is gone, and was not read beyond line 4" in process.messages(),
+                     "a warning")
+
+
 def test_following_through_a_rename_a_truncation_and_half_a_line(spate):
     path = spate.write("in.csv", "n\n" + lines(range(5)))
     process = follow(spate)

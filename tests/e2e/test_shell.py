@@ -173,6 +173,22 @@ def test_a_failed_tuple_is_retried_and_then_rejected(spate):
     assert "bolt: error: ValueError: no 4" in result.stderr
 
 
+def test_a_secret_that_a_script_repeats_is_hidden_in_reasons_and_in_lines_that_are_cut(spate):
+    body = """
+        for id, _, _ in tuples():
+            for size in range(380, 1100):
+                if size % 8 == 0:
+                    print("x" * size + os.environ["PW"], file=sys.stderr, flush=True)
+            send("error", msg="ValueError: " + os.environ["PW"])
+            send("sync")
+            send("fail", id=id)
+    """
+    path = with_bolt(spate, numbers(1), body, retries=0, conf={"password": "${env:PW}"})
+    result = spate("run", path, env={"PW": "correct-horse-battery"})
+    assert rows(spate, "bad")[0]["reason"].endswith("ValueError: ${env:PW}")
+    assert "x${env:PW}..." in result.stderr and "corr" not in result.stderr
+
+
 @pytest.mark.parametrize("death", ['os.kill(os.getpid(), 9)', 'send("fail", id=id); sys.exit(1)'])
 def test_only_the_tuple_that_kills_a_script_is_rejected(spate, death):
     body = f"""

@@ -31,6 +31,14 @@ def test_a_table_of_ones_own_is_matched_in_any_case_and_order(spate, database):
     assert database.query("SELECT * FROM t") == [(1, 1577836800 * 10**9, "x", 0)]
 
 
+@pytest.mark.parametrize("type", ["STRING", "DECIMAL(5)"])
+def test_a_column_that_would_turn_text_into_a_number_is_refused(spate, database, type):
+    database.execute(f"CREATE TABLE t (k {type})")
+    path = spate.write("t.yaml", numbers_into(database, "count: 1", fields="k: \"'007'\""))
+    assert type in spate("run", path, status=1).stderr
+    assert database.query("SELECT * FROM t") == []
+
+
 def test_another_writer_is_waited_for(spate, database):
     process = start(spate, numbers_into(database, ENDLESS), "--dir", "state")
     wait_for_more(database)

@@ -350,6 +350,14 @@ def test_scram_works_with_a_recent_librdkafka_and_an_old_one_is_blamed(spate, br
     assert with_the_systems.returncode == 0 or "needs librdkafka 2.6.1" in with_the_systems.stderr
 
 
+def test_properties_cannot_undo_tls_or_create_topics(spate):
+    for name, value in [("security.protocol", "plaintext"), ("allow.auto.create.topics", "true")]:
+        options = {"brokers": "127.0.0.1:1", "topic": "t", "tls": True, "properties": {name: value}}
+        text = json.dumps({"operators": {"in": {"use": "kafka-read", "with": options}}})
+        path = spate.write("t.yaml", text)
+        assert f"the property '{name}'" in spate("check", path, status=2).stderr
+
+
 def test_what_a_person_must_mend_fails_with_its_cause(spate, broker):
     topic = broker.new_topic(settings={"max.message.bytes": "70"})
     login = {"brokers": broker.sasl_address, "ca_file": broker.authority.ca, "user": USER,

@@ -335,10 +335,12 @@ int payload_decode(struct payload_decoder *decoder, const struct payload_message
         return spate_reject_raw(decoder->task, describe(message, 1, position), message->bytes, "%.*s",
                                 SPATE_STRING_ARGS(message->defect));
     }
-    if (decoder->options->whole)
-        return take_whole(decoder, message->bytes.size ? message->bytes : spate_text(""));
+    /* That is how a sink sends an empty line. */
     if (message->bytes.size == 0)
-        return SPATE_OK;
+        return decoder->options->format.format == FORMAT_TEXT ? take_whole(decoder, spate_text(""))
+                                                              : SPATE_OK;
+    if (decoder->options->whole)
+        return take_whole(decoder, message->bytes);
     return decoder->options->format.format == FORMAT_SEALED ? take_section(decoder, message->bytes)
                                                             : take_lines(decoder, message->bytes);
 }

@@ -22,6 +22,7 @@ static const struct {
     {" acks request.required.acks enable.idempotence retries message.send.max.retries queuing.strategy "
      "message.timeout.ms delivery.timeout.ms delivery.report.only.error ",
      "messages could be lost, repeated or reordered"},
+    {" allow.auto.create.topics ", "a misspelt topic would go unnoticed"},
     {" api.version.request ", "without it there are no transactions"},
     {" enabled_events log.queue statistics.interval.ms internal.termination.signal ",
      "Spate handles the library's events itself"},
@@ -77,7 +78,13 @@ int kafka_plan(spate_plan *plan, struct kafka_options *options)
         return spate_plan_error(plan, spate_plan_option(plan, "user"), "'user' and 'password' go together");
     if (!options->user && spate_plan_option(plan, "sasl"))
         return spate_plan_error(plan, spate_plan_option(plan, "sasl"), "'sasl' needs 'user' and 'password'");
-    return options->properties ? plan_properties(plan, options->properties) : SPATE_OK;
+    if (options->properties && plan_properties(plan, options->properties))
+        return SPATE_FAILED;
+    const char *protocol = kafka_property(options, "security.protocol");
+    if (options->tls && protocol && !strcasestr(protocol, "ssl"))
+        return spate_plan_error(plan, options->properties,
+                                "the property 'security.protocol' would turn `tls` off");
+    return SPATE_OK;
 }
 
 int kafka_plan_topic(spate_plan *plan, const spate_node *name)

@@ -102,14 +102,31 @@ static enum database_result create_tables(struct sqlite_sink *sink)
     return result;
 }
 
+static bool mentions_any(const char *type, const char *const *words)
+{
+    while (*words && !strcasestr(type, *words))
+        words++;
+    return *words != NULL;
+}
+
+/* To SQLite a type that it does not know, even STRING, is numeric. What belongs in the last five is safe
+ * there. */
+static bool keeps_strings(const char *type)
+{
+    static const char *const words[] = {"CHAR", "CLOB", "TEXT", "BLOB", "ANY",
+                                        "DATE", "TIME", "UUID", "JSON", NULL};
+    return !*type || mentions_any(type, words);
+}
+
 /* SQLite stores anything anywhere, but in a column for numbers it would turn the text 007 into 7. */
 static int check_type(struct sqlite_sink *sink, uint32_t field, const struct table_column *column)
 {
     spate_type type = sink->shared.table->fields.fields[field].type;
     bool is_integer = sink->has_integer_column[field] = strcasestr(column->type, "INT") != NULL;
-    bool is_real = !is_integer && (strcasestr(column->type, "REAL") || strcasestr(column->type, "FLOA") ||
-                                   strcasestr(column->type, "DOUB"));
-    if ((spate_type_has_text(type) && (is_integer || is_real)) || (type == SPATE_TIME && is_real))
+    bool is_real =
+        !is_integer && mentions_any(column->type, (const char *const[]){"REAL", "FLOA", "DOUB", NULL});
+    if ((spate_type_has_text(type) && (is_integer || is_real)) || (type == SPATE_TIME && is_real) ||
+        (type == SPATE_STRING && !keeps_strings(column->type)))
         return table_refuse_type(sink->shared.table, field, column, &sink->shared.error);
     return 0;
 }

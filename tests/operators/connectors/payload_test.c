@@ -109,6 +109,7 @@ START_TEST(text_has_a_row_for_each_line_or_for_the_whole)
     SPATE_EXPECT_ROW(test, "line: a");
     SPATE_EXPECT_ROW(test, "line: ''");
     SPATE_EXPECT_ROW(test, "line: b");
+    SPATE_EXPECT_ROW(test, "line: ''");
     expect_no_more(test);
     test = DECODE("whole: true", "a\nb\n", "");
     SPATE_EXPECT_ROW(test, "line: \"a\\nb\\n\"");
