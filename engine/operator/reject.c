@@ -59,6 +59,7 @@ static int reject(spate_task *task, const char *position, spate_string raw, bool
         return SPATE_FAILED;
     char reason[ERROR_MESSAGE_BYTES];
     vsnprintf(reason, sizeof reason, format, arguments);
+    plan_hide_secrets(task->chain->config.plan, reason, sizeof reason);
     counter_add(&task->rejected, 1);
     if (is_sampled)
         sample_rejection(task, position, raw, reason);

@@ -49,7 +49,7 @@ struct plan_input {
      * all of them in order. */
     spate_schema schema;
     const uint32_t *projection;
-    bool is_table, is_finite_table;
+    bool is_table, is_awaited_table;
     bool waits_for_tables;
     bool holds_time;       /* whether its watermark counts */
     spate_schema partials; /* no fields unless its rows are combined */
@@ -112,7 +112,9 @@ struct plan_operator {
     int64_t time_delay_ns; /* how far the watermark after it is behind its own */
     struct combining combining;
     bool is_finite;
-    bool is_protected; /* it holds a key, or may see a protected field in the clear */
+    bool loads;          /* it is endless, and says when it has emitted all that its sources held */
+    bool keeps_editions; /* it emits for an edition of a table what it would if that were the first */
+    bool is_protected;   /* it holds a key, or may see a protected field in the clear */
 };
 
 bool operator_is_sink(const struct plan_operator *planned);
@@ -133,6 +135,7 @@ struct plan {
     uint32_t stage_count;
     const struct plan_stage *stages;   /* likewise */
     const char *standard_input_reader; /* the name of the operator that reads "-", or NULL */
+    const struct secrets *secrets;     /* for plan_hide_secrets, which also takes a copy of a plan */
 
     /* What the coordinator needs, which loads no operator itself. */
     const Spate__Graph *graph;
@@ -153,6 +156,9 @@ struct plan_environment {
 /* For a built-in's `plan`: a folder of its own on whichever worker gets its task, which then stays there.
  * Only on that worker does the path mean anything. */
 const char *plan_spool_folder(spate_plan *plan);
+
+/* Likewise: its runner is then left running while a recovery waits, so that it goes on receiving. */
+void plan_note_spool(spate_plan *plan);
 
 /* Reads a topology file, with definitions of the form "name=value". It lists no libraries yet. */
 int topology_source_read(const char *path, char *const *definitions, size_t definition_count,

@@ -32,7 +32,7 @@ struct source {
     struct unpacker *unpacker;
     struct buffer packed; /* also the first bytes, until they show whether they are compressed */
     size_t packed_used;
-    bool can_unpack; /* without reading */
+    bool can_unpack;                     /* without reading */
     uint64_t file_bytes, unpacked_bytes; /* so far */
     iconv_t converter;
     struct buffer unconverted; /* also the first bytes, until they are identified */
@@ -103,6 +103,11 @@ struct source *source_open(const char *path, const char *encoding, bool raw, str
         error_format_errno(error, "cannot open %s", source_name(path));
         return NULL;
     }
+    return source_adopt(descriptor, path, encoding, raw);
+}
+
+struct source *source_adopt(int descriptor, const char *path, const char *encoding, bool raw)
+{
     struct stat found;
     struct source *source = memory_new(1, sizeof *source);
     *source = (struct source){.path = path,
@@ -140,7 +145,8 @@ bool source_is_repeatable(const struct source *source)
 
 bool source_is_plain(const struct source *source)
 {
-    return source_is_repeatable(source) && source->is_identified && !source->is_converted && !source->unpacker;
+    return source_is_repeatable(source) && source->is_identified && !source->is_converted &&
+           !source->unpacker;
 }
 
 void source_await_more(struct source *source, bool awaits)
@@ -314,7 +320,8 @@ static enum source_result unpack(struct source *source, struct buffer *target, s
         if (result != SOURCE_READ)
             return result;
     }
-    spate_string rest = {source->packed.data + source->packed_used, source->packed.size - source->packed_used};
+    spate_string rest = {source->packed.data + source->packed_used,
+                         source->packed.size - source->packed_used};
     size_t before = target->size;
     if (source->has_ended ? unpacker_check_end(source->unpacker, error)
                           : unpacker_run(source->unpacker, &rest, target, most, error)) {

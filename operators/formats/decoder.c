@@ -11,6 +11,22 @@ enum {
     SAMPLE_BYTES = 60,
 };
 
+static int ignore_row(void *context, uint64_t line, spate_string raw, const char *reason)
+{
+    (void)context, (void)line, (void)raw, (void)reason;
+    return 0;
+}
+
+static void ignore_warning(void *context, uint64_t line, const char *message)
+{
+    (void)context, (void)line, (void)message;
+}
+
+struct decoder_listener decoder_deaf_listener(void)
+{
+    return (struct decoder_listener){.reject = ignore_row, .warn = ignore_warning};
+}
+
 struct decoder *decoder_new(const struct format_options *options, struct decoder_position *position,
                             struct decoder_listener listener)
 {
@@ -53,6 +69,11 @@ uint64_t decoder_wanted_offset(const struct decoder *decoder)
     if (decoder->sealed)
         return sealed_decoder_wanted_offset(decoder->sealed);
     return decoder->needs_header ? 0 : decoder->position->offset;
+}
+
+void decoder_set_limit(struct decoder *decoder, uint64_t offset)
+{
+    decoder->limit = offset;
 }
 
 void append_quoted_sample(struct buffer *message, spate_string text)
@@ -234,9 +255,12 @@ enum decoder_result decoder_decode(struct decoder *decoder, spate_string input, 
         return result;
     }
     struct decoder_position *position = decoder->position;
+    uint64_t to_limit = decoder_bytes_to_limit(decoder);
+    if (to_limit == 0)
+        return DECODER_END;
     uint64_t checked = MAX_OF(decoder->checked_offset, position->offset) - position->offset;
     decoder->checked_end = input.data + MIN_OF(checked, input.size);
-    decoder->batch_end = input.data + MIN_OF(input.size, SPATE_BATCH_BYTES);
+    decoder->batch_end = input.data + MIN_OF(MIN_OF(input.size, SPATE_BATCH_BYTES), to_limit);
     /* Columns of wide rows would otherwise take far more memory than the input that fills them. */
     uint32_t fitting = SPATE_BATCH_BYTES / sizeof(int64_t) / decoder->options->fields.count;
     decoder->rows_left = MIN_OF(most_rows, fitting);

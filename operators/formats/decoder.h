@@ -32,6 +32,9 @@ struct decoder_listener {
     int (*announce)(void *context, spate_string punctuation);
 };
 
+/* One that ignores everything, for any format but sealed. */
+struct decoder_listener decoder_deaf_listener(void);
+
 enum decoder_result {
     DECODER_MORE,    /* call again */
     DECODER_HUNGRY,  /* no whole row is left: call again with more bytes */
@@ -53,6 +56,14 @@ uint64_t decoder_wanted_offset(const struct decoder *decoder);
  * a batch that the caller owns, or NULL if there were no good ones. */
 enum decoder_result decoder_decode(struct decoder *decoder, spate_string input, bool is_last,
                                    uint32_t most_rows, spate_batch **rows, struct error *error) MUST_CHECK;
+
+/* Makes it end before the first row that begins at this offset or later; 0 is for none. Not for sealed rows.
+ */
+void decoder_set_limit(struct decoder *decoder, uint64_t offset);
+
+/* As decoder_decode, but it only moves the position, and leaves out most of what the listener would hear. */
+enum decoder_result decoder_skim(struct decoder *decoder, spate_string input, bool is_last,
+                                 struct error *error) MUST_CHECK;
 
 /* For whole messages, in any format but sealed: adds up to `most_rows` rows, good or bad, to a batch that has
  * room for them, and takes them off `rest`. Reset the position for each message. CSV with a header needs a

@@ -6,6 +6,10 @@
 
 DYNAMIC_DEFINE(rdkafka, RDKAFKA_FUNCTIONS, "librdkafka.so.1", "librdkafka1");
 
+enum {
+    SOUND_SCRAM_VERSION = 0x02060100 /* earlier ones repeat their nonce */
+};
+
 /* ---- Callbacks ---- */
 
 /* A connection that breaks during a handshake has the same codes as one that is refused. */
@@ -161,9 +165,11 @@ int kafka_poll(struct kafka_client *client, int timeout_ms, bool was_accepted)
     rdkafka.rd_kafka_poll(client->handle, timeout_ms);
     if (!client->is_refused)
         return SPATE_OK;
+    bool may_be_library = strstr(client->reason, "SCRAM") && rdkafka.rd_kafka_version() < SOUND_SCRAM_VERSION;
     /* A restart reads the files again, which may have been renewed. */
-    return (was_accepted ? spate_fail : spate_give_up)(client->task, "cannot connect to Kafka: %s",
-                                                       client->reason);
+    return (was_accepted ? spate_fail : spate_give_up)(
+        client->task, "cannot connect to Kafka: %s%s", client->reason,
+        may_be_library ? "; SCRAM with Kafka 4 needs librdkafka 2.6.1, and this worker's is older" : "");
 }
 
 bool kafka_error_is_lasting(rd_kafka_resp_err_t code)
@@ -204,67 +210,4 @@ rd_kafka_resp_err_t kafka_count_partitions(rd_kafka_t *handle, rd_kafka_topic_t 
     *count = code ? 0 : metadata->topics[0].partition_cnt;
     rdkafka.rd_kafka_metadata_destroy(metadata);
     return code || *count > 0 ? code : RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
-}
-
-static void ask_about_offsets(rd_kafka_t *handle, const char *group,
-                              const rd_kafka_topic_partition_list_t *offsets, bool stores, int timeout_ms,
-                              rd_kafka_queue_t *queue)
-{
-    rd_kafka_AdminOptions_t *options =
-        rdkafka.rd_kafka_AdminOptions_new(handle, stores ? RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS
-                                                         : RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS);
-    rdkafka.rd_kafka_AdminOptions_set_request_timeout(options, timeout_ms, NULL, 0);
-    if (stores) {
-        rd_kafka_AlterConsumerGroupOffsets_t *request =
-            rdkafka.rd_kafka_AlterConsumerGroupOffsets_new(group, offsets);
-        rdkafka.rd_kafka_AlterConsumerGroupOffsets(handle, &request, 1, options, queue);
-        rdkafka.rd_kafka_AlterConsumerGroupOffsets_destroy(request);
-    } else {
-        /* So that a transaction that is about to change them is an error, rather than unseen. */
-        rdkafka.rd_kafka_error_destroy(
-            rdkafka.rd_kafka_AdminOptions_set_require_stable_offsets(options, true));
-        rd_kafka_ListConsumerGroupOffsets_t *request =
-            rdkafka.rd_kafka_ListConsumerGroupOffsets_new(group, offsets);
-        rdkafka.rd_kafka_ListConsumerGroupOffsets(handle, &request, 1, options, queue);
-        rdkafka.rd_kafka_ListConsumerGroupOffsets_destroy(request);
-    }
-    rdkafka.rd_kafka_AdminOptions_destroy(options);
-}
-
-static rd_kafka_resp_err_t take_offsets(const rd_kafka_group_result_t *result,
-                                        rd_kafka_topic_partition_list_t *offsets)
-{
-    const rd_kafka_error_t *error = rdkafka.rd_kafka_group_result_error(result);
-    if (error)
-        return rdkafka.rd_kafka_error_code(error);
-    const rd_kafka_topic_partition_list_t *answers = rdkafka.rd_kafka_group_result_partitions(result);
-    for (rd_kafka_topic_partition_t *asked = offsets->elems; asked < offsets->elems + offsets->cnt; asked++) {
-        const rd_kafka_topic_partition_t *answer =
-            answers ? rdkafka.rd_kafka_topic_partition_list_find(answers, asked->topic, asked->partition)
-                    : NULL;
-        if (!answer || answer->err)
-            return answer ? answer->err : RD_KAFKA_RESP_ERR__PARTIAL;
-        asked->offset = answer->offset;
-    }
-    return RD_KAFKA_RESP_ERR_NO_ERROR;
-}
-
-rd_kafka_resp_err_t kafka_exchange_offsets(rd_kafka_t *handle, const char *group,
-                                           rd_kafka_topic_partition_list_t *offsets, bool stores,
-                                           int timeout_ms)
-{
-    rd_kafka_queue_t *queue = rdkafka.rd_kafka_queue_new(handle);
-    ask_about_offsets(handle, group, offsets, stores, timeout_ms, queue);
-    rd_kafka_event_t *event = rdkafka.rd_kafka_queue_poll(queue, 2 * timeout_ms);
-    rd_kafka_resp_err_t code = event ? rdkafka.rd_kafka_event_error(event) : RD_KAFKA_RESP_ERR__TIMED_OUT;
-    if (!code) {
-        size_t count;
-        const rd_kafka_group_result_t **results =
-            stores ? rdkafka.rd_kafka_AlterConsumerGroupOffsets_result_groups(event, &count)
-                   : rdkafka.rd_kafka_ListConsumerGroupOffsets_result_groups(event, &count);
-        code = count == 1 ? take_offsets(results[0], offsets) : RD_KAFKA_RESP_ERR__PARTIAL;
-    }
-    rdkafka.rd_kafka_event_destroy(event);
-    rdkafka.rd_kafka_queue_destroy(queue);
-    return code;
 }
