@@ -112,14 +112,29 @@ function grid(chart, top, right, { y }) {
 
 /**
  * Each line's name, and its value at the time that is pointed at or shown.
- * @param {Chart} chart @param {Point} [point]
+ * @param {Chart} chart @param {number} width @param {Point} [point]
  */
-function legend(chart, point) {
+function legend(chart, width, point) {
   return h("ul.legend", {}, chart.lines.map((line) => {
     const value = point && line.read(point);
-    return h("li", { key: line.name }, h("i", { "data-colour": line.colour }), shorten(line.name, 14),
+    return h("li", { key: line.name }, h("i", { "data-colour": line.colour }), shorten(line.name, width < 400 ? 9 : 14),
       h("b", {}, value === undefined ? "–" : chart.format(value)));
   }));
+}
+
+/**
+ * The times at both ends, which give way to the cursor's.
+ * @param {number} fromMs @param {number} toMs @param {?number} cursorMs @param {Scales} scales
+ */
+function timeAxis(fromMs, toMs, cursorMs, { x }) {
+  const y = PLOT.height - 3;
+  const room = clock(fromMs).length * 6;
+  const isClear = (/** @type {number} */ endMs) => cursorMs === null || Math.abs(x(cursorMs) - x(endMs)) > 1.6 * room;
+  return [
+    isClear(fromMs) && h("text", { x: x(fromMs), y }, clock(fromMs)),
+    isClear(toMs) && h("text.end", { x: x(toMs), y }, clock(toMs)),
+    cursorMs !== null && h("text.now", { x: Math.min(x(cursorMs), x(toMs) - room / 2), y }, clock(cursorMs)),
+  ];
 }
 
 /** @param {?number} timeMs */
@@ -145,19 +160,17 @@ function chartView(watch, chart, width, events) {
   const cursorMs = state.hoverMs ?? watch.atMs;
   return h("figure.chart", {},
     h("figcaption", {}, h("h3", {}, chart.title),
-      legend(chart, points.filter((point) => point.time_ms <= (cursorMs ?? toMs)).at(-1))),
+      legend(chart, width, points.filter((point) => point.time_ms <= (cursorMs ?? toMs)).at(-1))),
     h("svg", { width, height: PLOT.height, role: "img", "aria-label": `${chart.title} over time`,
       onmousemove: (event) => hover(timeOf(event)), onmouseleave: () => hover(null),
       onclick: (event) => seek(watch, timeOf(event)) },
     grid(chart, top, right, scales),
-    toMs > 0 && [h("text", { x: PLOT.left, y: PLOT.height - 3 }, clock(fromMs)),
-      h("text.end", { x: right, y: PLOT.height - 3 }, clock(toMs))],
+    toMs > 0 && timeAxis(fromMs, toMs, cursorMs, scales),
     events.map((event) => marker(event, scales.x(event.timeMs))),
     [...chart.lines].reverse().map((line) =>
       h("path.line", { d: pathOf(line, points, scales, chart.isStepped), "data-colour": line.colour })),
-    cursorMs !== null && [
-      h("line.cursor", { x1: scales.x(cursorMs), x2: scales.x(cursorMs), y1: PLOT.top, y2: PLOT.bottom }),
-      h("text.now", { x: (PLOT.left + right) / 2, y: PLOT.height - 3 }, clock(cursorMs))]));
+    cursorMs !== null &&
+      h("line.cursor", { x1: scales.x(cursorMs), x2: scales.x(cursorMs), y1: PLOT.top, y2: PLOT.bottom })));
 }
 
 function rangeButtons() {

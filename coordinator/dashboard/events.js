@@ -20,7 +20,7 @@ export function eventTitle({ kind, operator, from, to }) {
  */
 export function eventList(watch, events) {
   return h("ol.events", {}, [...events].reverse().map((event) =>
-    h("li", { key: event.serial, "data-kind": event.kind, "data-ahead": event.timeMs > (watch.atMs ?? Infinity) },
+    h("li", { key: event.serial, "data-kind": event.kind },
       h("button.link", { title: "Rewind to just before this", onclick: () => seek(watch, event.timeMs - LEAD_MS) },
         clock(event.timeMs)),
       h("p", {}, h("b", {}, eventTitle(event)), " ", h("span", {}, event.reason)))));

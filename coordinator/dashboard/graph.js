@@ -91,7 +91,8 @@ function fitted(name, room) {
 /** @param {string} warning */
 function badge(warning) {
   const width = 10 + warning.length * 5.8;
-  return h("g.warning", { transform: `translate(${NODE.width - 6 - width} -7)` },
+  const level = warning.endsWith("waiting") ? "raised" : "high"; // as it is throughout the reading of a file
+  return h("g.warning", { transform: `translate(${NODE.width - 6 - width} -9)`, "data-level": level },
     h("rect", { width, height: 14, rx: 7 }),
     h("text", { x: width / 2, y: 10.5 }, warning));
 }
@@ -146,14 +147,15 @@ function line(edge, path, topRate) {
   });
 }
 
-/** @param {Edge} edge @param {Spot} spot */
-function label(edge, { x, y }) {
+/** @param {Edge} edge @param {Spot} spot @param {boolean} isSideways */
+function label(edge, { x, y }, isSideways) {
+  const [above, below] = isSideways ? [-7, 14] : [-2, 9]; // a level edge runs between the two lines
   const stream = streamName(edge);
   const note = edge.blocked >= NOTABLY_BLOCKED ? `${percent(edge.blocked)} blocked` : stream && shorten(stream, 10);
   return h("g.edge-label", { transform: `translate(${x} ${y})`, "data-level": pressureLevel(edge.blocked) },
     h("title", {}, edge.from, stream && `.${stream}`, ` → ${edge.to}: `, edge.chained ? "chained" : edge.grouping),
-    h("text", { y: note ? -2 : 3.5 }, rate(edge.rate)),
-    note && h("text.note", { y: 9 }, note));
+    h("text", { y: note ? above : 3.5 }, rate(edge.rate)),
+    note && h("text.note", { y: below }, note));
 }
 
 /** @param {string} level */
@@ -190,7 +192,7 @@ export function graphView(status) {
         "aria-label": "Operators. The arrow keys move among them." },
       h("defs", {}, ["low", "selected", "raised", "high"].map(arrowhead)),
       status.edges.map((edge, at) => line(edge, layout.edges[at].path, topRate)),
-      status.edges.map((edge, at) => label(edge, layout.edges[at].label)),
+      status.edges.map((edge, at) => label(edge, layout.edges[at].label, layout.isSideways)),
       [...layout.nodes].map(([name, spot]) => node(name, status.operators[name], layout, spot, name === stop)))),
     legend(),
   ];

@@ -24,7 +24,7 @@ const ORDERING_EFFORT = 20000;
 const PORT_SPACING = 9;
 
 /** @type {Sizes} */
-const SIDEWAYS = { along: NODE.width, across: NODE.height, gapAlong: 74, gapAcross: 16,
+const SIDEWAYS = { along: NODE.width, across: NODE.height, gapAlong: 80, gapAcross: 16,
   label: { along: LABEL.width, across: LABEL.height } };
 /** @type {Sizes} */
 const DOWNWARDS = { along: NODE.height, across: NODE.width, gapAlong: 42, gapAcross: 18,

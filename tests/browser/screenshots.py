@@ -2,6 +2,7 @@
 from importlib import import_module
 
 from PIL import Image
+from selenium.webdriver import Keys
 
 from support import BUILD, ROOT, SPATE, Cluster
 
@@ -41,9 +42,15 @@ def test_a_surge(page, cluster):
     with Image.open(picture(page, "operator", 1360, 900)) as whole:
         small = whole.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
         small.save(FOLDER / "dashboard.png", optimize=True)
-    picture(page, "narrow", 400, 2300)
+    page.press(Keys.ESCAPE)
+    picture(page, "narrow", 400, 1900)
+    page.click(".node", "score")
     page.click("aside a", "Policies")
     picture(page, "dark", scheme="dark")
+    page.click("#history [data-kind=scale-out] button")
+    page.click("[aria-label=Slow]")
+    picture(page, "playback")
+    page.click("button", "Live")
     page.click("#topology a", "Workers")
     page.click(".task", "sales")
     page.click("aside a", "Overview")

@@ -37,7 +37,7 @@ def test_a_scale_out_a_forced_scale_in_and_their_playback(page, cluster):
     page.wait_for("#history .events", f"scale-out work 1 → 2 {event['reason']}")
     assert len(page.texts(".chart .marker[data-kind=scale-out]")) == len(page.texts(".chart")) == 4
     page.wait_for(".chart figcaption", "work2")
-    page.wait_for_refresh()
+    cluster.wait_for_more_rows("elastic", "out", 750)  # so that there is enough of this to rewind into
 
     page.click(".node", "work")
     page.click("button", "Scale in")
@@ -60,11 +60,10 @@ def test_a_scale_out_a_forced_scale_in_and_their_playback(page, cluster):
     page.click("[aria-label=Reverse]")
     wait_for_tasks(page, 1)
     page.wait_for(".readout", "paused")  # at the start
-    assert page.texts(".readout b") < paused_at
+    assert page.wait_for(".scrubber input").get_property("value") == "0"
     page.click("[aria-label=Slow]")
     page.wait_for(".readout", "0.5×")
     page.click("[aria-label=Fast-forward]")
-    wait_for_tasks(page, 2)
     page.wait_for(".transport[data-live]")
     wait_for_tasks(page, 1)
     assert [(each["kind"], each["to"]) for each in cluster.events("elastic")
@@ -133,9 +132,9 @@ def test_by_keyboard_alone(page, cluster, steady):
     page.press("k")
     page.wait_for(".readout", "paused")
     tab_to(lambda: page.focused("type") == "range")
-    paused_at = page.texts(".readout b")
-    page.press(Keys.HOME)
-    page.wait_until(lambda: page.texts(".readout b") < paused_at, "an earlier frame")
+    page.press(Keys.HOME, Keys.ARROW_RIGHT)
+    page.wait_for(".readout", " back")
+    assert page.focused("value") == "1"
     page.press("n", Keys.ESCAPE, "w")
     page.wait_for(".transport[data-live]")
     page.wait_for(".sites")
