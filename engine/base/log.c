@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -17,7 +18,7 @@ static int rows_descriptor = STDOUT_FILENO;
 
 void log_show_passing_line(const char *text)
 {
-    static bool is_shown; /* guarded by the stream's lock */
+    static atomic_bool is_shown; /* under the stream's lock, which ThreadSanitizer cannot see */
     flockfile(stderr);
     if (text || is_shown)
         fprintf(stderr, "\r%s\033[K", text ? text : "");

@@ -117,6 +117,11 @@ operators:
     assert cluster("tap", "dirty", "ticks", "--rows", "-n", 1).stdout.endswith(
         ' header="Bearer ${env:TOKEN}" none=null\n')
 
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as closed:
+        cluster.start("tap", "dirty", "ticks", stdout=closed).finish()
+
     cluster("stop", "dirty")
     secret, long = rows_in(cluster("tap", "dirty", "lines", "--rejected", "--json").stdout, "rejected")
     assert (secret["raw"], secret["position"][-8:]) == ("${env:TOKEN}", "in.csv:3")

@@ -33,6 +33,8 @@ operators:
   out: {use: discard, from: work}
 """)
     top.wait_for(r"^counts +running +3 +[23]\d\d +[23]\d\d +0 ")
+    cluster.coordinator.crash()
+    cluster.start_coordinator()
     cluster("scale", "counts", "work", 3)
     top.wait_for(r"^work +\d+ +\d+ +3 +\d+% +\d+% +[\d.]+ms .*\n\+ out +\d+ +- ")
 
