@@ -15,7 +15,7 @@ operators:
     from: sentences
     parallelism: 2
     with:
-      command: [python3, words.py]
+      command: [python3, split.py]
       files: [multilang.py]
       fields: {word: string}
   counts:

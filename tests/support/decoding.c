@@ -54,7 +54,8 @@ struct decoded decode_in_pieces(const struct format_options *options, spate_stri
         ASSERT_THAT(result == DECODER_MORE || arrived <= input.size, "hungry after the last bytes");
         if (result == DECODER_HUNGRY || !cuts)
             arrived += 1 + random_below(&seed, most_bytes);
-        if (cuts && random_below(&seed, 4) == 0) {
+        /* A new decoder may read much again, and must be left to catch up. */
+        if (cuts && decoder_wanted_offset(decoder) >= position.offset && random_below(&seed, 4) == 0) {
             decoder_free(decoder);
             decoder = decoder_new(options, &position, listener);
         }
