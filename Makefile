@@ -114,11 +114,11 @@ demo demo-confidential:
 	@$(MAKE) $(IN_PARALLEL) all
 	@$(PYTHON) -B scripts/$(subst -,_,$@).py $(BUILD)/spate
 
+# The end-to-end tests mostly wait, so the suites are built and run meanwhile.
 test:
 	@$(PACKAGES) install build unit e2e
-	@$(MAKE) $(IN_PARALLEL) all $(SUITES)
-	@status=0; $(MAKE) $(IN_PARALLEL) --keep-going unit || status=1; \
-		$(MAKE) --no-print-directory e2e || status=1; exit $$status
+	@$(MAKE) $(IN_PARALLEL) all $(TEST_LIBRARIES)
+	@$(MAKE) $(IN_PARALLEL) --keep-going --output-sync e2e unit
 
 unit: $(SUITE_RUNS)
 	@$(if $^,,echo "no suite matches '$(ONLY)'" >&2; exit 2)

@@ -40,7 +40,8 @@ static int split_assignments(char *const *words, struct arena *arena, Spate__Req
 static int set_policy(const struct options *options, Spate__Request__Set *set, struct error *error)
 {
     json_t *changes = json_array(), *answer = json_pack("{so}", "changes", changes), *body = NULL;
-    int status = policy_change_make(options->remote.cluster, options->key_path, set, changes, options->only_signs ? &body : NULL, error);
+    int status = policy_change_make(options->remote.cluster, options->key_path, set, changes,
+                                    options->only_signs ? &body : NULL, error);
     if (body)
         print_json(body, stdout);
     else if (!status && options->remote.json)

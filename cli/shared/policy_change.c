@@ -109,7 +109,8 @@ static json_t *describe_request(const Spate__Request__Policy *policy)
 {
     struct buffer text = {0};
     base64_encode(policy->change.data, policy->change.len, &text);
-    json_t *body = json_pack("{so ss}", "provider", json_text(policy->provider), "change", buffer_text(&text));
+    json_t *body =
+        json_pack("{so ss}", "provider", json_text(policy->provider), "change", buffer_text(&text));
     buffer_fini(&text);
     return body;
 }

@@ -43,7 +43,9 @@ int submission_init(struct submission *submission, const char *path, const struc
 {
     Spate__Source *source;
     int status = topology_source_read(path, definitions->words, definitions->count, &source, error);
-    return status ? status : submission_plan(submission, source, (struct plan_environment){.runs_here = runs_here}, error);
+    return status ? status
+                  : submission_plan(submission, source, (struct plan_environment){.runs_here = runs_here},
+                                    error);
 }
 
 void submission_fini(struct submission *submission)

@@ -212,6 +212,15 @@ void calls_forget(struct core *core, const struct member *member)
     forget_in(core, &core->answered, member);
 }
 
+void core_abandon(struct core *core, uint64_t id)
+{
+    struct call *call = TAILQ_FIRST(&core->waiting);
+    while (call && call->id != id)
+        call = TAILQ_NEXT(call, link);
+    if (call && !KINDS[call->kind].changes)
+        call_free(core, call);
+}
+
 void calls_tick(struct core *core)
 {
     for (struct call *call = TAILQ_FIRST(&core->waiting), *next; call; call = next) {

@@ -96,6 +96,9 @@ int core_check_token(const struct core *core, struct core_time now, const char *
 void core_ask(struct core *core, struct core_time now, const struct route *route, const struct bearer *bearer,
               Spate__Request *request);
 
+/* The client of that request has gone. One that only looks is dropped; a change goes on. */
+void core_abandon(struct core *core, uint64_t id);
+
 /* What `workers` answers. The caller releases it. */
 json_t *core_workers(struct core *core, struct core_time now);
 

@@ -120,6 +120,8 @@ static void on_end(struct exchange *exchange)
     if (!inquiry)
         return;
     LIST_REMOVE(inquiry, link);
+    if (inquiry->is_watcher)
+        core_abandon(inquiry->api->core, inquiry->call);
     packer_abandon(inquiry->packer);
     json_decref(inquiry->input);
     json_decref(inquiry->kept);

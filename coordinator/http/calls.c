@@ -72,7 +72,8 @@ static void take_reply(struct inquiry *inquiry, const Spate__Reply *reply)
     if (reply->progress == SPATE__REPLY__PROGRESS__UNKNOWN)
         exchange_refuse(inquiry->exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
                         "the coordinator was held up and dropped the request; send it again");
-    else if (reply->failure && reply->failure->code == ERROR_INVALID && inquiry->names_topology && !inquiry->topology)
+    else if (reply->failure && reply->failure->code == ERROR_INVALID && inquiry->names_topology &&
+             !inquiry->topology)
         exchange_refuse(inquiry->exchange, MHD_HTTP_NOT_FOUND, "%s", reply->failure->message);
     else if (reply->failure && !(inquiry->endpoint->is_submission && reply->json))
         inquiry_fail(inquiry, reply->failure->code, reply->failure->message);

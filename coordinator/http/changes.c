@@ -71,7 +71,8 @@ int serve_policy(struct inquiry *inquiry, struct error *error)
     int status = policy.has_change ? input_base64(inquiry, "change", &change, error) : 0;
     policy.change = (ProtobufCBinaryData){change.size, (uint8_t *)change.data};
     if (status == 0)
-        inquiry_ask(inquiry, REQUEST(POLICY, .policy = &policy), policy.has_change ? present_json : present_policy);
+        inquiry_ask(inquiry, REQUEST(POLICY, .policy = &policy),
+                    policy.has_change ? present_json : present_policy);
     buffer_fini(&change);
     return status;
 }

@@ -87,7 +87,7 @@ struct inquiry {
     int64_t asked_ns;
     bool is_watcher;
     reply_presenter *present;
-    json_t *kept;              /* for the presenter */
+    json_t *kept;          /* for the presenter */
     struct packer *packer; /* or NULL */
 };
 

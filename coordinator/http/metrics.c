@@ -106,8 +106,10 @@ static void add_operator(struct survey *survey, const char *labels, json_t *desc
             json_pack("{sO}", json_is_integer(item) ? "count" : "level", item));
     size_t index;
     json_array_foreach (json_object_get(described, "tasks"), index, item) {
-        const char *id = arena_format(&survey->arena, "%lld", json_integer_value(json_object_get(item, "id")));
-        add(survey, OF_TASK, label(survey, label(survey, labels, "task", id), "worker", text_of(item, "worker")),
+        const char *id =
+            arena_format(&survey->arena, "%lld", json_integer_value(json_object_get(item, "id")));
+        add(survey, OF_TASK,
+            label(survey, label(survey, labels, "task", id), "worker", text_of(item, "worker")),
             json_incref(item));
     }
 }
@@ -142,7 +144,8 @@ static void add_ended(void *context, const struct store_topology *topology)
 {
     if (!topology->ended_ns)
         return;
-    json_t *figures = json_pack("{so so}", "name", json_repaired(topology->name), "state", json_repaired(topology->state));
+    json_t *figures =
+        json_pack("{so so}", "name", json_repaired(topology->name), "state", json_repaired(topology->state));
     add(context, OF_STORED, label(context, "", "topology", text_of(figures, "name")), figures);
 }
 
@@ -178,7 +181,8 @@ static bool ends_with(const char *text, const char *ending)
 static void write_samples(const struct family *family, const struct subject *subject, struct buffer *text)
 {
     const char *member = family->member, *dot = strchr(member, '.');
-    const json_t *holder = dot ? json_object_getn(subject->figures, member, (size_t)(dot - member)) : subject->figures;
+    const json_t *holder =
+        dot ? json_object_getn(subject->figures, member, (size_t)(dot - member)) : subject->figures;
     const json_t *value = json_object_get(holder, dot ? dot + 1 : member);
     if (json_is_number(value))
         buffer_printf(text, "spate_%s{%s} %.15g\n", family->name, subject->labels,
@@ -194,13 +198,14 @@ int serve_metrics(struct inquiry *inquiry, struct error *error)
     struct buffer text = {0};
     int status = take_survey(&survey, inquiry->api, error);
     for (const struct family *family = FAMILIES; family < FAMILIES + COUNT_OF(FAMILIES); family++) {
-        buffer_printf(&text, "# HELP spate_%s %s\n# TYPE spate_%s %s\n", family->name, family->help, family->name,
-                      ends_with(family->name, "_total") ? "counter" : "gauge");
+        buffer_printf(&text, "# HELP spate_%s %s\n# TYPE spate_%s %s\n", family->name, family->help,
+                      family->name, ends_with(family->name, "_total") ? "counter" : "gauge");
         for (size_t i = 0; i < survey.counts[family->kind]; i++)
             write_samples(family, &survey.subjects[family->kind][i], &text);
     }
     if (status == 0)
-        exchange_answer(inquiry->exchange, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", text.data, text.size);
+        exchange_answer(inquiry->exchange, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", text.data,
+                        text.size);
     buffer_fini(&text);
     survey_fini(&survey);
     return status;

@@ -14,7 +14,7 @@
 struct packer {
     uv_process_t process;
     uv_timer_t deadline;
-    int files[3]; /* its standard streams, in memory, so that neither side waits for the other */
+    int files[3];              /* its standard streams, in memory, so that neither side waits for the other */
     packer_listener *listener; /* NULL once abandoned */
     void *context;
 };
@@ -51,7 +51,8 @@ static int read_outcome(const struct packer *packer, int64_t status, int signal_
     if (signal_number && !uv_is_active((const uv_handle_t *)&packer->deadline))
         return error_set(error, ERROR_FAILED, "planning the topology took more than %d s", PACKER_PATIENCE_S);
     if (signal_number)
-        return error_set(error, ERROR_FAILED, "planning the topology ended with the signal %s", strsignal(signal_number));
+        return error_set(error, ERROR_FAILED, "planning the topology ended with the signal %s",
+                         strsignal(signal_number));
     if (read_stream(packer, status ? STDERR_FILENO : STDOUT_FILENO, output, error))
         return ERROR_FAILED;
     if (status == 0)

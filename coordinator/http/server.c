@@ -45,7 +45,8 @@ struct client {
     struct exchange exchange;
     uint64_t received_bytes;
     bool is_suspended, is_given_up;
-    unsigned status; /* 0 until it is answered */
+    bool is_receiving; /* a body */
+    unsigned status;   /* 0 until it is answered */
     struct MHD_Response *response;
 };
 
@@ -135,6 +136,8 @@ void exchange_answer(struct exchange *exchange, unsigned status, const char *con
     if (client->status)
         return;
     client->status = status;
+    if (client->deadline_ns == NEVER_NS && client->is_receiving)
+        client->deadline_ns = clock_steady_ns() + REQUEST_PATIENCE_NS;
     client->response = microhttpd.MHD_create_response_from_buffer(size, (void *)bytes, MHD_RESPMEM_MUST_COPY);
     if (!client->response)
         memory_exhausted(size);
@@ -229,7 +232,9 @@ static enum MHD_Result take_headers(struct client *client, const char *method, c
     uint64_t size = microhttpd_announced_size(client->connection);
     client->server->config.on_headers(client->server->config.context, exchange);
     check_size(exchange, size);
-    client->deadline_ns = exchange->body_limit ? NEVER_NS : clock_steady_ns() + REQUEST_PATIENCE_NS;
+    client->is_receiving = true;
+    client->deadline_ns =
+        exchange->body_limit && !client->status ? NEVER_NS : clock_steady_ns() + REQUEST_PATIENCE_NS;
     /* Answering before the end of the request closes the connection. */
     bool is_cut_short = client->status && (size > MAX_DISCARDED_BYTES || exchange_header(exchange, "Expect"));
     return is_cut_short ? send_answer(client) : MHD_YES;
@@ -248,6 +253,7 @@ static enum MHD_Result take_bytes(struct client *client, const char *bytes, size
 
 static enum MHD_Result take_end(struct client *client)
 {
+    client->is_receiving = false;
     client->deadline_ns = NEVER_NS;
     if (!client->status)
         client->server->config.on_request(&client->exchange);

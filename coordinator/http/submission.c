@@ -11,8 +11,8 @@ static void present_submission(struct inquiry *inquiry, const Spate__Reply *repl
                                json_loads(reply->json ? reply->json : "[]", 0, NULL));
     if (reply->failure)
         json_object_set_new(answer, "error", json_repaired(reply->failure->message));
-    exchange_answer_json(inquiry->exchange, reply->failure ? status_of_error(reply->failure->code) : MHD_HTTP_OK,
-                         answer);
+    exchange_answer_json(inquiry->exchange,
+                         reply->failure ? status_of_error(reply->failure->code) : MHD_HTTP_OK, answer);
 }
 
 static int submit_package(struct inquiry *inquiry, const struct buffer *package, struct error *error)
@@ -26,7 +26,8 @@ static int submit_package(struct inquiry *inquiry, const struct buffer *package,
     const json_t *dropped = json_object_get(inquiry->input, "drop");
     submit.dropped = arena_new(&inquiry->arena, json_array_size(dropped) + 1, sizeof *submit.dropped);
     for (; submit.n_dropped < json_array_size(dropped); submit.n_dropped++)
-        submit.dropped[submit.n_dropped] = (char *)json_string_value(json_array_get(dropped, submit.n_dropped));
+        submit.dropped[submit.n_dropped] =
+            (char *)json_string_value(json_array_get(dropped, submit.n_dropped));
     inquiry->kept = json_repaired(submit.graph->name);
     inquiry_ask(inquiry, REQUEST(SUBMIT, .submit = &submit), present_submission);
     protobuf_free(submit.source);
@@ -79,7 +80,8 @@ int serve_submit(struct inquiry *inquiry, struct error *error)
 {
     char *text = input_text(inquiry, "topology");
     if (!text == !input_text(inquiry, "package"))
-        return error_set(error, ERROR_INVALID, "give either 'topology', as YAML, or 'package', from `spate pack`");
+        return error_set(error, ERROR_INVALID,
+                         "give either 'topology', as YAML, or 'package', from `spate pack`");
     if (json_array_size(json_object_get(inquiry->input, "drop")) && !input_text(inquiry, "from") &&
         !input_switch(inquiry, "replace"))
         return error_set(error, ERROR_INVALID, "'drop' needs saved state, from 'from' or 'replace'");

@@ -15,7 +15,8 @@ void package_write(Spate__Request__Submit *submit, struct buffer *bytes)
 
 int package_read(const struct buffer *bytes, Spate__Request__Submit *submit, struct error *error)
 {
-    Spate__ToCoordinator *message = spate__to_coordinator__unpack(NULL, bytes->size, (const uint8_t *)bytes->data);
+    Spate__ToCoordinator *message =
+        spate__to_coordinator__unpack(NULL, bytes->size, (const uint8_t *)bytes->data);
     bool is_valid = message && message->version == PROTOCOL_VERSION &&
                     message->body_case == SPATE__TO_COORDINATOR__BODY_REQUEST &&
                     message->request->body_case == SPATE__REQUEST__BODY_SUBMIT;
@@ -27,5 +28,7 @@ int package_read(const struct buffer *bytes, Spate__Request__Submit *submit, str
         packed->graph = NULL;
     }
     protobuf_free(message);
-    return is_valid ? 0 : error_set(error, ERROR_INVALID, "the package is not one that this release's `spate pack` made");
+    return is_valid ? 0
+                    : error_set(error, ERROR_INVALID,
+                                "the package is not one that this release's `spate pack` made");
 }

@@ -61,7 +61,10 @@ static void append_value(struct buffer *out, const spate_column *column, uint32_
 static void format_key(char *text, const struct key_sample *sample)
 {
     struct buffer raw = {0}, valid = {0};
-    for (uint32_t i = 0; i < sample->input->key_count; i++) {
+    /* As in samples, viewers get no ciphertext. */
+    if (sample->input->has_encrypted_key)
+        buffer_printf(&raw, "encrypted:%08x", (unsigned)sample->hash);
+    for (uint32_t i = 0; !sample->input->has_encrypted_key && i < sample->input->key_count; i++) {
         if (i > 0)
             buffer_append_byte(&raw, ',');
         append_value(&raw, sample->batch->columns[sample->input->key[i]], sample->row);

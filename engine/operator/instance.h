@@ -334,6 +334,10 @@ void sample_output(spate_task *task, uint32_t stream, const spate_batch *batch);
 void sample_input(spate_task *task, uint32_t index, const spate_batch *batch);
 void sample_mark(spate_task *task, Spate__Sample__Kind kind, int64_t value); /* a watermark or a barrier */
 
+/* As json_append_row, for logs and samples: ciphertext is left out. */
+void append_shown_row(struct buffer *json, const spate_schema *schema, const spate_batch *batch,
+                      uint32_t row);
+
 /* Ask once for each rejected row, and pass it on if so. */
 bool sample_wants_rejection(spate_task *task);
 void sample_rejection(spate_task *task, const char *position, spate_string raw, const char *reason);

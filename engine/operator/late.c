@@ -28,7 +28,7 @@ static void log_late_rows(spate_task *task, const spate_schema *schema, const sp
     for (uint32_t row = 0; row < late->rows && task->late + row < LOGGED_LATE_ROWS; row++) {
         struct buffer json = {0}, line = {0};
         char time[FORMATTED_BYTES];
-        json_append_row(&json, schema, late, row);
+        append_shown_row(&json, schema, late, row);
         utf8_append_repaired(&line, (spate_string){json.data, MIN_OF(json.size, LOGGED_ROW_BYTES)});
         spate_log(task, "left out a late row of %.*s: %s%s", (int)format_time(time, late->times->ints[row]),
                   time, buffer_text(&line), json.size > LOGGED_ROW_BYTES ? "..." : "");

@@ -49,11 +49,12 @@ static bool is_connected(const spate_task *task)
     return task->streams[task->plan->stream_count - 1].outlet_count > 0;
 }
 
-static int reject(spate_task *task, const char *position, spate_string raw, bool is_sampled,
-                  const char *format, va_list arguments) VPRINTF_LIKE(5);
+/* `raw` is for the stream, and `shown` for samples and the log. */
+static int reject(spate_task *task, const char *position, spate_string raw, spate_string shown,
+                  bool is_sampled, const char *format, va_list arguments) VPRINTF_LIKE(6);
 
-static int reject(spate_task *task, const char *position, spate_string raw, bool is_sampled,
-                  const char *format, va_list arguments)
+static int reject(spate_task *task, const char *position, spate_string raw, spate_string shown,
+                  bool is_sampled, const char *format, va_list arguments)
 {
     if (!member_has_argument(task, format, "a reason") || !member_has_bytes(task, raw))
         return SPATE_FAILED;
@@ -62,13 +63,13 @@ static int reject(spate_task *task, const char *position, spate_string raw, bool
     plan_hide_secrets(task->chain->config.plan, reason, sizeof reason);
     counter_add(&task->rejected, 1);
     if (is_sampled)
-        sample_rejection(task, position, raw, reason);
+        sample_rejection(task, position, shown, reason);
     if (task->plan->fails_on_reject)
         return spate_give_up(task, "%s: %s (and `on_reject` is `fail`)", position, reason);
     if (is_connected(task))
         return emit_rejection(task, position, raw, reason);
     if (task->rejected <= LOGGED_REJECTIONS)
-        log_rejection(task, position, raw, reason);
+        log_rejection(task, position, shown, reason);
     return chain_status(task->chain);
 }
 
@@ -76,8 +77,8 @@ int spate_reject_raw(spate_task *task, const char *position, spate_string raw, c
 {
     va_list arguments;
     va_start(arguments, reason);
-    int status =
-        reject(task, position ? position : "a row", raw, sample_wants_rejection(task), reason, arguments);
+    int status = reject(task, position ? position : "a row", raw, raw, sample_wants_rejection(task), reason,
+                        arguments);
     va_end(arguments);
     return status;
 }
@@ -101,17 +102,21 @@ int spate_reject(const spate_tuple *tuple, const char *reason, ...)
     snprintf(position, sizeof position, "row %" PRIu64 " of task %u", rows_before + tuple->row + 1,
              spate_task_id(task));
 
-    struct buffer raw = {0};
+    struct buffer raw = {0}, shown = {0};
     const spate_schema *schema = schema_of(tuple);
     bool is_sampled = sample_wants_rejection(task);
-    if (schema && tuple->row < tuple->batch->rows &&
-        (is_sampled || is_connected(task) || task->rejected < LOGGED_REJECTIONS))
+    bool has_row = schema && tuple->row < tuple->batch->rows;
+    if (has_row && is_connected(task))
         json_append_row(&raw, schema, tuple->batch, tuple->row);
+    if (has_row && (is_sampled || task->rejected < LOGGED_REJECTIONS))
+        append_shown_row(&shown, schema, tuple->batch, tuple->row);
 
     va_list arguments;
     va_start(arguments, reason);
-    int status = reject(task, position, (spate_string){raw.data, raw.size}, is_sampled, reason, arguments);
+    int status = reject(task, position, (spate_string){raw.data, raw.size},
+                        (spate_string){shown.data, shown.size}, is_sampled, reason, arguments);
     va_end(arguments);
     buffer_fini(&raw);
+    buffer_fini(&shown);
     return status;
 }

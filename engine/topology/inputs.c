@@ -190,6 +190,7 @@ static int bind_key(struct binding *binding, spate_schema *shared)
         }
         fields[i] = binding->stream->fields[indexes[i]];
         fields[i].name = name->text;
+        binding->input->has_encrypted_key |= field_is_encrypted(&fields[i]);
         if (field_is_encrypted(&fields[i]) && !scheme_keeps_equality(fields[i].seal->scheme))
             return node_error(name, binding->planner->error,
                               "a key cannot take '%s', which is %s; det allows that, and reveals %s",

@@ -35,7 +35,8 @@ static int find_descriptor(struct planner *planner, const spate_node *use, spate
     const char *written = arena_string(&planner->arena, use->text, path_size);
     if (planner->environment->is_text_only)
         return error_set(planner->error, ERROR_INVALID,
-                         "a topology's text brings no library such as %s; send what `spate pack` prints", written);
+                         "a topology's text brings no library such as %s; send what `spate pack` prints",
+                         written);
     const char *path = path_within(use->folder, written, &planner->arena);
     const char *location = locate_library(planner, path);
     if (!location)

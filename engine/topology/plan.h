@@ -45,6 +45,7 @@ struct plan_input {
     enum grouping grouping;
     uint32_t key_count;  /* 0 unless the grouping is by key; the keys of all inputs agree in their types */
     const uint32_t *key; /* indexes into the stream's fields */
+    bool has_encrypted_key;
     /* The fields that callbacks see, and for each its index in the stream. `projection` is NULL when that is
      * all of them in order. */
     spate_schema schema;

@@ -106,6 +106,7 @@ static int add_to_key(spate_plan *plan, uint32_t field)
         uint32_t *key = grown_copy(arena, input->key, count, sizeof *key);
         key[input->key_count++] = input->projection ? input->projection[field] : field;
         input->key = key;
+        input->has_encrypted_key |= field_is_encrypted(&input->schema.fields[field]);
         if (count == 0 && input->grouping != GROUPING_ALL && input->grouping != GROUPING_DIRECT)
             input->grouping = GROUPING_KEY;
     }

@@ -140,8 +140,8 @@ static int add_path(struct packing *packing, const char *path, int depth)
 {
     struct stat found;
     if (packing->source->n_libraries >= SHIPPING_MAX_FILES)
-        return error_set(packing->error, ERROR_INVALID, "with %s, the topology ships more than %d files", path,
-                         SHIPPING_MAX_FILES);
+        return error_set(packing->error, ERROR_INVALID, "with %s, the topology ships more than %d files",
+                         path, SHIPPING_MAX_FILES);
     if (stat(path, &found) != 0)
         return depth > 0 && errno == ENOENT ? 0 : error_from_errno(packing->error, "cannot ship %s", path);
     if (S_ISDIR(found.st_mode))

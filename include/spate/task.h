@@ -24,7 +24,8 @@ int spate_fail(spate_task *task, const char *format, ...) SPATE_PRINTF(2);
 int spate_give_up(spate_task *task, const char *format, ...) SPATE_PRINTF(2);
 
 /* Writes a line to the topology's log. Here and in failures, secret options and ${env:NAME} are hidden. On a
- * cluster, an operator that may see protected fields in the clear writes both to its worker's protected.log. */
+ * cluster, an operator that may see protected fields in the clear writes both to its worker's protected.log.
+ */
 void spate_log(spate_task *task, const char *format, ...) SPATE_PRINTF(2);
 
 /* The processing time, and the time at which the topology started; the latter is the same for every task. */

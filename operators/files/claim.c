@@ -124,7 +124,9 @@ static int make_ready_for_rows(spate_task *task, struct output *output, spate_st
     if (header.size > 0 && !holds_at(output, 0, header))
         spate_log(task, "warning: the header of %s does not name the fields of the rows that are added to it",
                   output->name);
-    return found != COMPRESSION_NONE || holds_at(output, size - 1, line_end) ? SPATE_OK : output_write(task, output, line_end);
+    return found != COMPRESSION_NONE || holds_at(output, size - 1, line_end)
+               ? SPATE_OK
+               : output_write(task, output, line_end);
 }
 
 int claim_file(spate_task *task, const char *path, const struct note *note, spate_string header,

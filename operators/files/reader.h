@@ -24,7 +24,7 @@ struct read_options {
 struct reader {
     void *state; /* the way's, zero at first */
     uint64_t rows_read, bytes_read;
-    bool has_pipe; /* which does not say how much is to come */
+    bool has_pipe;          /* which does not say how much is to come */
     uint64_t expected_rows; /* read or left, as estimated at this time: */
     int64_t estimated_at_ns;
     int64_t pace_start_ns; /* when the first of `paced_rows` was due */

@@ -12,7 +12,7 @@ from support import PATIENCE_S, ROOT, Cluster, wait_until
 from topologies import ENDLESS
 
 NAMES = {"topology": "endless", "operator": "counts", "worker": "w1", "member": "w1"}
-MAX_CONNECTIONS, MAX_WATCHERS, MAX_SUBMISSIONS = 256, 64, 4
+MAX_CONNECTIONS, MAX_WATCHERS, MAX_SUBMISSIONS, MAX_WAITING_CALLS = 256, 64, 4, 1000
 
 
 def requests_of_every_operation(spate):
@@ -154,6 +154,18 @@ def test_api_limits_bodies_and_connections(coordinator):
     for connection in crowd:
         connection.close()
     assert api.receive(late).status == 200
+
+
+def test_watchers_that_hang_up_do_not_use_up_their_members_requests(cluster):
+    cluster.submit(ENDLESS)
+    api = Api(cluster)
+    for _ in range(MAX_WAITING_CALLS // MAX_WATCHERS + 1):
+        watchers = [api.send("GET", "topologies/endless/wait") for _ in range(MAX_WATCHERS + 1)]
+        assert select.select([watcher.sock for watcher in watchers], [], [], PATIENCE_S)[0], "one is too many"
+        for watcher in watchers:
+            watcher.close()
+        wait_until(lambda: api.raw("GET", "topologies/endless/logs?cursor=0&follow=1").status != 429, "room")
+    cluster("stop", "endless")
 
 
 def test_api_takes_tls_and_its_address_from_the_configuration(spate):

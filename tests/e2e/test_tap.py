@@ -149,6 +149,22 @@ def test_a_tap_goes_on_through_restarts_and_says_so(coordinator):
     wait_for_row_after(2)
 
 
+def test_rejected_rows_and_hot_keys_show_no_ciphertext_and_no_secret(spate, clinic):
+    clinic.submit(SEALED.replace("rate: 50", "rate: 2000") + """
+  picky: {use: filter, from: seal, key: ward, with: {where: "cast(concat('x', id) as int) > 0"}}
+  homes: {use: generate, with: {rate: 2000, fields: {home: "'${env:HOME}'"}}}
+  visits: {use: discard, from: homes, key: home}
+""")
+    operators = clinic.wait_for_status(
+        "vitals", lambda now: all(now["operators"][name]["hot_keys"] for name in ("picky", "visits")),
+        "hot keys")["operators"]
+    assert re.fullmatch("encrypted:[0-9a-f]{8}", operators["picky"]["hot_keys"][0]["key"])
+    assert operators["visits"]["hot_keys"][0]["key"] == "${env:HOME}"
+    [row] = rows_in(clinic("tap", "vitals", "picky", "--rejected", "--json", "-n", 1).stdout, "rejected")
+    assert json.loads(row["raw"])["name"] == "(encrypted)"
+    assert '"ward":"(encrypted)"' in clinic("logs", "vitals").stdout
+
+
 def test_ciphertext_punctuations_and_policies_are_shown_but_no_plaintext(spate, clinic):
     def policies():
         return {name: [tuple(policy.values()) for policy in operator["policies"]]

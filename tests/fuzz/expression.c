@@ -7,10 +7,9 @@
 #include "operators/formats/decoder.h"
 #include "tests/fuzz/fuzz.h"
 
-static const spate_field fields[] = {{"n", SPATE_INT, NULL},   {"s", SPATE_STRING, NULL},
-                                     {"f", SPATE_FLOAT, NULL}, {"i", SPATE_INT, NULL},
-                                     {"t", SPATE_TIME, NULL},  {"b", SPATE_BOOL, NULL},
-                                     {"j", SPATE_JSON, NULL},  {"y", SPATE_BYTES, NULL}};
+static const spate_field fields[] = {
+    {"n", SPATE_INT, NULL},  {"s", SPATE_STRING, NULL}, {"f", SPATE_FLOAT, NULL}, {"i", SPATE_INT, NULL},
+    {"t", SPATE_TIME, NULL}, {"b", SPATE_BOOL, NULL},   {"j", SPATE_JSON, NULL},  {"y", SPATE_BYTES, NULL}};
 static const struct format_options options = {.format = FORMAT_JSONL, .fields = {COUNT_OF(fields), fields}};
 
 static const char rows[] =
@@ -19,7 +18,8 @@ static const char rows[] =
     "{\"n\":1}\n"
     "{\"n\":2,\"s\":\"\",\"f\":NaN,\"i\":-9223372036854775808,\"t\":\"1677-09-22\",\"b\":false,\"j\":\"12\","
     "\"y\":\"\"}\n"
-    "{\"n\":3,\"s\":\"-1\",\"f\":1e308,\"i\":9223372036854775807,\"t\":\"2262-04-10\",\"j\":[],\"y\":\"1\"}\n";
+    "{\"n\":3,\"s\":\"-1\",\"f\":1e308,\"i\":9223372036854775807,\"t\":\"2262-04-10\",\"j\":[],\"y\":\"1\"}"
+    "\n";
 
 static const spate_batch *awkward_rows(void)
 {

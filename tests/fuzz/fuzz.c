@@ -54,10 +54,9 @@ unsigned take_choice(spate_string *input)
 
 struct format_options choose_options(enum format format, spate_string *input)
 {
-    static const spate_field fields[] = {{"s", SPATE_STRING, NULL}, {"f", SPATE_FLOAT, NULL},
-                                         {"i", SPATE_INT, NULL},    {"t", SPATE_TIME, NULL},
-                                         {"b", SPATE_BOOL, NULL},   {"j", SPATE_JSON, NULL},
-                                         {"y", SPATE_BYTES, NULL}};
+    static const spate_field fields[] = {
+        {"s", SPATE_STRING, NULL}, {"f", SPATE_FLOAT, NULL}, {"i", SPATE_INT, NULL},  {"t", SPATE_TIME, NULL},
+        {"b", SPATE_BOOL, NULL},   {"j", SPATE_JSON, NULL},  {"y", SPATE_BYTES, NULL}};
     static const spate_schema schemas[] = {{7, fields}, {1, fields}, {2, fields}, {2, fields + 2}};
     static const int time_formats[] = {TIME_AUTO, TIME_DAY_FIRST, TIME_MONTH_FIRST, TIME_UNIX_MILLISECONDS};
     unsigned choice = take_choice(input);

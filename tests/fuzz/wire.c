@@ -1,4 +1,5 @@
-/* The input is a message between tasks. One that is accepted must be safe to use, and survive another trip. */
+/* The input is a message between tasks. One that is accepted must be safe to use, and survive another trip.
+ */
 #include "engine/task/wire.h"
 
 #include "engine/base/memory.h"

@@ -232,6 +232,12 @@ static Spate__TaskMetrics *describe_member(struct crew *crew, const struct membe
     const struct plan_operator *head = &crew->plan->operators[crew->plan->stages[member->stage].operators[0]];
     if (head->is_protected && crew->handler.discretion)
         discretion_conceal_hot_keys(crew->handler.discretion, head->name, metrics->spread, arena);
+    for (size_t i = 0; metrics->spread && i < metrics->spread->n_hot_keys; i++) {
+        char text[ERROR_MESSAGE_BYTES];
+        snprintf(text, sizeof text, "%s", metrics->spread->hot_keys[i]->text);
+        plan_hide_secrets(crew->plan, text, sizeof text);
+        metrics->spread->hot_keys[i]->text = arena_text(arena, text);
+    }
     return metrics;
 }
 

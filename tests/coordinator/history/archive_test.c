@@ -111,14 +111,18 @@ END_TEST
 START_TEST(a_point_sums_up_the_tasks)
 {
     ASSERT_OK(archive_new(NULL, SMALL_LIMITS, &archive, &error), &error);
-    add(1, 5, json_loads("{\"summary\": {\"rate_in\": 7, \"rate_out\": 2}, \"operators\": {\"sum\": {\"parallelism\": 2,"
-                         "\"backlog\": 9, \"tasks\": [{\"busy\": 0.25, \"rate\": 3, \"latency_ms\": 8},"
-                         "{\"busy\": 0.75, \"rate\": 4, \"latency_ms\": 1}]}}}", 0, NULL));
+    add(1, 5,
+        json_loads(
+            "{\"summary\": {\"rate_in\": 7, \"rate_out\": 2}, \"operators\": {\"sum\": {\"parallelism\": 2,"
+            "\"backlog\": 9, \"tasks\": [{\"busy\": 0.25, \"rate\": 3, \"latency_ms\": 8},"
+            "{\"busy\": 0.75, \"rate\": 4, \"latency_ms\": 1}]}}}",
+            0, NULL));
     json_t *answer = points_of(1, EVERYTHING);
     char *text = json_dumps(answer, JSON_COMPACT);
-    ck_assert_str_eq(text, "{\"first_ms\":5,\"last_ms\":5,\"points\":[{\"time_ms\":5,\"rate_in\":7.0,\"rate_out\":2.0,"
-                           "\"operators\":{\"sum\":{\"parallelism\":2,\"busy\":0.5,\"rate\":7.0,\"latency_ms\":8.0,"
-                           "\"backlog\":9}}}]}");
+    ck_assert_str_eq(
+        text, "{\"first_ms\":5,\"last_ms\":5,\"points\":[{\"time_ms\":5,\"rate_in\":7.0,\"rate_out\":2.0,"
+              "\"operators\":{\"sum\":{\"parallelism\":2,\"busy\":0.5,\"rate\":7.0,\"latency_ms\":8.0,"
+              "\"backlog\":9}}}]}");
     free(text);
     json_decref(answer);
     archive_free(archive);
@@ -163,6 +167,6 @@ START_TEST(dropped_topologies_lose_their_frames)
 END_TEST
 
 TEST_SUITE("archive", frames_are_thinned_with_age_and_across_a_restart,
-           a_range_gives_at_most_so_many_points_and_ends_with_its_latest, a_clock_that_goes_back_loses_no_frame,
-           a_point_sums_up_the_tasks, the_oldest_frames_of_any_topology_make_room,
-           dropped_topologies_lose_their_frames)
+           a_range_gives_at_most_so_many_points_and_ends_with_its_latest,
+           a_clock_that_goes_back_loses_no_frame, a_point_sums_up_the_tasks,
+           the_oldest_frames_of_any_topology_make_room, dropped_topologies_lose_their_frames)

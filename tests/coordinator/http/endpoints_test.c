@@ -24,7 +24,8 @@ static json_t *find_operation(const json_t *description, const struct endpoint *
     char method[8] = {0};
     for (size_t i = 0; endpoint->method[i]; i++)
         method[i] = (char)tolower(endpoint->method[i]);
-    json_t *operation = json_object_get(json_object_get(json_object_get(description, "paths"), endpoint->path), method);
+    json_t *operation =
+        json_object_get(json_object_get(json_object_get(description, "paths"), endpoint->path), method);
     ck_assert_msg(operation, "%s %s is not described", endpoint->method, endpoint->path);
     return operation;
 }
@@ -39,7 +40,8 @@ static json_t *input_schema(json_t *operation, bool is_query)
         if (name)
             json_object_set(properties, name, json_object_get(parameter, "schema"));
     }
-    if (json_unpack(operation, "{s{s{s{sO}}}}", "requestBody", "content", "application/json", "schema", &schema)) {
+    if (json_unpack(operation, "{s{s{s{sO}}}}", "requestBody", "content", "application/json", "schema",
+                    &schema)) {
         ck_assert(is_query || json_object_size(properties) == 0);
         return json_pack("{so}", "properties", properties);
     }
@@ -59,15 +61,17 @@ static bool lists(const json_t *names, const char *name)
     return false;
 }
 
-static void compare_parameter(const struct endpoint *endpoint, const struct parameter *parameter, const json_t *input)
+static void compare_parameter(const struct endpoint *endpoint, const struct parameter *parameter,
+                              const json_t *input)
 {
     json_t *schema = json_object_get(json_object_get(input, "properties"), parameter->name);
     const char *type;
     json_int_t minimum = 0, maximum = parameter->type == PARAMETER_NUMBER ? INT64_MAX : 0;
-    bool agrees = json_unpack(schema, "{ss s?I s?I}", "type", &type, "minimum", &minimum, "maximum", &maximum) == 0 &&
-                  strcmp(type, TYPE_NAMES[parameter->type]) == 0 && minimum == parameter->minimum &&
-                  maximum == parameter->maximum &&
-                  lists(json_object_get(input, "required"), parameter->name) == parameter->is_required;
+    bool agrees =
+        json_unpack(schema, "{ss s?I s?I}", "type", &type, "minimum", &minimum, "maximum", &maximum) == 0 &&
+        strcmp(type, TYPE_NAMES[parameter->type]) == 0 && minimum == parameter->minimum &&
+        maximum == parameter->maximum &&
+        lists(json_object_get(input, "required"), parameter->name) == parameter->is_required;
     ck_assert_msg(agrees, "'%s' of %s is described otherwise", parameter->name, endpoint->path);
 }
 
@@ -108,15 +112,16 @@ START_TEST(names_in_a_path_are_unescaped_one_by_one)
 {
     struct inquiry inquiry = {0};
     struct buffer allowed = {0};
-    ck_assert(endpoints_match(&inquiry, "POST", "/api/v1/topologies/a%20b%2Fc/operators/%c3%a9+/set", &allowed));
+    ck_assert(
+        endpoints_match(&inquiry, "POST", "/api/v1/topologies/a%20b%2Fc/operators/%c3%a9+/set", &allowed));
     ck_assert(inquiry.endpoint->handle == serve_set);
     ck_assert_str_eq(inquiry.names[0], "a b/c");
     ck_assert_str_eq(inquiry.names[1], "é+");
 
-    static const char *const strangers[] = {"/api/v1/topologies/",     "/api/v1/topologies/a%00b",
-                                            "/api/v1/topologies/a%2",  "/api/v1/topologies/a%zz",
+    static const char *const strangers[] = {"/api/v1/topologies/",      "/api/v1/topologies/a%00b",
+                                            "/api/v1/topologies/a%2",   "/api/v1/topologies/a%zz",
                                             "/api/v1/topologies//logs", "/api/v1/topologies/a/logs/",
-                                            "/api/v1/worker",          ""};
+                                            "/api/v1/worker",           ""};
     for (size_t i = 0; i < COUNT_OF(strangers); i++)
         ck_assert_msg(!endpoints_match(&inquiry, "GET", strangers[i], &allowed), "%s", strangers[i]);
     ck_assert_uint_eq(allowed.size, 0);

@@ -78,12 +78,12 @@ END_TEST
 
 START_TEST(an_encrypt_shows_its_rows_only_if_an_unprotected_operator_gets_them)
 {
-    const char *yaml = ROWS
-        SEAL("first", "rows", "fields: {a: det}, clear: [b]") "  part: {use: map, from: first, with: {keep: "
-                                                              "[b]}}\n" SEAL(
-                                                                  "second", "part",
-                                                                  "fields: {b: det}") "  out: {use: discard, "
-                                                                                      "from: second}\n";
+    const char *yaml =
+        ROWS SEAL("first", "rows",
+                  "fields: {a: det}, clear: [b]") "  part: {use: map, from: first, with: {keep: "
+                                                  "[b]}}\n" SEAL("second", "part",
+                                                                 "fields: {b: det}") "  out: {use: discard, "
+                                                                                     "from: second}\n";
     struct plan *plan = PLAN(yaml, .builtins = builtin_operators);
     for (uint32_t i = 0; i < plan->operator_count; i++) {
         const Spate__Graph__Operator *described = plan->graph->operators[i];

@@ -272,6 +272,7 @@ START_TEST(a_result_that_was_due_later_survives_a_restore)
 END_TEST
 
 TEST_SUITE("recovery of files", a_file_gets_each_row_once, a_folder_gets_each_row_once,
-compressed_outputs_get_each_row_once_and_are_read_again_exactly, a_slow_stream_is_compressed_a_second_at_a_time,           an_idle_sink_gives_checkpoints_nothing_to_store,
+           compressed_outputs_get_each_row_once_and_are_read_again_exactly,
+           a_slow_stream_is_compressed_a_second_at_a_time, an_idle_sink_gives_checkpoints_nothing_to_store,
            reading_goes_on_in_mid_file_with_the_right_line_numbers,
            a_result_that_was_due_later_survives_a_restore)

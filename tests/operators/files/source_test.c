@@ -117,7 +117,8 @@ START_TEST(a_compressed_file_cut_or_changed_anywhere_is_not_misread)
             ASSERT_CONTAINS(read_file((spate_string){file.data, at}, NULL, false, 0), "it is cut short");
             file.data[at] ^= 4;
             const char *result = read_file((spate_string){file.data, file.size}, NULL, false, 0);
-            ASSERT_THAT(strcmp(result, text) == 0 || strstr(result, "cannot read"), "byte %zu: %s", at, result);
+            ASSERT_THAT(strcmp(result, text) == 0 || strstr(result, "cannot read"), "byte %zu: %s", at,
+                        result);
             file.data[at] ^= 4;
         }
         buffer_fini(&file);
@@ -189,6 +190,7 @@ START_TEST(a_fifo_never_blocks_and_may_cut_a_character)
 END_TEST
 
 TEST_SUITE("source", encodings_become_utf8_without_a_mark, files_that_cannot_be_unpacked_are_named_as_such,
- compressed_members_are_read_as_one_text_from_any_offset, a_compressed_file_cut_or_changed_anywhere_is_not_misread, a_bomb_is_unpacked_a_little_at_a_time,
+           compressed_members_are_read_as_one_text_from_any_offset,
+           a_compressed_file_cut_or_changed_anywhere_is_not_misread, a_bomb_is_unpacked_a_little_at_a_time,
            reading_resumes_far_into_a_file_unless_that_has_shrunk,
            a_fifo_never_blocks_and_may_cut_a_character)

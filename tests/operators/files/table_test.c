@@ -89,7 +89,8 @@ START_TEST(no_early_row_misses_its_match_through_crashes_and_rescales)
         write_edition("t1.csv", 7, 0, 3);
         write_edition("t2.csv", 7, 3, 20);
         write_edition("t3.csv", 7, 20, KEYS);
-        enrich(seed, follows ? "path: 't*.csv', rate: 10, follow: true" : "path: 't*.csv', rate: 10, reload: true",
+        enrich(seed,
+               follows ? "path: 't*.csv', rate: 10, follow: true" : "path: 't*.csv', rate: 10, reload: true",
                is_chained ? "" : "parallelism: 2");
         ask(7, &expected);
         shake(&random, scalable, follows ? 3 : is_chained ? 1 : 2);
@@ -184,5 +185,6 @@ END_TEST
 
 TEST_SUITE("files as tables", no_early_row_misses_its_match_through_crashes_and_rescales,
            rows_that_have_gone_stop_matching_through_crashes_and_rescales,
-           an_edition_may_begin_and_end_at_any_point_of_a_handoff, a_table_keeps_its_rows_while_it_is_reloaded_missing_or_unreadable,
+           an_edition_may_begin_and_end_at_any_point_of_a_handoff,
+           a_table_keeps_its_rows_while_it_is_reloaded_missing_or_unreadable,
            behind_another_stage_no_row_is_dropped)
