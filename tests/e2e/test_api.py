@@ -147,12 +147,12 @@ def test_api_changes_policies_and_keeps_a_backup(spate, clinic):
     assert changes() == []
     api.post(f"{job}/operators/seal/policy", signed)
     api.post(f"{job}/operators/open/set", {"accept": "provider = 'clinic'"})
+    wait_until(lambda: api.get(job)["operators"]["open"]["metrics"].get("denied"), "a denial")
     spate.write("access.yaml", "access: [{provider: clinic, consumers: nurse}]\n")
     api.post("reload")
     assert changes() == ["provider clinic begins version 2: surgeon",
                          "the consumer now accepts rows where provider = 'clinic'",
                          "the server's access rules have changed"]
-    wait_until(lambda: api.get(job)["operators"]["open"]["metrics"].get("denied"), "a denial")
     assert 'spate_operator_own_total{topology="vitals",operator="open",metric="denied"} ' in \
         api.raw("GET", "/metrics").body.decode()
 
