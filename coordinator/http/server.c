@@ -310,6 +310,8 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
     if (change == MHD_CONNECTION_NOTIFY_CLOSED) {
         LIST_REMOVE(client, link);
         free(client);
+        /* At its limit libmicrohttpd stops listening, and starts again only when it is next run. */
+        uv_idle_start(&server->backlog, on_backlog);
         return;
     }
     *state = client = memory_new(1, sizeof *client);
@@ -407,6 +409,6 @@ void server_free(struct server *server)
         give_up(client);
     uv_close((uv_handle_t *)&server->poll, on_closed);
     uv_close((uv_handle_t *)&server->timer, on_closed);
-    uv_close((uv_handle_t *)&server->backlog, on_closed);
     microhttpd.MHD_stop_daemon(server->daemon);
+    uv_close((uv_handle_t *)&server->backlog, on_closed); /* last, as closing connections starts it */
 }

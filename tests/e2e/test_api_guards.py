@@ -1,6 +1,7 @@
 """Whom the HTTP API lets in, and its limits."""
 import json
 import select
+import signal
 import socket
 import ssl
 
@@ -13,6 +14,7 @@ from topologies import ENDLESS
 
 NAMES = {"topology": "endless", "operator": "counts", "worker": "w1", "member": "w1"}
 MAX_CONNECTIONS, MAX_WATCHERS, MAX_SUBMISSIONS, MAX_WAITING_CALLS = 256, 64, 4, 1000
+IDLE_TIMEOUT_S = 30
 
 
 def requests_of_every_operation(spate):
@@ -151,8 +153,11 @@ def test_api_limits_bodies_and_connections(coordinator):
     late = api.send("GET", "/healthz")
     assert coordinator.json("workers") == []
     assert select.select([late.sock], [], [], 0)[0] == []
+    coordinator.coordinator.send_signal(signal.SIGSTOP)  # so that it finds them all gone at once
     for connection in crowd:
         connection.close()
+    coordinator.coordinator.send_signal(signal.SIGCONT)
+    late.sock.settimeout(IDLE_TIMEOUT_S / 2)  # that timer would wake the server in any case
     assert api.receive(late).status == 200
 
 
