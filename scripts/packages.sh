@@ -44,6 +44,7 @@ e2e   python3-paho-mqtt    module  paho.mqtt
 e2e   bubblewrap           program bwrap
 e2e   postgresql           match   /usr/lib/postgresql/*/bin/initdb
 e2e   dict-gcide           file    /usr/share/dictd/gcide.dict.dz
+e2e   graphviz             program dot
 e2e   prometheus           program promtool
 browser chromium           program chromium
 browser chromium-driver    program chromedriver

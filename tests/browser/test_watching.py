@@ -3,7 +3,7 @@ from itertools import combinations
 
 from selenium.webdriver import Keys
 
-from support import ROOT
+from support import ROOT, wait_until
 
 # One task of `work` handles under 200 rows a second. It never scales in by itself.
 ELASTIC = """\
@@ -33,7 +33,9 @@ def test_a_scale_out_a_forced_scale_in_and_their_playback(page, cluster):
     page.wait_for(".edge-label[data-level=high]", "source → work")
     page.wait_for(".node[data-level=high]", "work")
     wait_for_tasks(page, 2)
-    [event] = [each for each in cluster.events("elastic") if each["kind"] == "scale-out"]
+    # The new task shows when the handoff begins, and the event when it has ended.
+    [event] = wait_until(lambda: [each for each in cluster.events("elastic") if each["kind"] == "scale-out"],
+                         "the scale-out's event")
     page.wait_for("#history .events", f"scale-out work 1 → 2 {event['reason']}")
     assert len(page.texts(".chart .marker[data-kind=scale-out]")) == len(page.texts(".chart")) == 4
     page.wait_for(".chart figcaption", "work2")

@@ -158,9 +158,9 @@ def test_a_large_file_is_divided_among_tasks(spate):
     rows = 300000
     spate.write("in.csv", "note,n\n" + "".join(f'"1,2\n3,{"4" * 20}",{n}\n' for n in range(rows)) + "a,b\n")
     os.utime(spate.folder / "in.csv", (1000, 1000))
-    spate("run", spate.write("t.yaml", copying({"path": "in.csv"}, parallelism=2)))
-    numbers = copied(spate)
-    assert sorted(numbers) == list(range(rows)) != numbers
+    status = spate.json("run", spate.write("t.yaml", copying({"path": "in.csv"}, parallelism=2)))
+    assert sorted(copied(spate)) == list(range(rows))
+    assert [task["tuples"]["rows"] > 0 for task in status["operators"]["rows"]["tasks"]] == [True, True]
     assert f"in.csv:{2 * rows + 2}\t" in spate.read("bad.txt")
 
 

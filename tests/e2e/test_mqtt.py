@@ -237,8 +237,9 @@ def test_the_sink_sends_again_what_the_broker_has_not_acknowledged(spate, broker
     def published():
         return {int(topic) for topic in broker.logged(r"Received PUBLISH from .*, '(\d+)',")}
 
+    # If the broker stops between reading a message and answering it, only a ping follows.
     text = topology("20ms", numbers=numbers(1000, rate=1000, to="cast(n as string)"),
-                    out=writer(broker, topic_field="to"))
+                    out=writer(broker, topic_field="to", keep_alive="5s"))
     broker.start()
     writing = start(spate, "writing", text)
     writing.wait_for(lambda: len(published()) >= 50, "some messages")

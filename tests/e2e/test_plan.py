@@ -3,7 +3,6 @@ import csv
 import itertools
 import json
 import re
-import shutil
 import subprocess
 from xml.etree import ElementTree
 
@@ -195,7 +194,6 @@ def test_names_stay_text(spate):
     assert set(AWKWARD_NAMES) <= set(svg_texts(spate(*awkward_words(spate), "--svg", "-").stdout))
 
 
-@pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
 def test_graphviz_shows_names_as_they_are(spate):
     drawn = subprocess.run(["dot", "-Tsvg"], input=spate(*awkward_words(spate), "--dot", "-").stdout,
                            capture_output=True, encoding="utf-8", check=True)
