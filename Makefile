@@ -12,7 +12,8 @@
 
 comma := ,
 BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
-CFLAGS ?= $(if $(SANITIZE),-O1 -g1,-O2 -g)
+# -g1 is enough for backtraces and profiles, and builds a fifth faster than -g.
+CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g1
 PYTHON ?= /usr/bin/python3
 # More than there are cores, because the end-to-end tests mostly wait.
 E2E_JOBS ?= 4
@@ -147,8 +148,8 @@ shellcheck:
 
 tidy: $(TIDIED:%=$(BUILD)/tidy/%.passed)
 
-# The analyser follows this many states through each function. Its default takes five times as long.
-TIDY_STATES ?= 30000
+# The analyser follows this many states through each function. Its default takes eight times as long.
+TIDY_STATES ?= 10000
 
 # The object file stands for every header that the source includes.
 $(BUILD)/tidy/%.c.passed: $(BUILD)/objects/%.o .clang-tidy

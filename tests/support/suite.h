@@ -21,6 +21,13 @@
 
 int suite_run(const char *name, const TTest *const *tests, size_t count);
 
+/* For the slowest property tests. ASan makes them four times as slow, and the plain build runs every seed. */
+#ifdef __SANITIZE_ADDRESS__
+#define SEED_COUNT(all) (((all) + 3) / 4)
+#else
+#define SEED_COUNT(all) (all)
+#endif
+
 /* An empty folder that is removed when the suite ends. The name lasts until the next call. */
 const char *scratch_folder(void);
 

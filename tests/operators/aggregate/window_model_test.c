@@ -14,7 +14,7 @@
 enum {
     ROWS = 900,
     MOST_KEYS = 12,
-    SEEDS = 24,
+    SEEDS = SEED_COUNT(24),
     ROW_INTERVAL_NS = 6000000,
 };
 

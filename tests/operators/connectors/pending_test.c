@@ -9,7 +9,7 @@
 enum {
     ROWS = 20000,
     KEYS = 50,
-    SEEDS = 30,
+    SEEDS = SEED_COUNT(30),
 };
 
 #define NUMBERS_INTO(settings)                                                               \

@@ -102,7 +102,7 @@ static bool compare_with_one_task(uint64_t seed, const char *name, const char *w
 START_TEST(parts_give_the_rows_of_the_whole_through_crashes_and_rescales)
 {
     enum {
-        SEEDS = 120
+        SEEDS = SEED_COUNT(120)
     };
     static const char *const names[] = {"in.csv", "in.csv", "in.jsonl", "in.txt"};
     int reordered = 0;

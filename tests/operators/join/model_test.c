@@ -406,7 +406,7 @@ static void run_trial(enum method method, uint64_t seed)
 static void run_trials(enum method method)
 {
     const char *asked = getenv("SPATE_JOIN_SEEDS");
-    uint64_t seeds = asked ? strtoull(asked, NULL, 10) : 24;
+    uint64_t seeds = asked ? strtoull(asked, NULL, 10) : SEED_COUNT(24);
     for (uint64_t seed = 0; seed < seeds; seed++)
         run_trial(method, seed);
 }
