@@ -136,7 +136,7 @@ static int rebuild(spate_task *task, spate_map *map, const struct map_view *view
         for (uint32_t tried = 0; slots[slot] && tried < header.slot_count; tried++)
             slot = (slot + 1) & (header.slot_count - 1);
         slots[slot] = (uint32_t)built.size;
-        buffer_append(&built, view->block.data + cursor.at, cursor.next - cursor.at);
+        buffer_append(&built, cursor.value.data - sizeof(struct record), cursor.next - cursor.at);
     }
     header.end = (uint32_t)built.size;
     memcpy(built.data, &header, sizeof header);
