@@ -338,16 +338,22 @@ void job_restart(struct job *job, int64_t now_ns, const char *reason)
     attempt_fail(job, FAULT_UNLAWFUL, "%s", reason);
 }
 
+/* An attempt that is on its way gets to undo what the last one wrote after its checkpoint. Tasks that have
+ * their layout may be writing before they are heard to have started. */
+static bool has_nothing_to_wait_for(const struct job *job)
+{
+    if (job->state == JOB_RECOVERING)
+        return job->recovery.obstacle.code != ERROR_NONE;
+    return job->state == JOB_STARTING && !job->checkpoints.latest && job->recovery.restarts == 0 &&
+           job->layout_version == 0;
+}
+
 void job_stop(struct job *job, int64_t now_ns)
 {
     if (job->state > JOB_STOPPING)
         return;
     job->now_ns = now_ns;
-    /* An attempt that is on its way gets to undo what the last one wrote after its checkpoint. */
-    bool has_nothing_to_wait_for = job->state == JOB_RECOVERING
-                                       ? job->recovery.obstacle.code != ERROR_NONE
-                                       : job->state == JOB_STARTING && !job->checkpoints.latest;
-    if (job->is_stop_wanted || has_nothing_to_wait_for)
+    if (job->is_stop_wanted || has_nothing_to_wait_for(job))
         abandon(job);
     job->is_stop_wanted = true;
     job->recovery.due_ns = now_ns;

@@ -289,6 +289,28 @@ START_TEST(a_stop_closes_a_spool_that_stayed_open)
 }
 END_TEST
 
+/* Tasks are at work before the coordinator has heard that all of them have started. */
+START_TEST(a_stop_during_the_start_saves_whatever_has_run)
+{
+    uint32_t stops_with_tasks_at_work = 0;
+    for (int64_t wait_ns = 0;; wait_ns += MILLISECOND_NS / 4) {
+        start_count = 0;
+        struct simulation *simulation = begin(cluster(THROUGH(plain)));
+        struct job *job = simulation_job(simulation);
+        simulation_run(simulation, wait_ns);
+        bool is_starting = job_state(job) == JOB_STARTING;
+        stops_with_tasks_at_work += is_starting && start_count > 0;
+        job_stop(job, simulation_now(simulation));
+        ck_assert(simulation_run(simulation, 5 * SECOND_NS));
+        ck_assert_int_eq(job_ended_at_checkpoint(job), start_count > 0);
+        harness_finish(simulation);
+        if (!is_starting)
+            break;
+    }
+    ck_assert_uint_gt(stops_with_tasks_at_work, 0);
+}
+END_TEST
+
 static struct simulation *crash_with_damaged_checkpoint(const char *topology)
 {
     struct simulation *simulation = run_for_a_while(topology);
@@ -393,5 +415,6 @@ TEST_SUITE("recovery", an_idle_job_is_spared_barriers_until_a_row_moves,
            accepting_the_loss_moves_it_once, a_damaged_checkpoint_gives_way_to_the_one_before_for_good,
            a_spool_stays_open_until_the_next_attempt_can_begin, a_stop_closes_a_spool_that_stayed_open,
            a_damaged_checkpoint_that_was_committed_fails_the_job,
+           a_stop_during_the_start_saves_whatever_has_run,
            a_full_disk_keeps_the_last_checkpoint_usable_and_says_so,
            a_new_coordinator_goes_on_with_checkpoints_and_restarts_nothing)
