@@ -7,6 +7,9 @@
 #define CLEAN_EXIT_PATIENCE_NS (60 * SECOND_NS)
 #define HASTY_EXIT_PATIENCE_NS (2 * SECOND_NS)
 
+/* How long a stop waits for the tasks of a new job to start. One may be calling a server that is silent. */
+#define FIRST_START_PATIENCE_NS (3 * SECOND_NS)
+
 /* As good as never, and safe to multiply. */
 #define LONGEST_TIMEOUT_NS (8640000 * SECOND_NS)
 
@@ -320,6 +323,17 @@ void job_runner_exited(struct job *job, int64_t now_ns, const char *worker, uint
     job_advance(job, now_ns);
 }
 
+static bool is_first_start(const struct job *job)
+{
+    return job->state == JOB_STARTING && !job->checkpoints.latest && job->recovery.restarts == 0;
+}
+
+static bool is_stop_overdue(const struct job *job)
+{
+    int64_t earlier_ns = is_first_start(job) ? STOP_PATIENCE_NS - FIRST_START_PATIENCE_NS : 0;
+    return job->now_ns >= job->stop_deadline_ns - earlier_ns;
+}
+
 void job_tick(struct job *job, int64_t now_ns)
 {
     job->now_ns = now_ns;
@@ -327,7 +341,7 @@ void job_tick(struct job *job, int64_t now_ns)
     autoscale_tick(job);
     if (job->state < JOB_STOPPING && job->is_stop_wanted && !job->stop_deadline_ns)
         job->stop_deadline_ns = now_ns + STOP_PATIENCE_NS;
-    if (job->state < JOB_STOPPING && job->is_stop_wanted && now_ns >= job->stop_deadline_ns)
+    if (job->state < JOB_STOPPING && job->is_stop_wanted && is_stop_overdue(job))
         abandon(job);
     job_advance(job, now_ns);
 }
@@ -344,8 +358,7 @@ static bool has_nothing_to_wait_for(const struct job *job)
 {
     if (job->state == JOB_RECOVERING)
         return job->recovery.obstacle.code != ERROR_NONE;
-    return job->state == JOB_STARTING && !job->checkpoints.latest && job->recovery.restarts == 0 &&
-           job->layout_version == 0;
+    return is_first_start(job) && job->layout_version == 0;
 }
 
 void job_stop(struct job *job, int64_t now_ns)
