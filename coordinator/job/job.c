@@ -328,10 +328,15 @@ static bool is_first_start(const struct job *job)
     return job->state == JOB_STARTING && !job->checkpoints.latest && job->recovery.restarts == 0;
 }
 
-static bool is_stop_overdue(const struct job *job)
+static void check_stop_deadline(struct job *job)
 {
+    if (job->state >= JOB_STOPPING || !job->is_stop_wanted)
+        return;
+    if (!job->stop_deadline_ns)
+        job->stop_deadline_ns = job->now_ns + STOP_PATIENCE_NS;
     int64_t earlier_ns = is_first_start(job) ? STOP_PATIENCE_NS - FIRST_START_PATIENCE_NS : 0;
-    return job->now_ns >= job->stop_deadline_ns - earlier_ns;
+    if (job->now_ns >= job->stop_deadline_ns - earlier_ns)
+        abandon(job);
 }
 
 void job_tick(struct job *job, int64_t now_ns)
@@ -339,10 +344,7 @@ void job_tick(struct job *job, int64_t now_ns)
     job->now_ns = now_ns;
     runners_check_deadlines(job);
     autoscale_tick(job);
-    if (job->state < JOB_STOPPING && job->is_stop_wanted && !job->stop_deadline_ns)
-        job->stop_deadline_ns = now_ns + STOP_PATIENCE_NS;
-    if (job->state < JOB_STOPPING && job->is_stop_wanted && is_stop_overdue(job))
-        abandon(job);
+    check_stop_deadline(job);
     job_advance(job, now_ns);
 }
 

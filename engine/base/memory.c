@@ -39,6 +39,11 @@ char *string_copy(const char *text)
     return memory_copy(text, strlen(text) + 1);
 }
 
+int string_order(const void *one, const void *other)
+{
+    return strcmp(*(const char *const *)one, *(const char *const *)other);
+}
+
 char *string_format(const char *format, ...)
 {
     char *text;

@@ -19,6 +19,9 @@ void *memory_copy(const void *bytes, size_t size) NEVER_NULL;
 char *string_copy(const char *text) NEVER_NULL;
 char *string_format(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;
 
+/* For qsort, of an array of strings: byte order. */
+int string_order(const void *one, const void *other);
+
 _Noreturn void memory_exhausted(size_t size);
 
 /* Grows an array, NULL at first, by one zeroed element, and yields that element's address. */

@@ -53,4 +53,8 @@ void utf8_append_repaired(struct buffer *buffer, spate_string text);
 void json_append_row(struct buffer *buffer, const spate_schema *schema, const spate_batch *batch,
                      uint32_t row);
 
+/* The same, but a field for which `mask_of` returns a text has that in place of its value. */
+void json_append_masked_row(struct buffer *buffer, const spate_schema *schema, const spate_batch *batch,
+                            uint32_t row, const char *(*mask_of)(const spate_field *field));
+
 #endif

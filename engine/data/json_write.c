@@ -97,8 +97,8 @@ void json_append_value(struct buffer *buffer, const spate_column *column, uint32
     }
 }
 
-void json_append_row(struct buffer *buffer, const spate_schema *schema, const spate_batch *batch,
-                     uint32_t row)
+void json_append_masked_row(struct buffer *buffer, const spate_schema *schema, const spate_batch *batch,
+                            uint32_t row, const char *(*mask_of)(const spate_field *field))
 {
     buffer_append_byte(buffer, '{');
     for (uint32_t i = 0; i < schema->count; i++) {
@@ -106,7 +106,17 @@ void json_append_row(struct buffer *buffer, const spate_schema *schema, const sp
             buffer_append_byte(buffer, ',');
         json_append_string(buffer, (spate_string){schema->fields[i].name, strlen(schema->fields[i].name)});
         buffer_append_byte(buffer, ':');
-        json_append_value(buffer, batch->columns[i], row);
+        const char *mask = mask_of ? mask_of(&schema->fields[i]) : NULL;
+        if (mask)
+            json_append_string(buffer, spate_text(mask));
+        else
+            json_append_value(buffer, batch->columns[i], row);
     }
     buffer_append_byte(buffer, '}');
+}
+
+void json_append_row(struct buffer *buffer, const spate_schema *schema, const spate_batch *batch,
+                     uint32_t row)
+{
+    json_append_masked_row(buffer, schema, batch, row, NULL);
 }

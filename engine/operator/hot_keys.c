@@ -58,17 +58,24 @@ static void append_value(struct buffer *out, const spate_column *column, uint32_
     }
 }
 
+static void append_key(struct buffer *text, const struct key_sample *sample)
+{
+    /* As in samples, viewers get no ciphertext. */
+    if (sample->input->has_encrypted_key) {
+        buffer_printf(text, "encrypted:%08x", (unsigned)sample->hash);
+        return;
+    }
+    for (uint32_t i = 0; i < sample->input->key_count; i++) {
+        if (i > 0)
+            buffer_append_byte(text, ',');
+        append_value(text, sample->batch->columns[sample->input->key[i]], sample->row);
+    }
+}
+
 static void format_key(char *text, const struct key_sample *sample)
 {
     struct buffer raw = {0}, valid = {0};
-    /* As in samples, viewers get no ciphertext. */
-    if (sample->input->has_encrypted_key)
-        buffer_printf(&raw, "encrypted:%08x", (unsigned)sample->hash);
-    for (uint32_t i = 0; !sample->input->has_encrypted_key && i < sample->input->key_count; i++) {
-        if (i > 0)
-            buffer_append_byte(&raw, ',');
-        append_value(&raw, sample->batch->columns[sample->input->key[i]], sample->row);
-    }
+    append_key(&raw, sample);
     const char *bytes = buffer_text(&raw);
     utf8_append_repaired(&valid, (spate_string){bytes, raw.size});
     if (valid.size > MAX_HOT_KEY_BYTES) {

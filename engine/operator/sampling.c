@@ -5,7 +5,6 @@
 #include "engine/crypto/punctuation.h"
 #include "engine/crypto/seal.h"
 #include "engine/data/convert.h"
-#include "engine/data/json.h"
 #include "engine/operator/board.h"
 #include "engine/operator/instance.h"
 
@@ -70,19 +69,14 @@ static char *fingerprint(const spate_task *task, spate_string ciphertext, struct
     return arena_format(arena, "%012" PRIx64, hash >> FINGERPRINT_SHIFT);
 }
 
+static const char *mask_ciphertext(const spate_field *field)
+{
+    return field_is_encrypted(field) ? "(encrypted)" : NULL;
+}
+
 void append_shown_row(struct buffer *json, const spate_schema *schema, const spate_batch *batch, uint32_t row)
 {
-    buffer_append_byte(json, '{');
-    for (uint32_t i = 0; i < schema->count; i++) {
-        buffer_append_text(json, i ? "," : "");
-        json_append_string(json, spate_text(schema->fields[i].name));
-        buffer_append_byte(json, ':');
-        if (field_is_encrypted(&schema->fields[i]))
-            buffer_append_text(json, "\"(encrypted)\"");
-        else
-            json_append_value(json, batch->columns[i], row);
-    }
-    buffer_append_byte(json, '}');
+    json_append_masked_row(json, schema, batch, row, mask_ciphertext);
 }
 
 static char *origin_text(int64_t origin, struct arena *arena)

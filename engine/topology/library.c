@@ -59,11 +59,6 @@ static bool find_symbols(const struct buffer *file, const elf_header *header, el
     return false;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static const char **list_names(struct buffer *file, const elf_header *header, struct arena *arena)
 {
     elf_section symbols, strings;
@@ -79,7 +74,7 @@ static const char **list_names(struct buffer *file, const elf_header *header, st
             strncmp(text + symbol.st_name, LIBRARY_SYMBOL_PREFIX, strlen(LIBRARY_SYMBOL_PREFIX)) == 0)
             names[count++] = arena_text(arena, text + symbol.st_name + strlen(LIBRARY_SYMBOL_PREFIX));
     }
-    qsort(names, count, sizeof *names, compare_names);
+    qsort(names, count, sizeof *names, string_order);
     return names;
 }
 

@@ -13,7 +13,7 @@
 /* A file that was read to its end may well have been cleared away. */
 static void report_change_after_end(spate_task *task, const struct bookmark *bookmark, const char *name)
 {
-    int descriptor = bookmark->mark.inode ? open(name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
+    int descriptor = bookmark->mark.inode ? source_open_file(name) : -1;
     if (descriptor < 0)
         return;
     if (mark_compare(descriptor, &bookmark->mark) != MARK_SAME)

@@ -45,11 +45,6 @@ static int stops_listing(const char *path, int problem)
     return problem != ENOENT && problem != ENOTDIR;
 }
 
-static int by_name(const void *one, const void *other)
-{
-    return strcmp(*(char *const *)one, *(char *const *)other);
-}
-
 static int add_matches(struct listing *listing, const char *pattern, struct error *error)
 {
     glob_t matches = {0};
@@ -66,7 +61,7 @@ static int add_matches(struct listing *listing, const char *pattern, struct erro
     if (status != 0 && status != GLOB_NOMATCH)
         return error_set(error, ERROR_FAILED, "cannot list a folder of %s", pattern);
     if (listing->count > 1)
-        qsort(listing->names, listing->count, sizeof *listing->names, by_name);
+        qsort(listing->names, listing->count, sizeof *listing->names, string_order);
     return 0;
 }
 

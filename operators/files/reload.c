@@ -225,7 +225,6 @@ static uint64_t bytes_left(const void *state)
 
 const struct reading_way reloading = {.state_layout = "the position in a reloaded table",
                                       .state_size = sizeof(struct reloader),
-
                                       .cleanup = cleanup,
                                       .open_split = open_split,
                                       .close_split = close_split,

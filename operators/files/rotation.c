@@ -1,12 +1,12 @@
 #include "operators/files/rotation.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "engine/data/digits.h"
 #include "operators/files/listing.h"
+#include "operators/files/source.h"
 
 struct folder_entry {
     const char *path;
@@ -81,7 +81,7 @@ char *rotation_find_renamed(struct rotation *rotation, const char *name, struct 
 
 static bool begins_with_mark(const char *path, const struct file_mark *mark)
 {
-    int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    int descriptor = source_open_file(path);
     if (descriptor < 0)
         return false;
     bool holds = mark_holds(descriptor, mark);

@@ -94,11 +94,16 @@ const char *source_name(const char *path)
     return is_standard_input(path) ? "stdin" : path;
 }
 
-struct source *source_open(const char *path, const char *encoding, bool raw, struct error *error)
+int source_open_file(const char *path)
 {
     /* Opening a FIFO would otherwise wait for a writer. */
-    int descriptor = is_standard_input(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                             : open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    return open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
+
+struct source *source_open(const char *path, const char *encoding, bool raw, struct error *error)
+{
+    int descriptor =
+        is_standard_input(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : source_open_file(path);
     if (descriptor < 0) {
         error_format_errno(error, "cannot open %s", source_name(path));
         return NULL;

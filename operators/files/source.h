@@ -29,6 +29,9 @@ struct source *source_open(const char *path, const char *encoding, bool raw, str
 struct source *source_adopt(int descriptor, const char *path, const char *encoding, bool raw);
 void source_close(struct source *source);
 
+/* A descriptor for source_adopt, or -1 with errno. It never blocks. */
+int source_open_file(const char *path);
+
 int source_descriptor(const struct source *source);
 
 /* Whether it can be opened again and give the same bytes. */

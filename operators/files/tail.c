@@ -1,7 +1,6 @@
 #include "operators/files/tail.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -89,11 +88,6 @@ static enum tail_result report_trouble(struct tailing *tailing, const char *path
 
 /* ---- Opening ---- */
 
-static int open_file(const char *path)
-{
-    return open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-}
-
 /* Reads on from the position in this file, whose descriptor it takes over. */
 static enum tail_result go_on_in(struct tailing *tailing, struct tail *tail, const char *path, int descriptor)
 {
@@ -120,7 +114,7 @@ static enum tail_result go_on_in(struct tailing *tailing, struct tail *tail, con
 static enum tail_result go_on_at(struct tailing *tailing, struct tail *tail, char *path,
                                  struct identity identity)
 {
-    int descriptor = open_file(path);
+    int descriptor = source_open_file(path);
     enum tail_result result = TAIL_MORE;
     if (descriptor >= 0 && identity_equals(sight_descriptor(descriptor).identity, identity))
         result = go_on_in(tailing, tail, path, descriptor);
@@ -178,7 +172,7 @@ static enum tail_result reopen(struct tailing *tailing, struct followed *file)
         return go_on_at(tailing, tail, place, identity);
     if (!file->sighting.identity.inode || tailing->is_taken(tailing, file->sighting.identity))
         return give_up_file(tailing, file);
-    int descriptor = open_file(file->name);
+    int descriptor = source_open_file(file->name);
     if (descriptor < 0)
         return report_trouble(tailing, file->name);
     if (carries_on(tail, descriptor))
@@ -259,7 +253,7 @@ static enum tail_result hold_successor(struct tailing *tailing, struct followed 
 {
     struct tail *tail = file->tail;
     tail->successor_path = find_successor(tailing, file, is_deleted);
-    tail->successor = open_file(tail->successor_path);
+    tail->successor = source_open_file(tail->successor_path);
     enum tail_result result =
         tail->successor < 0 && errno != ENOENT ? report_trouble(tailing, tail->successor_path) : TAIL_MORE;
     char *again = find_successor(tailing, file, is_deleted);

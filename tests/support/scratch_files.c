@@ -112,11 +112,6 @@ const struct outcome *scratch_stop(struct simulation *simulation)
     return harness_finish(simulation);
 }
 
-static int compare_lines(const void *one, const void *other)
-{
-    return strcmp(*(char *const *)one, *(char *const *)other);
-}
-
 /* NULL follows the last. */
 static char **sorted_lines(char *text)
 {
@@ -125,7 +120,7 @@ static char **sorted_lines(char *text)
     while (text)
         *ARRAY_PUSH(lines, count) = strsep(&text, "\n");
     *ARRAY_PUSH(lines, count) = NULL;
-    qsort(lines, count - 1, sizeof *lines, compare_lines);
+    qsort(lines, count - 1, sizeof *lines, string_order);
     return lines;
 }
 

@@ -6,33 +6,14 @@
 
 #include "engine/base/file.h"
 #include "engine/topology/plan.h"
+#include "worker/supervisor/probe.h"
 
 enum {
     OUTPUT_FOLDER_MODE = 0777 /* less the umask, as a sink makes it */
 };
 
-/* Of an absolute path. Returns false at the root. */
-static bool cut_to_folder(char *path)
-{
-    char *slash = strrchr(path, '/');
-    if (!slash || !path[1])
-        return false;
-    slash[slash == path] = '\0';
-    return true;
-}
-
-/* A pattern needs the folder where its search begins. These two shorten `path` to what must be let through,
- * and return false if this machine lacks it; then the stage is not placed here. */
-static bool reach_for_reading(char *path)
-{
-    while (access(path, F_OK) != 0) {
-        if (!strpbrk(path, "*?[") || !cut_to_folder(path))
-            return false;
-    }
-    return true;
-}
-
-/* A file needs its folder, since a sink keeps a side file there. */
+/* Shortens `path` to what must be let through, and returns false if this machine lacks it; then the stage is
+ * not placed here. A file needs its folder, since a sink keeps a side file there. */
 static bool reach_for_writing(char *path)
 {
     if (*path && path[strlen(path) - 1] == '/')
@@ -64,7 +45,7 @@ static int list_paths(const struct launch *launch, Spate__LocalPath__Use use, st
             continue; /* the runner will say which variable is not set */
         if (launch->paths[i]->is_watched)
             cut_to_folder(path); /* a file that is let through by itself would never be seen replaced */
-        if (use == SPATE__LOCAL_PATH__USE__READ ? reach_for_reading(path) : reach_for_writing(path))
+        if (use == SPATE__LOCAL_PATH__USE__READ ? cut_to_search_start(path, F_OK) : reach_for_writing(path))
             status = add_line(list, path, launch->paths[i]->path, error);
         free(path);
     }

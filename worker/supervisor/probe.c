@@ -9,13 +9,20 @@
 #include "engine/base/file.h"
 #include "engine/topology/plan.h"
 
-/* Whether the search for a pattern can begin. Overwrites `path`. */
-static bool has_first_folder(char *path)
+bool cut_to_folder(char *path)
 {
-    while (access(path, R_OK | X_OK) != 0) {
-        if (!strpbrk(path, "*?["))
+    char *slash = strrchr(path, '/');
+    if (!slash || !path[1])
+        return false;
+    slash[slash == path] = '\0';
+    return true;
+}
+
+bool cut_to_search_start(char *path, int access_mode)
+{
+    while (access(path, access_mode) != 0) {
+        if (!strpbrk(path, "*?[") || !cut_to_folder(path))
             return false;
-        path = dirname(path);
     }
     return true;
 }
@@ -27,8 +34,9 @@ static int probe_input(char *path, const char *shown, bool is_watched, struct er
     if (errno != ENOENT || !strpbrk(path, "*?["))
         return error_from_errno(error, "cannot read %s", shown);
     if (is_watched)
-        return has_first_folder(path) ? 0
-                                      : error_set(error, ERROR_FAILED, "cannot list the folder of %s", shown);
+        return cut_to_search_start(path, R_OK | X_OK)
+                   ? 0
+                   : error_set(error, ERROR_FAILED, "cannot list the folder of %s", shown);
     glob_t matches;
     struct buffer escaped = {0};
     int result = glob(pattern_escape_folders(path, &escaped), GLOB_NOSORT, NULL, &matches);
