@@ -213,7 +213,8 @@ def test_tls_checks_the_authority_and_the_name(spate, database):
     assert "requires a valid client certificate" in attempt(url, f"ca_file: {authority.ca}", 1)
     # The name is only compared, since `hostaddr` says where to connect.
     remote = f"host=db.invalid hostaddr=127.0.0.1 port={port} user=client dbname=postgres"
-    for trusted, problem in ((stranger, "certificate verify failed"), (authority, "does not match host")):
+    for trusted, problem in ((stranger, "certificate verify failed"),
+                             (authority, "does not match host name")):
         assert problem in attempt(remote, identity, 1, env={"SSL_CERT_FILE": str(trusted.ca)})
     assert count(database) == 0
     attempt(url, f"ca_file: {authority.ca}, {identity}", 0)
