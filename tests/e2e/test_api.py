@@ -199,12 +199,16 @@ def test_api_metrics_pass_promtool(spate, coordinator):
     api = Api(cluster, "--viewer", "--expires", "365d")
     cluster.wait_for_rows("mine", "out", 10)
     cluster("pause", "mine")
-    status = cluster.wait_for_status(
-        "mine", lambda now: now["operators"]["source"]["rows_out"] == now["operators"]["counts"]["rows_in"],
-        "the last counts")
-    rows = status["operators"]["counts"]["rows_in"]
 
-    answer = api.raw("GET", "/metrics")
+    def counts_now():
+        operators = cluster.status("mine")["operators"]
+        return operators["source"]["rows_out"], operators["counts"]["rows_in"]
+
+    def scrape_between_equal_counts():
+        """A task's last report can come after the answer to `pause`."""
+        before, scraped = counts_now(), api.raw("GET", "/metrics")
+        return before[0] == before[1] and counts_now() == before and (before[1], scraped)
+    rows, answer = wait_until(scrape_between_equal_counts, "counts that stand still")
     assert answer.headers["Content-Type"].startswith("text/plain; version=0.0.4")
     checked = subprocess.run(["promtool", "check", "metrics"], input=answer.body, capture_output=True)
     assert (checked.returncode, checked.stderr) == (0, b"")
