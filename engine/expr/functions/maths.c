@@ -3,9 +3,7 @@
 #include <math.h>
 
 #include "engine/expr/functions/functions.h"
-
-#define EARTH_RADIUS_METRES 6371008.8 /* the mean radius */
-#define RADIANS_A_DEGREE (M_PI / 180)
+#include "engine/geo/geo.h"
 
 /* Fails the row if finite arguments gave no finite result. */
 static void give_finite(struct call *call, double result)
@@ -125,19 +123,16 @@ static struct term *build_mod(struct compiler *compiler, const struct function *
     return build_arithmetic(compiler, '%', arguments.items[0], arguments.items[1]);
 }
 
-/* The haversine formula, which stays accurate for points that are close together. */
 static void distance(struct call *call)
 {
-    double from = float_argument(call, 0), to = float_argument(call, 2);
-    if (fabs(from) > 90 || fabs(to) > 90) {
-        fail_row(call, "the latitude %g is not between -90 and 90", fabs(from) > 90 ? from : to);
+    struct geo_point from = {float_argument(call, 0), float_argument(call, 1)};
+    struct geo_point to = {float_argument(call, 2), float_argument(call, 3)};
+    if (fabs(from.latitude) > 90 || fabs(to.latitude) > 90) {
+        fail_row(call, "the latitude %g is not between -90 and 90",
+                 fabs(from.latitude) > 90 ? from.latitude : to.latitude);
         return;
     }
-    double north = sin((to - from) * RADIANS_A_DEGREE / 2);
-    double east = sin((float_argument(call, 3) - float_argument(call, 1)) * RADIANS_A_DEGREE / 2);
-    double haversine =
-        north * north + cos(from * RADIANS_A_DEGREE) * cos(to * RADIANS_A_DEGREE) * east * east;
-    give_float(call, 2 * EARTH_RADIUS_METRES * asin(sqrt(haversine > 1 ? 1 : haversine)));
+    give_float(call, geo_distance(from, to));
 }
 
 const struct function maths_functions[] = {
