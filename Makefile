@@ -19,7 +19,7 @@ PYTHON ?= /usr/bin/python3
 E2E_JOBS ?= 4
 LIBRARIES := libuv libzmq libprotobuf-c libcrypto yaml-0.1 jansson sqlite3 libxxhash libpcre2-8 gmp libssl zlib libzstd
 # Only their headers are needed to build; engine/base/dynamic.h loads them.
-LOADED_LIBRARIES := libpq libcurl
+LOADED_LIBRARIES := libpq libcurl lua5.4 libseccomp expat
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2 $(if $(WERROR),-Werror)
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)

@@ -18,6 +18,7 @@ static const struct group {
     {"Run topologies on it",
      {&submit_command, &scale_command, &move_command, &set_command, &pause_command, &resume_command,
       &savepoint_command, &stop_command, &wait_command, &pack_command, &packer_command}},
+    {"Named streams and functions", {&get_command, &call_command, &function_command, &sandbox_command}},
     {"Look at it",
      {&dashboard_command, &list_command, &status_command, &workers_command, &events_command, &logs_command,
       &tap_command, &top_command}},

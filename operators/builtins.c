@@ -8,6 +8,7 @@
     X(http_read) \
     X(tcp_read) \
     X(mqtt_read) \
+    X(subscribe) \
     X(generate) \
     X(nexmark) \
     X(filter) \
@@ -19,6 +20,10 @@
     X(dedup) \
     X(route) \
     X(delay) \
+    X(origin) \
+    X(distance) \
+    X(together) \
+    X(lua) \
     X(shell) \
     X(encrypt) \
     X(decrypt) \
@@ -29,6 +34,7 @@
     X(sqlite_write) \
     X(postgres_write) \
     X(kafka_write) \
+    X(publish) \
     X(discard)
 // clang-format on
 

@@ -34,6 +34,9 @@ build librdkafka-dev       header  librdkafka/rdkafka.h
 build libpq-dev            library libpq
 build libcurl4-openssl-dev library libcurl
 build libmicrohttpd-dev    header  microhttpd.h
+build liblua5.4-dev        library lua5.4
+build libseccomp-dev       library libseccomp
+build libexpat1-dev        library expat
 demo  python3              module  json
 unit  check                library check
 e2e   python3-pytest       module  pytest

@@ -1,0 +1,3 @@
+#include "cli/command.h"
+
+const struct command get_command = {.name = "get"};
