@@ -319,6 +319,7 @@ static int start_core(struct coordinator *coordinator, const struct coordinator_
             is_local ? NEVER_NS : MIN_OF(timeout_ms, NEVER_NS / MILLISECOND_NS) * MILLISECOND_NS,
         .http_url = coordinator_http_url(coordinator),
         .token_secret = coordinator->own.pair.secret_key,
+        .cluster_secret = spate_text(coordinator->own.pair.secret_key),
         .is_local = is_local,
         .scale = given->scale,
     };

@@ -4,7 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "coordinator/core/core.h"
+#include "engine/base/log.h"
 #include "engine/base/memory.h"
+#include "engine/ndn/identity.h"
 
 static bool is_missing(const char *path)
 {
@@ -59,14 +62,31 @@ static int update(const char *path, const struct keyfile *key, struct error *err
     return is_current ? 0 : status;
 }
 
+/* The coordinator never uses the file, so it can start without it on a full disk. */
+static void publish_cluster_key(const char *folder, const struct keyfile *own)
+{
+    char *path = string_format("%s/cluster.pub", folder);
+    struct ndn_identity cluster;
+    ndn_identity_derive(&cluster, spate_text(own->pair.secret_key), CORE_CLUSTER_PURPOSE);
+    struct ndn_key stored;
+    struct error error;
+    bool is_current = ndn_key_read(&stored, path, NULL) == 0 && ndn_key_equals(&stored, &cluster.key);
+    if (!is_current && ndn_key_write(&cluster.key, path, &error) != 0)
+        log_line("%s", error.message);
+    ndn_identity_fini(&cluster);
+    free(path);
+}
+
 int identity_publish(const char *folder, const struct keyfile *own, struct store *store, struct error *error)
 {
     char *own_path = string_format("%s/coordinator.key", folder);
     char *admin_path = string_format("%s/admin.key", folder);
     struct keyfile admin;
     int status = update(own_path, own, error);
-    if (status == 0)
+    if (status == 0) {
+        publish_cluster_key(folder, own);
         status = find_admin(admin_path, own, store, &admin, error);
+    }
     if (status == 0) {
         memcpy(admin.address, own->address, sizeof admin.address);
         memcpy(admin.coordinator_key, own->pair.public_key, sizeof admin.coordinator_key);

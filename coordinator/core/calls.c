@@ -1,5 +1,6 @@
 /* Requests: who may make them, and how each takes effect once however often it arrives. */
 #include "coordinator/core/fleet.h"
+#include "coordinator/core/naming.h"
 #include "coordinator/core/policies.h"
 
 enum {
@@ -37,6 +38,9 @@ static const struct request_kind {
     [SPATE__REQUEST__BODY_POLICY] = {"change a policy", handle_policy, true},
     [SPATE__REQUEST__BODY_TOKEN] = {"get a token", handle_token, false},
     [SPATE__REQUEST__BODY_RELOAD] = {"reload the configuration", handle_reload, true},
+    [SPATE__REQUEST__BODY_FUNCTIONS] = {"list functions", handle_functions, false},
+    [SPATE__REQUEST__BODY_PUBLISH_FUNCTION] = {"publish a function", handle_publish_function, true},
+    [SPATE__REQUEST__BODY_REMOVE_FUNCTION] = {"remove a function", handle_remove_function, true},
 };
 
 static void send_reply(struct core *core, const struct route *route, Spate__Reply *reply)

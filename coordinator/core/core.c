@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "coordinator/core/naming.h"
 #include "coordinator/core/planning.h"
 
 bool core_send(struct core *core, const struct route *route, Spate__FromCoordinator *message)
@@ -48,7 +49,9 @@ int core_new(const struct core_config *config, struct core_time now, struct core
     buffer_append(&core->access, config->access.data, config->access.size);
     TAILQ_INIT(&core->waiting);
     TAILQ_INIT(&core->answered);
-    if (members_load(core, error) != 0 || restart_take_up(core, error) != 0) {
+    core->naming = memory_new(1, sizeof *core->naming);
+    if (members_load(core, error) != 0 || named_streams_load(core, error) != 0 ||
+        functions_load(core, error) != 0 || restart_take_up(core, error) != 0) {
         core_free(core);
         return ERROR_FAILED;
     }
@@ -62,6 +65,7 @@ void core_free(struct core *core)
         return;
     calls_forget(core, NULL);
     workers_free(core);
+    naming_free(core);
     topologies_free(core);
     samples_free(core);
     endings_free(core);
@@ -117,6 +121,7 @@ void core_receive(struct core *core, struct core_time now, const struct route *r
     }
     dispatch(core, member, route, message);
     drains_advance(core);
+    naming_advance(core);
     spate__to_coordinator__free_unpacked(message, NULL);
 }
 
@@ -131,6 +136,7 @@ void core_ask(struct core *core, struct core_time now, const struct route *route
     }
     calls_receive(core, member, bearer->role, route, request);
     drains_advance(core);
+    naming_advance(core);
 }
 
 void core_tick(struct core *core, struct core_time now)
@@ -141,6 +147,7 @@ void core_tick(struct core *core, struct core_time now)
     drains_advance(core);
     packing_tick(core);
     provisioning_tick(core);
+    naming_tick(core);
     endings_store(core, NULL);
     samples_tick(core);
     calls_tick(core);

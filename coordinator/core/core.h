@@ -19,9 +19,16 @@
 enum {
     CORE_TICK_MS = 250,
     CORE_MAX_MEMBERS = 10000,
-    CORE_MAX_TOPOLOGIES = 1000,   /* that have not ended */
-    CORE_MAX_WAITING_CALLS = 1000 /* of one member */
+    CORE_MAX_TOPOLOGIES = 1000,    /* that have not ended */
+    CORE_MAX_WAITING_CALLS = 1000, /* of one member */
+    CORE_MAX_NAMED_STREAMS = 65536,
+    CORE_MAX_NODE_STREAMS = 1024, /* that one node owns */
+    CORE_MAX_NODE_COUNTERS = 64,
+    CORE_MAX_FUNCTIONS = 256,
 };
+
+/* For ndn_identity_derive, of the key that vouches for the nodes' keys. */
+#define CORE_CLUSTER_PURPOSE "cluster"
 
 struct core_time {
     int64_t steady_ns;
@@ -65,6 +72,7 @@ struct core_config {
     spate_string access;         /* a packed ServerPolicy; copied */
     const char *http_url;        /* borrowed; NULL if there is no HTTP API, and so no tokens */
     const char *token_secret;    /* borrowed; for as long as it stays the same, tokens hold */
+    spate_string cluster_secret; /* borrowed; if it is empty, the cluster's key is random */
     bool is_local;               /* every sender is in this process, and has every role */
 };
 

@@ -89,6 +89,7 @@ struct worker_link {
     struct offering offering;
     struct measured_delay *delays; /* to workers whose names come later; they outlast its session */
     size_t delay_count;
+    struct named_node *node; /* NULL unless it has reported a face; it outlasts its session */
 
     struct planned_tasks plan;
     bool is_draining;  /* its tasks are being moved; the member has the mark that outlasts that */
@@ -226,6 +227,7 @@ struct call {
     const struct worker_link *drained; /* or the worker */
     uint64_t cursor;                   /* of a request for logs */
     uint64_t ticket;                   /* of a request that its job answers */
+    uint64_t directory_version;        /* that it waits for every node to have, or 0 */
     char *json;                        /* to answer with once the job has; or NULL */
     ProtobufCBinaryData answer;
 };
@@ -266,6 +268,7 @@ struct core {
     struct infrastructure *measured_atlas; /* or NULL */
     bool is_solving;
     struct buffer access; /* a packed ServerPolicy */
+    struct naming *naming;
 };
 
 /* ---- core.c ---- */
@@ -453,6 +456,8 @@ int reports_find(struct core *core, const Spate__Target *target, struct found *f
                  struct error *error) MUST_CHECK;
 void reports_record_event(struct core *core, uint64_t topology, const char *name,
                           const struct job_event *event);
+
+json_t *reports_time(int64_t wall_ns); /* null for 0 */
 
 /* Frees the value and gives it as text. */
 char *reports_dump(json_t *value);

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "coordinator/core/fleet.h"
+#include "coordinator/core/naming.h"
 #include "engine/base/suggest.h"
 
 static void remember(void *context, const struct store_member *stored)
@@ -40,6 +41,8 @@ void members_drop(struct core *core, struct member *member)
 {
     calls_forget(core, member);
     workers_revoke(core, member->name);
+    named_streams_orphan(core, member->name);
+    functions_withdraw(core, member->name);
     provisioning_forget(core, member);
     index_remove(&core->members, member->public_key);
     free(member);

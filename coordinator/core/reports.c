@@ -1,6 +1,7 @@
 /* The requests that only look, and the JSON that they are answered with. */
 #include <math.h>
 
+#include "coordinator/core/naming.h"
 #include "coordinator/core/planning.h"
 #include "engine/base/suggest.h"
 #include "engine/data/convert.h"
@@ -11,7 +12,7 @@ enum {
     PAGE_CHUNKS = 4096
 };
 
-static json_t *time_or_null(int64_t wall_ns)
+json_t *reports_time(int64_t wall_ns)
 {
     char text[FORMATTED_BYTES];
     return wall_ns ? json_stringn(text, format_time(text, wall_ns - wall_ns % MILLISECOND_NS)) : json_null();
@@ -46,7 +47,7 @@ void reports_record_event(struct core *core, uint64_t topology, const char *name
 {
     bool has_counts = event->from || event->to;
     char *json = reports_dump(json_pack(
-        "{so ss so so so so}", "time", time_or_null(core->now.wall_ns), "kind", event->kind, "operator",
+        "{so ss so so so so}", "time", reports_time(core->now.wall_ns), "kind", event->kind, "operator",
         json_repaired(event->operator_name), "from", count_or_null(event->from, has_counts), "to",
         count_or_null(event->to, has_counts), "reason", json_repaired(event->reason)));
     struct error error;
@@ -132,8 +133,8 @@ static void list_topology(void *context, const struct store_topology *topology)
 {
     json_array_append_new(context, json_pack("{so so so so so}", "name", json_repaired(topology->name),
                                              "state", json_repaired(topology->state), "submitted",
-                                             time_or_null(topology->submitted_ns), "ended",
-                                             time_or_null(topology->ended_ns), "error",
+                                             reports_time(topology->submitted_ns), "ended",
+                                             reports_time(topology->ended_ns), "error",
                                              json_repaired(topology->failure)));
 }
 
@@ -172,6 +173,8 @@ json_t *core_workers(struct core *core, struct core_time now)
                                   "cores_used", isfinite(usage.cores) ? round(usage.cores * 100) / 100 : 0.0,
                                   "provisioned", worker->member->is_provisioned);
         offers_describe(core, worker, entry);
+        if (node_is_live(worker))
+            json_object_set_new(entry, "node", nodes_describe(core, worker));
         json_array_append_new(list, entry);
     }
     return list;
@@ -228,12 +231,27 @@ struct asker {
     struct call *call; /* NULL once it is answered */
 };
 
+/* Nodes go on serving a topology's streams after its end, so their figures are never among the stored ones.
+ */
+static char *with_nodes(const struct core *core, const char *stored)
+{
+    json_t *status = nodes_exist(core) ? json_loads(stored, JSON_ALLOW_NUL, NULL) : NULL;
+    if (!status)
+        return string_copy(stored);
+    nodes_add_to_status(core, status);
+    return reports_dump(status);
+}
+
 static void answer_stored(void *context, const struct store_topology *topology)
 {
     struct asker *asker = context;
     if (topology->ended_ns == 0)
         return;
-    reports_answer_ending(asker->core, asker->call, topology);
+    struct store_topology shown = *topology;
+    char *status = with_nodes(asker->core, topology->status);
+    shown.status = status;
+    reports_answer_ending(asker->core, asker->call, &shown);
+    free(status);
     asker->call = NULL;
 }
 
@@ -256,7 +274,9 @@ int handle_status(struct core *core, struct call *call, Spate__Request *request,
         return status;
     if (!found.running)
         return answer_ended(core, call, request->status->name, error);
-    reports_answer_value(core, call, found.id, topology_status(found.running));
+    json_t *described = topology_status(found.running);
+    nodes_add_to_status(core, described);
+    reports_answer_value(core, call, found.id, described);
     return 0;
 }
 

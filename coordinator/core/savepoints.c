@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "coordinator/core/internal.h"
+#include "coordinator/core/naming.h"
 #include "coordinator/core/policies.h"
 #include "engine/base/file.h"
 #include "engine/data/json_value.h"
@@ -183,7 +183,8 @@ static int fill_backup(struct core *core, const char *folder, struct error *erro
         core->store->read_topologies(core->store, NULL, copy_checkpoint, &backup, error) || backup.status)
         return ERROR_FAILED;
     char *database = string_format("%s/spate.db", folder);
-    int status = core->store->back_up(core->store, database, error) || file_sync_parent(database, error);
+    int status = named_streams_save(core, error) || core->store->back_up(core->store, database, error) ||
+                 file_sync_parent(database, error);
     free(database);
     return status ? ERROR_FAILED : 0;
 }

@@ -1,4 +1,5 @@
 /* The workers' sessions, from Hello to loss. */
+#include "coordinator/core/naming.h"
 #include "coordinator/core/planning.h"
 #include "engine/base/random.h"
 
@@ -49,6 +50,7 @@ static void end_session(struct core *core, struct worker_link *worker, const cha
     atlas_forget(core);
     worker->is_woken = false;
     drain_take_loss(core, worker, what);
+    nodes_take_loss(core, worker);
 
     char *cause = string_format("its worker %s", what);
     runners_lose(core, worker, cause);
@@ -164,6 +166,15 @@ void workers_receive_hello(struct core *core, struct member *member, const struc
     begin_session(core, worker, route, hello);
 }
 
+static void take_node_report(struct core *core, struct worker_link *worker, const Spate__NodeReport *report)
+{
+    struct error error;
+    if (nodes_take_report(core, worker, report, &error) == 0)
+        return;
+    core_note(core, "worker %s: %s", worker->name, error.message);
+    end_session(core, worker, "broke the protocol");
+}
+
 static void take_message(struct core *core, struct worker_link *worker, ProtobufCBinaryData bytes)
 {
     Spate__FromWorker *message = spate__from_worker__unpack(NULL, bytes.len, bytes.data);
@@ -179,6 +190,8 @@ static void take_message(struct core *core, struct worker_link *worker, Protobuf
         standings_take_answer(worker, message->probed);
     else if (message->body_case == SPATE__FROM_WORKER__BODY_SURVEYED)
         offers_take_answer(core, worker, message->surveyed);
+    else if (message->body_case == SPATE__FROM_WORKER__BODY_NODE)
+        take_node_report(core, worker, message->node);
     else
         runners_take_message(core, worker, message);
     spate__from_worker__free_unpacked(message, NULL);
@@ -217,6 +230,7 @@ static void worker_free(struct worker_link *worker)
         free(worker->runners[i].seat);
     free(worker->runners);
     free(worker->delays);
+    named_node_free(worker->node);
     free(worker->host);
     free(worker);
 }
@@ -231,6 +245,8 @@ void workers_revoke(struct core *core, const char *name)
         end_session(core, worker, "was revoked");
     }
     runners_lose(core, worker, "its worker was revoked");
+    if (worker->node)
+        directory_note_change(core);
     index_remove(&core->workers, name);
     atlas_forget(core);
     worker_free(worker);

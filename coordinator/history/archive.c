@@ -26,7 +26,7 @@ struct archive {
 int archive_new(const char *path, struct archive_limits limits, struct archive **archive, struct error *error)
 {
     struct database database;
-    int status = database_init(&database, path, SCHEMA, SCHEMA_VERSION, error);
+    int status = database_init(&database, path, (const char *[]){SCHEMA}, SCHEMA_VERSION, error);
     if (status != 0)
         return status;
     *archive = memory_new(1, sizeof **archive);

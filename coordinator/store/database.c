@@ -105,7 +105,17 @@ int database_finish(struct database *database, int status, struct error *error)
     return status;
 }
 
-static int check_or_create(struct database *database, const char *schema, int version, struct error *error)
+static int take_step(struct database *database, const char *step, int version, struct error *error)
+{
+    char *script = string_format("BEGIN; %s; PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
+                                 step, APPLICATION_ID, version);
+    int status = execute(database, script, error);
+    free(script);
+    return status;
+}
+
+static int check_and_upgrade(struct database *database, const char *const *steps, int version,
+                             struct error *error)
 {
     int64_t application, found, tables;
     if (database_integer(database, "PRAGMA application_id", NULL, &application, error) ||
@@ -122,12 +132,8 @@ static int check_or_create(struct database *database, const char *schema, int ve
                          "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
                          "PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 16777216",
                          error);
-    if (status != 0 || tables > 0)
-        return status;
-    char *script = string_format("BEGIN; %s; PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
-                                 schema, APPLICATION_ID, version);
-    status = execute(database, script, error);
-    free(script);
+    for (int reached = tables > 0 ? (int)MAX_OF(found, 1) : 0; status == 0 && reached < version; reached++)
+        status = take_step(database, steps[reached], reached + 1, error);
     return status;
 }
 
@@ -139,7 +145,7 @@ static void create_private(const char *path)
         close(descriptor);
 }
 
-int database_init(struct database *database, const char *path, const char *schema, int version,
+int database_init(struct database *database, const char *path, const char *const *steps, int version,
                   struct error *error)
 {
     *database = (struct database){.path = string_copy(path ? path : ":memory:")};
@@ -151,7 +157,7 @@ int database_init(struct database *database, const char *path, const char *schem
         status = failure(database, error);
     } else {
         sqlite3_busy_timeout(database->handle, BUSY_TIMEOUT_MS);
-        status = check_or_create(database, schema, version, error);
+        status = check_and_upgrade(database, steps, version, error);
     }
     if (status != 0)
         database_fini(database);

@@ -28,9 +28,9 @@ struct sql_value {
 /* Returns whether it wants the next row. */
 typedef bool sql_row_reader(void *context, sqlite3_stmt *row);
 
-/* Makes an empty database from `schema`, and refuses one of another program or a later version. A NULL path
- * is in memory. */
-int database_init(struct database *database, const char *path, const char *schema, int version,
+/* Makes a database or brings it up to `version`: `steps[i]` is the script that leads from version i to the
+ * next. It refuses one of another program or a later version. A NULL path is in memory. */
+int database_init(struct database *database, const char *path, const char *const *steps, int version,
                   struct error *error) MUST_CHECK;
 void database_fini(struct database *database);
 

@@ -5,12 +5,8 @@
 #include "engine/base/memory.h"
 #include "engine/base/protobuf.h"
 
-enum {
-    SCHEMA_VERSION = 1
-};
-
 /* Submissions have a table of their own so that saving a status does not rewrite the libraries. */
-static const char SCHEMA[] =
+static const char FIRST_TABLES[] =
     "CREATE TABLE members (name TEXT PRIMARY KEY, role TEXT NOT NULL, public_key TEXT NOT NULL UNIQUE,"
     "  is_provisioned INTEGER NOT NULL, drained_instance INTEGER NOT NULL);"
     "CREATE TABLE topologies (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,"
@@ -28,6 +24,21 @@ static const char SCHEMA[] =
     "  position INTEGER NOT NULL, stream INTEGER NOT NULL, text BLOB NOT NULL,"
     "  PRIMARY KEY (topology, position))";
 
+static const char NAMED_TABLES[] =
+    "CREATE TABLE streams (name TEXT PRIMARY KEY, worker TEXT NOT NULL, next INTEGER NOT NULL,"
+    "  was_open INTEGER NOT NULL, is_orphaned INTEGER NOT NULL);"
+    "CREATE TRIGGER orphans AFTER DELETE ON members BEGIN"
+    "  UPDATE streams SET is_orphaned = 1 WHERE worker = old.name; END;"
+    "CREATE TABLE functions (name TEXT PRIMARY KEY,"
+    "  publisher TEXT NOT NULL REFERENCES members ON DELETE CASCADE, published_ns INTEGER NOT NULL,"
+    "  signed_code BLOB NOT NULL)";
+
+static const char *const SCHEMA[] = {FIRST_TABLES, NAMED_TABLES};
+
+enum {
+    SCHEMA_VERSION = COUNT_OF(SCHEMA)
+};
+
 struct sqlite_store {
     struct store store;
     struct database database;
@@ -38,6 +49,8 @@ struct sqlite_store {
 struct reading {
     union {
         store_member_visitor *member;
+        store_stream_visitor *stream;
+        store_function_visitor *function;
         store_topology_visitor *topology;
         store_event_visitor *event;
         store_chunk_visitor *chunk;
@@ -96,6 +109,79 @@ static int read_members(struct store *store, store_member_visitor *visit, void *
         database_of(store),
         "SELECT name, role, public_key, is_provisioned, drained_instance FROM members ORDER BY name", NULL,
         read_member, &(struct reading){{.member = visit}, context}, error);
+}
+
+static int save_stream(struct database *database, const struct store_stream *stream, struct error *error)
+{
+    if (!stream->worker)
+        return database_run(database, "DELETE FROM streams WHERE name = ?",
+                            SQL_VALUES(SQL_TEXT(stream->name)), error);
+    return database_run(database, "REPLACE INTO streams VALUES (?, ?, ?, ?, ?)",
+                        SQL_VALUES(SQL_TEXT(stream->name), SQL_TEXT(stream->worker),
+                                   SQL_INTEGER(stream->next), SQL_INTEGER(stream->was_open),
+                                   SQL_INTEGER(stream->is_orphaned)),
+                        error);
+}
+
+static int save_streams(struct store *store, const struct store_stream *streams, size_t count,
+                        struct error *error)
+{
+    struct database *database = database_of(store);
+    int status = database_run(database, "BEGIN", NULL, error);
+    for (size_t i = 0; status == 0 && i < count; i++)
+        status = save_stream(database, &streams[i], error);
+    return database_finish(database, status, error);
+}
+
+static bool read_stream(void *context, sqlite3_stmt *row)
+{
+    const struct reading *reading = context;
+    struct store_stream stream = {.name = column_text(row, 0),
+                                  .worker = column_text(row, 1),
+                                  .next = (uint64_t)sqlite3_column_int64(row, 2),
+                                  .was_open = sqlite3_column_int(row, 3),
+                                  .is_orphaned = sqlite3_column_int(row, 4)};
+    reading->visit.stream(reading->context, &stream);
+    return true;
+}
+
+static int read_streams(struct store *store, store_stream_visitor *visit, void *context, struct error *error)
+{
+    return database_query(database_of(store),
+                          "SELECT name, worker, next, was_open, is_orphaned FROM streams ORDER BY name", NULL,
+                          read_stream, &(struct reading){{.stream = visit}, context}, error);
+}
+
+static int save_function(struct store *store, const struct store_function *function, struct error *error)
+{
+    if (!function->publisher)
+        return database_run_durably(database_of(store), "DELETE FROM functions WHERE name = ?",
+                                    SQL_VALUES(SQL_TEXT(function->name)), error);
+    return database_run_durably(database_of(store), "REPLACE INTO functions VALUES (?, ?, ?, ?)",
+                                SQL_VALUES(SQL_TEXT(function->name), SQL_TEXT(function->publisher),
+                                           SQL_INTEGER(function->published_ns),
+                                           SQL_BLOB(function->signed_code.data, function->signed_code.len)),
+                                error);
+}
+
+static bool read_function(void *context, sqlite3_stmt *row)
+{
+    const struct reading *reading = context;
+    struct store_function function = {.name = column_text(row, 0),
+                                      .publisher = column_text(row, 1),
+                                      .published_ns = sqlite3_column_int64(row, 2),
+                                      .signed_code.data = (uint8_t *)sqlite3_column_blob(row, 3)};
+    function.signed_code.len = (size_t)sqlite3_column_bytes(row, 3);
+    reading->visit.function(reading->context, &function);
+    return true;
+}
+
+static int read_functions(struct store *store, store_function_visitor *visit, void *context,
+                          struct error *error)
+{
+    return database_query(database_of(store),
+                          "SELECT name, publisher, published_ns, signed_code FROM functions ORDER BY name",
+                          NULL, read_function, &(struct reading){{.function = visit}, context}, error);
 }
 
 static ProtobufCBinaryData pack(const ProtobufCMessage *message)
@@ -373,6 +459,10 @@ int sqlite_store_new(const char *path, struct store_limits limits, struct store 
         .add_member = add_member,
         .remove_member = remove_member,
         .read_members = read_members,
+        .save_streams = save_streams,
+        .read_streams = read_streams,
+        .save_function = save_function,
+        .read_functions = read_functions,
         .add_topology = add_topology,
         .replace_submission = replace_submission,
         .read_submission = read_submission,

@@ -43,6 +43,24 @@ struct store_chunk {
     size_t size;
 };
 
+/* Who has a named stream, and how far it has come. */
+struct store_stream {
+    const char *name;
+    const char *worker;
+    uint64_t next;
+    bool was_open;
+    bool is_orphaned; /* that member has been removed, so a later one of its name is not the owner */
+};
+
+struct store_function {
+    const char *name;
+    const char *publisher; /* a member */
+    int64_t published_ns;
+    ProtobufCBinaryData signed_code; /* a Signed NamedFunction */
+};
+
+typedef void store_stream_visitor(void *context, const struct store_stream *stream);
+typedef void store_function_visitor(void *context, const struct store_function *function);
 typedef void store_member_visitor(void *context, const struct store_member *member);
 typedef void store_topology_visitor(void *context, const struct store_topology *topology);
 typedef void store_event_visitor(void *context, const char *json);
@@ -52,10 +70,21 @@ typedef bool store_chunk_visitor(void *context,
 struct store {
     void (*free)(struct store *store);
 
-    /* Adding replaces a member of that name. Both changes survive a power cut once they return. */
+    /* Adding replaces a member of that name. Removing also removes its functions and orphans its streams.
+     * Both changes survive a power cut once they return. */
     int (*add_member)(struct store *store, const struct store_member *member, struct error *error);
     int (*remove_member)(struct store *store, const char *name, struct error *error);
     int (*read_members)(struct store *store, store_member_visitor *visit, void *context, struct error *error);
+
+    /* In order, each replaces the one of its name, or removes that if `worker` is NULL. */
+    int (*save_streams)(struct store *store, const struct store_stream *streams, size_t count,
+                        struct error *error);
+    int (*read_streams)(struct store *store, store_stream_visitor *visit, void *context, struct error *error);
+
+    /* Replaces the one of its name, or removes that if `publisher` is NULL. It survives a power cut. */
+    int (*save_function)(struct store *store, const struct store_function *function, struct error *error);
+    int (*read_functions)(struct store *store, store_function_visitor *visit, void *context,
+                          struct error *error);
 
     /* Sets the id. Drops any topology of that name, and the oldest ended ones beyond the limit, with their
      * events and logs. */

@@ -159,7 +159,7 @@ END_TEST
 START_TEST(a_newer_or_foreign_database_is_refused)
 {
     static const char *const cases[][2] = {
-        {"PRAGMA user_version = 2", "has version 2, and this Spate reads up to version 1"},
+        {"PRAGMA user_version = 3", "has version 3, and this Spate reads up to version 2"},
         {"PRAGMA application_id = 0", "is not a Spate database"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
