@@ -62,8 +62,7 @@ static int read_code(const char *path, struct buffer *code, struct error *error)
         error->code = ERROR_INVALID;
         return ERROR_INVALID;
     }
-    int status = function_code_check(path, buffer_view(code), error);
-    return status ? status : sandbox_check(path, buffer_view(code), error);
+    return function_code_check(path, buffer_view(code), error);
 }
 
 static int publish(const struct options *options, char *const *arguments, struct error *error)

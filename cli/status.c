@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "cli/output.h"
+#include "cli/shared/nodes.h"
 #include "cli/shared/remote.h"
 #include "engine/base/clock.h"
 
@@ -193,6 +194,22 @@ static void print_headlines(json_t *status, FILE *stream)
     table_print(&table, stream);
 }
 
+static void print_nodes(json_t *nodes, FILE *stream)
+{
+    if (json_object_size(nodes) == 0)
+        return;
+    struct table table = {0};
+    table_heading(&table, "NODE|" NODE_COUNTER_TITLES);
+    const char *name;
+    json_t *node;
+    json_object_foreach (nodes, name, node) {
+        table_cell(&table, "%s", name);
+        node_counter_cells(&table, node);
+    }
+    fputc('\n', stream);
+    table_print(&table, stream);
+}
+
 static void print_status(json_t *status, FILE *stream)
 {
     print_headlines(status, stream);
@@ -210,6 +227,7 @@ static void print_status(json_t *status, FILE *stream)
         print_streams(json_object_get(status, "streams"), stream);
         print_hot_keys(operators, stream);
     }
+    print_nodes(json_object_get(status, "nodes"), stream);
 }
 
 static int run(const void *options, char *const *arguments, struct error *error)

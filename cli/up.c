@@ -32,6 +32,7 @@ struct options {
     int64_t slots;
     const char *config_path, *infrastructure_path, *http;
     struct word_list nodes;
+    bool has_faces;
 };
 
 struct cluster {
@@ -42,6 +43,7 @@ struct cluster {
     bool is_trusted[MAX_WORKERS]; /* by the infrastructure file */
     struct trusted_names trusted; /* by the coordinator's */
     bool trusts_all;              /* no file says which are trusted, and they share this machine */
+    bool has_faces;
     char slots[24];
     int lock;
     int signals;
@@ -153,12 +155,17 @@ static int start_worker(struct cluster *cluster, struct error *error)
     if (keyfile_make(&cluster->admin, worker->name, ROLE_WORKER, &key, error) ||
         invitation_issue(cluster->client, &key, key_path, error))
         return ERROR_FAILED;
-    const char *words[11] = {"spate", "worker", "--cluster", key_path,
+    const char *words[13] = {"spate", "worker", "--cluster", key_path,
                              "--dir", folder,   "--slots",   cluster->slots};
+    size_t count = 8;
+    if (cluster->has_faces) {
+        words[count++] = "--ndn";
+        words[count++] = "127.0.0.1:0";
+    }
     if (cluster->trusts_all || cluster->is_trusted[cluster->worker_count - 1] ||
         trust_names(cluster->trusted, worker->name)) {
-        words[8] = "--snapshot-key";
-        words[9] = path_in(cluster, "snapshot", ".key");
+        words[count++] = "--snapshot-key";
+        words[count++] = path_in(cluster, "snapshot", ".key");
     }
     worker->end_signal = SIGNAL_HASTE; /* when all end, there is nowhere to drain to */
     return child_launch(worker, words, cluster->lock, error);
@@ -177,7 +184,8 @@ static int await_workers(struct cluster *cluster, struct error *error)
         json_array_foreach (workers, index, worker)
             for (size_t i = 0; i < cluster->worker_count; i++)
                 joined += strcmp(member_text(worker, "name"), cluster->workers[i].name) == 0 &&
-                          strcmp(member_text(worker, "state"), "lost") != 0;
+                          strcmp(member_text(worker, "state"), "lost") != 0 &&
+                          (!cluster->has_faces || json_object_get(worker, "node"));
         json_decref(workers);
     }
     return 0;
@@ -203,6 +211,9 @@ static void announce(const struct cluster *cluster, const char *key_path, bool i
     if (!is_registered)
         log_line("Give that key to other commands with --cluster or $SPATE_CLUSTER.");
     log_line("Trusted workers seal protected state with the key in %s/snapshot.key", cluster->folder);
+    if (cluster->has_faces)
+        log_line("Each worker has a face for named streams; `spate workers` shows the addresses to give to "
+                 "--ndn.");
     log_line("In another terminal, try `spate submit FILE` and `spate dashboard`. Ctrl-C takes it down.");
 }
 
@@ -344,6 +355,7 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
     struct cluster cluster = {.config_path = options->config_path,
                               .infrastructure_path = options->infrastructure_path,
                               .http = options->http,
+                              .has_faces = options->has_faces,
                               .lock = -1};
     snprintf(cluster.slots, sizeof cluster.slots, "%d", (int)options->slots);
     int status = name_workers(&cluster, options, error);
@@ -392,6 +404,10 @@ static const struct flag flags[] = {
      .offset = offsetof(struct options, http),
      .value = "HOST:PORT",
      .help = "Where to serve the dashboard and the API (default: a free port of 127.0.0.1)"},
+    {.name = "ndn",
+     .type = FLAG_SWITCH,
+     .offset = offsetof(struct options, has_faces),
+     .help = "Give each worker a face for named streams, on a free port of 127.0.0.1"},
     {.name = "config",
      .type = FLAG_TEXT,
      .offset = offsetof(struct options, config_path),

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "cli/output.h"
+#include "cli/shared/nodes.h"
 #include "cli/shared/remote.h"
 #include "engine/base/buffer.h"
 
@@ -28,6 +29,28 @@ static void print_offers(json_t *workers, FILE *stream)
             table_cell(&table, "%s", "");
             table_cell(&table, "not %s: %s", config, json_string_value(value));
         }
+    }
+    if (table.columns > 0) {
+        fputc('\n', stream);
+        table_print(&table, stream);
+    }
+}
+
+static void print_nodes(json_t *workers, FILE *stream)
+{
+    struct table table = {0};
+    size_t index;
+    json_t *worker;
+    json_array_foreach (workers, index, worker) {
+        const json_t *node = json_object_get(worker, "node");
+        if (!node)
+            continue;
+        if (table.columns == 0)
+            table_heading(&table, "NODE|FACE|>STREAMS|" NODE_COUNTER_TITLES);
+        table_cell(&table, "%s", member_text(worker, "name"));
+        table_cell(&table, "%s", member_text(node, "address"));
+        table_cell(&table, "%zu", json_array_size(json_object_get(node, "streams")));
+        node_counter_cells(&table, node);
     }
     if (table.columns > 0) {
         fputc('\n', stream);
@@ -65,6 +88,7 @@ static void print_workers(json_t *workers, FILE *stream)
     }
     table_print(&table, stream);
     print_offers(workers, stream);
+    print_nodes(workers, stream);
     print_trusted(workers, stream);
 }
 

@@ -91,11 +91,15 @@ static void note_more_than_numbers(struct core *core)
 }
 
 /* At the same number, one that is publishing goes before one that is not, and one that is here before one
- * that is lost, unless only the lost one may have gone further. */
-static bool outbids(const Spate__NodeReport__Stream *claim, const struct named_stream *stream)
+ * that is lost, unless only the lost one may have gone further. A worker that was invited again, as by each
+ * `spate up`, gets back what it still has. */
+static bool outbids(const char *worker, const Spate__NodeReport__Stream *claim,
+                    const struct named_stream *stream)
 {
     if (claim->next != stream->next)
         return claim->next > stream->next;
+    if (strcmp(stream->worker, worker) == 0)
+        return true;
     return !claim->is_open == !stream->was_open ? stream->is_lost : claim->is_open;
 }
 
@@ -141,7 +145,7 @@ static bool take_claims(struct core *core, const struct worker_link *worker)
     for (size_t i = 0; i < node->report->n_streams; i++) {
         const Spate__NodeReport__Stream *claim = node->report->streams[i];
         struct named_stream *stream = index_find(streams, claim->name);
-        if (stream && (is_owned_by(stream, worker->name) || !outbids(claim, stream)))
+        if (stream && (is_owned_by(stream, worker->name) || !outbids(worker->name, claim, stream)))
             continue;
         if (owned_count >= CORE_MAX_NODE_STREAMS || (!stream && streams->count >= CORE_MAX_NAMED_STREAMS)) {
             is_over_limit = true;

@@ -55,6 +55,23 @@ static const struct family {
     {"worker_slots", OF_WORKER, "slots", .help = "The most tasks that the worker takes."},
     {"worker_cores", OF_WORKER, "cores", .help = "The cores of the worker's machine."},
     {"worker_used_cores", OF_WORKER, "cores_used", .help = "The cores that the worker's tasks use."},
+
+    {"node_hits_total", OF_WORKER, "node.hits", .help = "Interests answered from the content store."},
+    {"node_misses_total", OF_WORKER, "node.misses", .help = "Interests that the content store could not answer."},
+    {"node_computations_total", OF_WORKER, "node.computations", .help = "Calls that the node has computed."},
+    {"node_elements_read_total", OF_WORKER, "node.elements_read", .help = "Elements that its computations have read."},
+    {"node_interests_in_total", OF_WORKER, "node.interests_in", .help = "Interests received."},
+    {"node_interests_out_total", OF_WORKER, "node.interests_out", .help = "Interests sent."},
+    {"node_data_in_total", OF_WORKER, "node.data_in", .help = "Data packets received."},
+    {"node_data_out_total", OF_WORKER, "node.data_out", .help = "Data packets sent."},
+    {"node_bytes_in_total", OF_WORKER, "node.bytes_in", .help = "Bytes received on its faces."},
+    {"node_bytes_out_total", OF_WORKER, "node.bytes_out", .help = "Bytes sent on its faces."},
+    {"node_refusals_total", OF_WORKER, "node.refusals", .help = "Requests that the node has refused."},
+    {"node_pending_interests", OF_WORKER, "node.pending", .help = "Interests that wait for an answer."},
+    {"node_stored_packets", OF_WORKER, "node.stored_packets", .help = "Packets in the content store."},
+    {"node_stored_bytes", OF_WORKER, "node.stored_bytes", .help = "The size of the content store."},
+    {"node_running_computations", OF_WORKER, "node.computing", .help = "Calls that the node is computing."},
+    {"node_faces", OF_WORKER, "node.faces", .help = "The node's open connections."},
     // clang-format on
 };
 

@@ -227,5 +227,6 @@ def test_api_metrics_pass_promtool(spate, coordinator):
         'spate_worker_state{worker="w1",state="active"}': 1,
     }.items()
     families = {line.split()[2] for line in lines if line.startswith("# TYPE")}
-    assert families - {name.partition("{")[0] for name in values} == {"spate_operator_connection_state"}
+    unsampled = families - {name.partition("{")[0] for name in values}
+    assert {name for name in unsampled if "_node_" not in name} == {"spate_operator_connection_state"}
     assert families == set(re.findall(r"`(spate_\w+)`", (ROOT / "docs/api.md").read_text()))

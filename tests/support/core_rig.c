@@ -210,6 +210,7 @@ void rig_restart_core(void)
         .store = rig.store,
         .scheduler = &spread_scheduler,
         .provisioner = rig.provisioner,
+        .cluster_secret = spate_text(RIG_CLUSTER_SECRET),
         .seed = ++rig.last_id,
         .worker_timeout_ns = RIG_WORKER_TIMEOUT_S * SECOND_NS,
     };

@@ -16,6 +16,8 @@ enum {
     RIG_MAX_RUNNERS = 16
 };
 
+#define RIG_CLUSTER_SECRET "the coordinator's secret"
+
 struct rig_runner {
     struct rig_peer *worker;
     Spate__RunnerId id; /* the topology is 0 while there is no such runner */
@@ -65,6 +67,7 @@ extern struct rig {
     bool holds_orders;                           /* until rig_solve; else they are solved at once */
     uint32_t solved_orders;
     void (*on_layout)(const struct rig_runner *runner, const Spate__Layout *layout); /* before it takes it */
+    void (*on_order)(struct rig_peer *worker, const Spate__ToWorker *order);         /* likewise */
     bool pins_stages; /* of the topologies that it submits */
 } rig;
 

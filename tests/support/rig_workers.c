@@ -209,6 +209,8 @@ static struct rig_runner *find_runner(struct rig_peer *worker, const Spate__Runn
 void rig_obey(struct rig_peer *worker, ProtobufCBinaryData bytes)
 {
     Spate__ToWorker *order = spate__to_worker__unpack(NULL, bytes.len, bytes.data);
+    if (rig.on_order)
+        rig.on_order(worker, order);
     struct rig_runner *runner;
     if (order->body_case == SPATE__TO_WORKER__BODY_SURVEY) {
         answer_survey(worker, order->survey);
