@@ -54,7 +54,8 @@ static int plan_endless(spate_plan *plan, struct read_options *options)
 static void plan_once(spate_plan *plan, struct read_options *options)
 {
     bool is_pipe = strcmp(options->path, "-") == 0, has_time = spate_plan_has_event_time(plan);
-    if (!is_pipe && !has_time && options->format.format != FORMAT_SEALED)
+    bool can_skim = options->format.format != FORMAT_SEALED && options->format.format != FORMAT_GPX;
+    if (!is_pipe && !has_time && can_skim)
         options->dividing_tasks = spate_plan_most_tasks(plan);
     if (!path_is_pattern(options->path) && options->dividing_tasks < 2)
         spate_plan_single_task(plan, has_time ? "it reads one file, in whose order its rows are late or not"
@@ -145,7 +146,7 @@ static int on_set(spate_task *task, const char *option, int64_t time)
 static const spate_option options[] = {
     {"path", SPATE_OPTION_PATH, AT(path), .flags = SPATE_OPTION_REQUIRED,
      .help = "A file, a pattern such as logs/*.csv, or \"-\" for standard input."},
-    {"format", SPATE_OPTION_CHOICE, AT(format.format), .choices = FORMAT_CHOICES,
+    {"format", SPATE_OPTION_CHOICE, AT(format.format), .choices = FORMAT_READ_CHOICES,
      .help = "By default the path's extension decides, and an unknown one means text."},
     FORMAT_FIELDS_OPTION(AT(format)),
     {"follow", SPATE_OPTION_BOOL, AT(follow), .fallback = "false",
@@ -168,10 +169,11 @@ static const spate_option options[] = {
     {0},
 };
 
-SPATE_SPOUT(read, .summary = "Reads text, CSV, JSON Lines or sealed rows from files or standard input",
-            .emits = "`fields`, matched by name; for text, `line`", .flags = SPATE_REOPENS_SPLITS,
-            .options = options, .options_size = sizeof(struct read_options),
-            .context_size = sizeof(struct reader), .state_version = 1,
-            .position_size = sizeof(union position), .plan = plan, .prepare = prepare, .cleanup = cleanup,
-            .open_split = open_split, .close_split = close_split, .next_tuple = next_tuple,
-            .on_tick = on_tick, .on_set = on_set);
+SPATE_SPOUT(
+    read, .summary = "Reads text, CSV, JSON Lines, GPX or sealed rows from files or standard input",
+    .emits =
+        "`fields`, matched by name; for text, `line`; for GPX, `lat`, `lon`, `ele`, `time` and `segment`",
+    .flags = SPATE_REOPENS_SPLITS, .options = options, .options_size = sizeof(struct read_options),
+    .context_size = sizeof(struct reader), .state_version = 1, .position_size = sizeof(union position),
+    .plan = plan, .prepare = prepare, .cleanup = cleanup, .open_split = open_split,
+    .close_split = close_split, .next_tuple = next_tuple, .on_tick = on_tick, .on_set = on_set);

@@ -2,6 +2,7 @@
 
 #include "engine/base/memory.h"
 #include "engine/data/batch.h"
+#include "operators/formats/gpx/decoder.h"
 #include "operators/formats/parser.h"
 #include "operators/formats/sealed/decoder.h"
 #include "operators/formats/value.h"
@@ -37,6 +38,10 @@ struct decoder *decoder_new(const struct format_options *options, struct decoder
         decoder->sealed = sealed_decoder_new(options, position, listener);
         return decoder;
     }
+    if (options->format == FORMAT_GPX) {
+        decoder->gpx = gpx_decoder_new(options, position, listener);
+        return decoder;
+    }
     const struct parser *parser = parsers[options->format];
     *decoder = (struct decoder){.options = options,
                                 .parser = parser,
@@ -55,6 +60,7 @@ void decoder_free(struct decoder *decoder)
     if (!decoder)
         return;
     sealed_decoder_free(decoder->sealed);
+    gpx_decoder_free(decoder->gpx);
     if (decoder->parser && decoder->parser->fini)
         decoder->parser->fini(decoder);
     buffer_fini(&decoder->scratch);
@@ -68,6 +74,8 @@ uint64_t decoder_wanted_offset(const struct decoder *decoder)
 {
     if (decoder->sealed)
         return sealed_decoder_wanted_offset(decoder->sealed);
+    if (decoder->gpx)
+        return gpx_decoder_wanted_offset(decoder->gpx);
     return decoder->needs_header ? 0 : decoder->position->offset;
 }
 
@@ -245,6 +253,8 @@ enum decoder_result decoder_decode(struct decoder *decoder, spate_string input, 
     *rows = NULL;
     if (decoder->sealed)
         return sealed_decoder_decode(decoder->sealed, input, is_last, most_rows, rows, error);
+    if (decoder->gpx)
+        return gpx_decoder_decode(decoder->gpx, input, is_last, most_rows, rows, error);
     decoder->at = input.data;
     decoder->end = input.data + input.size;
     decoder->is_last = is_last;

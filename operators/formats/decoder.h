@@ -57,17 +57,17 @@ uint64_t decoder_wanted_offset(const struct decoder *decoder);
 enum decoder_result decoder_decode(struct decoder *decoder, spate_string input, bool is_last,
                                    uint32_t most_rows, spate_batch **rows, struct error *error) MUST_CHECK;
 
-/* Makes it end before the first row that begins at this offset or later; 0 is for none. Not for sealed rows.
- */
+/* Makes it end before the first row that begins at this offset or later; 0 is for none. Not for sealed rows
+ * or GPX. */
 void decoder_set_limit(struct decoder *decoder, uint64_t offset);
 
 /* As decoder_decode, but it only moves the position, and leaves out most of what the listener would hear. */
 enum decoder_result decoder_skim(struct decoder *decoder, spate_string input, bool is_last,
                                  struct error *error) MUST_CHECK;
 
-/* For whole messages, in any format but sealed: adds up to `most_rows` rows, good or bad, to a batch that has
- * room for them, and takes them off `rest`. Reset the position for each message. CSV with a header needs a
- * new decoder for each. */
+/* For whole messages, in any format but sealed and GPX: adds up to `most_rows` rows, good or bad, to a batch
+ * that has room for them, and takes them off `rest`. Reset the position for each message. CSV with a header
+ * needs a new decoder for each. */
 enum decoder_result decoder_append(struct decoder *decoder, spate_string *rest, spate_batch *batch,
                                    uint32_t most_rows, struct error *error) MUST_CHECK;
 

@@ -4,8 +4,9 @@
 #include <strings.h>
 
 #include "engine/topology/sealing.h"
+#include "operators/formats/gpx/point.h"
 
-static const char *const format_names[] = {"text", "csv", "jsonl", "sealed"};
+static const char *const format_names[] = {"text", "csv", "jsonl", "sealed", "gpx"};
 
 /* It looks past that of gzip or zstd. */
 static bool has_extension(const char *path, const char *extension)
@@ -25,9 +26,9 @@ int format_of_path(const char *path, int fallback)
     static const struct {
         const char *extension;
         enum format format;
-    } known[] = {{"csv", FORMAT_CSV},      {"tsv", FORMAT_CSV},      {"jsonl", FORMAT_JSONL},
-                 {"ndjson", FORMAT_JSONL}, {"json", FORMAT_JSONL},   {"txt", FORMAT_TEXT},
-                 {"log", FORMAT_TEXT},     {"sealed", FORMAT_SEALED}};
+    } known[] = {{"csv", FORMAT_CSV},      {"tsv", FORMAT_CSV},       {"jsonl", FORMAT_JSONL},
+                 {"ndjson", FORMAT_JSONL}, {"json", FORMAT_JSONL},    {"txt", FORMAT_TEXT},
+                 {"log", FORMAT_TEXT},     {"sealed", FORMAT_SEALED}, {"gpx", FORMAT_GPX}};
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         if (has_extension(path, known[i].extension))
             return (int)known[i].format;
@@ -81,8 +82,8 @@ static int refuse_options_of_other_formats(spate_plan *plan, enum format format)
     for (size_t i = 0; format != FORMAT_CSV && i < COUNT_OF(options); i++) {
         const spate_node *given = spate_plan_option(plan, options[i].name);
         if (given && (format != FORMAT_JSONL || !options[i].in_jsonl))
-            return spate_plan_error(plan, given, "`%s` does not apply to the format %s; set `format: csv`",
-                                    options[i].name, format_names[format]);
+            return spate_plan_error(plan, given, "`%s` does not apply to the format %s%s", options[i].name,
+                                    format_names[format], format == FORMAT_GPX ? "" : "; set `format: csv`");
     }
     return SPATE_OK;
 }
@@ -99,6 +100,21 @@ static int plan_text_field(spate_plan *plan, spate_schema *fields)
         return spate_plan_error(plan, spate_plan_option(plan, "fields"),
                                 "the format is text, whose one field is {line: string} or {line: bytes}; "
                                 "for other fields set `format: csv` or `format: jsonl`");
+    return SPATE_OK;
+}
+
+static int plan_gpx_fields(spate_plan *plan, spate_schema *fields)
+{
+    if (fields->count == 0)
+        *fields = gpx_schema;
+    for (uint32_t i = 0; i < fields->count; i++) {
+        const spate_field *field = &fields->fields[i];
+        int found = spate_schema_find(&gpx_schema, field->name);
+        if (found < 0 || gpx_schema.fields[found].type != field->type)
+            return spate_plan_error(plan, spate_plan_option(plan, "fields"),
+                                    "GPX has no `%s: %s`; pick from " GPX_FIELDS_TEXT, field->name,
+                                    spate_type_name(field->type));
+    }
     return SPATE_OK;
 }
 
@@ -137,6 +153,8 @@ int format_plan_reading(spate_plan *plan, struct format_options *options, const 
         options->format = format_of_path(path, FORMAT_TEXT);
     if (options->format == FORMAT_TEXT && plan_text_field(plan, &options->fields))
         return SPATE_FAILED;
+    if (options->format == FORMAT_GPX && plan_gpx_fields(plan, &options->fields))
+        return SPATE_FAILED;
     if (options->fields.count == 0)
         return spate_plan_error(plan, NULL,
                                 "reading %s needs `fields`, the name and type of each value to take, as in "
@@ -159,6 +177,10 @@ int format_plan_writing(spate_plan *plan, struct format_options *options, const 
                                 path);
     if (!spate_plan_option(plan, "format"))
         options->format = format_of_path(path, FORMAT_CSV);
+    if (options->format == FORMAT_GPX)
+        return spate_plan_error(
+            plan, spate_plan_option(plan, "path"),
+            "GPX can be read but not written; name a .csv or .jsonl file, or set `format`");
     if (refuse_options_of_other_formats(plan, options->format) || plan_delimiter(plan, options))
         return SPATE_FAILED;
     if (!options->delimiter)

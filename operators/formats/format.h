@@ -11,8 +11,10 @@ enum format {
     FORMAT_CSV,
     FORMAT_JSONL,
     FORMAT_SEALED,
+    FORMAT_GPX,
 };
 #define FORMAT_CHOICES "text|csv|jsonl|sealed"
+#define FORMAT_READ_CHOICES FORMAT_CHOICES "|gpx" /* GPX is only read, and only by `read` */
 
 enum decimal_mark {
     DECIMAL_AUTO,

@@ -34,6 +34,7 @@ struct decoder {
     struct buffer scratch;   /* for a value that had to be unescaped */
     struct buffer reason;
     struct sealed_decoder *sealed; /* if set, it does all the work */
+    struct gpx_decoder *gpx;       /* likewise */
 
     /* During decoder_decode */
     const char *at, *end;

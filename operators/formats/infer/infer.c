@@ -4,6 +4,7 @@
 
 #include "engine/data/json.h"
 #include "operators/formats/decoder.h"
+#include "operators/formats/gpx/point.h"
 #include "operators/formats/infer/internal.h"
 
 void inference_note(struct inference *inference, const char *format, ...)
@@ -89,6 +90,8 @@ int infer_options(struct inference *inference, struct sample sample, struct erro
         return error_set(
             error, ERROR_INVALID,
             "a sealed file has the fields that `spate check` shows for the topology that wrote it");
+    if (options->format == FORMAT_GPX)
+        return error_set(error, ERROR_INVALID, "GPX needs only its `path`; the fields are " GPX_FIELDS_TEXT);
     struct survey survey = {.inference = inference};
     if (options->format != FORMAT_TEXT) {
         (options->format == FORMAT_CSV ? csv_survey : jsonl_survey)(&survey, sample);
