@@ -1,7 +1,8 @@
 /* Runs untrusted Lua in a child process that can do nothing but compute and talk to its parent.
  *
  * The code is a chunk of text that returns a function. Values cross as JSON. Nothing here blocks, and one
- * thread at a time may use a sandbox. */
+ * thread at a time may use a sandbox. The child is this program, which must answer the argument `sandbox` by
+ * calling sandbox_serve. */
 #ifndef ENGINE_SANDBOX_SANDBOX_H
 #define ENGINE_SANDBOX_SANDBOX_H
 
@@ -52,9 +53,33 @@ enum sandbox_event sandbox_step(struct sandbox *sandbox, spate_string *text);
 
 int sandbox_descriptor(const struct sandbox *sandbox);
 short sandbox_poll_events(const struct sandbox *sandbox); /* POLLIN, and POLLOUT while it has more to send */
-int64_t sandbox_deadline_ns(const struct sandbox *sandbox); /* by clock_steady_ns */
+int64_t sandbox_deadline_ns(const struct sandbox *sandbox); /* by clock_steady_ns; each step may move it */
+
+enum sandbox_flags {
+    /* The child may keep the result back for some milliseconds, to send many at once. */
+    SANDBOX_MAY_HOLD = 1 << 0,
+    /* Strings need not be UTF-8: both ways, they are spelled as by json_append_bytes. */
+    SANDBOX_BYTES = 1 << 1,
+};
+
+/* As sandbox_call, but earlier calls need not have ended. Each has limits of its own, and sandbox_step gives
+ * their outcomes in order. Only for code without `fetch`. */
+void sandbox_queue(struct sandbox *sandbox, spate_string arguments, unsigned flags);
+
+/* After SANDBOX_BROKEN: whether results may have been lost with the child, because of SANDBOX_MAY_HOLD. If
+ * not, the call that broke it is the first without an outcome. */
+bool sandbox_may_have_lost_results(const struct sandbox *sandbox);
+
+/* Whether the code has returned its function, as far as sandbox_step has seen. */
+bool sandbox_is_loaded(const struct sandbox *sandbox);
+
+/* After SANDBOX_BUSY: blocks until it is time for the next step, or for `most_ns`. */
+void sandbox_wait(const struct sandbox *sandbox, int64_t most_ns);
 
 /* Compiles the code in a sandbox and checks that it returns a function. This one blocks. */
 int sandbox_check(const char *name, spate_string code, struct error *error) MUST_CHECK;
+
+/* The child's side. It returns only if this process was not started by sandbox_start. */
+int sandbox_serve(struct error *error) MUST_CHECK;
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "engine/base/file.h"
+#include "engine/sandbox/sandbox.h"
 
 /* Only a hung test gets here, even on a loaded machine under a sanitizer. */
 enum {
@@ -41,4 +42,12 @@ int suite_run(const char *name, const TTest *const *tests, size_t count)
     srunner_free(runner);
     folder_remove(scratch_root);
     return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int suite_serve(const char *command)
+{
+    struct error error = {.message = "a suite takes no arguments; CK_RUN_CASE picks a test"};
+    int status = strcmp(command, "sandbox") == 0 ? sandbox_serve(&error) : ERROR_INVALID;
+    fprintf(stderr, "%s\n", error.message);
+    return status;
 }

@@ -12,14 +12,17 @@
 
 #include "engine/base/error.h"
 
-#define TEST_SUITE(name, ...)                           \
-    int main(void)                                      \
-    {                                                   \
-        const TTest *const tests[] = {__VA_ARGS__};     \
-        return suite_run(name, tests, COUNT_OF(tests)); \
+#define TEST_SUITE(name, ...)                                                             \
+    int main(int argc, char **argv)                                                       \
+    {                                                                                     \
+        const TTest *const tests[] = {__VA_ARGS__};                                       \
+        return argc > 1 ? suite_serve(argv[1]) : suite_run(name, tests, COUNT_OF(tests)); \
     }
 
 int suite_run(const char *name, const TTest *const *tests, size_t count);
+
+/* A sandbox executes the program that starts it, so a suite stands in for `spate sandbox`. */
+int suite_serve(const char *command);
 
 /* For the slowest property tests. ASan makes them four times as slow, and the plain build runs every seed. */
 #ifdef __SANITIZE_ADDRESS__
