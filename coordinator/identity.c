@@ -67,7 +67,8 @@ static void publish_cluster_key(const char *folder, const struct keyfile *own)
 {
     char *path = string_format("%s/cluster.pub", folder);
     struct ndn_identity cluster;
-    ndn_identity_derive(&cluster, spate_text(own->pair.secret_key), CORE_CLUSTER_PURPOSE);
+    ndn_identity_derive(&cluster, spate_bytes(own->pair.secret_key, strlen(own->pair.secret_key)),
+                        CORE_CLUSTER_PURPOSE);
     struct ndn_key stored;
     struct error error;
     bool is_current = ndn_key_read(&stored, path, NULL) == 0 && ndn_key_equals(&stored, &cluster.key);

@@ -107,7 +107,8 @@ void core_ask(struct core *core, struct core_time now, const struct route *route
 /* The client of that request has gone. One that only looks is dropped; a change goes on. */
 void core_abandon(struct core *core, uint64_t id);
 
-/* What `workers` answers. The caller releases it. */
+/* What `workers` answers, less the nodes' streams, which are too many to list each second. The caller
+ * releases it. */
 json_t *core_workers(struct core *core, struct core_time now);
 
 /* The ids of the topologies that are stored and have not ended, which the caller frees. */

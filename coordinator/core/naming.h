@@ -87,7 +87,8 @@ void named_node_free(struct named_node *node);
 
 /* These are about live nodes. */
 bool nodes_exist(const struct core *core);
-json_t *nodes_describe(const struct core *core, const struct worker_link *worker);
+json_t *nodes_describe(const struct worker_link *worker);
+json_t *nodes_describe_streams(const struct core *core, const struct worker_link *worker);
 void nodes_add_to_status(const struct core *core, json_t *status);
 
 /* ---- named_streams.c ---- */

@@ -139,7 +139,7 @@ static json_t *describe_counters(const Spate__NodeReport *report)
     return counters;
 }
 
-static json_t *describe_streams(const struct core *core, const struct worker_link *worker)
+json_t *nodes_describe_streams(const struct core *core, const struct worker_link *worker)
 {
     const Spate__NodeReport *report = worker->node->report;
     json_t *streams = json_array();
@@ -152,13 +152,13 @@ static json_t *describe_streams(const struct core *core, const struct worker_lin
     return streams;
 }
 
-json_t *nodes_describe(const struct core *core, const struct worker_link *worker)
+json_t *nodes_describe(const struct worker_link *worker)
 {
     struct ndn_key_name key_name = ndn_key_name(&worker->node->key);
     struct buffer uri = {0};
     name_to_uri(ndn_key_name_view(&key_name), &uri);
-    json_t *described = json_pack("{ss ss so}", "address", worker->node->report->address, "key_name",
-                                  buffer_text(&uri), "streams", describe_streams(core, worker));
+    json_t *described =
+        json_pack("{ss ss}", "address", worker->node->report->address, "key_name", buffer_text(&uri));
     json_object_update_missing_new(described, describe_counters(worker->node->report));
     buffer_fini(&uri);
     return described;

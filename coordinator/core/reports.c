@@ -174,7 +174,7 @@ json_t *core_workers(struct core *core, struct core_time now)
                                   "provisioned", worker->member->is_provisioned);
         offers_describe(core, worker, entry);
         if (node_is_live(worker))
-            json_object_set_new(entry, "node", nodes_describe(core, worker));
+            json_object_set_new(entry, "node", nodes_describe(worker));
         json_array_append_new(list, entry);
     }
     return list;
@@ -183,7 +183,13 @@ json_t *core_workers(struct core *core, struct core_time now)
 int handle_workers(struct core *core, struct call *call, Spate__Request *request, struct error *error)
 {
     (void)request, (void)error;
-    reports_answer_value(core, call, 0, core_workers(core, core->now));
+    json_t *list = core_workers(core, core->now);
+    for (size_t i = 0; i < core->workers.count; i++) {
+        json_t *node = json_object_get(json_array_get(list, i), "node");
+        if (node)
+            json_object_set_new(node, "streams", nodes_describe_streams(core, core->workers.entries[i].item));
+    }
+    reports_answer_value(core, call, 0, list);
     return 0;
 }
 

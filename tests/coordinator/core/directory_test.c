@@ -309,8 +309,7 @@ START_TEST(counters_are_shown_also_for_a_topology_that_has_ended)
     claim(node, "/a", UINT64_MAX, true);
     const char *workers = rig_expect_success(rig_ask(admin, RIG_REQUEST(WORKERS, .workers = RIG_EMPTY)));
     ASSERT_CONTAINS(workers, "\"node\":{\"address\":\"w1:6363\",\"key_name\":\"/spate/KEY/");
-    ASSERT_CONTAINS(workers,
-                    "\"streams\":[{\"name\":\"/a\",\"next\":9223372036854775807,\"open\":true}],\"hits\":0");
+    ASSERT_CONTAINS(workers, "\"streams\":[{\"name\":\"/a\",\"next\":9223372036854775807,\"open\":true}]");
 
     rig_expect_success(rig_submit(admin, "job", 1));
     Spate__Request *status = RIG_REQUEST(STATUS, .status = RIG_TARGET("job"));

@@ -156,6 +156,32 @@ START_TEST(a_failed_write_leaves_the_store_usable)
 }
 END_TEST
 
+static void see_function(void *context, const struct store_function *function)
+{
+    buffer_printf(context, "%s/%s/%zu ", function->name, function->publisher, function->signed_code.len);
+}
+
+START_TEST(a_database_of_version_1_is_upgraded_with_its_members)
+{
+    open_fresh();
+    ASSERT_OK(
+        store->add_member(store, &(struct store_member){"ann", ROLE_ADMIN, .public_key = "key"}, &error),
+        &error);
+    sqlite3 *database;
+    ck_assert_int_eq(sqlite3_open(path, &database), SQLITE_OK);
+    const char *undo =
+        "DROP TRIGGER orphans; DROP TABLE streams; DROP TABLE functions; PRAGMA user_version = 1";
+    ck_assert_int_eq(sqlite3_exec(database, undo, NULL, NULL, NULL), SQLITE_OK);
+    sqlite3_close(database);
+    reopen();
+    struct store_function function = {"f", "ann", 1, {3, (uint8_t *)"a\0b"}};
+    ASSERT_OK(store->save_function(store, &function, &error), &error);
+    reopen();
+    expect_seen(store->read_functions(store, see_function, &seen, &error), "f/ann/3 ");
+    store->free(store);
+}
+END_TEST
+
 START_TEST(a_newer_or_foreign_database_is_refused)
 {
     static const char *const cases[][2] = {
@@ -177,4 +203,5 @@ END_TEST
 
 TEST_SUITE("sqlite", everything_survives_reopening_and_text_stays_text,
            a_replaced_topology_takes_its_history_and_its_id_along, limits_drop_the_oldest,
-           a_failed_write_leaves_the_store_usable, a_newer_or_foreign_database_is_refused)
+           a_failed_write_leaves_the_store_usable, a_database_of_version_1_is_upgraded_with_its_members,
+           a_newer_or_foreign_database_is_refused)
