@@ -59,6 +59,8 @@ static void on_close(void *context, const char *name)
         return;
     pass_event(scanner);
     enum outline_event event = outline_close(&scanner->outline);
+    if (event == OUTLINE_DOCUMENT_ENDS)
+        scanner->closing_line = gpx_scanner_line(scanner);
     if (event != OUTLINE_NOTHING)
         stop_with(scanner, event == OUTLINE_POINT_ENDS ? SCAN_POINT : SCAN_DOCUMENT);
 }
@@ -159,6 +161,11 @@ static enum scan_result fail(const struct gpx_scanner *scanner, struct error *er
 {
     if (scanner->found == SCAN_FAILED)
         error_format(error, ERROR_INVALID, "%s", scanner->refusal.message);
+    else if (scanner->closing_line) /* expat's word for this depends on how the input was cut */
+        error_format(error, ERROR_INVALID,
+                     "line %" PRIu64
+                     ": broken XML: more follows </gpx>; keep each document in a file of its own",
+                     scanner->closing_line);
     else
         error_format(error, ERROR_INVALID, "line %" PRIu64 ": broken XML: %s", gpx_scanner_line(scanner),
                      xml_problem(&scanner->xml));

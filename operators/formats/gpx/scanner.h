@@ -22,6 +22,7 @@ struct gpx_scanner {
     uint64_t blank_bytes, blank_lines; /* before that */
     uint64_t fed_offset;               /* expat has a copy up to here */
     uint64_t point_offset;             /* where the latest point begins */
+    uint64_t closing_line;             /* that of `</gpx>`, once it has come */
     bool is_suspended, has_fed_last;
     enum scan_result found;
     struct error refusal; /* with SCAN_FAILED in `found` */

@@ -78,8 +78,6 @@ const char *xml_problem(const struct xml *xml)
     case XML_ERROR_UNCLOSED_TOKEN:
     case XML_ERROR_UNCLOSED_CDATA_SECTION:
         return "the file is cut short";
-    case XML_ERROR_JUNK_AFTER_DOC_ELEMENT:
-        return "more follows the end of the document; keep each in a file of its own";
     case XML_ERROR_INVALID_TOKEN:
         return "a character is out of place, such as an & that is not written as &amp;";
     default:

@@ -103,15 +103,15 @@ END_TEST
 
 START_TEST(what_is_not_gpx_fails_with_its_line_and_cause)
 {
-    static const char *const cases[][2] = {
-        {"\n\n<gpx>\n<trk></gpx>", "line 4: broken XML: mismatched tag"},
-        {"<gpx><name>A & B</name></gpx>", "written as &amp;"},
-        {"<gpx>&outside;</gpx>", "undefined entity"},
-        {"<gpx/>\n<gpx/>", "line 2: broken XML: more follows the end of the document"},
-        {"<kml/>", "line 1: it is not GPX, since it begins with <kml>"},
-        {"lat,lon\n1,2\n", "line 1: it is not GPX"},
-        {"<!DOCTYPE gpx [<!ENTITY a 'aa'>]><gpx>&a;</gpx>", "has a DTD"},
-        {"<!DOCTYPE gpx SYSTEM 'gpx.dtd'><gpx/>", "has a DTD"}};
+    static const char *const cases[][2] = {{"\n\n<gpx>\n<trk></gpx>", "line 4: broken XML: mismatched tag"},
+                                           {"<gpx><name>A & B</name></gpx>", "written as &amp;"},
+                                           {"<gpx>&outside;</gpx>", "undefined entity"},
+                                           {"<gpx/>\n<gpx/>", "line 1: broken XML: more follows </gpx>"},
+                                           {"<gpx/>\nrest/of>", "line 1: broken XML: more follows </gpx>"},
+                                           {"<kml/>", "line 1: it is not GPX, since it begins with <kml>"},
+                                           {"lat,lon\n1,2\n", "line 1: it is not GPX"},
+                                           {"<!DOCTYPE gpx [<!ENTITY a 'aa'>]><gpx>&a;</gpx>", "has a DTD"},
+                                           {"<!DOCTYPE gpx SYSTEM 'gpx.dtd'><gpx/>", "has a DTD"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *failure = gpx(cases[i][0]).failure;
         ASSERT_CONTAINS(failure, cases[i][1]);
