@@ -56,13 +56,25 @@ static int sign_and_send(const struct keyfile *key, const Spate__NamedFunction *
     return status;
 }
 
+/* Lua takes a byte order mark and a #! line only in a file. A comment keeps the lines' numbers. */
+static void make_chunk(struct buffer *code)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+    if (strncmp(buffer_text(code), mark, strlen(mark)) == 0)
+        buffer_consume(code, strlen(mark));
+    if (strncmp(buffer_text(code), "#!", 2) == 0)
+        code->data[0] = code->data[1] = '-';
+}
+
 static int read_code(const char *path, struct buffer *code, struct error *error)
 {
     if (file_read(path, SANDBOX_MAX_CODE_BYTES, code, error) != 0) {
         error->code = ERROR_INVALID;
         return ERROR_INVALID;
     }
-    return function_code_check(path, buffer_view(code), error);
+    make_chunk(code);
+    int status = function_code_check(path, buffer_view(code), error);
+    return status ? status : sandbox_check(path, buffer_view(code), error);
 }
 
 static int publish(const struct options *options, char *const *arguments, struct error *error)
