@@ -19,17 +19,24 @@ void sandbox_wait(const struct sandbox *sandbox, int64_t most_ns)
     ppoll(&channel, 1, &(struct timespec){left_ns / SECOND_NS, left_ns % SECOND_NS}, NULL);
 }
 
-int sandbox_check(const char *name, spate_string code, struct error *error)
+int sandbox_check_within(const char *name, spate_string code, const struct sandbox_limits *limits,
+                         struct error *error)
 {
     struct sandbox *sandbox;
-    int status = sandbox_start(name, code, &check_limits, &sandbox, error);
+    int status = sandbox_start(name, code, limits, &sandbox, error);
     if (status)
         return status;
     spate_string text;
     while (sandbox_step(sandbox, &text) == SANDBOX_BUSY && !sandbox_is_loaded(sandbox))
         sandbox_wait(sandbox, NEVER_NS);
     if (!sandbox_is_loaded(sandbox))
-        status = error_set(error, ERROR_INVALID, "%.*s", (int)text.size, text.data);
+        status = error_set(error, sandbox_has_started(sandbox) ? ERROR_INVALID : ERROR_FAILED, "%.*s",
+                           SPATE_STRING_ARGS(text));
     sandbox_free(sandbox);
     return status;
+}
+
+int sandbox_check(const char *name, spate_string code, struct error *error)
+{
+    return sandbox_check_within(name, code, &check_limits, error);
 }

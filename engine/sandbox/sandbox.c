@@ -40,7 +40,7 @@ struct sandbox {
     struct sandbox_limits limits;
     char *name;
     enum phase phase;
-    bool is_loaded;
+    bool has_started, is_loaded;
     bool may_hold; /* one of the open calls has SANDBOX_MAY_HOLD */
     size_t open_calls;
     struct usage usage;
@@ -240,9 +240,11 @@ static bool is_expected(const struct sandbox *sandbox, const struct note_header 
     }
 }
 
+/* Without white space around it, so that its first byte tells its type. */
 static bool is_json_line(spate_string text)
 {
-    return utf8_valid_prefix(text) == text.size && json_is_valid(text) &&
+    const char *end = text.data + text.size;
+    return utf8_valid_prefix(text) == text.size && json_skip_value(text.data, end) == end &&
            !memchr(text.data, '\n', text.size) && !memchr(text.data, '\r', text.size);
 }
 
@@ -268,6 +270,7 @@ static enum sandbox_event accept_note(struct sandbox *sandbox, const struct note
     switch (note->header.kind) {
     case NOTE_CONFINED:
         sandbox->phase = PHASE_LOADING;
+        sandbox->has_started = true;
         return SANDBOX_BUSY;
     case NOTE_LOADED:
         sandbox->phase = PHASE_SERVING;
@@ -342,7 +345,12 @@ int64_t sandbox_deadline_ns(const struct sandbox *sandbox)
 
 bool sandbox_may_have_lost_results(const struct sandbox *sandbox)
 {
-    return sandbox->may_hold && sandbox->open_calls > 1;
+    return sandbox->may_hold;
+}
+
+bool sandbox_has_started(const struct sandbox *sandbox)
+{
+    return sandbox->has_started;
 }
 
 bool sandbox_is_loaded(const struct sandbox *sandbox)

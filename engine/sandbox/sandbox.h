@@ -70,7 +70,9 @@ void sandbox_queue(struct sandbox *sandbox, spate_string arguments, unsigned fla
  * not, the call that broke it is the first without an outcome. */
 bool sandbox_may_have_lost_results(const struct sandbox *sandbox);
 
-/* Whether the code has returned its function, as far as sandbox_step has seen. */
+/* As far as sandbox_step has seen: whether the child is confined, so that what follows is the code's doing,
+ * and whether the code has returned its function. */
+bool sandbox_has_started(const struct sandbox *sandbox);
 bool sandbox_is_loaded(const struct sandbox *sandbox);
 
 /* After SANDBOX_BUSY: blocks until it is time for the next step, or for `most_ns`. */
@@ -78,6 +80,11 @@ void sandbox_wait(const struct sandbox *sandbox, int64_t most_ns);
 
 /* Compiles the code in a sandbox and checks that it returns a function. This one blocks. */
 int sandbox_check(const char *name, spate_string code, struct error *error) MUST_CHECK;
+
+/* The same with other limits. Both give ERROR_INVALID for bad code, and ERROR_FAILED where this machine
+ * cannot run any. */
+int sandbox_check_within(const char *name, spate_string code, const struct sandbox_limits *limits,
+                         struct error *error) MUST_CHECK;
 
 /* The child's side. It returns only if this process was not started by sandbox_start. */
 int sandbox_serve(struct error *error) MUST_CHECK;

@@ -1,6 +1,7 @@
 #include "engine/sandbox/child/confine.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <seccomp.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -45,6 +46,8 @@ static const struct rule rules[] = {
     {.call = SCMP_SYS(madvise), .condition = {.arg = 2, .op = SCMP_CMP_EQ, .datum_a = MADV_DONTNEED}},
     {.call = SCMP_SYS(clock_gettime)}, /* where the vDSO cannot answer */
     {.call = SCMP_SYS(sysinfo)},       /* qsort asks how much memory there is */
+    /* pthread_once ends with this, though nobody waits. */
+    {.call = SCMP_SYS(futex), .condition = {.arg = 1, .op = SCMP_CMP_EQ, .datum_a = FUTEX_WAKE_PRIVATE}},
     {.call = SCMP_SYS(restart_syscall)},
     {.call = SCMP_SYS(exit_group)},
 #if SANDBOX_IS_SANITIZED
