@@ -120,7 +120,7 @@ static void post_heartbeat_if_due(struct bolt *bolt, int64_t now_ns)
 static struct pending_tuple *find_tuple(struct bolt *bolt, spate_string id)
 {
     int64_t number;
-    return parse_int(multilang_text(id, false, &bolt->text), &number)
+    return parse_int(json_text_of(id, false, &bolt->text), &number)
                ? NULL
                : pending_tuples_find(&bolt->pending, number);
 }
@@ -140,7 +140,7 @@ static const struct event_stamp *stamp_of(struct bolt *bolt, spate_string anchor
         return NULL;
     const struct event_stamp *latest = NULL;
     if (anchors.size > 0 && anchors.data[0] == '[') {
-        for (spate_string id; multilang_next_element(&anchors, &id);)
+        for (spate_string id; json_next_element(&anchors, &id);)
             consider_anchor(bolt, id, &latest);
     } else {
         consider_anchor(bolt, anchors, &latest);

@@ -33,31 +33,6 @@ void multilang_reader_compact(struct multilang_reader *reader)
 }
 
 /* What follows an opening bracket, a comma or a colon. */
-bool multilang_next_element(spate_string *array, spate_string *element)
-{
-    const char *end = array->data + array->size, *at = json_skip_space(array->data, end);
-    if (at == end || *at == ']' || *at == '}')
-        return false;
-    at = json_skip_space(at + 1, end);
-    const char *after = json_skip_value(at, end);
-    if (!after)
-        return false;
-    *element = spate_bytes(at, (size_t)(after - at));
-    *array = spate_bytes(after, (size_t)(end - after));
-    return true;
-}
-
-spate_string multilang_text(spate_string value, bool as_bytes, struct buffer *storage)
-{
-    if (value.size == 0 || value.data[0] != '"')
-        return value.size ? value : spate_text("");
-    if (!memchr(value.data, '\\', value.size))
-        return spate_bytes(value.data + 1, value.size - 2);
-    storage->size = 0;
-    json_append_unescaped(storage, value, as_bytes);
-    return spate_bytes(storage->data, storage->size);
-}
-
 static size_t size_of_odd_float(const char *at, const char *end)
 {
     static const char *const words[] = {"NaN", "Infinity", "-Infinity"};
@@ -133,7 +108,7 @@ const char *multilang_parse(spate_string text, struct buffer *storage, struct mu
     *message = (struct multilang_message){.command = MULTILANG_PID, .whole = text};
     spate_string name, value, command = {0};
     bool has_pid = false;
-    while (multilang_next_element(&text, &name) && multilang_next_element(&text, &value)) {
+    while (json_next_element(&text, &name) && json_next_element(&text, &value)) {
         if (spate_string_equals(name, spate_text("\"command\"")))
             command = value;
         else if (spate_string_equals(name, spate_text("\"pid\"")))

@@ -5,6 +5,7 @@
 #include <spate.h>
 
 #include "engine/base/buffer.h"
+#include "operators/common/json_values.h"
 
 enum {
     MULTILANG_MAX_MESSAGE_BYTES = 64 << 20
@@ -42,11 +43,5 @@ void multilang_reader_compact(struct multilang_reader *reader);
 /* Returns NULL, or what is wrong, which completes "a message that ...". The message refers to `text` or to
  * `storage`. */
 const char *multilang_parse(spate_string text, struct buffer *storage, struct multilang_message *message);
-
-/* Takes the next element off a valid array, or off what earlier calls left of one. */
-bool multilang_next_element(spate_string *array, spate_string *element);
-
-/* What a string stands for, or the text of any other value. It may refer to `storage`. */
-spate_string multilang_text(spate_string value, bool as_bytes, struct buffer *storage);
 
 #endif

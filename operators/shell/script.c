@@ -239,13 +239,13 @@ static void attend(struct script *script, const struct multilang_message *messag
         break;
     case MULTILANG_LOG:
         journal_log(&script->journal, level_name(message->level),
-                    multilang_text(message->text, false, storage));
+                    json_text_of(message->text, false, storage));
         break;
     case MULTILANG_ERROR:
-        journal_error(&script->journal, multilang_text(message->text, false, storage));
+        journal_error(&script->journal, json_text_of(message->text, false, storage));
         break;
     case MULTILANG_METRICS:
-        journal_metric(&script->journal, multilang_text(message->name, false, storage), message->params);
+        journal_metric(&script->journal, json_text_of(message->name, false, storage), message->params);
         break;
     default:
         break;
