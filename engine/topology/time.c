@@ -110,7 +110,7 @@ bool plan_is_time_field(const spate_plan *plan, const char *name)
 
 static bool goes_row_by_row(const struct plan_operator *planned)
 {
-    static const char *const names[] = {"map", "filter", "route", "split", "delay"};
+    static const char *const names[] = {"map", "filter", "route", "split", "delay", "lua"};
     for (size_t i = 0; !planned->is_from_library && i < COUNT_OF(names); i++) {
         if (strcmp(planned->descriptor.name, names[i]) == 0)
             return true;
