@@ -1,12 +1,13 @@
 """The `lua` bolt. tests/engine/sandbox has the language and the sandbox."""
 import json
 import os
+import re
 import signal
 
 import pytest
 
 from containers import CONTAINER, container_environment
-from support import Cluster, descendants, wait_until
+from support import ROOT, Cluster, descendants, wait_until
 
 
 def numbers(count=None, **options):
@@ -35,6 +36,12 @@ def rows(spate, name="out"):
 
 def reasons(spate):
     return {json.loads(row["raw"])["n"]: row["reason"] for row in rows(spate, "bad")}
+
+
+def test_the_example_on_lua_runs(spate):
+    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/lua.md").read_text(), re.DOTALL)[1]
+    spate("run", spate.write("t.yaml", example))
+    assert rows(spate, "squares") == [{"n": 1, "square": 1}, {"n": 3, "square": 9}]
 
 
 def test_a_function_returns_a_row_or_a_list_or_nothing(spate):
@@ -101,6 +108,22 @@ def test_rows_keep_the_event_time_of_their_input(spate):
 def test_check_refuses_bad_lua(spate, options, message):
     spate.write("f.lua", "return function(row)\n  = 1\nend")
     assert message in spate("check", topology(spate, numbers(1), **options), status=2).stderr
+
+
+def test_lua_neither_takes_nor_makes_sealed_rows(spate):
+    code, fields = "return function(row) return row end", {"n": "det(int)"}
+    sealed = {"use": "read", "with": {"path": "in.sealed", "fields": fields}}
+    assert "`decrypt` them first" in spate("check", topology(spate, sealed, code=code), status=2).stderr
+    making = topology(spate, numbers(1), code=code, fields=fields)
+    assert "put `encrypt` after it" in spate("check", making, status=2).stderr
+
+
+def test_a_failure_elsewhere_does_not_wait_for_a_runaway(spate):
+    failing = {"use": "lua", "from": "slow", "on_reject": "fail",
+               "with": {"code": "return function(row) if row.n > 1 then error('enough') end end"}}
+    path = topology(spate, numbers(1), code="return function() while true do end end", cpu_limit="1h",
+                    after={"slow": numbers(rate=10), "failing": failing})
+    assert "code:1: enough" in spate("run", path, status=1).stderr
 
 
 def test_a_killed_sandbox_costs_no_row(spate):
