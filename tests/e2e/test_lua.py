@@ -128,7 +128,8 @@ def test_a_failure_elsewhere_does_not_wait_for_a_runaway(spate):
 
 def test_a_killed_sandbox_costs_no_row(spate):
     run = spate.start("run", topology(spate, numbers(rate=500), code="return function(row) return row end"))
-    run.wait_for(lambda: spate.read("out.jsonl"), "rows came")
+    run.wait_for(lambda: spate.read("out.jsonl") and len(descendants(run.pid)) == 1,
+                 "rows came, and the sandbox that checked the code was gone")
     [child] = descendants(run.pid)
     os.kill(child, signal.SIGKILL)
     run.wait_for(lambda: set(descendants(run.pid)) - {child}, "a new sandbox started")
