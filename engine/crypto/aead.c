@@ -2,7 +2,8 @@
 
 #include <openssl/evp.h>
 #include <openssl/rand.h>
-#include <stdlib.h>
+
+#include "engine/crypto/require.h"
 
 enum {
     STEP_BYTES = 1 << 30 /* OpenSSL counts in ints */
@@ -34,15 +35,21 @@ static bool transform(const uint8_t *key, const uint8_t *nonce, spate_string con
     return has_worked;
 }
 
+void aead_seal_with_nonce(const uint8_t key[AEAD_KEY_BYTES], const uint8_t nonce[AEAD_NONCE_BYTES],
+                          spate_string context, spate_string plain, struct buffer *sealed)
+{
+    buffer_append(sealed, nonce, AEAD_NONCE_BYTES);
+    uint8_t *body = (uint8_t *)buffer_reserve(sealed, plain.size + AEAD_TAG_BYTES);
+    require(transform(key, nonce, context, plain, body, body + plain.size, true));
+    sealed->size += plain.size + AEAD_TAG_BYTES;
+}
+
 void aead_seal(const uint8_t key[AEAD_KEY_BYTES], spate_string context, spate_string plain,
                struct buffer *sealed)
 {
-    uint8_t *nonce = (uint8_t *)buffer_reserve(sealed, plain.size + AEAD_OVERHEAD_BYTES),
-            *body = nonce + AEAD_NONCE_BYTES;
-    if (RAND_bytes(nonce, AEAD_NONCE_BYTES) != 1 ||
-        !transform(key, nonce, context, plain, body, body + plain.size, true))
-        abort();
-    sealed->size += plain.size + AEAD_OVERHEAD_BYTES;
+    uint8_t nonce[AEAD_NONCE_BYTES];
+    require(RAND_bytes(nonce, sizeof nonce) == 1);
+    aead_seal_with_nonce(key, nonce, context, plain, sealed);
 }
 
 bool aead_open(const uint8_t key[AEAD_KEY_BYTES], spate_string context, spate_string sealed,

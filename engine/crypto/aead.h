@@ -19,4 +19,8 @@ void aead_seal(const uint8_t key[AEAD_KEY_BYTES], spate_string context, spate_st
 bool aead_open(const uint8_t key[AEAD_KEY_BYTES], spate_string context, spate_string sealed,
                struct buffer *plain);
 
+/* The caller sees to it that no two different messages share a key and a nonce. */
+void aead_seal_with_nonce(const uint8_t key[AEAD_KEY_BYTES], const uint8_t nonce[AEAD_NONCE_BYTES],
+                          spate_string context, spate_string plain, struct buffer *sealed);
+
 #endif

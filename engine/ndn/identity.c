@@ -122,7 +122,7 @@ int ndn_identity_write(const struct ndn_identity *identity, const char *path, st
 
 struct ndn_key_name ndn_key_name(const struct ndn_key *key)
 {
-    static const char start[] = "\x08\x05spate\x08\x03KEY\x08\x10", digits[] = "0123456789abcdef";
+    static const char start[] = NDN_KEY_NAME_START "\x08\x10", digits[] = "0123456789abcdef";
     uint8_t digest[EVP_MAX_MD_SIZE];
     require(EVP_Digest(key->bytes, NDN_KEY_BYTES, digest, NULL, EVP_sha256(), NULL) == 1);
     struct ndn_key_name name;

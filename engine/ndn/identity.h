@@ -5,6 +5,9 @@
 #include "engine/base/error.h"
 #include "engine/ndn/tlv.h"
 
+/* /spate/KEY, as it travels */
+#define NDN_KEY_NAME_START "\x08\x05spate\x08\x03KEY"
+
 enum {
     NDN_KEY_BYTES = 32,
     NDN_SIGNATURE_BYTES = 64,

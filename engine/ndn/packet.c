@@ -6,7 +6,8 @@
 #include "engine/crypto/require.h"
 
 enum {
-    CERTIFICATE_FRESHNESS_MS = 60000
+    CERTIFICATE_FRESHNESS_MS = 60000,
+    LINK_OVERHEAD_BYTES = 10,
 };
 
 /* What comes before an Ed25519 key in a SubjectPublicKeyInfo, by RFC 8410. */
@@ -15,7 +16,7 @@ static const uint8_t key_info_start[] = {0x30, 0x2A, 0x30, 0x05, 0x06, 0x03,
 
 void packet_append_answer(struct buffer *bytes, spate_string data, spate_string token)
 {
-    if (token.size == 0) {
+    if (token.size == 0 || data.size + token.size + LINK_OVERHEAD_BYTES > NDN_MAX_PACKET_BYTES) {
         buffer_append_view(bytes, data);
         return;
     }

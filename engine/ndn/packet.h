@@ -78,11 +78,17 @@ enum frame_state frame_take(spate_string *rest, spate_string *frame);
 
 enum packet_kind packet_parse(spate_string frame, struct packet *packet);
 
-/* Appends the packet, within a link packet if there is a token. */
+/* Appends the packet, within a link packet if there is a token and room for it. */
 void packet_append_answer(struct buffer *bytes, spate_string data, spate_string token);
 
 /* Of `parameters` and `signature` it writes only what `tail` holds. */
 void interest_append(struct buffer *bytes, const struct interest *interest);
+
+/* That it can come to, whatever its nonce, lifetime and flags. */
+static inline size_t interest_most_bytes(const struct interest *interest)
+{
+    return interest->name.size + interest->hint.size + interest->tail.size + 32;
+}
 
 /* Appends to `name` the digest of these parameters, and to `tail` the parameters with their signature. */
 void interest_sign(const struct ndn_identity *identity, spate_string parameters, struct buffer *name,

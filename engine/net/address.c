@@ -126,6 +126,22 @@ int address_listen(struct address *address)
     return descriptor;
 }
 
+int address_connect(const struct address *address, int *descriptor, struct error *error)
+{
+    struct sockaddr_storage number;
+    socklen_t size;
+    if (look_up(address, &number, &size, error) != 0)
+        return ERROR_FAILED;
+    *descriptor = socket(number.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (*descriptor >= 0 &&
+        (connect(*descriptor, (struct sockaddr *)&number, size) == 0 || errno == EINPROGRESS))
+        return 0;
+    int status = error_set(error, ERROR_FAILED, "%s", strerror(errno));
+    if (*descriptor >= 0)
+        close(*descriptor);
+    return status;
+}
+
 int address_local_toward(const struct address *peer, char host[ADDRESS_HOST_BYTES], struct error *error)
 {
     struct sockaddr_storage number;

@@ -29,6 +29,9 @@ int address_resolve(struct address *address, struct error *error) MUST_CHECK;
 /* Returns a listening socket that does not block, and fills in the real port; or -1 with errno set. */
 int address_listen(struct address *address) MUST_CHECK;
 
+/* Makes a socket that does not block, and begins to connect it. The message is only the cause. */
+int address_connect(const struct address *address, int *descriptor, struct error *error) MUST_CHECK;
+
 /* The number of the local interface that packets to `peer` leave from. Nothing is sent. */
 int address_local_toward(const struct address *peer, char host[ADDRESS_HOST_BYTES],
                          struct error *error) MUST_CHECK;

@@ -151,6 +151,7 @@ struct plan_environment {
      * from the path in the topology file. */
     const char *library_folder;
     const char *worker_folder; /* where spools are; NULL puts them in .spate beside the topology file */
+    const char *stream_root, *node_address; /* of the worker, or NULL */
     bool is_text_only; /* the topology came without its files, so it finds no library and nothing to ship */
 };
 
@@ -160,6 +161,15 @@ const char *plan_spool_folder(spate_plan *plan);
 
 /* Likewise: its runner is then left running while a recovery waits, so that it goes on receiving. */
 void plan_note_spool(spate_plan *plan);
+
+struct plan_node {
+    const char *stream_root, *address; /* each NULL where there is none, and wherever it only is checked */
+    bool is_durable;                   /* the root outlasts the process */
+};
+
+/* Likewise: places its task on a worker with a face, and keeps it there. `stream` is what it publishes, or
+ * NULL. */
+struct plan_node plan_use_node(spate_plan *plan, const char *stream);
 
 /* Reads a topology file, with definitions of the form "name=value". It lists no libraries yet. */
 int topology_source_read(const char *path, char *const *definitions, size_t definition_count,

@@ -294,15 +294,34 @@ void spate_plan_path(spate_plan *plan, const char *path, spate_path_use use)
     buffer_fini(&pattern);
 }
 
+static Spate__LocalPath *add_path_of_worker(spate_plan *plan)
+{
+    Spate__LocalPath *local = arena_new(&plan->planner->arena, 1, sizeof *local);
+    spate__local_path__init(local);
+    local->use = SPATE__LOCAL_PATH__USE__WRITE;
+    *ARRAY_PUSH(plan->declaration->paths, plan->declaration->path_count) = local;
+    return local;
+}
+
+struct plan_node plan_use_node(spate_plan *plan, const char *stream)
+{
+    struct arena *arena = &plan->planner->arena;
+    Spate__LocalPath *local = add_path_of_worker(plan);
+    local->has_needs_node = local->needs_node = true;
+    local->stream = stream ? arena_text(arena, stream) : NULL;
+    local->path = stream ? arena_format(arena, "the stream %s", stream) : arena_text(arena, "an NDN face");
+    const struct plan_environment *environment = plan->planner->environment;
+    return (struct plan_node){environment->stream_root ? arena_text(arena, environment->stream_root) : NULL,
+                              environment->node_address ? arena_text(arena, environment->node_address) : NULL,
+                              environment->worker_folder != NULL};
+}
+
 const char *plan_spool_folder(spate_plan *plan)
 {
     struct planner *planner = plan->planner;
-    Spate__LocalPath *local = arena_new(&planner->arena, 1, sizeof *local);
-    spate__local_path__init(local);
-    local->use = SPATE__LOCAL_PATH__USE__WRITE;
+    Spate__LocalPath *local = add_path_of_worker(plan);
     local->has_is_spool = local->is_spool = true;
     local->path = arena_format(&planner->arena, "spools/%s/%s", planner->plan.name, plan->planned->name);
-    *ARRAY_PUSH(plan->declaration->paths, plan->declaration->path_count) = local;
     const char *root = planner->environment->worker_folder;
     return arena_format(&planner->arena, "%s%s/%s", root ? root : planner->source->folder,
                         root ? "" : "/.spate", local->path);

@@ -1,0 +1,57 @@
+/* origin(stream, seq): a point of the track, moved so that the track starts at (0, 0). */
+#include "engine/data/json.h"
+#include "worker/node/functions/elements.h"
+
+struct start {
+    uint64_t number; /* of the first element with a position, or of the next to look at */
+    struct fix fix;
+};
+
+static enum progress find_start(struct job *job, struct start *start)
+{
+    struct element element = {.stream = &job->call.arguments[0]};
+    if (start->fix.has_position || (start->number == 0 && job_recall(job, 1, 0, start, sizeof *start)))
+        return PROGRESS_READY;
+    for (; start->number <= job_number(job, 1); start->number++) {
+        element.number = start->number;
+        enum progress progress = job_element(job, element.stream, element.number, &element.text);
+        if (progress || (progress = element_fix(job, &element, &start->fix)))
+            return progress;
+        if (start->fix.has_position) {
+            job_remember(job, 1, 0, start, sizeof *start);
+            break;
+        }
+    }
+    return PROGRESS_READY;
+}
+
+/* No other field is passed on, since this is the form that a private track shows to anyone. */
+static void append_point(struct buffer *text, spate_string element, struct geo_point position)
+{
+    static const char *const kept[] = {"ele", "time", "segment"};
+    buffer_append_text(text, "{\"lat\":");
+    append_float(text, position.latitude);
+    buffer_append_text(text, ",\"lon\":");
+    append_float(text, position.longitude);
+    spate_string value;
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
+        if (json_find_member(element, spate_text(kept[i]), &value))
+            buffer_printf(text, ",\"%s\":%.*s", kept[i], SPATE_STRING_ARGS(value));
+    buffer_append_byte(text, '}');
+}
+
+static enum progress step(struct job *job)
+{
+    struct start *start = job->state;
+    struct element element = {.stream = &job->call.arguments[0], .number = job_number(job, 1)};
+    struct fix fix;
+    enum progress progress;
+    if ((progress = find_start(job, start)) || (progress = job_element(job, element.stream, element.number, &element.text)) ||
+        (progress = element_fix(job, &element, &fix)))
+        return progress;
+    append_point(&job->answer.text, element.text,
+                 fix.has_position ? geo_shift_to_origin(start->fix.position, fix.position) : (struct geo_point){NAN, NAN});
+    return PROGRESS_READY;
+}
+
+const struct job_function origin_function = {sizeof(struct start), step, NULL};

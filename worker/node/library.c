@@ -1,0 +1,117 @@
+/* The published functions that this node may run. */
+#include <openssl/evp.h>
+#include <stdio.h>
+
+#include "engine/base/log.h"
+#include "engine/base/protobuf.h"
+#include "engine/crypto/keys.h"
+#include "engine/crypto/require.h"
+#include "worker/node/internal.h"
+
+/* Raise it when a built-in's results change, so that they get other names. */
+#define BUILTIN_REVISION "1"
+
+enum {
+    MAX_FUNCTIONS = 1024 /* with those that have been sent ahead of their directory */
+};
+
+static void function_free(struct published_function *function)
+{
+    protobuf_free(function->content);
+    free(function);
+}
+
+void library_take(struct station *station, spate_string signed_function)
+{
+    struct published_function *function = memory_new(1, sizeof *function);
+    function->content = (Spate__NamedFunction *)open_signed(signed_function, &spate__named_function__descriptor,
+                                                            function->signer.bytes);
+    if (!function->content || station->function_count == MAX_FUNCTIONS) {
+        log_line("a function is refused: %s", function->content ? "there are too many" : "its signature does not hold");
+        function_free(function);
+        return;
+    }
+    ProtobufCBinaryData code = function->content->code;
+    require(EVP_Digest(code.data, code.len, function->hash, NULL, EVP_sha256(), NULL) == 1);
+    *ARRAY_PUSH(station->functions, station->function_count) = function;
+}
+
+static const Spate__Directory__Function *find_listing(const struct station *station, const char *name)
+{
+    for (size_t i = 0; station->directory && i < station->directory->n_functions; i++)
+        if (strcmp(station->directory->functions[i]->name, name) == 0)
+            return station->directory->functions[i];
+    return NULL;
+}
+
+static bool has_bytes(ProtobufCBinaryData data, const void *bytes, size_t size)
+{
+    return spate_string_equals(spate_bytes(data.data, data.len), spate_bytes(bytes, size));
+}
+
+struct published_function *library_find(const struct station *station, const char *name)
+{
+    const Spate__Directory__Function *listing = find_listing(station, name);
+    if (!listing || (listing->pin && strcmp(listing->pin, station->worker) != 0))
+        return NULL;
+    for (size_t i = station->function_count; i-- > 0;) {
+        struct published_function *function = station->functions[i];
+        if (strcmp(function->content->name, name) == 0 && has_bytes(listing->hash, function->hash, sizeof function->hash) &&
+            has_bytes(listing->signer, function->signer.bytes, NDN_KEY_BYTES) &&
+            spate_string_equals(spate_text(listing->pin), spate_text(function->content->pin)))
+            return function;
+    }
+    return NULL;
+}
+
+/* Code that is still running stays until a later directory. */
+void library_follow_directory(struct station *station)
+{
+    for (size_t i = station->function_count; i-- > 0;) {
+        struct published_function *function = station->functions[i];
+        if (function->sandbox_count == 0 && library_find(station, function->content->name) != function) {
+            ARRAY_REMOVE(station->functions, station->function_count, i);
+            function_free(function);
+        }
+    }
+}
+
+void library_fini(struct station *station)
+{
+    for (size_t i = 0; i < station->function_count; i++)
+        function_free(station->functions[i]);
+    free(station->functions);
+}
+
+const char *library_pin_elsewhere(const struct station *station, const struct formula *call)
+{
+    const Spate__Directory__Function *listing = call->kind == FORMULA_CALL ? find_listing(station, call->text) : NULL;
+    return listing && listing->pin && strcmp(listing->pin, station->worker) != 0 ? listing->pin : NULL;
+}
+
+static void append_code(const struct station *station, const struct formula *formula, struct buffer *code)
+{
+    if (formula->kind != FORMULA_CALL)
+        return;
+    const Spate__Directory__Function *listing = find_listing(station, formula->text);
+    buffer_append(code, formula->text, strlen(formula->text) + 1);
+    if (listing)
+        buffer_append(code, listing->hash.data, listing->hash.len);
+    else
+        buffer_append_text(code, BUILTIN_REVISION);
+    for (uint32_t i = 0; i < formula->count; i++)
+        append_code(station, &formula->arguments[i], code);
+}
+
+struct code_hash library_hash(const struct station *station, const struct formula *formula)
+{
+    struct buffer code = {0};
+    uint8_t digest[EVP_MAX_MD_SIZE];
+    append_code(station, formula, &code);
+    require(EVP_Digest(code.data, code.size, digest, NULL, EVP_sha256(), NULL) == 1);
+    buffer_fini(&code);
+    struct code_hash hash = {CODE_MARK};
+    for (size_t i = 0; i < CODE_HASH_DIGITS / 2; i++)
+        snprintf(hash.text + strlen(CODE_MARK) + 2 * i, 3, "%02x", digest[i]);
+    return hash;
+}
