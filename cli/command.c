@@ -65,6 +65,10 @@ static int store_value(struct parser *parser, const struct flag *flag, const cha
     }
     if (flag->type == FLAG_DURATION)
         return store_duration(flag, text, target, error);
+    if (flag->type == FLAG_SIZE) {
+        const char *problem = parse_size(text, target);
+        return problem ? error_set(error, ERROR_INVALID, "--%s: '%s' %s", flag->name, text, problem) : 0;
+    }
     if (flag->type == FLAG_LIST) {
         struct word_list *list = target;
         *ARRAY_PUSH(list->words, list->count) = (char *)text;

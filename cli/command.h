@@ -12,6 +12,7 @@ enum flag_type {
     FLAG_TEXT,     /* const char * */
     FLAG_NUMBER,   /* int64_t, from `minimum` to `maximum` */
     FLAG_DURATION, /* int64_t, nanoseconds, likewise */
+    FLAG_SIZE,     /* int64_t, bytes */
     FLAG_LIST,     /* struct word_list: the flag may be repeated */
 };
 

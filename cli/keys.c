@@ -1,4 +1,5 @@
 #include <ctype.h>
+#include <unistd.h>
 
 #include "cli/command.h"
 #include "engine/base/log.h"
@@ -6,6 +7,7 @@
 #include "engine/base/suggest.h"
 #include "engine/crypto/issue.h"
 #include "engine/crypto/policy.h"
+#include "engine/ndn/identity.h"
 
 struct options {
     const char *path;
@@ -86,14 +88,28 @@ static int make_snapshot(const struct options *options, const char *name, struct
     return status;
 }
 
+static int make_identity(const struct options *options, const char *name, struct error *error)
+{
+    (void)name;
+    struct ndn_identity identity;
+    ndn_identity_derive(&identity, spate_text(""), "");
+    char *public_path = string_format("%s.pub", options->path);
+    int status = access(public_path, F_OK) == 0
+                     ? error_set(error, ERROR_FAILED, "%s exists already", public_path)
+                     : ndn_identity_write(&identity, options->path, error);
+    if (!status && !(status = ndn_key_write(&identity.key, public_path, error)))
+        log_line("Wrote an identity to %s. Keep it secret, and list %s among a stream's readers.",
+                 options->path, public_path);
+    free(public_path);
+    ndn_identity_fini(&identity);
+    return status;
+}
+
 static const struct kind {
     const char *name;
     int (*make)(const struct options *options, const char *name, struct error *error);
-} kinds[] = {{"authority", make_authority},
-             {"consumer", make_consumer},
-             {"provider", make_provider},
-             {"domain", make_domain},
-             {"snapshot", make_snapshot}};
+} kinds[] = {{"authority", make_authority}, {"consumer", make_consumer}, {"provider", make_provider},
+             {"domain", make_domain},       {"snapshot", make_snapshot}, {"identity", make_identity}};
 
 static int check_usage(const struct kind *kind, const struct options *options, const char *name,
                        struct error *error)
@@ -147,14 +163,15 @@ static const struct flag flags[] = {
 
 const struct command keys_command = {
     .name = "keys",
-    .arguments = "authority|consumer|provider|domain|snapshot [NAME]",
-    .summary = "Make a key for confidential streams",
+    .arguments = "authority|consumer|provider|domain|snapshot|identity [NAME]",
+    .summary = "Make a key for confidential or private streams",
     .details = "  authority   issues consumers' keys; writes authority.key and authority.pub\n"
                "  consumer    opens the fields whose policy its attributes satisfy\n"
                "  provider    encrypts and signs a stream under NAME; writes PATH and PATH.pub\n"
                "  domain      lets the providers that share it make values that can be compared\n"
                "  snapshot    seals what trusted workers save\n"
-               "Files get mode 0600, and none is ever replaced.",
+               "  identity    reads the private named streams that list it; writes PATH and PATH.pub\n"
+               "Secret files get mode 0600, and none is ever replaced.",
     .flags = flags,
     .options_size = sizeof(struct options),
     .run = run,

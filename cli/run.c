@@ -5,6 +5,7 @@
 
 #include "cli/output.h"
 #include "cli/shared/ending.h"
+#include "cli/shared/node_flags.h"
 #include "cli/shared/progress.h"
 #include "cli/shared/signals.h"
 #include "cli/shared/submission.h"
@@ -22,6 +23,7 @@ struct options {
     const char *folder;
     struct word_list dropped;
     struct ending_options ending;
+    struct node_options node;
 };
 
 /* A coordinator and a worker on a thread of their own. The main thread is their client. */
@@ -77,7 +79,7 @@ static void host_release(struct host *host)
     socket_context_free(host->zmq_context);
 }
 
-static int host_start(struct host *host, const char *folder, struct error *error)
+static int host_start(struct host *host, const struct options *options, struct error *error)
 {
     if (socket_context_new(&host->zmq_context, error))
         return ERROR_FAILED;
@@ -86,8 +88,10 @@ static int host_start(struct host *host, const char *folder, struct error *error
         socket_context_free(host->zmq_context);
         return error_set(error, ERROR_FAILED, "cannot start an event loop");
     }
-    const struct coordinator_config coordinator = {.folder = folder, .local_context = host->zmq_context};
-    const struct worker_config worker = {.folder = folder,
+    const struct coordinator_config coordinator = {.folder = options->folder,
+                                                   .local_context = host->zmq_context};
+    const struct worker_config worker = {.folder = options->folder,
+                                         .node = node_settings_of(&options->node),
                                          .local_context = host->zmq_context,
                                          .builtins = builtin_operators,
                                          .snapshot_key = host->snapshot_key,
@@ -177,52 +181,6 @@ static int run_to_end(struct submission *submission, const struct host *host, st
     return client_call(client, REQUEST(STOP, .stop = &submission->target), ending, error);
 }
 
-static int run_hosted(struct submission *submission, const char *folder,
-                      const struct snapshot_key *snapshot_key, Spate__Reply **ending, struct error *error)
-{
-    int signals;
-    struct host host = {.snapshot_key = snapshot_key};
-    if (signals_catch(&signals, error) || host_start(&host, folder, error))
-        return ERROR_FAILED;
-    struct client *client;
-    int status = client_new_local(host.zmq_context, &client, error);
-    if (!status) {
-        client_set_interrupt(client, signals);
-        status = run_to_end(submission, &host, client, ending, error);
-        client_free(client);
-    }
-    host_stop(&host);
-    return status;
-}
-
-/* Without a folder nothing is saved, so the key need not last. */
-static int find_snapshot_key(const char *folder, struct snapshot_key *key, struct error *error)
-{
-    if (!folder) {
-        random_secret(key->secret);
-        return 0;
-    }
-    char *path = string_format("%s/snapshot.key", folder);
-    int status = folder_make(folder, 0700, error);
-    if (!status && !(status = snapshot_key_provide(path, key, error)))
-        log_line("Protected state is sealed with the key in %s", path);
-    free(path);
-    return status;
-}
-
-static int run_with_key(struct submission *submission, const char *folder, Spate__Reply **ending,
-                        struct error *error)
-{
-    if (!graph_has_protected_stage(submission->plan->graph))
-        return run_hosted(submission, folder, NULL, ending, error);
-    struct snapshot_key key = {0};
-    int status = find_snapshot_key(folder, &key, error);
-    if (!status)
-        status = run_hosted(submission, folder, &key, ending, error);
-    snapshot_key_wipe(&key);
-    return status;
-}
-
 /* Whether the topology failed only because nobody reads its rows any more, as after `| head`. */
 static bool lost_its_reader(const struct error *failure)
 {
@@ -253,6 +211,81 @@ static int conclude(const Spate__Reply *ending, const struct options *options, i
     return status ? status : ending_result(ending, error);
 }
 
+static int report_ending(const struct submission *submission, const Spate__Reply *ending,
+                         const struct options *options, int64_t started_ns, struct error *error)
+{
+    return had_finished(submission) && !ending_result(ending, NULL)
+               ? conclude_idle(ending, options, error)
+               : conclude(ending, options, clock_steady_ns() - started_ns, error);
+}
+
+static void serve_until_signalled(int signals)
+{
+    log_line("Its named streams are served until Ctrl-C.");
+    fflush(stdout);
+    while (!signals_take())
+        descriptor_await(signals, -1);
+}
+
+static int run_hosted(struct submission *submission, const struct options *options,
+                      const struct snapshot_key *snapshot_key, struct error *error)
+{
+    int signals;
+    int64_t started_ns = clock_steady_ns();
+    struct host host = {.snapshot_key = snapshot_key};
+    int status = signals_catch(&signals, error);
+    if (status || (status = host_start(&host, options, error)))
+        return status;
+    struct client *client;
+    Spate__Reply *ending = NULL;
+    if (!(status = client_new_local(host.zmq_context, &client, error))) {
+        client_set_interrupt(client, signals);
+        status = run_to_end(submission, &host, client, &ending, error);
+        client_free(client);
+    }
+    if (status) {
+        host_stop(&host);
+        return status;
+    }
+    bool serves = options->node.address && ending->ending && strcmp(ending->ending->state, "finished") == 0;
+    if (!serves)
+        host_stop(&host);
+    status = report_ending(submission, ending, options, started_ns, error);
+    client_reply_free(ending);
+    if (serves && !status)
+        serve_until_signalled(signals);
+    if (serves)
+        host_stop(&host);
+    return status;
+}
+
+/* Without a folder nothing is saved, so the key need not last. */
+static int find_snapshot_key(const char *folder, struct snapshot_key *key, struct error *error)
+{
+    if (!folder) {
+        random_secret(key->secret);
+        return 0;
+    }
+    char *path = string_format("%s/snapshot.key", folder);
+    int status = folder_make(folder, 0700, error);
+    if (!status && !(status = snapshot_key_provide(path, key, error)))
+        log_line("Protected state is sealed with the key in %s", path);
+    free(path);
+    return status;
+}
+
+static int run_with_key(struct submission *submission, const struct options *options, struct error *error)
+{
+    if (!graph_has_protected_stage(submission->plan->graph))
+        return run_hosted(submission, options, NULL, error);
+    struct snapshot_key key = {0};
+    int status = find_snapshot_key(options->folder, &key, error);
+    if (!status)
+        status = run_hosted(submission, options, &key, error);
+    snapshot_key_wipe(&key);
+    return status;
+}
+
 static int run(const void *parsed, char *const *arguments, struct error *error)
 {
     const struct options *options = parsed;
@@ -264,15 +297,7 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
         return status;
     submission.request.dropped = options->dropped.words;
     submission.request.n_dropped = options->dropped.count;
-    int64_t started_ns = clock_steady_ns();
-    Spate__Reply *ending;
-    status = run_with_key(&submission, options->folder, &ending, error);
-    if (!status) {
-        status = had_finished(&submission) && !ending_result(ending, NULL)
-                     ? conclude_idle(ending, options, error)
-                     : conclude(ending, options, clock_steady_ns() - started_ns, error);
-        client_reply_free(ending);
-    }
+    status = run_with_key(&submission, options, error);
     submission_fini(&submission);
     return status;
 }
@@ -286,6 +311,7 @@ static const struct flag flags[] = {
      .help = "Keep checkpoints in DIR, and go on from the latest one there"},
     DROP_FLAG(struct options, dropped),
     ENDING_FLAGS(struct options, ending),
+    NODE_FLAGS(struct options, node),
     {0},
 };
 
@@ -296,7 +322,7 @@ const struct command run_command = {
     .details =
         "Ctrl-C or SIGTERM stops the spouts and lets the rows in flight reach the sinks.\n"
         "A second one ends the process at once. With --dir, the same command goes on where it left off,\n"
-        "also after a crash.",
+        "also after a crash. With --ndn, it goes on serving named streams until it is signalled.",
     .flags = flags,
     .options_size = sizeof(struct options),
     .run = run,

@@ -1,5 +1,6 @@
 #include "worker/worker.h"
 
+#include "cli/shared/node_flags.h"
 #include "cli/shared/remote.h"
 #include "cli/shared/signals.h"
 #include "engine/base/clock.h"
@@ -14,6 +15,7 @@ struct options {
     int64_t slots;
     int64_t cores;
     int64_t drain_timeout_ns;
+    struct node_options node;
 };
 
 struct process {
@@ -71,6 +73,7 @@ static int serve(const struct options *options, const struct snapshot_key *snaps
                                          .host_count = options->hosts.count,
                                          .slots = (uint32_t)options->slots,
                                          .cores = (uint32_t)options->cores,
+                                         .node = node_settings_of(&options->node),
                                          .snapshot_key = snapshot_key,
                                          .snapshot_key_path = options->snapshot_key_path,
                                          .context = &process,
@@ -110,7 +113,7 @@ static const struct flag flags[] = {
      .offset = offsetof(struct options, folder),
      .value = "DIR",
      .required = true,
-     .help = "Where it keeps the libraries that it is sent; made if missing"},
+     .help = "Where it keeps libraries, spools and named streams; made if missing"},
     {.name = "host",
      .type = FLAG_LIST,
      .offset = offsetof(struct options, hosts),
@@ -137,6 +140,7 @@ static const struct flag flags[] = {
      .fallback = "1m",
      .maximum = 86400 * SECOND_NS,
      .help = "How long its tasks get to move away when it is asked to end"},
+    NODE_FLAGS(struct options, node),
     {0},
 };
 

@@ -44,6 +44,8 @@ struct worker {
     char *folder;
     char *library_folder;
     char *copy_root;
+    char *stream_root; /* or NULL; without a folder it is a temporary one */
+    struct node *node; /* or NULL */
     int lock;
     struct supervisor supervisor;
 
@@ -114,6 +116,10 @@ static void release(struct worker *worker)
     uplink_fini(&worker->uplink);
     socket_context_free(worker->own_context);
     supervisor_fini(&worker->supervisor);
+    node_stop(worker->node);
+    if (worker->stream_root && !worker->folder)
+        folder_remove(worker->stream_root);
+    free(worker->stream_root);
     if (worker->library_folder)
         folder_remove(worker->library_folder);
     free(worker->key_path);
@@ -284,6 +290,8 @@ static void take_welcome(struct worker *worker, const Spate__Welcome *welcome)
     outbox_resend(&worker->outbox, &worker->session,
                   &(struct runner_ids){welcome->runners, welcome->n_runners});
     flush(worker);
+    if (worker->node)
+        node_begin_session(worker->node, worker->is_local ? NULL : worker->hosts.usual);
     if (worker->is_draining)
         ask_for_drain(worker);
     if (worker->on_joined)
@@ -302,6 +310,18 @@ static void start_over(struct worker *worker, const char *reason)
     join(worker);
 }
 
+static void obey(struct worker *worker, Spate__ToWorker *order)
+{
+    bool is_for_node = order->body_case == SPATE__TO_WORKER__BODY_DIRECTORY ||
+                       order->body_case == SPATE__TO_WORKER__BODY_FUNCTION;
+    if (order->body_case == SPATE__TO_WORKER__BODY_DRAINED)
+        end_drain(worker, order->drained);
+    else if (!is_for_node)
+        supervisor_obey(&worker->supervisor, order);
+    else if (worker->node)
+        node_obey(worker->node, order);
+}
+
 static void take_packet(struct worker *worker, const Spate__Packet *packet)
 {
     ProtobufCBinaryData bytes;
@@ -317,10 +337,7 @@ static void take_packet(struct worker *worker, const Spate__Packet *packet)
             start_over(worker, "an order cannot be read");
             return;
         }
-        if (order->body_case == SPATE__TO_WORKER__BODY_DRAINED)
-            end_drain(worker, order->drained);
-        else
-            supervisor_obey(&worker->supervisor, order);
+        obey(worker, order);
         spate__to_worker__free_unpacked(order, NULL);
     }
     flush(worker);
@@ -406,6 +423,47 @@ static int set_up_remote(struct worker *worker, const struct worker_config *conf
     return uplink_init(&worker->uplink, worker->own_context, config->key, error);
 }
 
+static void report_node(void *context, Spate__NodeReport *news)
+{
+    Spate__FromWorker message = SPATE__FROM_WORKER__INIT;
+    message.body_case = SPATE__FROM_WORKER__BODY_NODE;
+    message.node = news;
+    report(context, &message);
+}
+
+static int make_temporary_root(struct worker *worker, struct error *error)
+{
+    const char *parent = getenv("TMPDIR");
+    char *root = string_format("%s/spate-streams-XXXXXX", parent && *parent ? parent : "/tmp");
+    if (mkdtemp(root)) {
+        worker->stream_root = root;
+        return 0;
+    }
+    int status = error_from_errno(error, "cannot make the folder %s", root);
+    free(root);
+    return status;
+}
+
+static int set_up_node(struct worker *worker, const struct node_settings *settings, struct error *error)
+{
+    if (!settings->address && settings->route_count > 0)
+        return error_set(error, ERROR_INVALID, "--ndn-route needs a face: give --ndn HOST:PORT too");
+    if (worker->folder)
+        worker->stream_root = string_format("%s/streams", worker->folder);
+    else if (settings->address && make_temporary_root(worker, error))
+        return ERROR_FAILED;
+    const struct node_setup setup = {.settings = settings,
+                                     .worker = worker->name,
+                                     .stream_root = worker->stream_root,
+                                     .key_folder = worker->folder,
+                                     .context = worker,
+                                     .on_report = report_node};
+    int status = settings->address ? node_start(worker->timer.loop, &setup, &worker->node, error) : 0;
+    worker->supervisor.stream_root = worker->stream_root;
+    worker->supervisor.node = worker->node;
+    return status;
+}
+
 int worker_start(uv_loop_t *loop, const struct worker_config *config, struct worker **result,
                  struct error *error)
 {
@@ -431,7 +489,7 @@ int worker_start(uv_loop_t *loop, const struct worker_config *config, struct wor
                                   : set_up_remote(worker, config, error);
     if (worker->is_local && config->folder)
         worker->supervisor.worker_folder = worker->folder = string_copy(config->folder);
-    if (status != 0) {
+    if (status != 0 || (status = set_up_node(worker, &config->node, error))) {
         release(worker);
         return status;
     }

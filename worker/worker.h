@@ -7,12 +7,13 @@
 
 #include "engine/checkpoint/sealing.h"
 #include "engine/net/keyfile.h"
+#include "worker/node/node.h"
 
 /* Nothing is borrowed but `local_context`, `builtins`, `snapshot_key` and `context`. */
 struct worker_config {
     const struct keyfile *key;
     const char *key_path; /* where it was read from, for launchers to hide */
-    const char *folder;   /* made if missing; in `spate run` it is optional, and only for spools */
+    const char *folder;   /* made if missing; in `spate run` it is optional, and for spools and streams */
     /* Where runners listen, one for each IP family and the usual one first. Without any, that is the local
      * address that reaches the coordinator. */
     char *const *hosts;
@@ -25,6 +26,8 @@ struct worker_config {
      * run as `spate runner`, which must call runner_main(RUNNER_CONTROL_DESCRIPTOR, ..., true). */
     void *local_context;
     const spate_operator *const *builtins;
+
+    struct node_settings node;
 
     const struct snapshot_key *snapshot_key; /* without it, it takes no protected task */
     const char *snapshot_key_path;           /* for launchers to hide, or NULL */

@@ -102,6 +102,9 @@ own=()
 [[ -z $SPATE_LIBRARY_FOLDER ]] || own+=(--ro-bind "$SPATE_LIBRARY_FOLDER" "$SPATE_LIBRARY_FOLDER")
 [[ -z $SPATE_COPY_FOLDER ]] || own+=(--bind "$SPATE_COPY_FOLDER" "$SPATE_COPY_FOLDER")
 [[ -z ${SPATE_SPOOL_FOLDER:-} ]] || own+=(--bind "$SPATE_SPOOL_FOLDER" "$SPATE_SPOOL_FOLDER")
+while IFS= read -r folder; do
+    [[ -z $folder ]] || own+=(--bind "$folder" "$folder")
+done <<<"${SPATE_STREAM_FOLDERS:-}"
 
 exec bwrap --unshare-user-try --unshare-pid --unshare-ipc --unshare-uts --hostname spate --cap-drop ALL \
     --die-with-parent --chdir / --dev /dev --tmpfs /tmp "${mounts[@]}" "${masks[@]}" "${own[@]}" --proc /proc \

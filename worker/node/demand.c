@@ -15,8 +15,8 @@ void demand_init(struct demand *demand, struct chore *on_done)
 
 void demand_cancel(struct station *station, struct demand *demand)
 {
-    if (demand->job)
-        jobs_leave(station, demand);
+    if (demand->computation)
+        computations_leave(station, demand);
     ring_leave(&demand->link);
     ring_leave(&demand->resume.link);
     wait_cancel(station, &demand->wait);
@@ -61,7 +61,8 @@ static void begin(struct demand *demand, const struct formula *formula, int64_t 
 static void express(struct station *station, struct demand *demand)
 {
     int64_t now_ns = clock_steady_ns(), lifetime_ns = CLAMP(demand->deadline_ns - now_ns, 0, OWN_LIFETIME_NS);
-    struct interest interest = retrieval_interest(&demand->retrieval, (uint64_t)(lifetime_ns / MILLISECOND_NS));
+    struct interest interest =
+        retrieval_interest(&demand->retrieval, (uint64_t)(lifetime_ns / MILLISECOND_NS));
     demand->is_retrieving = true;
     forwarder_express(station, &interest, &demand->wait, now_ns + lifetime_ns);
 }
@@ -80,7 +81,8 @@ void demand_name(struct station *station, struct demand *demand, spate_string na
     note_waiting(demand);
 }
 
-void demand_manifest(struct station *station, struct demand *demand, const struct formula *stream, int64_t deadline_ns)
+void demand_manifest(struct station *station, struct demand *demand, const struct formula *stream,
+                     int64_t deadline_ns)
 {
     begin(demand, stream, deadline_ns);
     demand->kind = DEMAND_NAME;
@@ -98,8 +100,8 @@ void demand_manifest(struct station *station, struct demand *demand, const struc
 
 /* ---- Elements ---- */
 
-/* Only the function that reads a private stream itself can be public, or origin(f(stream)) would tell all for a
- * suitable f. */
+/* Only the function that reads a private stream itself can be public, or origin(f(stream)) would tell all for
+ * a suitable f. */
 static bool may_read(struct demand *demand, const struct stream_policy *policy)
 {
     const struct rights *rights = &demand->rights;
@@ -107,14 +109,15 @@ static bool may_read(struct demand *demand, const struct stream_policy *policy)
     if (policy->reader_count == 0 || !rights->function)
         return true;
     if (rights->is_mobile)
-        answer_refuse(&demand->answer, REFUSAL_PRIVATE, "%s is private, and %s can read it only if it is pinned", stream,
-                      rights->function);
+        answer_refuse(&demand->answer, REFUSAL_PRIVATE,
+                      "%s is private, and %s can read it only if it is pinned", stream, rights->function);
     else if (stream_policy_has_function(policy, rights->function) ||
              (rights->principal && stream_policy_has_reader(policy, rights->principal)))
         return true;
     else
-        answer_refuse(&demand->answer, REFUSAL_PRIVATE, "%s is private, and %s of it is only for its readers%s", stream,
-                      rights->function, rights->principal ? ", of which this identity is not one" : "");
+        answer_refuse(&demand->answer, REFUSAL_PRIVATE,
+                      "%s is private, and %s of it is only for its readers%s", stream, rights->function,
+                      rights->principal ? ", of which this identity is not one" : "");
     return false;
 }
 
@@ -122,7 +125,8 @@ static void seek_element(struct station *station, struct demand *demand)
 {
     demand->kind = DEMAND_ELEMENT;
     struct local_stream *stream = shelf_find(station, buffer_view(&demand->name));
-    if (stream && may_read(demand, &stream->head.policy) && !shelf_read(stream, demand->number, &demand->answer)) {
+    if (stream && may_read(demand, &stream->head.policy) &&
+        !shelf_read(stream, demand->number, &demand->answer)) {
         ring_append(&stream->demands, &demand->link);
     } else if (stream) {
         demand_finish(station, demand);
@@ -137,8 +141,8 @@ static void seek_element(struct station *station, struct demand *demand)
     }
 }
 
-void demand_element(struct station *station, struct demand *demand, const struct formula *stream, uint64_t number,
-                    struct rights rights, int64_t deadline_ns)
+void demand_element(struct station *station, struct demand *demand, const struct formula *stream,
+                    uint64_t number, struct rights rights, int64_t deadline_ns)
 {
     begin(demand, stream, deadline_ns);
     demand->number = number;
@@ -153,9 +157,10 @@ static void open_sealed(struct station *station, struct demand *demand, spate_st
     bool is_usable = grant_parse(grant_text, &grant) && grant.policy.reader_count > 0;
     answer_set(&demand->answer, REFUSAL_NONE, spate_text(""));
     if (!is_usable || (may_read(demand, &grant.policy) &&
-                       !element_open(grant.key, buffer_view(&demand->name), demand->number, buffer_view(&demand->sealed),
-                                     &demand->answer.text)))
-        answer_refuse(&demand->answer, REFUSAL_FAILED, "an element of %s, or its key, is damaged", demand->formula->text);
+                       !element_open(grant.key, buffer_view(&demand->name), demand->number,
+                                     buffer_view(&demand->sealed), &demand->answer.text)))
+        answer_refuse(&demand->answer, REFUSAL_FAILED, "an element of %s, or its key, is damaged",
+                      demand->formula->text);
     grant_fini(&grant);
     answer_make_json_line(&demand->answer);
     demand_finish(station, demand);
@@ -181,13 +186,15 @@ static void take_key(struct station *station, struct demand *demand)
 {
     const struct retrieval *retrieval = &demand->retrieval;
     if (!retrieval->answer.refusal) {
-        cache_put(&station->notes, buffer_view(&retrieval->stem), buffer_view(&retrieval->answer.text), NEVER_NS);
+        cache_put(&station->notes, buffer_view(&retrieval->stem), buffer_view(&retrieval->answer.text),
+                  NEVER_NS);
         open_sealed(station, demand, buffer_view(&retrieval->answer.text));
         return;
     }
     if (retrieval->answer.refusal == REFUSAL_PRIVATE)
-        answer_refuse(&demand->answer, REFUSAL_NO_KEY, "%s is private, and the node of %s is not among its readers",
-                      demand->formula->text, station->worker);
+        answer_refuse(&demand->answer, REFUSAL_NO_KEY,
+                      "%s is private, and the node of %s is not among its readers", demand->formula->text,
+                      station->worker);
     demand_finish(station, demand);
 }
 
@@ -217,7 +224,8 @@ static bool surely_runs_here(const struct station *station, const struct demand 
     struct query query;
     query_parse(buffer_view(&demand->name), &query);
     return !library_pin_elsewhere(station, demand->formula) &&
-           ((function && function->content->pin) || !formula_first_stream(demand->formula) || shelf_find(station, query.prefix));
+           ((function && function->content->pin) || !formula_first_stream(demand->formula) ||
+            shelf_find(station, query.prefix));
 }
 
 void demand_value(struct station *station, struct demand *demand, const struct formula *call,
@@ -226,9 +234,9 @@ void demand_value(struct station *station, struct demand *demand, const struct f
     begin(demand, call, NEVER_NS);
     demand->kind = DEMAND_VALUE;
     demand->rights = (struct rights){.principal = principal};
-    if (!jobs_join(station, demand)) {
+    if (!computations_join(station, demand)) {
         if (is_local || surely_runs_here(station, demand))
-            jobs_start(station, demand);
+            computations_start(station, demand);
         else
             retrieve(station, demand, buffer_view(&demand->name), false);
     }
@@ -247,11 +255,11 @@ static void take_answer(struct station *station, struct demand *demand)
         seek_element(station, demand); /* the stream has begun here meanwhile */
     } else if (demand->kind == DEMAND_ELEMENT && demand->retrieval.is_sealed) {
         take_sealed(station, demand);
-    } else if (demand->kind == DEMAND_VALUE && answer->refusal == REFUSAL_PRIVATE && demand->rights.principal &&
-               !library_pin_elsewhere(station, demand->formula)) {
+    } else if (demand->kind == DEMAND_VALUE && answer->refusal == REFUSAL_PRIVATE &&
+               demand->rights.principal && !library_pin_elsewhere(station, demand->formula)) {
         /* The node cannot sign for its caller, but it may hold the stream's key itself. */
-        if (!jobs_join(station, demand))
-            jobs_start(station, demand);
+        if (!computations_join(station, demand))
+            computations_start(station, demand);
     } else {
         if (demand->kind != DEMAND_NAME)
             answer_make_json_line(&demand->answer);

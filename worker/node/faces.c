@@ -8,9 +8,9 @@
 #define REDIAL_NS (250 * MILLISECOND_NS)
 
 enum {
-    PAUSE_OUTPUT_BYTES = 1 << 20,        /* a client that has this much to read is not listened to */
-    MAX_OUTPUT_BYTES = 32 << 20,         /* and it is cut off at this, which waiting Interests can bring */
-    MAX_TOTAL_OUTPUT_BYTES = 256 << 20,  /* or at the first, once all together have this much */
+    PAUSE_OUTPUT_BYTES = 1 << 20,       /* a client that has this much to read is not listened to */
+    MAX_OUTPUT_BYTES = 32 << 20,        /* and it is cut off at this, which waiting Interests can bring */
+    MAX_TOTAL_OUTPUT_BYTES = 256 << 20, /* or at the first, once all together have this much */
     LISTENING_PAUSE_MS = 100,
 };
 
@@ -27,7 +27,8 @@ void face_close(struct face *face, const char *cause)
     struct neighbour *neighbour = face->neighbour;
     struct error failure = {0};
     if (neighbour) {
-        error_format(&failure, ERROR_FAILED, "%s cannot reach %s: %s", station->worker, neighbour->text, cause);
+        error_format(&failure, ERROR_FAILED, "%s cannot reach %s: %s", station->worker, neighbour->text,
+                     cause);
         neighbour->failure = failure;
         neighbour->face = NULL;
         neighbour->retry_ns = clock_steady_ns() + REDIAL_NS;
@@ -168,7 +169,8 @@ static void on_connection(uv_poll_t *poll, int status, int events);
 
 static void listen_again(uv_timer_t *timer)
 {
-    uv_poll_start(&CONTAINER_OF(timer, struct station, listening_pause)->listening, UV_READABLE, on_connection);
+    uv_poll_start(&CONTAINER_OF(timer, struct station, listening_pause)->listening, UV_READABLE,
+                  on_connection);
 }
 
 static void on_connection(uv_poll_t *poll, int status, int events)

@@ -14,14 +14,16 @@ static bool find_stored(struct station *station, const struct interest *interest
         return true;
     struct query query;
     query_parse(interest->name, &query);
-    return !interest->must_be_fresh && !is_call_without_code(&query) && cache_get(&station->store, key, 0, data);
+    return !interest->must_be_fresh && !is_call_without_code(&query) &&
+           cache_get(&station->store, key, 0, data);
 }
 
 static bool is_worth_storing(const struct pending *pending, const struct data *data)
 {
     const struct query *query = &pending->query;
     if (data->content_type == NDN_CONTENT_ERROR || data->content_type == NDN_CONTENT_BOXED ||
-        data->content_type == NDN_CONTENT_KEY || query->kind == QUERY_MANIFEST || query->kind == QUERY_COMPUTES)
+        data->content_type == NDN_CONTENT_KEY || query->kind == QUERY_MANIFEST ||
+        query->kind == QUERY_COMPUTES)
         return false;
     /* A bare prefix asks for the latest element, or for the node's counters. */
     return query->kind != QUERY_WHOLE || query->call.size > 0 ||
@@ -30,14 +32,17 @@ static bool is_worth_storing(const struct pending *pending, const struct data *d
 
 void forwarder_answer(struct station *station, struct pending *pending, const struct data *data)
 {
-    enum { MAX_FRESHNESS_MS = 1 << 30 };
+    enum {
+        MAX_FRESHNESS_MS = 1 << 30
+    };
     if (is_worth_storing(pending, data))
         cache_put(&station->store, pending->item.key, data->whole,
                   clock_steady_ns() + (int64_t)MIN_OF(data->freshness_ms, MAX_FRESHNESS_MS) * MILLISECOND_NS);
     pending_satisfy(station, pending, data->whole);
 }
 
-void forwarder_refuse(struct station *station, struct pending *pending, enum refusal refusal, const char *format, ...)
+void forwarder_refuse(struct station *station, struct pending *pending, enum refusal refusal,
+                      const char *format, ...)
 {
     struct error error;
     va_list arguments;
@@ -45,7 +50,7 @@ void forwarder_refuse(struct station *station, struct pending *pending, enum ref
     error_vformat(&error, ERROR_FAILED, format, arguments);
     va_end(arguments);
     struct buffer packet = {0};
-    producer_append_refusal(station, &packet, pending->interest.name, refusal, spate_text(error.message));
+    errand_append_refusal(station, &packet, pending->interest.name, refusal, spate_text(error.message));
     pending_satisfy(station, pending, buffer_view(&packet));
     buffer_fini(&packet);
 }
@@ -72,7 +77,8 @@ static void forward(struct station *station, struct pending *pending, const stru
     struct face *face = route->neighbour ? neighbour_face(station, route->neighbour) : NULL;
     pending->needs_cluster_signature = route->worker != NULL;
     if (!route->neighbour)
-        forwarder_refuse(station, pending, REFUSAL_UNREACHABLE, "the worker %s is not connected", route->worker);
+        forwarder_refuse(station, pending, REFUSAL_UNREACHABLE, "the worker %s is not connected",
+                         route->worker);
     else if (!face)
         forwarder_refuse(station, pending, REFUSAL_UNREACHABLE, "%s", route->neighbour->failure.message);
     else if (pending->interest.hop_limit <= 1)
@@ -94,14 +100,16 @@ static void refuse_unrouted(struct station *station, struct pending *pending)
     buffer_fini(&uri);
 }
 
-static void dispatch_pinned(struct station *station, struct pending *pending, const char *function, const char *pin)
+static void dispatch_pinned(struct station *station, struct pending *pending, const char *function,
+                            const char *pin)
 {
     const struct route *route = route_to_worker(station, pin);
     if (route)
         forward(station, pending, route);
     else
         forwarder_refuse(station, pending, REFUSAL_UNREACHABLE,
-                         "%s is pinned to the worker %s, which is not connected or has no --ndn", function, pin);
+                         "%s is pinned to the worker %s, which is not connected or has no --ndn", function,
+                         pin);
 }
 
 /* A call runs on the last node that can compute on the way to its first stream. */
@@ -116,15 +124,16 @@ static void dispatch_call(struct station *station, struct pending *pending, cons
     const struct route *route = route_for_name(station, pending->interest.name);
     bool is_here = (function && function->content->pin) || shelf_find(station, pending->query.prefix) ||
                    (!formula_first_stream(call) && (function || !route));
-    enum scouting scouting =
-        is_here || !route || route->worker ? SCOUTING_FOUND_NODE : producer_scouting(station, pending->query.prefix);
+    enum scouting scouting = is_here || !route || route->worker
+                                 ? SCOUTING_FOUND_NODE
+                                 : errand_scouting(station, pending->query.prefix);
     pending->may_fall_back = true;
     if (is_here || scouting == SCOUTING_FOUND_NONE)
-        producer_begin(station, pending, NULL);
+        errand_begin(station, pending, NULL);
     else if (!route)
         refuse_unrouted(station, pending);
     else if (scouting == SCOUTING_DUE)
-        producer_scout(station, pending);
+        errand_scout(station, pending);
     else
         forward(station, pending, route);
 }
@@ -132,7 +141,7 @@ static void dispatch_call(struct station *station, struct pending *pending, cons
 void forwarder_dispatch(struct station *station, struct pending *pending)
 {
     const struct query *query = &pending->query;
-    if (producer_answer_own(station, pending))
+    if (errand_answer_own(station, pending))
         return;
     bool is_ours = query->kind != QUERY_FOREIGN && query->kind != QUERY_COMPUTES;
     const struct route *route;
@@ -146,7 +155,7 @@ void forwarder_dispatch(struct station *station, struct pending *pending)
             dispatch_call(station, pending, &call);
         arena_fini(&arena);
     } else if (is_ours && (query->call.size > 0 || shelf_find(station, query->prefix))) {
-        producer_begin(station, pending, NULL);
+        errand_begin(station, pending, NULL);
     } else if ((route = route_for_name(station, pending->interest.name))) {
         forward(station, pending, route);
     } else {
@@ -165,7 +174,7 @@ static void refuse_at_once(struct station *station, struct face *face, const str
 {
     struct buffer data = {0};
     char *message = string_format("%s %s", station->worker, problem);
-    producer_append_refusal(station, &data, packet->interest.name, refusal, spate_text(message));
+    errand_append_refusal(station, &data, packet->interest.name, refusal, spate_text(message));
     reply(face, packet, buffer_view(&data));
     free(message);
     buffer_fini(&data);
@@ -185,7 +194,7 @@ static void take_interest(struct station *station, struct face *face, const stru
     query_parse(interest->name, &query);
     if (query.kind == QUERY_COMPUTES) { /* at once, or it would join this node's own question to the next */
         struct buffer answer = {0};
-        producer_append_scout_answer(station, &answer, interest->name);
+        errand_append_scout_answer(station, &answer, interest->name);
         reply(face, packet, buffer_view(&answer));
         buffer_fini(&answer);
         return;
@@ -194,7 +203,8 @@ static void take_interest(struct station *station, struct face *face, const stru
     struct pending *pending = pending_find(station, interest->name, interest->can_be_prefix);
     if (pending && pending->state == PENDING_FORWARDED && interest->nonce == pending->interest.nonce &&
         interest->hop_limit < pending->interest.hop_limit) {
-        refuse_at_once(station, face, packet, REFUSAL_NO_ROUTE, "got its own request back: the routes form a loop");
+        refuse_at_once(station, face, packet, REFUSAL_NO_ROUTE,
+                       "got its own request back: the routes form a loop");
         return;
     }
     if (!pending && face->wait_count < MAX_WAITS_OF_FACE)
@@ -209,7 +219,8 @@ void forwarder_express(struct station *station, const struct interest *interest,
 {
     spate_string data;
     bool is_stored = find_stored(station, interest, &data);
-    struct pending *pending = is_stored ? NULL : pending_find(station, interest->name, interest->can_be_prefix);
+    struct pending *pending =
+        is_stored ? NULL : pending_find(station, interest->name, interest->can_be_prefix);
     if (!is_stored && !pending)
         pending = pending_new(station, interest);
     if (!wait)
@@ -223,8 +234,8 @@ void forwarder_express(struct station *station, const struct interest *interest,
     if (is_stored)
         buffer_append_view(&wait->packet, data);
     else
-        producer_append_refusal(station, &wait->packet, interest->name, REFUSAL_BUSY,
-                                spate_text("the node has too many requests waiting"));
+        errand_append_refusal(station, &wait->packet, interest->name, REFUSAL_BUSY,
+                              spate_text("the node has too many requests waiting"));
     agenda_add(station, wait->on_answer);
 }
 
@@ -240,14 +251,15 @@ static struct pending *find_sent(struct station *station, const struct face *fac
 static void take_answer(struct station *station, struct pending *pending, const struct data *data)
 {
     /* A certificate is signed by the cluster's own key, and is its reader's to check. */
-    if (pending->needs_cluster_signature && !name_has_prefix(pending->interest.name, spate_text(NDN_KEY_NAME_START)) &&
+    if (pending->needs_cluster_signature &&
+        !name_has_prefix(pending->interest.name, spate_text(NDN_KEY_NAME_START)) &&
         !is_signed_in_cluster(station, data))
         return;
     struct answer earlier = {0};
     if (pending->may_fall_back && data->content_type == NDN_CONTENT_ERROR)
         refusal_parse(data->content, &earlier);
     if (refusal_is_of_node(earlier.refusal))
-        producer_begin(station, pending, &earlier);
+        errand_begin(station, pending, &earlier);
     else
         forwarder_answer(station, pending, data);
     answer_fini(&earlier);

@@ -1,9 +1,9 @@
 /* The parts of a node, which all run on its thread. Private to this folder.
  *
- *   faces.c     connections             forwarder.c  the content store, and where an Interest goes
- *   routes.c    who has which name      pending.c    Interests that wait, and for whom
- *   shelf.c     streams published here  producer.c   answers made here, as signed packets
- *   demand.c    values from anywhere    jobs.c       computations; functions/ has what they run
+ *   faces.c    connections              forwarder.c     the content store, and where an Interest goes
+ *   routes.c   who has which name       pending.c       Interests that wait, and for whom
+ *   shelf.c    streams published here   errands.c       answers made here, as signed packets
+ *   demand.c   values from anywhere     computations.c  calls; functions/ has what they run
  *
  * Whatever waits is woken through the agenda, never from within what it waited for. */
 #ifndef WORKER_NODE_INTERNAL_H
@@ -12,7 +12,7 @@
 #include <uv.h>
 
 #include "engine/base/clock.h"
-#include "engine/named/journal.h"
+#include "engine/named/ledger.h"
 #include "engine/named/query.h"
 #include "engine/named/retrieval.h"
 #include "engine/ndn/link.h"
@@ -21,12 +21,12 @@
 #include "worker/node/counters.h"
 
 enum {
-    MAX_FACES = 512,                /* that others have opened */
-    MAX_PENDING_BYTES = 64 << 20,   /* of Interests that wait, with those who wait for them */
+    MAX_FACES = 512,              /* that others have opened */
+    MAX_PENDING_BYTES = 64 << 20, /* of Interests that wait, with those who wait for them */
     MAX_WAITS_OF_FACE = 16384,
-    MAX_LIFETIME_MS = 60000,        /* of an Interest */
-    RESULT_CACHE_BYTES = 32 << 20,  /* values and partial results, before they are signed */
-    NOTE_CACHE_BYTES = 4 << 20,     /* keys of private streams, and which routes lead to a node that computes */
+    MAX_LIFETIME_MS = 60000,       /* of an Interest */
+    RESULT_CACHE_BYTES = 32 << 20, /* values and partial results, before they are signed */
+    NOTE_CACHE_BYTES = 4 << 20, /* keys of private streams, and which routes lead to a node that computes */
     MAX_STATIC_ROUTES = 1024,
     MAX_SANDBOXES = 48,
     MAX_SANDBOXES_OF_FUNCTION = 16, /* so that one bad function cannot take them all */
@@ -114,7 +114,7 @@ struct local_stream {
     char *folder;
     uint64_t inode;
     struct buffer name;
-    struct journal_head head; /* without a name until one has been read */
+    struct ledger_head head; /* without a name until one has been read */
     bool is_open, is_damaged;
     struct ring demands; /* for elements to come */
     struct chore refresh;
@@ -212,7 +212,7 @@ void pending_add_wait(struct pending *pending, struct wait *wait, int64_t deadli
 void pending_satisfy(struct station *station, struct pending *pending, spate_string data);
 void pending_forget_face(struct station *station, struct face *face, const char *cause);
 void pending_dispatch_unrouted(struct station *station);
-void pending_fini(struct station *station);
+void pending_close_all(struct station *station);
 
 /* ---- forwarder.c ---- */
 
@@ -226,30 +226,30 @@ void forwarder_send(struct station *station, struct pending *pending, struct fac
 
 /* Stores the Data if that is right for it, and satisfies the entry. */
 void forwarder_answer(struct station *station, struct pending *pending, const struct data *data);
-void forwarder_refuse(struct station *station, struct pending *pending, enum refusal refusal, const char *format,
-                      ...) PRINTF_LIKE(4);
+void forwarder_refuse(struct station *station, struct pending *pending, enum refusal refusal,
+                      const char *format, ...) PRINTF_LIKE(4);
 
-/* ---- producer.c ---- */
+/* ---- errands.c  ---- */
 
 /* Answers names that are about the node itself, and returns whether this is one. */
-bool producer_answer_own(struct station *station, struct pending *pending);
+bool errand_answer_own(struct station *station, struct pending *pending);
 
 /* Makes the answer here. `earlier` is how the next node has refused it, or NULL. */
-void producer_begin(struct station *station, struct pending *pending, const struct answer *earlier);
+void errand_begin(struct station *station, struct pending *pending, const struct answer *earlier);
 
 /* Finds out whether the next hop leads to a node that computes, and then dispatches the entry again. */
-void producer_scout(struct station *station, struct pending *pending);
+void errand_scout(struct station *station, struct pending *pending);
 enum scouting {
     SCOUTING_DUE,
     SCOUTING_FOUND_NODE,
     SCOUTING_FOUND_NONE
 };
-enum scouting producer_scouting(struct station *station, spate_string prefix);
-void producer_append_scout_answer(struct station *station, struct buffer *packet, spate_string name);
+enum scouting errand_scouting(struct station *station, spate_string prefix);
+void errand_append_scout_answer(struct station *station, struct buffer *packet, spate_string name);
 
-void producer_cancel(struct station *station, struct pending *pending);
-void producer_append_refusal(struct station *station, struct buffer *packet, spate_string name,
-                             enum refusal refusal, spate_string message);
+void errand_cancel(struct station *station, struct pending *pending);
+void errand_append_refusal(struct station *station, struct buffer *packet, spate_string name,
+                           enum refusal refusal, spate_string message);
 
 /* ---- demand.c ---- */
 
@@ -262,17 +262,26 @@ struct rights {
 
 /* A request for one thing, wherever that is. What it is given must outlast it. */
 struct demand {
-    enum { DEMAND_IDLE, DEMAND_WAITING, DEMAND_DONE } state;
+    enum {
+        DEMAND_IDLE,
+        DEMAND_WAITING,
+        DEMAND_DONE
+    } state;
     struct answer answer;
     struct chore *on_done; /* put on the agenda, unless it is done at once */
 
-    enum { DEMAND_NAME, DEMAND_ELEMENT, DEMAND_KEY, DEMAND_VALUE } kind;
+    enum {
+        DEMAND_NAME,
+        DEMAND_ELEMENT,
+        DEMAND_KEY,
+        DEMAND_VALUE
+    } kind;
     const struct formula *formula;
     uint64_t number;
     struct rights rights;
     int64_t deadline_ns;
-    struct ring link; /* among those of a job or of a local stream */
-    struct job *job;
+    struct ring link; /* among those of a computation or of a local stream */
+    struct computation *computation;
     struct chore resume;
     bool is_retrieving;
     struct retrieval retrieval;
@@ -289,12 +298,13 @@ void demand_finish(struct station *station, struct demand *demand); /* once `ans
 void demand_name(struct station *station, struct demand *demand, spate_string name, int64_t deadline_ns);
 
 /* The content of a named stream's manifest. */
-void demand_manifest(struct station *station, struct demand *demand, const struct formula *stream, int64_t deadline_ns);
+void demand_manifest(struct station *station, struct demand *demand, const struct formula *stream,
+                     int64_t deadline_ns);
 
 /* An element of a named stream, opened if it is sealed. Without a function in `rights`, the stream must be
  * local, and the caller seals it. */
-void demand_element(struct station *station, struct demand *demand, const struct formula *stream, uint64_t number,
-                    struct rights rights, int64_t deadline_ns);
+void demand_element(struct station *station, struct demand *demand, const struct formula *stream,
+                    uint64_t number, struct rights rights, int64_t deadline_ns);
 
 /* A call's value, computed wherever it should be or, with `is_local`, here. */
 void demand_value(struct station *station, struct demand *demand, const struct formula *call,
@@ -303,13 +313,13 @@ void demand_value(struct station *station, struct demand *demand, const struct f
 /* Has these elements fetched into the store, if they come from elsewhere. */
 void demand_prefetch(struct station *station, const struct formula *stream, uint64_t first, uint64_t end);
 
-/* ---- jobs.c ---- */
+/* ---- computations.c ---- */
 
-/* Answers the demand from the cache, or has it wait for the job that is under way. Returns false if there is
- * neither. */
-bool jobs_join(struct station *station, struct demand *demand);
-void jobs_start(struct station *station, struct demand *demand);
-void jobs_leave(struct station *station, struct demand *demand);
+/* Answers the demand from the cache, or has it wait for the computation that is under way. Returns false if
+ * there is neither. */
+bool computations_join(struct station *station, struct demand *demand);
+void computations_start(struct station *station, struct demand *demand);
+void computations_leave(struct station *station, struct demand *demand);
 
 /* ---- station.c ---- */
 
@@ -341,7 +351,7 @@ struct station {
     struct chore scan;
     struct {
         const struct local_stream *stream;
-        struct journal_segment files;
+        struct ledger_segment files;
     } open_segments[16];
     size_t next_open_segment;
     struct chore *on_news; /* for what the coordinator should hear at once */
@@ -353,8 +363,8 @@ struct station {
     size_t pending_bytes;
     uv_timer_t sweeper;
 
-    struct item_table job_table;
-    size_t most_jobs, sandbox_count;
+    struct item_table computation_table;
+    size_t most_computations, sandbox_count;
 };
 
 void station_init(struct station *station);

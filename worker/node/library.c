@@ -24,10 +24,11 @@ static void function_free(struct published_function *function)
 void library_take(struct station *station, spate_string signed_function)
 {
     struct published_function *function = memory_new(1, sizeof *function);
-    function->content = (Spate__NamedFunction *)open_signed(signed_function, &spate__named_function__descriptor,
-                                                            function->signer.bytes);
+    function->content = (Spate__NamedFunction *)open_signed(
+        signed_function, &spate__named_function__descriptor, function->signer.bytes);
     if (!function->content || station->function_count == MAX_FUNCTIONS) {
-        log_line("a function is refused: %s", function->content ? "there are too many" : "its signature does not hold");
+        log_line("a function is refused: %s",
+                 function->content ? "there are too many" : "its signature does not hold");
         function_free(function);
         return;
     }
@@ -56,7 +57,8 @@ struct published_function *library_find(const struct station *station, const cha
         return NULL;
     for (size_t i = station->function_count; i-- > 0;) {
         struct published_function *function = station->functions[i];
-        if (strcmp(function->content->name, name) == 0 && has_bytes(listing->hash, function->hash, sizeof function->hash) &&
+        if (strcmp(function->content->name, name) == 0 &&
+            has_bytes(listing->hash, function->hash, sizeof function->hash) &&
             has_bytes(listing->signer, function->signer.bytes, NDN_KEY_BYTES) &&
             spate_string_equals(spate_text(listing->pin), spate_text(function->content->pin)))
             return function;
@@ -85,7 +87,8 @@ void library_fini(struct station *station)
 
 const char *library_pin_elsewhere(const struct station *station, const struct formula *call)
 {
-    const Spate__Directory__Function *listing = call->kind == FORMULA_CALL ? find_listing(station, call->text) : NULL;
+    const Spate__Directory__Function *listing =
+        call->kind == FORMULA_CALL ? find_listing(station, call->text) : NULL;
     return listing && listing->pin && strcmp(listing->pin, station->worker) != 0 ? listing->pin : NULL;
 }
 

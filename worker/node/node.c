@@ -53,9 +53,10 @@ static void add_streams(const struct station *station, Spate__NodeReport *report
     report->streams = arena_new(arena, station->stream_table.count, sizeof(Spate__NodeReport__Stream *));
     for (const struct ring *link = station->streams.next; link != &station->streams; link = link->next) {
         const struct local_stream *stream = CONTAINER_OF(link, struct local_stream, link);
-        if (!stream->head.name || report->n_streams == JOURNAL_MAX_COUNT)
+        if (!stream->head.name || report->n_streams == LEDGER_MAX_COUNT)
             continue;
-        Spate__NodeReport__Stream *entry = report->streams[report->n_streams++] = arena_new(arena, 1, sizeof *entry);
+        Spate__NodeReport__Stream *entry = report->streams[report->n_streams++] =
+            arena_new(arena, 1, sizeof *entry);
         spate__node_report__stream__init(entry);
         entry->name = stream->head.name;
         entry->next = stream->head.bounds.next;
@@ -66,8 +67,9 @@ static void add_streams(const struct station *station, Spate__NodeReport *report
 static void add_counters(const struct station *station, Spate__NodeReport *report, struct arena *arena)
 {
     struct node_counters counters = station_counters(station);
-#define COUNTER_ENTRY(name, is_gauge) \
-    {PROTOBUF_C_MESSAGE_INIT(&spate__node_report__counter__descriptor), (char *)#name, counters.name, is_gauge, is_gauge},
+#define COUNTER_ENTRY(name, is_gauge)                                                                 \
+    {PROTOBUF_C_MESSAGE_INIT(&spate__node_report__counter__descriptor), (char *)#name, counters.name, \
+     is_gauge, is_gauge},
     const Spate__NodeReport__Counter entries[] = {EACH_NODE_COUNTER(COUNTER_ENTRY)};
     report->n_counters = COUNT_OF(entries);
     report->counters = arena_new(arena, COUNT_OF(entries), sizeof(Spate__NodeReport__Counter *));
@@ -88,7 +90,8 @@ static void report_if_changed(struct station *station, struct chore *chore)
     add_counters(station, &report, &arena);
     protobuf_append(&packed, &report.base);
     pthread_mutex_lock(&node->lock);
-    if (node->session == node->reported_session && !spate_string_equals(buffer_view(&packed), buffer_view(&node->reported))) {
+    if (node->session == node->reported_session &&
+        !spate_string_equals(buffer_view(&packed), buffer_view(&node->reported))) {
         protobuf_free(node->report);
         node->report = protobuf_copy(&report.base);
         uv_async_send(&node->report_signal);
@@ -179,7 +182,8 @@ static int provide_identity(struct ndn_identity *identity, const char *folder, s
         ndn_identity_derive(identity, spate_text(""), "");
         return 0;
     }
-    char *secret_path = string_format("%s/node.key", folder), *public_path = string_format("%s/node.pub", folder);
+    char *secret_path = string_format("%s/node.key", folder),
+         *public_path = string_format("%s/node.pub", folder);
     int status;
     if (access(secret_path, F_OK) == 0) {
         status = ndn_identity_read(identity, secret_path, error);
@@ -197,18 +201,21 @@ static int provide_identity(struct ndn_identity *identity, const char *folder, s
 static void format_reachable(struct address address, const char *host, char text[ADDRESS_TEXT_BYTES])
 {
     if (address_is_wildcard(&address))
-        snprintf(address.host, sizeof address.host, "%s", host ? host : address_is_ipv6(&address) ? "::1" : "127.0.0.1");
+        snprintf(address.host, sizeof address.host, "%s",
+                 host                        ? host
+                 : address_is_ipv6(&address) ? "::1"
+                                             : "127.0.0.1");
     address_format(&address, text);
 }
 
-static int set_up(struct node *node, const struct node_config *config, struct error *error)
+static int set_up(struct node *node, const struct node_setup *setup, struct error *error)
 {
-    const struct node_settings *settings = config->settings;
+    const struct node_settings *settings = setup->settings;
     struct station *station = &node->station;
-    station->worker = string_copy(config->worker);
-    station->stream_root = string_copy(config->stream_root);
+    station->worker = string_copy(setup->worker);
+    station->stream_root = string_copy(setup->stream_root);
     station->store.limit_bytes = (size_t)settings->store_bytes;
-    station->most_jobs = (size_t)settings->most_computations;
+    station->most_computations = (size_t)settings->most_computations;
     station->on_news = &node->on_news;
     int status = address_parse_listened(settings->address, &node->address, error);
     if (status)
@@ -216,7 +223,7 @@ static int set_up(struct node *node, const struct node_config *config, struct er
     for (size_t i = 0; i < settings->route_count && !status; i++)
         status = routes_add_static(station, settings->routes[i], error);
     if (status || (status = folder_make(station->stream_root, 0700, error)) ||
-        (status = provide_identity(&station->identity, config->key_folder, error)) ||
+        (status = provide_identity(&station->identity, setup->key_folder, error)) ||
         (status = faces_listen(station, &node->address, error)))
         return status;
     format_reachable(node->address, NULL, node->local_address);
@@ -243,7 +250,7 @@ static void release(struct node *node)
     uv_close((uv_handle_t *)&node->report_signal, on_closed);
 }
 
-int node_start(uv_loop_t *loop, const struct node_config *config, struct node **result, struct error *error)
+int node_start(uv_loop_t *loop, const struct node_setup *setup, struct node **result, struct error *error)
 {
     struct node *node = memory_new(1, sizeof *node);
     uv_loop_t *own_loop = &node->station.loop;
@@ -251,15 +258,15 @@ int node_start(uv_loop_t *loop, const struct node_config *config, struct node **
         free(node);
         return error_set(error, ERROR_FAILED, "cannot start an event loop");
     }
-    node->context = config->context;
-    node->on_report = config->on_report;
+    node->context = setup->context;
+    node->on_report = setup->on_report;
     pthread_mutex_init(&node->lock, NULL);
     uv_async_init(loop, &node->report_signal, on_report_signal);
     uv_async_init(own_loop, &node->order_signal, on_orders);
     uv_timer_init(own_loop, &node->timer);
     chore_init(&node->on_news, report_if_changed);
     station_init(&node->station);
-    int status = set_up(node, config, error);
+    int status = set_up(node, setup, error);
     if (status) {
         close_handles(node);
         serve(node);
@@ -345,8 +352,9 @@ int node_prepare_publisher(const struct node *node, const char *name, struct err
     const Spate__Directory__Stream *stream = find_elsewhere(node, name);
     if (!stream || !stream->is_lost)
         return 0;
-    char *folder = journal_folder(node->station.stream_root, name);
-    int status = journal_floor_write(folder, stream->next + (stream->was_open ? UNREPORTED_ELEMENTS : 0), error);
+    char *folder = ledger_folder(node->station.stream_root, name);
+    int status =
+        ledger_floor_write(folder, stream->next + (stream->was_open ? UNREPORTED_ELEMENTS : 0), error);
     free(folder);
     return status;
 }

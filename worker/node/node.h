@@ -1,5 +1,5 @@
-/* A worker's node in the network of named streams. It runs on a thread of its own, so that no load on its face
- * can hold up the worker's heartbeats. Call these on the worker's loop. */
+/* A worker's node in the network of named streams. It runs on a thread of its own, so that no load on its
+ * face can hold up the worker's heartbeats. Call these on the worker's loop. */
 #ifndef WORKER_NODE_NODE_H
 #define WORKER_NODE_NODE_H
 
@@ -18,10 +18,10 @@ struct node_settings {
     int64_t most_computations; /* at once; with 0 it only forwards */
 };
 
-struct node_config {
+struct node_setup {
     const struct node_settings *settings;
     const char *worker;
-    const char *stream_root; /* where journals are */
+    const char *stream_root; /* where ledgers are */
     const char *key_folder;  /* where node.key and node.pub are kept; NULL for a key that does not last */
     void *context;
     void (*on_report)(void *context, Spate__NodeReport *report); /* which it may change */
@@ -29,8 +29,8 @@ struct node_config {
 
 struct node;
 
-/* Nothing of the config is borrowed but `context`. */
-int node_start(uv_loop_t *loop, const struct node_config *config, struct node **result,
+/* Nothing of the setup is borrowed but `context`. */
+int node_start(uv_loop_t *loop, const struct node_setup *setup, struct node **result,
                struct error *error) MUST_CHECK;
 
 /* Accepts NULL. Run the loop afterwards. */

@@ -28,7 +28,8 @@ spate_string pending_key(struct station *station, spate_string name, bool can_be
 
 struct pending *pending_find(struct station *station, spate_string name, bool can_be_prefix)
 {
-    struct table_item *item = item_table_find(&station->pending_table, pending_key(station, name, can_be_prefix));
+    struct table_item *item =
+        item_table_find(&station->pending_table, pending_key(station, name, can_be_prefix));
     return item ? CONTAINER_OF(item, struct pending, item) : NULL;
 }
 
@@ -72,7 +73,7 @@ void pending_satisfy(struct station *station, struct pending *pending, spate_str
     item_table_remove(&station->pending_table, &pending->item);
     ring_leave(&pending->link);
     ring_leave(&pending->dispatch.link);
-    producer_cancel(station, pending);
+    errand_cancel(station, pending);
     station->pending_bytes -= cost_of(pending);
     buffer_fini(&pending->bytes);
     free(pending);
@@ -148,7 +149,8 @@ static void keep_interest(struct station *station, struct pending *pending, cons
     kept->name.data = pending->bytes.data;
     kept->hint.data = hint;
     kept->tail.data = tail;
-    kept->parameters.data = interest->parameters.size ? tail + (interest->parameters.data - interest->tail.data) : "";
+    kept->parameters.data =
+        interest->parameters.size ? tail + (interest->parameters.data - interest->tail.data) : "";
     kept->signature.key_name = spate_text("");
     kept->signature.value.data =
         interest->signature.value.size ? tail + (interest->signature.value.data - interest->tail.data) : "";
@@ -200,7 +202,8 @@ bool pending_add_face(struct pending *pending, struct face *face, spate_string t
 {
     struct wait *wait = find_repeated(pending, face, token);
     if (!wait) {
-        if (face->wait_count == MAX_WAITS_OF_FACE || face->station->pending_bytes >= MAX_PENDING_BYTES + (1 << 20))
+        if (face->wait_count == MAX_WAITS_OF_FACE ||
+            face->station->pending_bytes >= MAX_PENDING_BYTES + (1 << 20))
             return false;
         wait = memory_new(1, sizeof *wait);
         wait_init(wait, NULL);
@@ -240,7 +243,7 @@ void pending_dispatch_unrouted(struct station *station)
     }
 }
 
-void pending_fini(struct station *station)
+void pending_close_all(struct station *station)
 {
     for (struct ring *link; (link = ring_take(&station->pendings));)
         pending_satisfy(station, CONTAINER_OF(link, struct pending, link), spate_text(""));

@@ -22,7 +22,8 @@ static struct item_table *table_of(struct station *station, const char *worker)
     return worker ? &station->cluster_routes : &station->static_routes;
 }
 
-static bool add_route(struct station *station, spate_string prefix, struct neighbour *neighbour, const char *worker)
+static bool add_route(struct station *station, spate_string prefix, struct neighbour *neighbour,
+                      const char *worker)
 {
     if (item_table_find(table_of(station, worker), prefix))
         return false;
@@ -45,7 +46,8 @@ int routes_add_static(struct station *station, const char *text, struct error *e
     if (!equals)
         status = error_set(error, ERROR_INVALID, "write it as PREFIX=HOST:PORT");
     else if (station->static_routes.count == MAX_STATIC_ROUTES)
-        status = error_set(error, ERROR_INVALID, "a node has at most %d routes of its own", MAX_STATIC_ROUTES);
+        status =
+            error_set(error, ERROR_INVALID, "a node has at most %d routes of its own", MAX_STATIC_ROUTES);
     else if (name_from_uri(spate_bytes(text, (size_t)(equals - text)), &prefix, error) ||
              address_parse(equals + 1, &address, error))
         status = ERROR_INVALID;
@@ -133,7 +135,8 @@ void routes_follow_directory(struct station *station)
     struct buffer name = {0};
     for (size_t i = 0; i < directory->n_streams; i++, name.size = 0) {
         const Spate__Directory__Stream *stream = directory->streams[i];
-        if (strcmp(stream->worker, station->worker) != 0 && !name_from_uri(spate_text(stream->name), &name, NULL))
+        if (strcmp(stream->worker, station->worker) != 0 &&
+            !name_from_uri(spate_text(stream->name), &name, NULL))
             add_route(station, buffer_view(&name), next_hop(station, find_node(station, stream->worker)),
                       stream->worker);
     }
@@ -167,7 +170,8 @@ const struct route *route_for_name(const struct station *station, spate_string n
     spate_string rest = name;
     struct tlv component;
     do {
-        const struct route *route = find_route(&station->static_routes, spate_bytes(name.data, name.size - rest.size));
+        const struct route *route =
+            find_route(&station->static_routes, spate_bytes(name.data, name.size - rest.size));
         if (route && (!found || route->item.key.size > found->item.key.size))
             found = route;
     } while (tlv_take(&rest, &component));

@@ -1,4 +1,4 @@
-/* The streams that are published on this worker, as their journals have them. */
+/* The streams that are published on this worker, as their ledgers have them. */
 #include <dirent.h>
 #include <inttypes.h>
 
@@ -16,22 +16,22 @@ static void close_segments(struct station *station, const struct local_stream *s
 {
     for (size_t i = 0; i < COUNT_OF(station->open_segments); i++) {
         if (station->open_segments[i].stream == stream) {
-            journal_segment_close(&station->open_segments[i].files);
+            ledger_segment_close(&station->open_segments[i].files);
             station->open_segments[i].stream = NULL;
         }
     }
 }
 
-static struct journal_segment *segment_for(struct local_stream *stream, uint64_t number)
+static struct ledger_segment *segment_for(struct local_stream *stream, uint64_t number)
 {
     struct station *station = stream->station;
     size_t count = COUNT_OF(station->open_segments);
     for (size_t i = 0; i < count; i++)
         if (station->open_segments[i].stream == stream &&
-            station->open_segments[i].files.number == number / JOURNAL_SEGMENT_ELEMENTS)
+            station->open_segments[i].files.number == number / LEDGER_SEGMENT_ELEMENTS)
             return &station->open_segments[i].files;
     size_t taken = station->next_open_segment++ % count;
-    journal_segment_close(&station->open_segments[taken].files);
+    ledger_segment_close(&station->open_segments[taken].files);
     station->open_segments[taken].stream = stream;
     return &station->open_segments[taken].files;
 }
@@ -54,7 +54,7 @@ static void unlist(struct local_stream *stream)
     if (!stream->head.name)
         return;
     item_table_remove(&station->stream_table, &stream->item);
-    journal_head_fini(&stream->head);
+    ledger_head_fini(&stream->head);
     close_segments(station, stream);
     wake_demands(stream, UINT64_MAX);
     station_forget(station);
@@ -62,13 +62,13 @@ static void unlist(struct local_stream *stream)
 }
 
 /* Takes the head. */
-static void enlist(struct local_stream *stream, struct journal_head *head)
+static void enlist(struct local_stream *stream, struct ledger_head *head)
 {
     struct station *station = stream->station;
     stream->name.size = 0;
     if (name_from_plain_uri(spate_text(head->name), &stream->name, NULL) ||
         item_table_find(&station->stream_table, buffer_view(&stream->name))) {
-        journal_head_fini(head); /* a copy that someone has made beside it */
+        ledger_head_fini(head); /* a copy that someone has made beside it */
         return;
     }
     stream->head = *head;
@@ -78,7 +78,7 @@ static void enlist(struct local_stream *stream, struct journal_head *head)
 }
 
 /* The key's id changes with the readers and the public functions, and in a folder that was made anew. */
-static bool is_continued_by(const struct journal_head *head, const struct journal_head *later)
+static bool is_continued_by(const struct ledger_head *head, const struct ledger_head *later)
 {
     return head->name && later->name && strcmp(head->name, later->name) == 0 &&
            strcmp(head->policy.key_id, later->policy.key_id) == 0;
@@ -87,10 +87,10 @@ static bool is_continued_by(const struct journal_head *head, const struct journa
 static void refresh(struct station *station, struct chore *chore)
 {
     struct local_stream *stream = CONTAINER_OF(chore, struct local_stream, refresh);
-    bool is_open = journal_is_locked(stream->folder); /* first, so that a closed one's head is its last */
-    struct journal_head head;
+    bool is_open = ledger_is_locked(stream->folder); /* first, so that a closed one's head is its last */
+    struct ledger_head head;
     struct error error;
-    bool is_damaged = journal_head_read(stream->folder, &head, &error) != 0;
+    bool is_damaged = ledger_head_read(stream->folder, &head, &error) != 0;
     if (is_damaged && !stream->is_damaged)
         log_line("a named stream is not served: %s", error.message);
     stream->is_damaged = is_damaged;
@@ -98,9 +98,10 @@ static void refresh(struct station *station, struct chore *chore)
         agenda_add(station, station->on_news);
     stream->is_open = is_open;
     if (is_continued_by(&stream->head, &head)) {
-        if (head.bounds.oldest / JOURNAL_SEGMENT_ELEMENTS != stream->head.bounds.oldest / JOURNAL_SEGMENT_ELEMENTS)
+        if (head.bounds.oldest / LEDGER_SEGMENT_ELEMENTS !=
+            stream->head.bounds.oldest / LEDGER_SEGMENT_ELEMENTS)
             close_segments(station, stream); /* or the disk would not get them back */
-        journal_head_fini(&stream->head);
+        ledger_head_fini(&stream->head);
         stream->head = head;
         wake_demands(stream, head.bounds.next);
         return;
@@ -115,7 +116,7 @@ static void on_stream_change(uv_fs_event_t *watch, const char *file, int events,
     (void)events;
     (void)status;
     struct local_stream *stream = CONTAINER_OF(watch, struct local_stream, watch);
-    if (!file || strcmp(file, JOURNAL_HEAD_FILE) == 0)
+    if (!file || strcmp(file, LEDGER_HEAD_FILE) == 0)
         agenda_add(stream->station, &stream->refresh);
 }
 
@@ -158,7 +159,8 @@ static struct local_stream *provide_stream(struct station *station, struct ring 
     return stream;
 }
 
-/* It is also called every second, which notices a publisher's end, and stands in where there is no inotify. */
+/* It is also called every second, which notices a publisher's end, and stands in where there is no inotify.
+ */
 void shelf_scan(struct station *station)
 {
     DIR *listing = opendir(station->stream_root);
@@ -167,7 +169,7 @@ void shelf_scan(struct station *station)
     struct ring known;
     ring_move(&station->streams, &known);
     size_t count = 0;
-    for (const struct dirent *entry; count < (size_t)2 * JOURNAL_MAX_COUNT && (entry = readdir(listing));) {
+    for (const struct dirent *entry; count < (size_t)2 * LEDGER_MAX_COUNT && (entry = readdir(listing));) {
         if (entry->d_name[0] == '.')
             continue;
         struct local_stream *stream = provide_stream(station, &known, entry->d_name, entry->d_ino);
@@ -214,27 +216,28 @@ void shelf_close(struct station *station)
 struct local_stream *shelf_find(const struct station *station, spate_string name)
 {
     struct table_item *item = item_table_find(&station->stream_table, name);
-    return item && !item_table_find(&station->cluster_routes, name) ? CONTAINER_OF(item, struct local_stream, item)
-                                                                    : NULL;
+    return item && !item_table_find(&station->cluster_routes, name)
+               ? CONTAINER_OF(item, struct local_stream, item)
+               : NULL;
 }
 
 bool shelf_read(struct local_stream *stream, uint64_t number, struct answer *answer)
 {
-    const struct journal_head *head = &stream->head;
+    const struct ledger_head *head = &stream->head;
     if (number >= head->bounds.next)
         return false;
     struct error error;
     answer_set(answer, REFUSAL_NONE, spate_text(""));
     if (number >= head->bounds.oldest || (number == 0 && head->first == 0)) {
-        if (!journal_read(stream->folder, head, segment_for(stream, number), number, &answer->text, &error))
+        if (!ledger_read(stream->folder, head, segment_for(stream, number), number, &answer->text, &error))
             return true;
         refresh(stream->station, &stream->refresh); /* it may have been trimmed since */
     }
     if (!head->name)
         answer_refuse(answer, REFUSAL_NO_ROUTE, "the stream has been removed");
     else if (number < head->bounds.oldest)
-        answer_refuse(answer, REFUSAL_GONE, "element %" PRIu64 " of %s is gone; the oldest is %" PRIu64, number,
-                      head->name, head->bounds.oldest);
+        answer_refuse(answer, REFUSAL_GONE, "element %" PRIu64 " of %s is gone; the oldest is %" PRIu64,
+                      number, head->name, head->bounds.oldest);
     else
         answer_refuse(answer, REFUSAL_UNREACHABLE, "%s cannot read element %" PRIu64 " of %s from its disk",
                       stream->station->worker, number, head->name);
@@ -254,7 +257,7 @@ struct grant shelf_grant(const struct local_stream *stream, spate_string key_id)
 
 void shelf_append_details(const struct local_stream *stream, struct buffer *members)
 {
-    const struct journal_head *head = &stream->head;
+    const struct ledger_head *head = &stream->head;
     uint64_t count = head->bounds.next - head->first;
     char text[FORMATTED_BYTES];
     if (count > 0)
@@ -263,11 +266,13 @@ void shelf_append_details(const struct local_stream *stream, struct buffer *memb
         buffer_append_text(members, ",\"start_time\":null");
     double seconds = ((double)head->latest_time - (double)head->first_time) / (double)SECOND_NS;
     if (count > 1)
-        buffer_printf(members, ",\"interval\":%.*s", (int)format_float(text, seconds / (double)(count - 1)), text);
+        buffer_printf(members, ",\"interval\":%.*s", (int)format_float(text, seconds / (double)(count - 1)),
+                      text);
     else
         buffer_append_text(members, ",\"interval\":null");
     char *schema = json_compact(head->schema);
-    buffer_printf(members, ",\"schema\":%s,\"private\":%s", strlen(schema) <= MAX_SCHEMA_BYTES ? schema : "null",
+    buffer_printf(members, ",\"schema\":%s,\"private\":%s",
+                  strlen(schema) <= MAX_SCHEMA_BYTES ? schema : "null",
                   head->policy.reader_count ? "true" : "false");
     free(schema);
 }

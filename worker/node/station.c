@@ -23,7 +23,7 @@ void station_close(struct station *station)
     while (ring_take(&station->agenda))
         continue;
     uv_close((uv_handle_t *)&station->agenda_runner, NULL);
-    pending_fini(station);
+    pending_close_all(station);
     faces_close_all(station);
     shelf_close(station);
     uv_close((uv_handle_t *)&station->sweeper, NULL);
@@ -37,7 +37,7 @@ void station_fini(struct station *station)
     library_fini(station);
     station_forget(station);
     cache_clear(&station->notes);
-    item_table_fini(&station->job_table);
+    item_table_fini(&station->computation_table);
     protobuf_free(station->directory);
     ndn_identity_fini(&station->identity);
     buffer_fini(&station->key);
@@ -88,6 +88,6 @@ struct node_counters station_counters(const struct station *station)
     counters.pending = station->pending_table.count;
     counters.stored_packets = station->store.table.count;
     counters.stored_bytes = station->store.bytes;
-    counters.computing = station->job_table.count;
+    counters.computing = station->computation_table.count;
     return counters;
 }

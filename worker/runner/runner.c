@@ -215,7 +215,9 @@ static int boot(struct runner *runner, const Spate__Boot *settings, struct error
     struct plan_environment environment = {.builtins = runner->builtins,
                                            .runs_here = true,
                                            .library_folder = settings->library_folder,
-                                           .worker_folder = settings->worker_folder};
+                                           .worker_folder = settings->worker_folder,
+                                           .stream_root = settings->stream_root,
+                                           .node_address = settings->node_address};
     if (plan_new(settings->source, &environment, &runner->plan, error))
         return ERROR_INVALID;
     if (settings->host) {

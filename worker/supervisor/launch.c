@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "engine/base/file.h"
+#include "engine/named/ledger.h"
 #include "engine/topology/plan.h"
 #include "worker/supervisor/probe.h"
 
@@ -40,7 +41,7 @@ static int list_paths(const struct launch *launch, Spate__LocalPath__Use use, st
     int status = 0;
     for (size_t i = 0; i < launch->path_count && status == 0; i++) {
         char *path;
-        if (launch->paths[i]->use != use || launch->paths[i]->is_spool ||
+        if (launch->paths[i]->use != use || launch->paths[i]->is_spool || launch->paths[i]->needs_node ||
             local_path_resolve(launch->paths[i], &path, NULL) != 0)
             continue; /* the runner will say which variable is not set */
         if (launch->paths[i]->is_watched)
@@ -62,6 +63,20 @@ static const char *spool_folder(const struct launch *launch, struct arena *arena
         }
     }
     return NULL;
+}
+
+static int list_streams(const struct launch *launch, struct buffer *list, struct error *error)
+{
+    int status = 0;
+    for (size_t i = 0; launch->stream_root && i < launch->path_count && status == 0; i++) {
+        if (!launch->paths[i]->stream)
+            continue;
+        char *folder = ledger_folder(launch->stream_root, launch->paths[i]->stream);
+        if (!(status = folder_make(folder, 0700, error)))
+            status = add_line(list, folder, folder, error);
+        free(folder);
+    }
+    return status;
 }
 
 struct variable {
@@ -97,12 +112,13 @@ static char **extend_environment(const struct variable *variables, size_t count,
 int launch_environment(const struct launch *launch, const char *program, struct arena *arena,
                        char ***environment, struct error *error)
 {
-    struct buffer read = {0}, written = {0}, hidden = {0};
+    struct buffer read = {0}, written = {0}, streams = {0}, hidden = {0};
     const char *spools = spool_folder(launch, arena);
     bool has_failed = (launch->copy_folder && folder_make(launch->copy_folder, 0700, error)) ||
                       (spools && folder_make(spools, 0700, error)) ||
                       list_paths(launch, SPATE__LOCAL_PATH__USE__READ, &read, error) ||
                       list_paths(launch, SPATE__LOCAL_PATH__USE__WRITE, &written, error) ||
+                      list_streams(launch, &streams, error) ||
                       add_line(&hidden, launch->key_path, launch->key_path, error) ||
                       add_line(&hidden, launch->snapshot_key_path, launch->snapshot_key_path, error) ||
                       add_line(&hidden, launch->worker_folder, launch->worker_folder, error);
@@ -112,6 +128,7 @@ int launch_environment(const struct launch *launch, const char *program, struct 
         {"SPATE_LIBRARY_FOLDER", launch->library_folder},
         {"SPATE_COPY_FOLDER", launch->copy_folder},
         {"SPATE_SPOOL_FOLDER", spools},
+        {"SPATE_STREAM_FOLDERS", buffer_text(&streams)},
         {"SPATE_READ_PATHS", buffer_text(&read)},
         {"SPATE_WRITE_PATHS", buffer_text(&written)},
         {"SPATE_PRIVATE_PATHS", buffer_text(&hidden)},
@@ -119,6 +136,7 @@ int launch_environment(const struct launch *launch, const char *program, struct 
     *environment = extend_environment(variables, COUNT_OF(variables), arena);
     buffer_fini(&read);
     buffer_fini(&written);
+    buffer_fini(&streams);
     buffer_fini(&hidden);
     return has_failed ? ERROR_FAILED : 0;
 }

@@ -11,6 +11,7 @@ struct launch {
     size_t word_count;
     const char *config;
     const char *library_folder, *copy_folder; /* either may be NULL */
+    const char *stream_root;                  /* or NULL */
     const char *key_path, *snapshot_key_path,
         *worker_folder; /* which a runner must not see; each may be NULL */
     Spate__LocalPath *const *paths;

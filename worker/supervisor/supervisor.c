@@ -168,6 +168,8 @@ static int boot(struct ward *ward, Spate__ToWorker__Start *order, struct error *
     content.source = source;
     content.library_folder = ward->library_folder;
     content.worker_folder = (char *)supervisor->worker_folder;
+    content.stream_root = (char *)supervisor->stream_root;
+    content.node_address = supervisor->node ? (char *)node_local_address(supervisor->node) : NULL;
     content.attempt = ward->id->attempt;
     content.worker =
         config ? string_format("%s/%s", supervisor->name, config) : string_copy(supervisor->name);
@@ -189,6 +191,7 @@ static int boot(struct ward *ward, Spate__ToWorker__Start *order, struct error *
                                   .key_path = supervisor->key_path,
                                   .snapshot_key_path = supervisor->snapshot_key_path,
                                   .worker_folder = supervisor->worker_folder,
+                                  .stream_root = supervisor->stream_root,
                                   .paths = order->paths,
                                   .path_count = order->n_paths};
     int status = child_start(supervisor->loop, supervisor->builtins, launch.word_count ? &launch : NULL,
@@ -196,6 +199,16 @@ static int boot(struct ward *ward, Spate__ToWorker__Start *order, struct error *
     free(content.worker);
     free(content.copy_folder);
     return status;
+}
+
+static int prepare_streams(const struct supervisor *supervisor, const Spate__ToWorker__Start *order,
+                           struct error *error)
+{
+    for (size_t i = 0; supervisor->node && i < order->n_paths; i++)
+        if (order->paths[i]->stream &&
+            node_prepare_publisher(supervisor->node, order->paths[i]->stream, error))
+            return ERROR_FAILED;
+    return 0;
 }
 
 static void start(struct supervisor *supervisor, Spate__ToWorker__Start *order)
@@ -207,12 +220,23 @@ static void start(struct supervisor *supervisor, Spate__ToWorker__Start *order)
     supervisor->started_count++;
 
     struct error error;
-    if (unpack_libraries(ward, order->source, &error) != 0 || boot(ward, order, &error) != 0) {
+    if (prepare_streams(supervisor, order, &error) != 0 ||
+        unpack_libraries(ward, order->source, &error) != 0 || boot(ward, order, &error) != 0) {
         error_prefix(&error, "it did not start");
         on_runner_exit(ward, error.message);
         return;
     }
     child_pause(ward->child, supervisor->pauses_output, supervisor->pauses_messages);
+}
+
+/* `spate run` has no other worker to choose, so there the operator says what is wrong. */
+static int probe_node(const struct supervisor *supervisor, const Spate__LocalPath *local, struct error *error)
+{
+    if (!supervisor->node)
+        return supervisor->builtins
+                   ? 0
+                   : error_set(error, ERROR_FAILED, "it has no NDN face; start it with --ndn");
+    return local->stream ? node_check_publisher(supervisor->node, local->stream, error) : 0;
 }
 
 static void probe(struct supervisor *supervisor, const Spate__ToWorker__Probe *order)
@@ -226,7 +250,9 @@ static void probe(struct supervisor *supervisor, const Spate__ToWorker__Probe *o
     probed.problems = arena_new(&arena, order->n_paths, sizeof *probed.problems);
     for (size_t i = 0; i < order->n_paths; i++) {
         struct error error;
-        const char *problem = probe_path(order->paths[i], &error) != 0 ? error.message : "";
+        const Spate__LocalPath *local = order->paths[i];
+        int status = local->needs_node ? probe_node(supervisor, local, &error) : probe_path(local, &error);
+        const char *problem = status ? error.message : "";
         probed.problems[i] = arena_string(&arena, problem, strlen(problem));
     }
     Spate__FromWorker message = SPATE__FROM_WORKER__INIT;

@@ -6,6 +6,7 @@
 #include <uv.h>
 
 #include "engine/checkpoint/sealing.h"
+#include "worker/node/node.h"
 #include "worker/supervisor/hosts.h"
 #include "worker/supervisor/runner_ids.h"
 
@@ -17,7 +18,9 @@ struct supervisor {
     const char *key_path, *snapshot_key_path, *worker_folder; /* real paths that launchers hide, or NULL */
     const struct snapshot_key *snapshot_key;                  /* or NULL */
     const char *folder; /* where libraries are unpacked, which is the supervisor's alone; NULL for threads */
-    const char *copy_root; /* where runners keep local copies of checkpoints; NULL to keep none */
+    const char *copy_root;   /* where runners keep local copies of checkpoints; NULL to keep none */
+    const char *stream_root; /* or NULL */
+    const struct node *node; /* or NULL */
     const spate_operator *const *builtins; /* set if runners are threads */
     void *context;
     void (*report)(void *context, const Spate__FromWorker *message);

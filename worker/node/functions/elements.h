@@ -3,7 +3,7 @@
 #define WORKER_NODE_FUNCTIONS_ELEMENTS_H
 
 #include "engine/geo/geo.h"
-#include "worker/node/job.h"
+#include "worker/node/computation.h"
 
 struct element {
     const struct formula *stream;
@@ -16,11 +16,11 @@ struct fix {
     struct geo_point position;
 };
 
-/* These fail the job with a message that names the element. A bare value is the field `value`. */
-enum progress element_number(struct job *job, const struct element *element, spate_string field, bool *is_null,
-                             double *number);
-enum progress element_fix(struct job *job, const struct element *element, struct fix *fix);
-enum progress element_time(struct job *job, const struct element *element, int64_t *time);
+/* These fail the computation with a message that names the element. A bare value is the field `value`. */
+enum progress element_number(struct computation *computation, const struct element *element,
+                             spate_string field, bool *is_null, double *number);
+enum progress element_fix(struct computation *computation, const struct element *element, struct fix *fix);
+enum progress element_time(struct computation *computation, const struct element *element, int64_t *time);
 
 /* Null for what JSON has no number for. */
 void append_float(struct buffer *text, double value);

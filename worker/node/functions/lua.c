@@ -3,7 +3,7 @@
 
 #include "engine/data/json.h"
 #include "engine/sandbox/sandbox.h"
-#include "worker/node/job.h"
+#include "worker/node/computation.h"
 
 /* With the time that it waits for elements. Consumers ask again, so this only frees the sandbox, and ends
  * calls that wait for each other across nodes. */
@@ -15,11 +15,11 @@ static const struct sandbox_limits limits = {.cpu_ns = SECOND_NS,
                                              .output_bytes = MAX_ELEMENT_BYTES,
                                              .fetches = 10000};
 
-/* It outlasts the job, until libuv has let go of its handles. */
+/* It outlasts the computation, until libuv has let go of its handles. */
 struct watch {
     uv_poll_t poll;
     uv_timer_t timer;
-    struct job *job;
+    struct computation *computation;
     int handle_count;
 };
 
@@ -36,8 +36,8 @@ struct state {
 
 static void on_timer(uv_timer_t *timer)
 {
-    struct job *job = CONTAINER_OF(timer, struct watch, timer)->job;
-    agenda_add(job->station, &job->turn);
+    struct computation *computation = CONTAINER_OF(timer, struct watch, timer)->computation;
+    agenda_add(computation->station, &computation->turn);
 }
 
 static void on_ready(uv_poll_t *poll, int status, int events)
@@ -55,16 +55,16 @@ static void on_closed(uv_handle_t *handle)
         free(watch);
 }
 
-static struct watch *watch_new(struct job *job, int descriptor)
+static struct watch *watch_new(struct computation *computation, int descriptor)
 {
     struct watch *watch = memory_new(1, sizeof *watch);
-    if (uv_poll_init(&job->station->loop, &watch->poll, descriptor) != 0) {
+    if (uv_poll_init(&computation->station->loop, &watch->poll, descriptor) != 0) {
         free(watch);
         return NULL;
     }
-    uv_timer_init(&job->station->loop, &watch->timer);
+    uv_timer_init(&computation->station->loop, &watch->timer);
     watch->poll.data = watch->timer.data = watch;
-    watch->job = job;
+    watch->computation = computation;
     watch->handle_count = 2;
     return watch;
 }
@@ -77,15 +77,15 @@ static enum progress wait_until(struct state *state, int64_t deadline_ns)
 }
 
 /* A stream reaches the code as its text, which `fetch` takes. */
-static void call(const struct job *job, struct sandbox *sandbox)
+static void call(const struct computation *computation, struct sandbox *sandbox)
 {
     struct buffer arguments = {0}, text = {0};
     buffer_append_byte(&arguments, '[');
-    for (uint32_t i = 0; i < job->call.count; i++, text.size = 0) {
+    for (uint32_t i = 0; i < computation->call.count; i++, text.size = 0) {
         if (i > 0)
             buffer_append_byte(&arguments, ',');
-        bool is_value = job->call.arguments[i].kind == FORMULA_VALUE;
-        formula_print(&job->call.arguments[i], is_value ? &arguments : &text);
+        bool is_value = computation->call.arguments[i].kind == FORMULA_VALUE;
+        formula_print(&computation->call.arguments[i], is_value ? &arguments : &text);
         if (!is_value)
             json_append_string(&arguments, buffer_view(&text));
     }
@@ -95,29 +95,34 @@ static void call(const struct job *job, struct sandbox *sandbox)
     buffer_fini(&text);
 }
 
-static enum progress start(struct job *job, struct state *state)
+static enum progress start(struct computation *computation, struct state *state)
 {
-    struct station *station = job->station;
-    struct published_function *function = library_find(station, job->call.text);
+    struct station *station = computation->station;
+    struct published_function *function = library_find(station, computation->call.text);
     struct error error = {.message = "its process cannot be watched"};
     if (!function) {
-        answer_refuse(&job->answer, REFUSAL_NO_CODE, "%s has no code for %s that a member of the cluster has signed",
-                      station->worker, job->call.text);
-    } else if (station->sandbox_count == MAX_SANDBOXES || function->sandbox_count == MAX_SANDBOXES_OF_FUNCTION) {
-        answer_refuse(&job->answer, REFUSAL_BUSY, "%s has no sandbox left for %s", station->worker, job->call.text);
-    } else if (sandbox_start(job->call.text, spate_bytes(function->content->code.data, function->content->code.len),
-                             &limits, &state->sandbox, &error) ||
-               !(state->watch = watch_new(job, sandbox_descriptor(state->sandbox)))) {
-        answer_refuse(&job->answer, REFUSAL_NO_CODE, "%s cannot run %s: %s", station->worker, job->call.text, error.message);
+        answer_refuse(&computation->answer, REFUSAL_NO_CODE,
+                      "%s has no code for %s that a member of the cluster has signed", station->worker,
+                      computation->call.text);
+    } else if (station->sandbox_count == MAX_SANDBOXES ||
+               function->sandbox_count == MAX_SANDBOXES_OF_FUNCTION) {
+        answer_refuse(&computation->answer, REFUSAL_BUSY, "%s has no sandbox left for %s", station->worker,
+                      computation->call.text);
+    } else if (sandbox_start(computation->call.text,
+                             spate_bytes(function->content->code.data, function->content->code.len), &limits,
+                             &state->sandbox, &error) ||
+               !(state->watch = watch_new(computation, sandbox_descriptor(state->sandbox)))) {
+        answer_refuse(&computation->answer, REFUSAL_NO_CODE, "%s cannot run %s: %s", station->worker,
+                      computation->call.text, error.message);
     } else {
         state->function = function;
         state->end_ns = clock_steady_ns() + MAX_AGE_NS;
         function->sandbox_count++;
         station->sandbox_count++;
-        job->rights.is_mobile = !function->content->pin;
-        if (job->rights.is_mobile)
-            job->rights.principal = NULL;
-        call(job, state->sandbox);
+        computation->rights.is_mobile = !function->content->pin;
+        if (computation->rights.is_mobile)
+            computation->rights.principal = NULL;
+        call(computation, state->sandbox);
         return PROGRESS_READY;
     }
     return PROGRESS_FAILED;
@@ -127,7 +132,8 @@ static int parse_fetch(struct state *state, spate_string arguments, struct error
 {
     spate_string quoted, number;
     if (!json_find_element(arguments, 0, &quoted) || quoted.data[0] != '"')
-        return error_set(error, ERROR_INVALID, "fetch takes a stream and an element's number, or the text of a call");
+        return error_set(error, ERROR_INVALID,
+                         "fetch takes a stream and an element's number, or the text of a call");
     struct buffer text = {0};
     json_append_unescaped(&text, quoted, false);
     arena_fini(&state->arena);
@@ -137,38 +143,44 @@ static int parse_fetch(struct state *state, spate_string arguments, struct error
         return status;
     state->wants_element = json_find_element(arguments, 1, &number);
     if (!state->wants_element)
-        return formula_is_stream(&state->wanted) ? error_set(error, ERROR_INVALID, "fetch needs the number of an element of that stream") : 0;
-    const struct formula given = {.kind = FORMULA_VALUE, .text = arena_string(&state->arena, number.data, number.size)};
+        return formula_is_stream(&state->wanted)
+                   ? error_set(error, ERROR_INVALID, "fetch needs the number of an element of that stream")
+                   : 0;
+    const struct formula given = {.kind = FORMULA_VALUE,
+                                  .text = arena_string(&state->arena, number.data, number.size)};
     if (!formula_sequence(&given, &state->number))
-        return error_set(error, ERROR_INVALID, "an element's number is an integer from 0, not %s", given.text);
+        return error_set(error, ERROR_INVALID, "an element's number is an integer from 0, not %s",
+                         given.text);
     return formula_make_stream(&state->wanted, &state->arena, error);
 }
 
-/* The code hears only of failures that would always recur, or `pcall` could put a passing one into the cache. */
-static enum progress fetch(struct job *job, struct state *state)
+/* The code hears only of failures that would always recur, or `pcall` could put a passing one into the cache.
+ */
+static enum progress fetch(struct computation *computation, struct state *state)
 {
     spate_string value;
-    enum progress progress = state->wants_element ? job_element(job, &state->wanted, state->number, &value)
-                                                  : job_value(job, &state->wanted, &value);
+    enum progress progress = state->wants_element
+                                 ? computation_element(computation, &state->wanted, state->number, &value)
+                                 : computation_value(computation, &state->wanted, &value);
     if (progress == PROGRESS_WAITING)
         return wait_until(state, NEVER_NS);
-    if (progress == PROGRESS_FAILED && job->answer.refusal != REFUSAL_FAILED)
+    if (progress == PROGRESS_FAILED && computation->answer.refusal != REFUSAL_FAILED)
         return progress;
     if (progress == PROGRESS_READY)
         sandbox_answer(state->sandbox, value);
     else
-        sandbox_refuse(state->sandbox, buffer_text(&job->answer.text));
+        sandbox_refuse(state->sandbox, buffer_text(&computation->answer.text));
     state->is_fetching = false;
     return PROGRESS_READY;
 }
 
-static enum progress step(struct job *job)
+static enum progress step(struct computation *computation)
 {
-    struct state *state = job->state;
-    if (!state->function && start(job, state))
+    struct state *state = computation->state;
+    if (!state->function && start(computation, state))
         return PROGRESS_FAILED;
     while (clock_steady_ns() < state->end_ns) {
-        enum progress progress = state->is_fetching ? fetch(job, state) : PROGRESS_READY;
+        enum progress progress = state->is_fetching ? fetch(computation, state) : PROGRESS_READY;
         if (progress)
             return progress;
         spate_string text;
@@ -180,31 +192,32 @@ static enum progress step(struct job *job)
             return wait_until(state, sandbox_deadline_ns(state->sandbox));
         }
         if (event != SANDBOX_FETCH) {
-            answer_set(&job->answer, event == SANDBOX_RESULT ? REFUSAL_NONE : REFUSAL_FAILED, text);
+            answer_set(&computation->answer, event == SANDBOX_RESULT ? REFUSAL_NONE : REFUSAL_FAILED, text);
             return event == SANDBOX_RESULT ? PROGRESS_READY : PROGRESS_FAILED;
         }
         state->is_fetching = parse_fetch(state, text, &error) == 0;
         if (!state->is_fetching)
             sandbox_refuse(state->sandbox, error.message);
     }
-    answer_refuse(&job->answer, REFUSAL_TIMEOUT, "%s has waited a minute for what it fetches", job->call.text);
+    answer_refuse(&computation->answer, REFUSAL_TIMEOUT, "%s has waited a minute for what it fetches",
+                  computation->call.text);
     return PROGRESS_FAILED;
 }
 
-static void release(struct job *job)
+static void release(struct computation *computation)
 {
-    struct state *state = job->state;
-    demand_cancel(job->station, &job->demand); /* which points into the arena */
+    struct state *state = computation->state;
+    demand_cancel(computation->station, &computation->demand); /* which points into the arena */
     if (state->watch) {
         uv_close((uv_handle_t *)&state->watch->poll, on_closed);
         uv_close((uv_handle_t *)&state->watch->timer, on_closed);
     }
     if (state->function) {
         state->function->sandbox_count--;
-        job->station->sandbox_count--;
+        computation->station->sandbox_count--;
     }
     sandbox_free(state->sandbox);
     arena_fini(&state->arena);
 }
 
-const struct job_function lua_function = {sizeof(struct state), step, release};
+const struct computation_function lua_function = {sizeof(struct state), step, release};

@@ -7,18 +7,20 @@ struct start {
     struct fix fix;
 };
 
-static enum progress find_start(struct job *job, struct start *start)
+static enum progress find_start(struct computation *computation, struct start *start)
 {
-    struct element element = {.stream = &job->call.arguments[0]};
-    if (start->fix.has_position || (start->number == 0 && job_recall(job, 1, 0, start, sizeof *start)))
+    struct element element = {.stream = &computation->call.arguments[0]};
+    if (start->fix.has_position ||
+        (start->number == 0 && computation_recall(computation, 1, 0, start, sizeof *start)))
         return PROGRESS_READY;
-    for (; start->number <= job_number(job, 1); start->number++) {
+    for (; start->number <= computation_number(computation, 1); start->number++) {
         element.number = start->number;
-        enum progress progress = job_element(job, element.stream, element.number, &element.text);
-        if (progress || (progress = element_fix(job, &element, &start->fix)))
+        enum progress progress =
+            computation_element(computation, element.stream, element.number, &element.text);
+        if (progress || (progress = element_fix(computation, &element, &start->fix)))
             return progress;
         if (start->fix.has_position) {
-            job_remember(job, 1, 0, start, sizeof *start);
+            computation_remember(computation, 1, 0, start, sizeof *start);
             break;
         }
     }
@@ -40,18 +42,21 @@ static void append_point(struct buffer *text, spate_string element, struct geo_p
     buffer_append_byte(text, '}');
 }
 
-static enum progress step(struct job *job)
+static enum progress step(struct computation *computation)
 {
-    struct start *start = job->state;
-    struct element element = {.stream = &job->call.arguments[0], .number = job_number(job, 1)};
+    struct start *start = computation->state;
+    struct element element = {.stream = &computation->call.arguments[0],
+                              .number = computation_number(computation, 1)};
     struct fix fix;
     enum progress progress;
-    if ((progress = find_start(job, start)) || (progress = job_element(job, element.stream, element.number, &element.text)) ||
-        (progress = element_fix(job, &element, &fix)))
+    if ((progress = find_start(computation, start)) ||
+        (progress = computation_element(computation, element.stream, element.number, &element.text)) ||
+        (progress = element_fix(computation, &element, &fix)))
         return progress;
-    append_point(&job->answer.text, element.text,
-                 fix.has_position ? geo_shift_to_origin(start->fix.position, fix.position) : (struct geo_point){NAN, NAN});
+    append_point(&computation->answer.text, element.text,
+                 fix.has_position ? geo_shift_to_origin(start->fix.position, fix.position)
+                                  : (struct geo_point){NAN, NAN});
     return PROGRESS_READY;
 }
 
-const struct job_function origin_function = {sizeof(struct start), step, NULL};
+const struct computation_function origin_function = {sizeof(struct start), step, NULL};

@@ -29,13 +29,15 @@ struct errand {
     struct buffer suffix; /* that completes the name, if the Interest allows a longer one */
 };
 
-void producer_append_refusal(struct station *station, struct buffer *packet, spate_string name,
-                             enum refusal refusal, spate_string message)
+void errand_append_refusal(struct station *station, struct buffer *packet, spate_string name,
+                           enum refusal refusal, spate_string message)
 {
     struct buffer content = {0};
     refusal_append(&content, refusal, message);
-    data_append(packet, &(struct data){.name = name, .content_type = NDN_CONTENT_ERROR, .content = buffer_view(&content)},
-                &station->identity);
+    data_append(
+        packet,
+        &(struct data){.name = name, .content_type = NDN_CONTENT_ERROR, .content = buffer_view(&content)},
+        &station->identity);
     buffer_fini(&content);
     station->counters.refusals++;
 }
@@ -49,7 +51,8 @@ static void cut_segment(struct data *data, uint64_t segment)
 {
     size_t offset = segment * SEGMENT_BYTES;
     data->is_segment = true;
-    data->content = spate_bytes(data->content.data + offset, MIN_OF(data->content.size - offset, SEGMENT_BYTES));
+    data->content =
+        spate_bytes(data->content.data + offset, MIN_OF(data->content.size - offset, SEGMENT_BYTES));
 }
 
 /* `data` has the content, its type and its freshness. */
@@ -57,10 +60,12 @@ static void send_data(struct station *station, struct pending *pending, struct d
 {
     const struct query *query = &pending->query;
     bool may_extend = pending->interest.can_be_prefix && !query->has_segment;
-    bool is_large = pending->interest.name.size + suffix.size + data.content.size + PACKET_OVERHEAD_BYTES > NDN_MAX_PACKET_BYTES;
+    bool is_large = pending->interest.name.size + suffix.size + data.content.size + PACKET_OVERHEAD_BYTES >
+                    NDN_MAX_PACKET_BYTES;
     data.last_segment = data.content.size ? (data.content.size - 1) / SEGMENT_BYTES : 0;
     if (query->has_segment ? query->segment > data.last_segment : is_large && !may_extend) {
-        forwarder_refuse(station, pending, REFUSAL_INVALID, "it comes in segments, seg=0 to seg=%" PRIu64, data.last_segment);
+        forwarder_refuse(station, pending, REFUSAL_INVALID, "it comes in segments, seg=0 to seg=%" PRIu64,
+                         data.last_segment);
         return;
     }
     struct buffer name = {0}, packet = {0};
@@ -78,7 +83,8 @@ static void send_data(struct station *station, struct pending *pending, struct d
     buffer_fini(&packet);
 }
 
-static void send_plain(struct station *station, struct pending *pending, spate_string content, uint64_t freshness_ms)
+static void send_plain(struct station *station, struct pending *pending, spate_string content,
+                       uint64_t freshness_ms)
 {
     send_data(station, pending, (struct data){.freshness_ms = freshness_ms, .content = content},
               pending->errand ? buffer_view(&pending->errand->suffix) : spate_text(""));
@@ -95,10 +101,12 @@ static void send_boxed(struct station *station, struct errand *errand, const str
         buffer_append_view(&plain, buffer_view(&answer->text));
     formula_print(&errand->formula, &subject);
     if (box_seal(&station->identity, &errand->asker, buffer_view(&subject), buffer_view(&plain), &box))
-        send_data(station, errand->pending, (struct data){.content_type = NDN_CONTENT_BOXED, .content = buffer_view(&box)},
+        send_data(station, errand->pending,
+                  (struct data){.content_type = NDN_CONTENT_BOXED, .content = buffer_view(&box)},
                   buffer_view(&errand->suffix));
     else
-        forwarder_refuse(station, errand->pending, REFUSAL_INVALID, "nothing can be boxed for that X25519 key");
+        forwarder_refuse(station, errand->pending, REFUSAL_INVALID,
+                         "nothing can be boxed for that X25519 key");
     buffer_fini(&plain);
     buffer_fini(&subject);
     buffer_fini(&box);
@@ -127,23 +135,27 @@ static void send_certificate(struct station *station, struct pending *pending)
     else
         certificate_append(&bytes, &station->identity.key, &station->identity);
     spate_string name = pending->interest.name;
-    if (packet_parse(buffer_view(&bytes), &packet) == PACKET_DATA && name_has_prefix(packet.data.name, name) &&
+    if (packet_parse(buffer_view(&bytes), &packet) == PACKET_DATA &&
+        name_has_prefix(packet.data.name, name) &&
         (pending->interest.can_be_prefix || name.size == packet.data.name.size))
         forwarder_answer(station, pending, &packet.data);
     else
-        forwarder_refuse(station, pending, REFUSAL_INVALID, "ask for a certificate by its key's name, as a prefix");
+        forwarder_refuse(station, pending, REFUSAL_INVALID,
+                         "ask for a certificate by its key's name, as a prefix");
     buffer_fini(&bytes);
 }
 
-bool producer_answer_own(struct station *station, struct pending *pending)
+bool errand_answer_own(struct station *station, struct pending *pending)
 {
     spate_string name = pending->interest.name;
     if (spate_string_equals(name, spate_text(STATUS_NAME)))
         send_status(station, pending);
     else if (name_has_prefix(name, ndn_key_name_view(&station->identity.name)))
         send_certificate(station, pending);
-    else if (name_has_prefix(name, spate_text("\x08\x09localhost")) || name_has_prefix(name, spate_text("\x08\x08localhop")))
-        forwarder_refuse(station, pending, REFUSAL_INVALID, "a node passes no such name on, and takes no commands");
+    else if (name_has_prefix(name, spate_text("\x08\x09localhost")) ||
+             name_has_prefix(name, spate_text("\x08\x08localhop")))
+        forwarder_refuse(station, pending, REFUSAL_INVALID,
+                         "a node passes no such name on, and takes no commands");
     else
         return false;
     return true;
@@ -152,7 +164,8 @@ bool producer_answer_own(struct station *station, struct pending *pending)
 /* ---- Errands ---- */
 
 /* `conclude` answers the entry once the errand's demand is done. */
-static void await(struct station *station, struct errand *errand, void (*conclude)(struct station *, struct chore *))
+static void await(struct station *station, struct errand *errand,
+                  void (*conclude)(struct station *, struct chore *))
 {
     errand->on_done.run = conclude;
     if (errand->demand.state == DEMAND_DONE)
@@ -175,7 +188,9 @@ static void conclude_element(struct station *station, struct chore *chore)
         struct buffer sealed = {0};
         struct grant grant = shelf_grant(stream, spate_text(stream->head.policy.key_id));
         element_seal(&grant, pending->query.prefix, errand->number, buffer_view(&answer->text), &sealed);
-        const struct data data = {.content_type = NDN_CONTENT_SEALED, .freshness_ms = LASTING_FRESHNESS_MS, .content = buffer_view(&sealed)};
+        const struct data data = {.content_type = NDN_CONTENT_SEALED,
+                                  .freshness_ms = LASTING_FRESHNESS_MS,
+                                  .content = buffer_view(&sealed)};
         send_data(station, pending, data, buffer_view(&errand->suffix));
         buffer_fini(&sealed);
     }
@@ -187,7 +202,8 @@ static void begin_element(struct station *station, struct errand *errand, const 
     errand->number = pending->query.number;
     if (pending->query.kind == QUERY_WHOLE) {
         if (!pending->interest.can_be_prefix || pending->query.has_segment) {
-            forwarder_refuse(station, errand->pending, REFUSAL_INVALID, "%s is a stream; ask for an element, such as seq=0", stream->head.name);
+            forwarder_refuse(station, errand->pending, REFUSAL_INVALID,
+                             "%s is a stream; ask for an element, such as seq=0", stream->head.name);
             return;
         }
         errand->number = stream->head.bounds.next - (stream->head.bounds.next > stream->head.bounds.oldest);
@@ -211,10 +227,12 @@ static void send_key(struct station *station, struct errand *errand, const struc
     const struct stream_policy *policy = &stream->head.policy;
     spate_string id = errand->pending->query.key_id;
     if (!errand->is_signed || !stream_policy_has_reader(policy, &errand->asker.key)) {
-        forwarder_refuse(station, errand->pending, REFUSAL_PRIVATE, "the key of %s is only for its readers, and %s",
-                         stream->head.name, errand->is_signed ? "this identity is not one" : "the request is not signed");
+        forwarder_refuse(station, errand->pending, REFUSAL_PRIVATE,
+                         "the key of %s is only for its readers, and %s", stream->head.name,
+                         errand->is_signed ? "this identity is not one" : "the request is not signed");
     } else if (id.size > 0 && !is_key_id(id)) {
-        forwarder_refuse(station, errand->pending, REFUSAL_INVALID, "a key's id is %d hexadecimal digits", STREAM_KEY_ID_BYTES);
+        forwarder_refuse(station, errand->pending, REFUSAL_INVALID, "a key's id is %d hexadecimal digits",
+                         STREAM_KEY_ID_BYTES);
     } else {
         struct grant grant = shelf_grant(stream, id.size ? id : spate_text(policy->key_id));
         grant_append(&errand->demand.answer.text, &grant);
@@ -228,7 +246,8 @@ static void send_manifest(struct station *station, struct errand *errand, struct
     const struct query *query = &errand->pending->query;
     struct bounds bounds = bounds_derive(&errand->formula, source);
     if (query->has_version && query->number != bounds.next) {
-        forwarder_refuse(station, errand->pending, REFUSAL_GONE, "the manifest's version is now %" PRIu64, bounds.next);
+        forwarder_refuse(station, errand->pending, REFUSAL_GONE, "the manifest's version is now %" PRIu64,
+                         bounds.next);
         return;
     }
     struct buffer details = {0}, content = {0};
@@ -260,7 +279,8 @@ static void begin_computed_manifest(struct station *station, struct errand *erra
 {
     const struct formula *source = bounds_source(&errand->formula);
     if (!source) {
-        forwarder_refuse(station, errand->pending, REFUSAL_INVALID, "it follows no named stream, so it has no latest element");
+        forwarder_refuse(station, errand->pending, REFUSAL_INVALID,
+                         "it follows no named stream, so it has no latest element");
         return;
     }
     demand_manifest(station, &errand->demand, source, NEVER_NS);
@@ -291,13 +311,15 @@ static void begin_call(struct station *station, struct errand *errand)
         errand->formula = formula_element(&errand->formula, query->number, &errand->arena);
     struct code_hash hash = library_hash(station, &errand->formula);
     if (formula_is_stream(&errand->formula)) {
-        forwarder_refuse(station, pending, REFUSAL_INVALID, "this call is a stream; ask for an element, such as NFN/seq=0");
+        forwarder_refuse(station, pending, REFUSAL_INVALID,
+                         "this call is a stream; ask for an element, such as NFN/seq=0");
     } else if (query->code.size > 0 && !spate_string_equals(query->code, spate_text(hash.text))) {
         forwarder_refuse(station, pending, REFUSAL_NO_CODE, "the call's code is now %s", hash.text);
     } else {
         if (query->code.size == 0)
             tlv_append(&errand->suffix, TLV_GENERIC, spate_text(hash.text));
-        demand_value(station, &errand->demand, &errand->formula, errand->is_signed ? &errand->asker.key : NULL, true);
+        demand_value(station, &errand->demand, &errand->formula,
+                     errand->is_signed ? &errand->asker.key : NULL, true);
         await(station, errand, conclude_call);
     }
 }
@@ -312,7 +334,7 @@ static struct errand *errand_new(struct pending *pending)
     return errand;
 }
 
-void producer_begin(struct station *station, struct pending *pending, const struct answer *earlier)
+void errand_begin(struct station *station, struct pending *pending, const struct answer *earlier)
 {
     struct errand *errand = errand_new(pending);
     const struct query *query = &pending->query;
@@ -324,7 +346,8 @@ void producer_begin(struct station *station, struct pending *pending, const stru
     if (query_formula(query, &errand->arena, &errand->formula, &error))
         forwarder_refuse(station, pending, REFUSAL_INVALID, "%s", error.message);
     else if (errand->is_signed && !asker_from_interest(&pending->interest, &errand->asker))
-        forwarder_refuse(station, pending, REFUSAL_INVALID, "the request is not signed by the key in its parameters");
+        forwarder_refuse(station, pending, REFUSAL_INVALID,
+                         "the request is not signed by the key in its parameters");
     else if (query->call.size > 0)
         (query->kind == QUERY_MANIFEST ? begin_computed_manifest : begin_call)(station, errand);
     else if (query->kind == QUERY_MANIFEST)
@@ -333,7 +356,7 @@ void producer_begin(struct station *station, struct pending *pending, const stru
         (query->kind == QUERY_KEY ? send_key : begin_element)(station, errand, stream);
 }
 
-void producer_cancel(struct station *station, struct pending *pending)
+void errand_cancel(struct station *station, struct pending *pending)
 {
     struct errand *errand = pending->errand;
     if (!errand)
@@ -349,10 +372,12 @@ void producer_cancel(struct station *station, struct pending *pending)
 
 /* ---- Scouting ---- */
 
-void producer_append_scout_answer(struct station *station, struct buffer *packet, spate_string name)
+void errand_append_scout_answer(struct station *station, struct buffer *packet, spate_string name)
 {
-    data_append(packet, &(struct data){.name = name, .freshness_ms = PASSING_FRESHNESS_MS, .content = spate_text("true")},
-                &station->identity);
+    data_append(
+        packet,
+        &(struct data){.name = name, .freshness_ms = PASSING_FRESHNESS_MS, .content = spate_text("true")},
+        &station->identity);
 }
 
 static void append_scout_name(struct buffer *name, spate_string prefix)
@@ -361,7 +386,7 @@ static void append_scout_name(struct buffer *name, spate_string prefix)
     tlv_append(name, TLV_KEYWORD, spate_text(KEYWORD_COMPUTES));
 }
 
-enum scouting producer_scouting(struct station *station, spate_string prefix)
+enum scouting errand_scouting(struct station *station, spate_string prefix)
 {
     struct buffer name = {0};
     spate_string note;
@@ -383,13 +408,13 @@ static void conclude_scouting(struct station *station, struct chore *chore)
     bool has_found = !answer->refusal && spate_string_equals(buffer_view(&answer->text), spate_text("true"));
     cache_put(&station->notes, buffer_view(&errand->suffix), spate_text(has_found ? "true" : ""),
               clock_steady_ns() + (has_found ? FOUND_NODE_NS : FOUND_NONE_NS));
-    producer_cancel(station, pending);
+    errand_cancel(station, pending);
     pending->state = PENDING_UNROUTED;
     forwarder_dispatch(station, pending);
 }
 
 /* A plain producer would leave the call unanswered, and so would one that is still computing. */
-void producer_scout(struct station *station, struct pending *pending)
+void errand_scout(struct station *station, struct pending *pending)
 {
     struct errand *errand = errand_new(pending);
     append_scout_name(&errand->suffix, pending->query.prefix);
