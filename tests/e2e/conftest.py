@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-pytest.register_assert_rewrite("api", "databases", "support", "topologies")
+pytest.register_assert_rewrite("api", "databases", "named", "support", "topologies")
 
 from relays import Relay  # noqa: E402 (these must follow the call above)
 from support import Cluster, Spate  # noqa: E402
