@@ -39,17 +39,21 @@ static void miss_start(struct topology *topology, const char *seat, uint32_t att
         (struct missed_start){string_copy(seat), attempt};
 }
 
-/* The caller frees the list of paths. */
+/* The caller frees the list. */
+static void list_paths(const Spate__Graph *graph, Spate__ToWorker__Start *start)
+{
+    for (size_t stage = 0; stage < graph->n_stages; stage++) {
+        for (size_t i = 0; i < graph->stages[stage]->n_paths; i++)
+            *ARRAY_PUSH(start->paths, start->n_paths) = graph->stages[stage]->paths[i];
+    }
+}
+
 static void apply_config(const struct topology *topology, const char *seat, Spate__ToWorker__Start *start)
 {
     const struct infrastructure *file = topology->core->config.infrastructure;
     start->launcher = (char **)file->node_configs[atlas_locate(topology->core, 0, seat).config].launcher;
     while (start->launcher && start->launcher[start->n_launcher])
         start->n_launcher++;
-    for (size_t stage = 0; start->launcher && stage < topology->graph->n_stages; stage++) {
-        for (size_t i = 0; i < topology->graph->stages[stage]->n_paths; i++)
-            *ARRAY_PUSH(start->paths, start->n_paths) = topology->graph->stages[stage]->paths[i];
-    }
     start->has_may_use_ipv4 = start->has_may_use_ipv6 = true;
     for (uint32_t i = 0; i < file->link_config_count; i++) {
         start->may_use_ipv4 |= file->link_configs[i].ip_version == 4;
@@ -74,6 +78,7 @@ static void start_runner(void *context, const char *seat, uint32_t attempt)
     shipped.n_constants = 0;
     start.source = &shipped;
     start.protected_topology = graph_has_protected_stage(topology->graph) ? topology->graph->name : NULL;
+    list_paths(topology->graph, &start);
     if (topology->core->config.infrastructure)
         apply_config(topology, seat, &start);
     Spate__ToWorker message = SPATE__TO_WORKER__INIT;

@@ -163,22 +163,22 @@ class Node:
         return self
 
 
-def run_node(spate, topology, *words, **options):
+def run_node(spate, topology, *words, port=0, **options):
     path = spate.write(f"named-{len(spate.processes)}.yaml", topology)
-    return Node(spate, spate.start("run", path, "--ndn", "127.0.0.1:0", *words, **options))
+    return Node(spate, spate.start("run", path, "--ndn", f"127.0.0.1:{port}", *words, **options))
 
 
-def serve(spate, topology, *words):
+def serve(spate, topology, *words, **options):
     """The node of a topology that has finished."""
-    node = run_node(spate, topology, *words)
+    node = run_node(spate, topology, *words, **options)
     node.process.wait_for(lambda: "are served until" in node.process.messages(), "it had finished")
     return node
 
 
-def relay_node(spate, routes, *words):
+def relay_node(spate, routes, **options):
     """A node with no stream of its own."""
     idle = "name: idle\noperators: {one: {use: generate, with: {count: 1, fields: {n: n}}}}\n"
-    return serve(spate, idle, *(f"--ndn-route={prefix}={address}" for prefix, address in routes.items()), *words)
+    return serve(spate, idle, *(f"--ndn-route={prefix}={address}" for prefix, address in routes.items()), **options)
 
 
 LINE = """\
@@ -219,7 +219,7 @@ def track(operator, name, count, lat="46 + n * 0.001", lon="14.0", seconds="n", 
   {operator}_out:
     use: publish
     from: {operator}
-    with: {{name: {name}{more}}}
+    with: {{name: {name}{more}}}{place}
 """
 
 

@@ -224,7 +224,7 @@ def test_a_node_computes_for_a_producer_that_cannot(spate):
 def test_a_loop_of_routes_is_refused(spate):
     port = spate.reserve_port()
     one = relay_node(spate, {"/": f"127.0.0.1:{port}"})
-    relay_node(spate, {"/": one.address}, "--ndn", f"127.0.0.1:{port}")
+    relay_node(spate, {"/": one.address}, port=port)
     assert "the routes form a loop" in one.refusal("get", "/nowhere/seq=0")
 
 

@@ -208,11 +208,11 @@ def test_a_name_stays_with_its_worker_and_never_reuses_a_number(spate, coordinat
 
 
 def test_a_runner_in_a_container_publishes(spate):
-    infrastructure = spate.write("infra.yaml", f"nodes: {{w1: {{configs: [box]}}}}\n"
-                                 f"node_configs: {{box: {{launcher: [{CONTAINER}]}}}}\n")
+    infrastructure = spate.write("infra.yaml", "nodes: {w1: {}}\nnode_configs:\n"
+                                 f"  only: {{offers: {{isolation: container}}, launcher: [{CONTAINER}]}}\n")
     environment = container_environment()
     cluster = Cluster(spate, flags=("--infra", infrastructure))
     node = Node(spate, cluster.start_worker("w1", ("--drain-timeout", 0, "--ndn", "127.0.0.1:0"), env=environment))
-    wait_until(lambda: cluster.worker_states().get("w1", "lost") != "lost", "the worker")
+    wait_until(lambda: any(worker.get("configs") for worker in cluster.json("workers")), "its configuration")
     cluster.submit(topology_of(track("t", "/t", 5)), "--wait")
     assert len(node.wait_for_element("/t", 4).get("/t")) == 5

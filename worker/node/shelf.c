@@ -94,7 +94,7 @@ static void refresh(struct station *station, struct chore *chore)
     if (is_damaged && !stream->is_damaged)
         log_line("a named stream is not served: %s", error.message);
     stream->is_damaged = is_damaged;
-    if (is_open != stream->is_open)
+    if (is_open != stream->is_open || (!is_open && head.bounds.next != stream->head.bounds.next))
         agenda_add(station, station->on_news);
     stream->is_open = is_open;
     if (is_continued_by(&stream->head, &head)) {
