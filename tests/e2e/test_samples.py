@@ -7,7 +7,7 @@ import pytest
 
 from api import Api
 from databases import Sqlite
-from support import ROOT, Cluster
+from support import ROOT, Cluster, wait_until
 from webhooks import Webhook
 
 SAMPLES = ROOT / "tests/samples"
@@ -15,7 +15,12 @@ KEY = "a key that is too long to be inline"
 EXPECTED = {f"{KEY}, {key}": [30, sum(range(key, 3000, 100)), f"{2900 + key:05}"]
             for key in range(100)}
 
-each_sample = pytest.mark.parametrize("sample", sorted(SAMPLES.glob("[0-9]*")), ids=lambda path: path.name)
+
+def each_sample(part):
+    """A set has only the parts whose formats were new in it."""
+    samples = sorted(path.parent for path in SAMPLES.glob(f"[0-9]*/{part}"))
+    assert samples
+    return pytest.mark.parametrize("sample", samples, ids=lambda path: path.name)
 
 
 def quick(spate):
@@ -40,7 +45,7 @@ def start_on_copy(spate, sample):
     return cluster.add_workers(1, env=quick(spate))
 
 
-@each_sample
+@each_sample("coordinator")
 def test_a_coordinator_takes_up_its_topology(spate, sample):
     cluster = start_on_copy(spate, sample)
     assert cluster.json("wait", "sample")["operators"]["totals"]["rows_in"] == 3000
@@ -53,7 +58,7 @@ def test_a_coordinator_takes_up_its_topology(spate, sample):
     assert any("from its checkpoint" in event["reason"] for event in cluster.events("sample"))
 
 
-@each_sample
+@each_sample("coordinator")
 def test_a_savepoint_starts_a_topology(spate, coordinator, sample):
     cluster = coordinator.add_workers(2, env=quick(spate))
     [savepoint] = (sample / "coordinator/savepoints").iterdir()
@@ -64,7 +69,7 @@ def test_a_savepoint_starts_a_topology(spate, coordinator, sample):
     check_side_branches(spate, cluster.status("sample"))
 
 
-@each_sample
+@each_sample("run")
 def test_a_run_goes_on(spate, sample):
     shutil.copytree(sample / "run", spate.folder / "run")
     words = ("run", SAMPLES / "topology.yaml", "--dir", "run")
@@ -77,7 +82,7 @@ def test_a_run_goes_on(spate, sample):
     check_side_branches(spate, json.loads(spate.read("status.json")))
 
 
-@each_sample
+@each_sample("database")
 def test_a_database_sink_writes_the_rows_that_waited(spate, sample):
     shutil.copytree(sample / "database/run", spate.folder / "run")
     database = Sqlite(spate.folder / "out.db")
@@ -89,7 +94,7 @@ def test_a_database_sink_writes_the_rows_that_waited(spate, sample):
     assert "may lack" not in result.stderr
 
 
-@each_sample
+@each_sample("spool")
 def test_a_spool_and_a_waiting_request_give_their_rows(spate, sample):
     shutil.copytree(sample / "spool/run", spate.folder / "run")
     with closing(Webhook(spate.reserve_port()).start()) as webhook:
@@ -104,7 +109,7 @@ def test_a_spool_and_a_waiting_request_give_their_rows(spate, sample):
     assert "the line is longer than `line_size`" in run.messages()
 
 
-@each_sample
+@each_sample("confidential")
 def test_a_confidential_run_goes_on(spate, sample):
     shutil.copytree(sample / "confidential", spate.folder, dirs_exist_ok=True)
     result = spate("run", shutil.copy(SAMPLES / "confidential.yaml", spate.folder), "--dir", "run",
@@ -115,7 +120,7 @@ def test_a_confidential_run_goes_on(spate, sample):
     assert spate.read("copy.txt") == ""  # its rows came before the checkpoint
 
 
-@each_sample
+@each_sample("confidential")
 def test_a_sealed_file_opens_with_a_new_key_of_its_authority(spate, sample):
     shutil.copytree(sample / "confidential", spate.folder, dirs_exist_ok=True)
     spate("keys", "consumer", "--authority", "keys", "--attributes", "doctor", "-o", "doctor.key")
@@ -127,3 +132,19 @@ operators:
   out: {use: write, from: open, with: {path: "-", header: false}}
 """))
     assert result.stdout == "0,p0,0,0,0,0\n1,p1,1,1,1,\n"
+
+
+@each_sample("named")
+def test_a_function_runs_and_a_lost_stream_keeps_its_numbers(spate, sample):
+    shutil.copytree(sample / "named/coordinator", spate.folder / "cluster/coordinator")
+    cluster = Cluster(spate)
+    cluster.start_worker("w2", flags=("--ndn", "127.0.0.1:0"))
+
+    def nodes():
+        return [worker["node"] for worker in cluster.json("workers") if "node" in worker]
+    [node] = wait_until(nodes, "its face")
+    cluster.submit((SAMPLES / "named.yaml").read_text(), "--wait")
+    wait_until(lambda: [stream for stream in nodes()[0]["streams"] if stream["next"] >= 10], "later numbers")
+    trusted = sample / "named/coordinator/cluster.pub"
+    answer = spate("call", "/fn/answer(/sample/ids)", "--ndn", node["address"], "--trust", trusted)
+    assert answer.stdout == "42\n"

@@ -95,12 +95,23 @@ def store_spool(spate, target):
     (target / "key").write_text(webhook.requests[0].key + "\n")
 
 
+def store_named(spate, target):
+    cluster = Cluster(spate, "named").add_workers(1, flags=("--ndn", "127.0.0.1:0"))
+    cluster.submit((HERE / "named.yaml").read_text(), "--wait")
+    cluster("function", "publish", "/fn/answer", spate.write("answer.lua", "return function() return 42 end"))
+    cluster.workers["w1"].end()
+    cluster.coordinator.end()
+    shutil.copytree(cluster.admin_key.parent, target / "coordinator",
+                    ignore=shutil.ignore_patterns("*.lock", "http.port", "history.db*", "checkpoints"))
+
+
 PARTS = {
     "cluster": store_cluster,
     "run": lambda spate, target: store_run(spate, "topology.yaml", target, SLOW),
     "confidential": lambda spate, target: store_confidential(spate, target / "confidential"),
     "database": lambda spate, target: store_database(spate, target / "database"),
     "spool": lambda spate, target: store_spool(spate, target / "spool"),
+    "named": lambda spate, target: store_named(spate, target / "named"),
 }
 
 
