@@ -112,6 +112,7 @@ static void send_directory(struct core *core, struct worker_link *worker)
 {
     struct naming *naming = core->naming;
     struct named_node *node = worker->node;
+    send_code(core, worker);
     struct arena arena = {0};
     Spate__Directory directory = SPATE__DIRECTORY__INIT;
     directory.version = node->sent_version = naming->version;
@@ -128,6 +129,22 @@ static void send_directory(struct core *core, struct worker_link *worker)
     arena_fini(&arena);
 }
 
+static void begin_version(struct naming *naming)
+{
+    naming->has_changed = false;
+    naming->version++;
+}
+
+void directory_catch_up(struct core *core, struct worker_link *worker)
+{
+    if (!node_is_live(worker))
+        return;
+    if (core->naming->has_changed)
+        begin_version(core->naming);
+    if (worker->node->sent_version != core->naming->version)
+        send_directory(core, worker);
+}
+
 /* Returns whether the version has gone to all. A newcomer can wait for the next, if there is to be one. */
 static bool finish_round(struct core *core)
 {
@@ -139,7 +156,6 @@ static bool finish_round(struct core *core)
             continue;
         if (naming->sent_entries >= ENTRIES_PER_TICK)
             return false;
-        send_code(core, worker);
         send_directory(core, worker);
     }
     return true;
@@ -152,8 +168,7 @@ static bool hand_out(struct core *core)
     while (finish_round(core)) {
         if (!naming->has_changed)
             return true;
-        naming->has_changed = false;
-        naming->version++;
+        begin_version(naming);
     }
     return false;
 }

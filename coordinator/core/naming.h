@@ -72,6 +72,9 @@ static inline bool node_is_live(const struct worker_link *worker)
 /* Returns the first version that will have the change. */
 uint64_t directory_note_change(struct core *core);
 
+/* Brings one worker up to date now, out of its turn. */
+void directory_catch_up(struct core *core, struct worker_link *worker);
+
 /* Saves, sends and answers whatever is due. */
 void naming_advance(struct core *core);
 void naming_tick(struct core *core);

@@ -1,4 +1,5 @@
 /* Carries out what a job asks of its runners, and brings their news back to it. */
+#include "coordinator/core/naming.h"
 #include "coordinator/core/planning.h"
 #include "coordinator/core/policies.h"
 #include "engine/topology/plan.h"
@@ -81,6 +82,7 @@ static void start_runner(void *context, const char *seat, uint32_t attempt)
     list_paths(topology->graph, &start);
     if (topology->core->config.infrastructure)
         apply_config(topology, seat, &start);
+    directory_catch_up(topology->core, worker); /* its tasks may take over a lost worker's streams */
     Spate__ToWorker message = SPATE__TO_WORKER__INIT;
     message.body_case = SPATE__TO_WORKER__BODY_START;
     message.start = &start;

@@ -290,8 +290,13 @@ START_TEST(a_full_directory_takes_no_new_name_and_goes_out_over_several_ticks)
     rig_node_set_stream(one, "/new", 1, true);
     claim(one, "/00000", 1, true);
     ck_assert_str_eq(other->directory->streams[0]->worker, "gone");
+    one->peer->path_problem = "it lacks the file";
+    rig_expect_success(rig_submit(rig.peers[0], "job", 1));
+    ck_assert_str_eq(other->directory->streams[0]->worker, "w1"); /* a runner never starts on old news */
+    claim(one, "/00000", 1, false);
+    ck_assert(other->directory->streams[0]->was_open);
     rig_pass_seconds(1);
-    ck_assert_str_eq(other->directory->streams[0]->worker, "w1");
+    ck_assert(!other->directory->streams[0]->was_open);
     ck_assert_uint_eq(other->directory->n_streams, CORE_MAX_NAMED_STREAMS);
     rig_nodes_end();
 }
