@@ -182,7 +182,7 @@ def relay_node(spate, routes, **options):
 
 
 LINE = """\
-nodes: {edge: {}, fog: {}, cloud: {}}
+nodes: {edge: {site: track}, fog: {site: town}, cloud: {site: centre}}
 links:
   - {between: [edge, fog], delay: 1ms}
   - {between: [fog, cloud], delay: 1ms}

@@ -104,7 +104,7 @@ static void dispatch_pinned(struct station *station, struct pending *pending, co
                             const char *pin)
 {
     const struct route *route = route_to_worker(station, pin);
-    if (route)
+    if (route && route->neighbour)
         forward(station, pending, route);
     else
         forwarder_refuse(station, pending, REFUSAL_UNREACHABLE,
