@@ -14,7 +14,7 @@ static const struct group {
      {&run_command, &check_command, &plan_command, &operators_command, &infer_command, &new_command}},
     {"Set up a cluster",
      {&up_command, &coordinator_command, &worker_command, &drain_command, &invite_command, &revoke_command,
-      &keys_command, &reload_command, &backup_command, &runner_command}},
+      &keys_command, &rotate_command, &reload_command, &backup_command, &runner_command, &manual_command}},
     {"Run topologies on it",
      {&submit_command, &scale_command, &move_command, &set_command, &pause_command, &resume_command,
       &savepoint_command, &stop_command, &wait_command, &pack_command, &packer_command}},

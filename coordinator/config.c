@@ -10,7 +10,7 @@
 #include "engine/topology/plan.h"
 
 struct file {
-    const char *folder, *listen, *advertise, *infrastructure;
+    const char *folder, *listen, *advertise, *infrastructure, *storage;
     int64_t worker_timeout_ns, plan_time_ns;
     const spate_node *scale, *provision, *access, *trust, *http_names;
     struct http_settings http;
@@ -21,6 +21,7 @@ static const spate_option file_keys[] = {
     {"dir", SPATE_OPTION_PATH, MEMBER(folder)},
     {"listen", SPATE_OPTION_STRING, MEMBER(listen)},
     {"advertise", SPATE_OPTION_STRING, MEMBER(advertise)},
+    {"storage", SPATE_OPTION_STRING, MEMBER(storage)},
     {"http", SPATE_OPTION_STRING, MEMBER(http.listen)},
     {"http_cert", SPATE_OPTION_PATH, MEMBER(http.certificate_path)},
     {"http_key", SPATE_OPTION_PATH, MEMBER(http.key_path)},
@@ -143,6 +144,8 @@ int coordinator_config_read(const char *path, struct arena *arena, struct coordi
         config->listen = file.listen;
     if (!config->advertise)
         config->advertise = file.advertise;
+    if (!config->storage)
+        config->storage = file.storage;
     if (!config->infrastructure_path)
         config->infrastructure_path = file.infrastructure;
     if (!config->plan_time_ns)

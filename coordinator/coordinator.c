@@ -241,6 +241,8 @@ static int set_up_remote(struct coordinator *coordinator, const struct coordinat
              address_parse(config->listen ? config->listen : COORDINATOR_DEFAULT_LISTEN, &listen, error)) ||
         (status = parse_advertised(config->advertise, &listen, &advertised, error)) ||
         (status = open_folder(coordinator, config->folder, error)) ||
+        (config->storage && (status = vault_use_storage(coordinator->vault, config->storage,
+                                                        coordinator->own.pair.public_key, error))) ||
         (status = socket_context_new(&coordinator->own_context, error)) ||
         (status = zap_new(coordinator->timer.loop, coordinator->own_context, allow, coordinator,
                           &coordinator->zap, error)) ||

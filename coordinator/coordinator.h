@@ -21,11 +21,12 @@ enum {
 /* Zero gives the default. Nothing is borrowed but `path`, `provision`, `infrastructure`, `trusted`, `http`
  * and `local_context`. */
 struct coordinator_config {
-    const char *folder;          /* made if missing; holds admin.key once coordinator_start has returned */
-    const char *listen;          /* HOST:PORT; port 0 takes the folder's earlier port, or else any free one */
-    const char *advertise;       /* HOST or HOST:PORT for key files, where that differs from `listen` */
-    int64_t worker_timeout_ms;   /* a worker that is silent for this long is lost */
-    struct scale_settings scale; /* for what an operator's `scale` leaves out */
+    const char *folder;    /* made if missing; holds admin.key once coordinator_start has returned */
+    const char *listen;    /* HOST:PORT; port 0 takes the folder's earlier port, or else any free one */
+    const char *advertise; /* HOST or HOST:PORT for key files, where that differs from `listen` */
+    const char *storage; /* a shared folder or s3://..., for checkpoints and savepoints; NULL for `folder` */
+    int64_t worker_timeout_ms;                   /* a worker that is silent for this long is lost */
+    struct scale_settings scale;                 /* for what an operator's `scale` leaves out */
     const struct provision_settings *provision;  /* NULL if it starts no workers */
     const char *infrastructure_path;             /* for the caller, who reads it */
     const struct infrastructure *infrastructure; /* or NULL; free it after the loop has ended */

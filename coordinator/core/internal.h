@@ -74,6 +74,9 @@ struct worker_link {
     char *host;
     uint64_t instance;
     uint32_t hello_number;
+    uint32_t protocol; /* the version that its session speaks */
+    char release[32];
+    bool dials_only; /* it accepts no connection */
 
     bool is_live; /* else it is lost, and the rest is empty but for runners that an earlier coordinator
                      started */

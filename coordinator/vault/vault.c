@@ -346,3 +346,10 @@ int vault_write_attempt(const struct vault *vault, uint32_t attempt, struct erro
     free(path);
     return status;
 }
+
+int vault_use_storage(struct vault *vault, const char *place, const char *cluster, struct error *error)
+{
+    (void)vault;
+    (void)cluster;
+    return error_set(error, ERROR_INVALID, "cannot use %s", place);
+}

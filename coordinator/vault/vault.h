@@ -19,6 +19,11 @@ struct vault *vault_new(uv_loop_t *loop, const char *folder, vault_published *on
  */
 void vault_close(struct vault *vault);
 
+/* Before any other call: keeps checkpoints and savepoints in that shared place instead. `cluster` is the same
+ * for all coordinators of one cluster, and for no other. */
+int vault_use_storage(struct vault *vault, const char *place, const char *cluster,
+                      struct error *error) MUST_CHECK;
+
 const char *vault_folder(const struct vault *vault);
 
 /* The topology's shelf under a coordinator's folder. The caller frees it. */
