@@ -163,6 +163,8 @@ clean:
 
 include testing/kit.mk
 include tests/simulate.mk
+-include packaging/packaging.mk
+-include tests/fleet/fleet.mk
 -include bench/bench.mk
 -include tests/browser/browser.mk
 -include tests/chaos/chaos.mk

@@ -78,10 +78,10 @@ int parse_number(const char *what, const char *text, int64_t minimum, int64_t ma
 /* Each is defined in the file of its name. */
 extern const struct command backup_command, call_command, check_command, coordinator_command,
     dashboard_command, drain_command, events_command, function_command, get_command, infer_command,
-    invite_command, keys_command, list_command, logs_command, move_command, new_command, operators_command,
-    pack_command, packer_command, pause_command, plan_command, reload_command, resume_command, revoke_command,
-    run_command, runner_command, sandbox_command, savepoint_command, scale_command, set_command,
-    status_command, stop_command, submit_command, tap_command, top_command, up_command, wait_command,
-    worker_command, workers_command;
+    invite_command, keys_command, list_command, logs_command, manual_command, move_command, new_command,
+    operators_command, pack_command, packer_command, pause_command, plan_command, reload_command,
+    resume_command, revoke_command, rotate_command, run_command, runner_command, sandbox_command,
+    savepoint_command, scale_command, set_command, status_command, stop_command, submit_command, tap_command,
+    top_command, up_command, wait_command, worker_command, workers_command;
 
 #endif
