@@ -67,6 +67,15 @@ struct command {
     int (*run)(const void *options, char *const *arguments, struct error *error);
 };
 
+struct command_group {
+    const char *title;                  /* NULL ends the table */
+    const struct command *commands[16]; /* ended by NULL */
+};
+
+/* Defined in cli/main.c. */
+extern const struct command_group command_groups[];
+extern const char spate_version[];
+
 /* Parses the words after the command's name, which end with NULL, then runs it or prints its help. */
 int command_execute(const struct command *command, char **words, struct error *error) MUST_CHECK;
 void command_print_help(const struct command *command, FILE *stream);
