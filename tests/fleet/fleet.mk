@@ -1,0 +1,12 @@
+# make test-fleet  runs clusters whose hosts are network namespaces, with a real etcd and object store;
+#                  ONLY=text picks the tests whose name contains the text
+
+FLEET_JOBS ?= 4
+
+.PHONY: test-fleet
+
+test-fleet:
+	@$(PACKAGES) install build unit chaos fleet
+	@$(MAKE) $(IN_PARALLEL) all $(TEST_LIBRARIES) $(FLEET_NEEDS)
+	@$(TEST_ENVIRONMENT) $(PYTHON) -B -m tests.fleet.isolated -n $(FLEET_JOBS) tests/fleet \
+		$(if $(ONLY),-k '$(ONLY)')
