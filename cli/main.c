@@ -6,10 +6,9 @@
 
 #define SPATE_VERSION "0.1.0"
 
-static const struct group {
-    const char *title;
-    const struct command *commands[16]; /* ended by NULL */
-} groups[] = {
+const char spate_version[] = SPATE_VERSION;
+
+const struct command_group command_groups[] = {
     {"Write and try a topology",
      {&run_command, &check_command, &plan_command, &operators_command, &infer_command, &new_command}},
     {"Set up a cluster",
@@ -22,6 +21,7 @@ static const struct group {
     {"Look at it",
      {&dashboard_command, &list_command, &status_command, &workers_command, &events_command, &logs_command,
       &tap_command, &top_command}},
+    {0},
 };
 
 static void print_overview(FILE *stream)
@@ -29,9 +29,9 @@ static void print_overview(FILE *stream)
     fputs("Spate runs stream processing topologies, in one process or on a cluster.\n\n"
           "Usage: spate COMMAND [ARGUMENTS] [OPTIONS]\n",
           stream);
-    for (size_t i = 0; i < COUNT_OF(groups); i++) {
-        fprintf(stream, "\n%s:\n", groups[i].title);
-        for (const struct command *const *command = groups[i].commands; *command; command++)
+    for (size_t i = 0; command_groups[i].title; i++) {
+        fprintf(stream, "\n%s:\n", command_groups[i].title);
+        for (const struct command *const *command = command_groups[i].commands; *command; command++)
             if ((*command)->summary)
                 fprintf(stream, "  %-13s%s\n", (*command)->name, (*command)->summary);
     }
@@ -43,8 +43,8 @@ static void print_overview(FILE *stream)
 static const struct command *find_command(const char *name, struct error *error)
 {
     struct suggestion suggestion = {.typed = name};
-    for (size_t i = 0; i < COUNT_OF(groups); i++) {
-        for (const struct command *const *command = groups[i].commands; *command; command++) {
+    for (size_t i = 0; command_groups[i].title; i++) {
+        for (const struct command *const *command = command_groups[i].commands; *command; command++) {
             if (strcmp((*command)->name, name) == 0)
                 return *command;
             if ((*command)->summary)

@@ -7,7 +7,7 @@
 void package_write(Spate__Request__Submit *submit, struct buffer *bytes)
 {
     Spate__ToCoordinator message = SPATE__TO_COORDINATOR__INIT;
-    message.version = PROTOCOL_VERSION;
+    protocol_offer(&message);
     message.body_case = SPATE__TO_COORDINATOR__BODY_REQUEST;
     message.request = REQUEST(SUBMIT, .submit = submit);
     protobuf_append(bytes, &message.base);
@@ -17,7 +17,7 @@ int package_read(const struct buffer *bytes, Spate__Request__Submit *submit, str
 {
     Spate__ToCoordinator *message =
         spate__to_coordinator__unpack(NULL, bytes->size, (const uint8_t *)bytes->data);
-    bool is_valid = message && message->version == PROTOCOL_VERSION &&
+    bool is_valid = message && versions_highest(versions_in_common(VERSIONS_OF(message), protocol_spoken)) &&
                     message->body_case == SPATE__TO_COORDINATOR__BODY_REQUEST &&
                     message->request->body_case == SPATE__REQUEST__BODY_SUBMIT;
     if (is_valid) {
