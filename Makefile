@@ -1,6 +1,7 @@
 # make            builds build/spate; it installs nothing, and names any package that is missing
 # make demo       shows a job scaling out and back in on a local cluster, which on a terminal stays up
 # make demo-confidential  shows five consumers of one encrypted stream, as its policies and its load change
+# make demo-named  shows two runners' tracks as named streams, and functions that are computed next to them
 # make test       runs the Check suites and the end-to-end tests
 # make unit       runs the Check suites; ONLY=text picks those whose path contains the text
 # make e2e        runs the end-to-end tests; ONLY=text picks those whose name contains the text
@@ -57,7 +58,7 @@ PACKAGES = CC='$(CC)' PYTHON='$(PYTHON)' scripts/packages.sh
 IN_PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 TEST_ENVIRONMENT = SPATE_BUILD='$(abspath $(BUILD))' SPATE_SANITIZE='$(SANITIZE)'
 
-.PHONY: all demo demo-confidential test unit e2e lint clean $(LINTERS) $(SUITE_RUNS)
+.PHONY: all demo demo-confidential demo-named test unit e2e lint clean $(LINTERS) $(SUITE_RUNS)
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -110,7 +111,7 @@ $(BUILD)/tests/%_test: $(BUILD)/objects/tests/%_test.o $(BUILD)/libtest.a | $(TE
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LDLIBS) $(shell pkg-config --libs check)
 
-demo demo-confidential:
+demo demo-confidential demo-named:
 	@$(PACKAGES) install build demo
 	@$(MAKE) $(IN_PARALLEL) all
 	@$(PYTHON) -B scripts/$(subst -,_,$@).py $(BUILD)/spate

@@ -4,36 +4,15 @@ import re
 import shutil
 import subprocess
 import sys
-import textwrap
-import time
 from pathlib import Path
-from typing import Any, Callable, TypeVar
+from typing import Any
 
-from demo_support import CONF, PATIENCE_S, Cluster, DemoFailed, local_cluster, main
+from demo_support import CONF, Cluster, DemoFailed, expect, local_cluster, main, say, wait_for
 
 FITNESS = CONF / "fitness"
 CONSUMERS = ("owner", "physician", "scientist", "insurer", "city")
 
 Row = dict[str, str]
-Found = TypeVar("Found")
-
-
-def wait_for(look: Callable[[], Found], what: str) -> Found:
-    deadline = time.monotonic() + PATIENCE_S
-    while not (found := look()):
-        if time.monotonic() > deadline:
-            raise DemoFailed(f"gave up waiting for {what}")
-        time.sleep(0.1)
-    return found
-
-
-def expect(holds: bool, problem: str) -> None:
-    if not holds:
-        raise DemoFailed(problem)
-
-
-def say(text: str) -> None:
-    print(textwrap.fill(text, 110, initial_indent="    ", subsequent_indent="      "), flush=True)
 
 
 def reading(number: int) -> Row:

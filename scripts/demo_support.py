@@ -1,20 +1,42 @@
-"""What the demos share: a cluster on this machine, and ending cleanly."""
+"""What the demos share: a cluster on this machine, checks, and ending cleanly."""
 import json
 import os
 import signal
 import subprocess
 import sys
 import tempfile
+import textwrap
+import time
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, TypeVar
 
 CONF = Path(__file__).resolve().parents[1] / "conf"
 PATIENCE_S = 120
 
+Found = TypeVar("Found")
+
 
 class DemoFailed(Exception):
     pass
+
+
+def wait_for(look: Callable[[], Found], what: str) -> Found:
+    deadline = time.monotonic() + PATIENCE_S
+    while not (found := look()):
+        if time.monotonic() > deadline:
+            raise DemoFailed(f"gave up waiting for {what}")
+        time.sleep(0.1)
+    return found
+
+
+def expect(holds: bool, problem: str) -> None:
+    if not holds:
+        raise DemoFailed(problem)
+
+
+def say(text: str) -> None:
+    print(textwrap.fill(text, 110, initial_indent="    ", subsequent_indent="      "), flush=True)
 
 
 class Cluster:
