@@ -58,6 +58,7 @@ browser python3-pil        module  PIL
 interop default-jre-headless program java
 interop maven              program mvn
 interop nodejs             program node
+interop npm                program npm
 interop ruby               program ruby
 interop python3-venv       module  ensurepip
 chaos python3              module  json

@@ -1,15 +1,16 @@
-# make test-interop  tests against a Kafka broker and Storm's own components, which it fetches into build/interop;
-#                    ONLY=text picks the tests whose name contains the text
+# make test-interop  tests against a Kafka broker, Storm's own components and two NDN libraries, which it fetches
+#                    into build/interop; ONLY=text picks the tests whose name contains the text
 
 # Builds with and without sanitizers share it.
 INTEROP := build/interop
 STORM_VERSION := 2.6.4
 
-.PHONY: test-interop
+.PHONY: test-interop eslint-interop
 
 test-interop:
 	@$(PACKAGES) install build e2e interop
-	@$(MAKE) $(IN_PARALLEL) all $(INTEROP)/kafka.fetched $(INTEROP)/storm.fetched $(INTEROP)/venv.fetched
+	@$(MAKE) $(IN_PARALLEL) all $(INTEROP)/kafka.fetched $(INTEROP)/storm.fetched $(INTEROP)/venv.fetched \
+		$(INTEROP)/ndnts.fetched
 	@$(TEST_ENVIRONMENT) $(INTEROP)/venv/bin/python -B -m pytest tests/interop $(if $(ONLY),-k '$(ONLY)')
 
 $(INTEROP)/kafka.fetched: tests/interop/pom.xml
@@ -35,3 +36,16 @@ $(INTEROP)/venv.fetched: tests/interop/requirements.txt
 	@$(PYTHON) -m venv --clear --system-site-packages $(INTEROP)/venv
 	@$(INTEROP)/venv/bin/python -m pip install --quiet --requirement $<
 	@touch $@
+
+# NDNts warns that it wants Node.js 22; the parts that are used here run on older ones.
+$(INTEROP)/ndnts.fetched: tests/interop/package.json
+	@echo "fetch NDNts"
+	@rm -rf $(INTEROP)/ndnts && mkdir -p $(INTEROP)/ndnts && cp $< $(INTEROP)/ndnts
+	@npm install --prefix $(INTEROP)/ndnts --loglevel error --ignore-scripts --no-audit --no-fund --no-package-lock \
+		--no-update-notifier >/dev/null
+	@touch $@
+
+eslint: eslint-interop
+eslint-interop:
+	@NODE_PATH=/usr/share/nodejs eslint --format unix --no-eslintrc --config tests/browser/eslint.json --env node \
+		$(wildcard tests/interop/ndn_peers/*.mjs)
