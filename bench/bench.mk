@@ -6,7 +6,7 @@
 bench:
 	@$(PACKAGES) install build bench
 	@$(MAKE) $(IN_PARALLEL) all $(BUILD)/bench/word_loop $(BUILD)/bench/operators.so $(BUILD)/bench/gcide.txt \
-		$(BUILD)/bench/cipher_rates $(BUILD)/bench/spate_replay
+		$(BUILD)/bench/cipher_rates $(BUILD)/bench/named_load $(BUILD)/bench/spate_replay
 	@$(PYTHON) -B bench/bench.py $(BUILD) $(ONLY)
 
 $(BUILD)/bench/word_loop: bench/word_loop.c
@@ -15,8 +15,9 @@ $(BUILD)/bench/word_loop: bench/word_loop.c
 	@$(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -O3 -march=native -g -o $@ $<
 
 $(BUILD)/bench/cipher_rates: $(call objects_of,bench/cipher_rates.c) $(OBJECTS)
+$(BUILD)/bench/named_load: $(call objects_of,bench/named_load.c) $(OBJECTS)
 $(BUILD)/bench/spate_replay: $(call objects_of,bench/replay.c) $(CLI_OBJECTS) $(filter-out %/builtins.o,$(OBJECTS))
-$(BUILD)/bench/cipher_rates $(BUILD)/bench/spate_replay:
+$(BUILD)/bench/cipher_rates $(BUILD)/bench/named_load $(BUILD)/bench/spate_replay:
 	@echo "link $@"
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LDLIBS)

@@ -11,6 +11,7 @@ from footprint import measure_idle, measure_memory
 from formats import measure_formats
 from handoff import measure_handoff
 from large_state import measure_checkpoints
+from named import measure_named
 from placement import measure_placement
 from step import measure_step
 from support import BenchFailed
@@ -29,6 +30,7 @@ MEASUREMENTS: dict[str, Callable[[Path], bool]] = {
     "daily-cycle": measure_daily_cycle,
     "placement": measure_placement,
     "confidential": measure_confidential,
+    "named": measure_named,
 }
 
 

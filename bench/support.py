@@ -91,11 +91,11 @@ class Cluster:
 
 
 @contextmanager
-def local_cluster(build: Path) -> Iterator[Cluster]:
+def local_cluster(build: Path, *flags: str) -> Iterator[Cluster]:
     with tempfile.TemporaryDirectory(prefix="spate-bench-") as folder:
         log = Path(folder, "up.log")
         private = {**os.environ, "XDG_STATE_HOME": folder}  # the user's own commands must not find it
-        words = [str(build / "spate"), "up", "--dir", folder, "--workers", str(WORKERS)]
+        words = [str(build / "spate"), "up", "--dir", folder, "--workers", str(WORKERS), *flags]
         with log.open("w") as messages, subprocess.Popen(words, env=private, stderr=messages) as up:
             try:
                 deadline = time.monotonic() + PATIENCE_S
