@@ -4,8 +4,9 @@ FUZZ := $(BUILD)/fuzz
 FUZZ_TARGETS := $(or $(ONLY),$(notdir $(wildcard tests/fuzz/seeds/*)))
 SECONDS = 300
 # Only these are instrumented. What else they need comes from the ordinary build.
-FUZZED := $(call sources_in,engine/data engine/expr operators/formats,*.c) engine/task/wire.c \
-	$(addprefix engine/base/,buffer.c memory.c pool.c units.c) engine/config/fields.c engine/crypto/punctuation.c
+FUZZED := $(call sources_in,engine/data engine/expr engine/named engine/ndn operators/formats,*.c) \
+	$(addprefix engine/base/,buffer.c memory.c pool.c units.c) engine/config/fields.c engine/crypto/punctuation.c \
+	engine/task/wire.c
 # Clang 14 does not define the macro by which the pool knows that it must not recycle.
 FUZZ_FLAGS := -O1 -g -pthread -fsanitize=address,undefined -fno-sanitize-recover=all -D__SANITIZE_ADDRESS__
 
