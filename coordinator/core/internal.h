@@ -23,6 +23,7 @@ struct standing_drain {
 /* What a worker has said about the paths of a topology. */
 struct standing {
     struct topology *topology;
+    const char *worker; /* its member's name */
     char *
         *problems; /* one for each stage, NULL where it can run; itself NULL until the worker has answered */
     uint64_t snapshot_key_id;

@@ -1,6 +1,7 @@
 /* Which workers can run which stages. Every worker is probed for every topology, also for one without paths,
  * as the answer shows that it is alive. */
 #include "coordinator/core/fleet.h"
+#include "coordinator/core/naming.h"
 
 /* How long a submission waits for slow workers when it could start without them, and when it could not. */
 static const int64_t PROBE_PATIENCE_NS = 2 * SECOND_NS;
@@ -36,6 +37,7 @@ void standings_probe(struct core *core, struct worker_link *worker, struct topol
 {
     struct standing *standing = ARRAY_PUSH(worker->standings, worker->standing_count);
     standing->topology = topology;
+    standing->worker = worker->name;
     ask(core, worker, standing);
 }
 
@@ -103,8 +105,23 @@ static bool can_open_state(const struct standing *standing, uint32_t stage)
     return true;
 }
 
+/* Only a lost worker's stream can be taken over. */
+static bool has_stream_elsewhere(const struct standing *standing, const Spate__Graph__Stage *stage)
+{
+    const struct index *streams = &standing->topology->core->naming->streams;
+    for (size_t i = 0; i < stage->n_paths; i++) {
+        const char *name = stage->paths[i]->stream;
+        const struct named_stream *stream = name ? index_find(streams, name) : NULL;
+        if (stream && !stream->is_lost && strcmp(stream->worker, standing->worker) != 0)
+            return true;
+    }
+    return false;
+}
+
 const char *standing_problem(const struct standing *standing, uint32_t stage)
 {
+    if (has_stream_elsewhere(standing, standing->topology->graph->stages[stage]))
+        return "the stream that it publishes is on another worker";
     if (standing->problems[stage] || !standing->topology->graph->stages[stage]->is_protected)
         return standing->problems[stage];
     return can_open_state(standing, stage) ? NULL

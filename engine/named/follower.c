@@ -4,7 +4,7 @@
 #include "engine/named/query.h"
 
 #define FIRST_ANSWER_NS (5 * SECOND_NS) /* for the manifest, and for the first probe */
-#define LEAST_PROBE_NS (250 * MILLISECOND_NS)
+#define LEAST_PROBE_NS (500 * MILLISECOND_NS)
 
 /* A request for a future element holds a computation open, and for published code a process. */
 enum {

@@ -33,8 +33,8 @@ static const struct formula *routed_part(const struct formula *formula)
 void formula_append_name(const struct formula *formula, struct buffer *name)
 {
     const struct formula *routed = routed_part(formula);
-    if (name_from_uri(spate_text(routed->text), name, NULL) != 0)
-        abort(); /* parsing made it canonical */
+    if (name_from_plain_uri(spate_text(routed->text), name, NULL) != 0)
+        abort(); /* parsing has checked it */
     if (formula->kind != FORMULA_CALL)
         return;
     size_t start = name->size;

@@ -38,6 +38,7 @@ int ledger_floor_read(const char *folder, uint64_t *floor, struct error *error) 
 
 /* The descriptor is -1 if another task has the lock. */
 int ledger_lock(const char *folder, int *descriptor, struct error *error) MUST_CHECK;
+void ledger_unlock(const char *folder, int descriptor);
 bool ledger_is_locked(const char *folder);
 
 /* The two files of one segment. Zero is closed. */

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <jansson.h>
 #include <openssl/evp.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "engine/base/file.h"
@@ -178,6 +179,15 @@ int ledger_lock(const char *folder, int *descriptor, struct error *error)
         close(*descriptor);
     *descriptor = -1;
     return status;
+}
+
+/* The head is touched, because nothing else would tell whoever watches the folder. */
+void ledger_unlock(const char *folder, int descriptor)
+{
+    char *path = string_format("%s/" LEDGER_HEAD_FILE, folder);
+    close(descriptor);
+    utimensat(AT_FDCWD, path, NULL, 0);
+    free(path);
 }
 
 bool ledger_is_locked(const char *folder)

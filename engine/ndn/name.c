@@ -100,7 +100,6 @@ static int append_components(spate_string uri, struct buffer *name, struct error
 {
     if (uri.size == 0 || uri.data[0] != '/')
         return error_set(error, ERROR_INVALID, "it must begin with /");
-    size_t start = name->size;
     const char *end = uri.data + uri.size;
     for (const char *at = uri.data + 1, *slash; at < end; at = slash + (slash < end)) {
         slash = memchr(at, '/', (size_t)(end - at));
@@ -108,7 +107,7 @@ static int append_components(spate_string uri, struct buffer *name, struct error
         if (append_component(spate_bytes(at, (size_t)(slash - at)), name, error))
             return ERROR_INVALID;
     }
-    if (name->size > start && !name_is_valid(spate_bytes(name->data + start, name->size - start)))
+    if (!name_is_valid(buffer_view(name)))
         return error_set(error, ERROR_INVALID,
                          "it has more than %d components or %d bytes, or a component of no valid type",
                          NAME_MAX_COMPONENTS, NAME_MAX_BYTES);
@@ -143,7 +142,8 @@ static void append_component_text(struct buffer *uri, const struct tlv *componen
 {
     uint64_t number;
     for (size_t i = 0; i < COUNT_OF(conventions); i++) {
-        if (component->type == conventions[i].type && tlv_read_number(component->value, &number)) {
+        if (component->type == conventions[i].type && tlv_read_number(component->value, &number) &&
+            component->value.size == tlv_number_size(number)) {
             buffer_printf(uri, "%s=%" PRIu64, conventions[i].word, number);
             return;
         }

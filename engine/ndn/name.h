@@ -20,7 +20,7 @@ static inline bool name_has_prefix(spate_string name, spate_string prefix)
     return prefix.size <= name.size && spate_string_equals(spate_bytes(name.data, prefix.size), prefix);
 }
 
-/* Appends the name that a URI such as /runner/ana/seq=5 stands for. Errors are ERROR_INVALID. */
+/* Appends the components of a URI such as /runner/ana/seq=5 to a name. Errors are ERROR_INVALID. */
 int name_from_uri(spate_string uri, struct buffer *name, struct error *error) MUST_CHECK;
 
 /* Appends the canonical URI of a valid name, which is ASCII. */

@@ -88,8 +88,7 @@ void tlv_append(struct buffer *bytes, uint64_t type, spate_string value)
 void tlv_append_number(struct buffer *bytes, uint64_t type, uint64_t number)
 {
     char value[8];
-    size_t size = number <= UINT8_MAX ? 1 : number <= UINT16_MAX ? 2 : number <= UINT32_MAX ? 4 : 8;
-    tlv_append(bytes, type, spate_bytes(value, write_big_endian(value, number, size)));
+    tlv_append(bytes, type, spate_bytes(value, write_big_endian(value, number, tlv_number_size(number))));
 }
 
 void tlv_enclose(struct buffer *bytes, size_t start, uint64_t type)

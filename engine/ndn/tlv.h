@@ -60,6 +60,11 @@ bool tlv_take(spate_string *rest, struct tlv *element) MUST_CHECK;
 /* A value of 1, 2, 4 or 8 bytes. */
 bool tlv_read_number(spate_string value, uint64_t *number) MUST_CHECK;
 
+static inline size_t tlv_number_size(uint64_t number)
+{
+    return number <= UINT8_MAX ? 1 : number <= UINT16_MAX ? 2 : number <= UINT32_MAX ? 4 : 8;
+}
+
 /* Whether a packet with an unknown element of this type must be dropped. */
 static inline bool tlv_is_critical(uint64_t type)
 {

@@ -202,7 +202,7 @@ static void cleanup(spate_task *task)
     ledger_writer_fini(&publisher->writer);
     ledger_head_fini(&publisher->head);
     if (publisher->lock >= 0)
-        close(publisher->lock);
+        ledger_unlock(publisher->folder, publisher->lock);
     buffer_fini(&publisher->element);
     free(publisher->folder);
 }

@@ -329,32 +329,33 @@ void node_obey(struct node *node, const Spate__ToWorker *order)
     signal_and_unlock(node);
 }
 
-static const Spate__Directory__Stream *find_elsewhere(const struct node *node, const char *name)
+static const Spate__Directory__Stream *find_lost(const struct node *node, const char *name)
 {
-    for (size_t i = 0; node->directory && i < node->directory->n_streams; i++) {
-        const Spate__Directory__Stream *stream = node->directory->streams[i];
-        if (strcmp(stream->name, name) == 0 && strcmp(stream->worker, node->station.worker) != 0)
-            return stream;
-    }
+    for (size_t i = 0; node->directory && i < node->directory->n_streams; i++)
+        if (node->directory->streams[i]->is_lost && strcmp(node->directory->streams[i]->name, name) == 0)
+            return node->directory->streams[i];
     return NULL;
 }
 
-int node_check_publisher(const struct node *node, const char *name, struct error *error)
+/* A worker that has the lost one's name may have its folder too, or be a new one. */
+static bool is_own(const struct node *node, const Spate__Directory__Stream *stream, const char *folder)
 {
-    const Spate__Directory__Stream *stream = find_elsewhere(node, name);
-    if (stream && !stream->is_lost)
-        return error_set(error, ERROR_FAILED, "the stream %s is on the worker %s", name, stream->worker);
-    return 0;
+    struct ledger_head head;
+    if (strcmp(stream->worker, node->station.worker) != 0 || ledger_head_read(folder, &head, NULL))
+        return false;
+    bool goes_as_far = head.name && head.bounds.next >= stream->next;
+    ledger_head_fini(&head);
+    return goes_as_far;
 }
 
 int node_prepare_publisher(const struct node *node, const char *name, struct error *error)
 {
-    const Spate__Directory__Stream *stream = find_elsewhere(node, name);
-    if (!stream || !stream->is_lost)
+    const Spate__Directory__Stream *stream = find_lost(node, name);
+    if (!stream)
         return 0;
     char *folder = ledger_folder(node->station.stream_root, name);
-    int status =
-        ledger_floor_write(folder, stream->next + (stream->was_open ? UNREPORTED_ELEMENTS : 0), error);
+    uint64_t floor = stream->next + (stream->was_open ? UNREPORTED_ELEMENTS : 0);
+    int status = is_own(node, stream, folder) ? 0 : ledger_floor_write(folder, floor, error);
     free(folder);
     return status;
 }

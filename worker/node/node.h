@@ -45,9 +45,6 @@ void node_begin_session(struct node *node, const char *host);
 /* Takes a directory or a function. */
 void node_obey(struct node *node, const Spate__ToWorker *order);
 
-/* Whether a task here may publish this stream, which it may not while a connected worker has it. */
-int node_check_publisher(const struct node *node, const char *name, struct error *error) MUST_CHECK;
-
 /* If a lost worker has the stream, keeps a publisher here from using its numbers again. */
 int node_prepare_publisher(const struct node *node, const char *name, struct error *error) MUST_CHECK;
 

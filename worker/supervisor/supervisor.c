@@ -230,13 +230,11 @@ static void start(struct supervisor *supervisor, Spate__ToWorker__Start *order)
 }
 
 /* `spate run` has no other worker to choose, so there the operator says what is wrong. */
-static int probe_node(const struct supervisor *supervisor, const Spate__LocalPath *local, struct error *error)
+static int probe_node(const struct supervisor *supervisor, struct error *error)
 {
-    if (!supervisor->node)
-        return supervisor->builtins
-                   ? 0
-                   : error_set(error, ERROR_FAILED, "it has no NDN face; start it with --ndn");
-    return local->stream ? node_check_publisher(supervisor->node, local->stream, error) : 0;
+    if (supervisor->node || supervisor->builtins)
+        return 0;
+    return error_set(error, ERROR_FAILED, "it has no NDN face; start it with --ndn");
 }
 
 static void probe(struct supervisor *supervisor, const Spate__ToWorker__Probe *order)
@@ -251,7 +249,7 @@ static void probe(struct supervisor *supervisor, const Spate__ToWorker__Probe *o
     for (size_t i = 0; i < order->n_paths; i++) {
         struct error error;
         const Spate__LocalPath *local = order->paths[i];
-        int status = local->needs_node ? probe_node(supervisor, local, &error) : probe_path(local, &error);
+        int status = local->needs_node ? probe_node(supervisor, &error) : probe_path(local, &error);
         const char *problem = status ? error.message : "";
         probed.problems[i] = arena_string(&arena, problem, strlen(problem));
     }
