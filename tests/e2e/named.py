@@ -61,7 +61,8 @@ def call_name(stream, call, *rest):
 
 
 def interest(name, prefix=False, token=None, lifetime_ms=60000):
-    packet = tlv(5, tlv(7, name) + tlv(0x21) * prefix + tlv(0x0A, os.urandom(4)) + number_tlv(0x0C, lifetime_ms))
+    nonce, lifetime = tlv(0x0A, os.urandom(4)), number_tlv(0x0C, lifetime_ms)
+    packet = tlv(5, tlv(7, name) + tlv(0x21) * prefix + nonce + lifetime)
     return tlv(0x64, tlv(0x62, token) + tlv(0x50, packet)) if token else packet
 
 
@@ -178,7 +179,8 @@ def serve(spate, topology, *words, **options):
 def relay_node(spate, routes, **options):
     """A node with no stream of its own."""
     idle = "name: idle\noperators: {one: {use: generate, with: {count: 1, fields: {n: n}}}}\n"
-    return serve(spate, idle, *(f"--ndn-route={prefix}={address}" for prefix, address in routes.items()), **options)
+    return serve(spate, idle, *(f"--ndn-route={prefix}={address}" for prefix, address in routes.items()),
+                 **options)
 
 
 LINE = """\

@@ -1,8 +1,11 @@
 """The reference pages agree with the program."""
+import json
 import re
 from contextlib import closing
 from http.client import HTTPConnection
 
+import pytest
+from named import serve
 from support import ROOT
 from webhooks import Webhook
 
@@ -63,3 +66,12 @@ def test_the_example_on_confidential_streams_runs(spate):
     spate("run", spate.write("t.yaml", first_example("confidentiality.md")))
     shown = re.search(r"^```text\n(.*?)^```", page, re.MULTILINE | re.DOTALL)[1]
     assert sorted(spate.read("wards.csv").splitlines()) == sorted(shown.splitlines())
+
+
+def test_the_example_on_named_streams_runs(spate):
+    page = (ROOT / "docs/named-streams.md").read_text()
+    node = serve(spate, first_example("named-streams.md"))
+    shown = re.findall(r"^\$ spate (get|call) '?(.*?)'? --ndn \S+\n(.*)$", page, re.MULTILINE)
+    assert len(shown) == 2
+    for command, subject, output in shown:
+        assert json.loads(node(command, subject).stdout) == pytest.approx(json.loads(output))

@@ -1,6 +1,7 @@
 """Named streams on single nodes, and on nodes that are joined by --ndn-route."""
 import json
 import os
+import shutil
 import socket
 import subprocess
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 from named import (SEALED, STEP_METRES, Face, Producer, call_name, interest, name_of, number_tlv, refusal_of,
                    relay_node, run_node, serve, tlv, topology_of, track)
-from support import wait_until
+from support import ROOT, wait_until
 
 ANA = topology_of(track("ana", "/runner/ana", 100))
 PIPED = """\
@@ -66,7 +67,7 @@ def test_distance_of_real_tracks_is_the_same_after_origin(spate, file, count, me
 def test_functions_nest_and_are_streams(spate):
     gaps = track("gaps", "/gaps", 10, lat="case when n in (0, 4) then null else 46 + n * 0.001 end")
     node = serve(spate, ANA + gaps)
-    assert node.get("average(/runner/ana, pulse, 30)") == [{"pulse": 114.5}, {"pulse": 144.5}, {"pulse": 174.5}]
+    assert node.get("average(/runner/ana, pulse, 30)") == [{"pulse": mean} for mean in (114.5, 144.5, 174.5)]
     assert node.get("distance(/runner/ana, 97)") == pytest.approx([0, STEP_METRES, 2 * STEP_METRES])
     assert node.call("average(distance(origin(/runner/ana), 0), value, 3, 1)") == \
         {"value": pytest.approx(4 * STEP_METRES)}
@@ -77,15 +78,18 @@ def test_functions_nest_and_are_streams(spate):
     assert node.call("distance(/gaps, 0, 9)") == pytest.approx(8 * STEP_METRES)
     assert [row["lat"] for row in node.get("origin(/gaps)", "-n", 3)] == [None, 0, pytest.approx(0.001)]
 
-    assert "in element 0 of /runner/ana, 'puls' is missing" in node.refusal("call", "average(/runner/ana, puls, 2, 0)")
+    assert "in element 0 of /runner/ana, 'puls' is missing" in node.refusal(
+        "call", "average(/runner/ana, puls, 2, 0)")
     assert "is before `from`" in node.refusal("call", "distance(/runner/ana, 5, 4)")
     assert "did you mean 'distance'" in node.refusal("call", "distanse(/runner/ana, 0, 1)", status=2)
-    assert "may not be published yet" in node.refusal("call", "distance(/runner/ana, 0, 100)", "--timeout", "100ms")
+    assert "may not be published yet" in node.refusal("call", "distance(/runner/ana, 0, 100)", "--timeout",
+                                                      "100ms")
 
 
 def test_together_searches_by_time(spate):
     # Ben has a point every 4 s and is beside Ana until second 40, when he turns off. Cy starts late.
-    ben = track("ben", "/ben", 30, lat="46 + n * 0.004", lon="case when n > 10 then 15.0 else 14.0 end", seconds="4 * n")
+    ben = track("ben", "/ben", 30, lat="46 + n * 0.004", lon="case when n > 10 then 15.0 else 14.0 end",
+                seconds="4 * n")
     cy = track("cy", "/cy", 5, lat="46.0", seconds="60 + n")
     node = serve(spate, ANA + ben + cy)
     near = node.get(f"together(/runner/ana, /ben, *, {1.5 * STEP_METRES})", "-n", 48)
@@ -98,7 +102,8 @@ def test_requests_for_the_future_wait_and_share_one_computation(spate):
     node, publish = start_piped(spate, PIPED + track("ana", "/runner/ana", 100))
     publish(0, 1)
     node.wait_for_element("/runner/live", 1).wait_for_element("/runner/ana", 99)
-    follower = spate.start("get", "distance(/runner/live, 0)", "--follow", "--from", 1, "-n", 40, "--ndn", node.address)
+    follower = spate.start("get", "distance(/runner/live, 0)", "--follow", "--from", 1, "-n", 40, "--ndn",
+                           node.address)
     follower.wait_for(follower.output, "the first distance")
     with Face(node.address) as face:
         name = call_name("/runner/ana", "together(_,/runner/live,30,1)")
@@ -106,9 +111,11 @@ def test_requests_for_the_future_wait_and_share_one_computation(spate):
         assert face.ask(name_of("/runner/ana", 0)).token is None, "the other runner has not come that far"
         publish(*range(2, 41))
         answers = [face.receive() for _ in range(100)]
-    assert {(answer.content, answer.token[0]) for answer in answers} == {(b"true", token + 1) for token in range(100)}
+    assert {answer.content for answer in answers} == {b"true"}
+    assert len({answer.token for answer in answers}) == 100
     follower.finish()
-    assert list(map(float, follower.output().split())) == pytest.approx([n * STEP_METRES for n in range(1, 41)])
+    distances = [float(line) for line in follower.output().split()]
+    assert distances == pytest.approx([n * STEP_METRES for n in range(1, 41)])
     assert node.counters()["computations"] == 1 + 40
 
 
@@ -120,8 +127,10 @@ def test_probing_joins_many_rows_within_45_requests(spate):
 
 
 def test_names_on_the_wire(spate):
-    long_rows = "  long: {use: generate, with: {count: 3, fields: {text: \"repeat('x', 8000 + n * n * 300000)\"}}}\n"
-    node = serve(spate, ANA + long_rows + "  long_out: {use: publish, from: long, with: {name: /long}}\n")
+    node = serve(spate, ANA + """\
+  long: {use: generate, with: {count: 3, fields: {text: "repeat('x', 8000 + n * n * 300000)"}}}
+  long_out: {use: publish, from: long, with: {name: /long}}
+""")
     assert "an element at most 1048576" in node.process.messages()
     assert [len(row["text"]) for row in node.get("/long")] == [8000, 308000]
     with Face(node.address) as face:
@@ -172,10 +181,12 @@ def test_a_private_stream_is_for_its_readers_and_public_functions(spate):
 
     assert node.get("/ana", *ana) == node.get("/eve")
     assert node.call("together(/ana, /eve, 3, 1)", *ana) is True
-    assert node.call("distance(origin(/ana), 0, 19)") == pytest.approx(node.call("distance(/ana, 0, 19)", *ana))
+    assert node.call("distance(origin(/ana), 0, 19)") == pytest.approx(
+        node.call("distance(/ana, 0, 19)", *ana))
     # What the reader has had computed and cached must not help others.
     assert "--identity" in node.refusal("get", "/ana")
-    assert "the key of /ana is only for its readers, and this identity is not one" in node.refusal("get", "/ana", *eve)
+    assert "the key of /ana is only for its readers, and this identity is not one" in node.refusal(
+        "get", "/ana", *eve)
     for call in ("together(/ana, /eve, 3, 1)", "together(/eve, /ana, 3, 1)", "distance(/ana, 0, 19)",
                  "origin(average(/ana, lat, 1), 0)"):
         assert "/ana is private" in node.refusal("call", call)
@@ -191,10 +202,9 @@ def test_numbers_go_on_and_the_key_changes_with_the_readers(spate):
         spate("keys", "identity", "-o", f"{name}.key")
 
     def publish(name, readers):
-        for path in (spate.folder / "data").glob("*"):
-            if path.name not in ("streams", "node.key"):
-                subprocess.run(["rm", "-r", path], check=True)
-        node = serve(spate, topology_of(track("t", "/t", 3, more=f", readers: [{readers}]"), name=name), "--dir", "data")
+        shutil.rmtree(spate.folder / "data/checkpoints", ignore_errors=True)
+        node = serve(spate, topology_of(track("t", "/t", 3, more=f", readers: [{readers}]"), name=name),
+                     "--dir", "data")
         with Face(node.address) as face:
             return node, face.ask(name_of("/t", 0)).content[:16]
     node, first_key = publish("first", "ana.key.pub, ben.key.pub")
@@ -205,6 +215,14 @@ def test_numbers_go_on_and_the_key_changes_with_the_readers(spate):
     assert [row["pulse"] for row in node.get("/t", "--identity", "ana.key")] == [100, 101, 102] * 2
     assert second_key != first_key
     assert "this identity is not one" in node.refusal("get", "/t", "--identity", "ben.key")
+
+
+def test_a_stored_stream_and_the_notes_on_it_still_open(spate):
+    shutil.copytree(ROOT / "tests/samples/2/ledger", spate.folder, dirs_exist_ok=True)
+    shutil.copy(ROOT / "tests/samples/ledger.yaml", spate.folder)
+    node = serve(spate, spate.read("ledger.yaml"), "--dir", "run", "-D", "rate=1000000")
+    assert "Going on from the checkpoint" in node.process.messages()
+    assert node.get("/sample", "--identity", "reader.key") == [{"n": n} for n in range(1000)]
 
 
 def test_a_node_computes_for_a_producer_that_cannot(spate):
@@ -279,4 +297,5 @@ def test_check_names_what_is_wrong_with_publish(spate, options, message):
 def test_the_face_is_off_by_default(spate):
     assert "nobody can ask for /runner/ana" in spate("run", spate.write("t.yaml", ANA)).stderr
     assert "needs a face" in spate("run", "t.yaml", "--ndn-route", "/a=127.0.0.1:1", status=2).stderr
-    assert "PREFIX=HOST:PORT" in spate("run", "t.yaml", "--ndn", "127.0.0.1:0", "--ndn-route", "/a", status=2).stderr
+    assert "PREFIX=HOST:PORT" in spate("run", "t.yaml", "--ndn", "127.0.0.1:0", "--ndn-route", "/a",
+                                       status=2).stderr

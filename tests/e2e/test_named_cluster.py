@@ -50,14 +50,16 @@ def test_a_call_runs_beside_the_data_and_only_its_result_travels(spate):
     assert metres == pytest.approx(901 * STEP_METRES)
     assert rose["elements_read"] == [1, 0, 0]
     cloud.call("distance(origin(/runner/ana), 0, 900)")
-    assert changes(nodes, lambda: cloud.call("distance(origin(/runner/ana), 0, 901)"))[1]["elements_read"] == [1, 0, 0]
+    _, rose = changes(nodes, lambda: cloud.call("distance(origin(/runner/ana), 0, 901)"))
+    assert rose["elements_read"] == [1, 0, 0]
 
-    def shown():
-        shown = cluster.status("tracks")["nodes"]
-        return shown["cloud"]["hits"] >= 50 and shown["edge"]["computations"] == edge.counters()["computations"]
-    wait_until(shown, "the counters in the status")
-    assert cloud.get("/runner/ana/seq=7", "--trust", cluster.admin_key.parent / "cluster.pub")[0]["pulse"] == 107
-    assert "not signed by a trusted" in cloud.refusal("get", "/runner/ana/seq=7", "--trust", cluster.folder / "fog/node.pub")
+    def is_shown():
+        shown, computations = cluster.status("tracks")["nodes"], edge.counters()["computations"]
+        return shown["cloud"]["hits"] >= 50 and shown["edge"]["computations"] == computations
+    wait_until(is_shown, "the counters in the status")
+    element = "/runner/ana/seq=7"
+    assert cloud.get(element, "--trust", "cluster/coordinator/cluster.pub")[0]["pulse"] == 107
+    assert "not signed by a trusted" in cloud.refusal("get", element, "--trust", "cluster/fog/node.pub")
 
 
 def test_the_data_comes_to_a_pinned_function_and_past_a_busy_node(spate):
@@ -74,7 +76,8 @@ def test_the_data_comes_to_a_pinned_function_and_past_a_busy_node(spate):
         span, rose = changes(nodes, lambda: asked.call(f"/fn/span(/runner/ana, 500, {to})"))
         assert (span, rose["computations"]) == (to - 500, [0, 0, 1])
     cluster.workers["cloud"].end()
-    wait_until(lambda: "pinned to the worker cloud" in fog.refusal("call", "/fn/span(/runner/ana, 1, 2)"), "the news")
+    wait_until(lambda: "pinned to the worker cloud" in fog.refusal("call", "/fn/span(/runner/ana, 1, 2)"),
+               "the news")
 
 
 def test_published_functions_nest_and_their_hash_names_results(spate):
@@ -84,7 +87,8 @@ def test_published_functions_nest_and_their_hash_names_results(spate):
     cloud.wait_for_element("/runner/ana", 9)
     publish_function(cluster, "span", SPAN)
     publish_function(cluster, "twice", "return function(x) return 2 * x end")
-    publish_function(cluster, "east", "return function(s, n) local p = fetch(s, n) p.lon = p.lon + 1 return p end")
+    publish_function(cluster, "east",
+                     "return function(s, n) local p = fetch(s, n) p.lon = p.lon + 1 return p end")
     span, rose = changes(nodes, lambda: cloud.call("/fn/twice(/fn/span(/runner/ana, 2, 9))"))
     assert (span, rose["computations"]) == (14, [2, 0, 0])
     assert cloud.call("distance(/fn/east(/runner/ana), 0, /fn/twice(2))") == pytest.approx(4 * STEP_METRES)
@@ -105,7 +109,8 @@ def test_bad_code_fails_for_its_caller_while_others_are_served(spate, coordinato
     with Producer({name_of("/fn/unsigned"): unsigned, name_of("/fn/unsigned", 0): unsigned}) as outsider:
         node = start_node(coordinator, "w1", f"--ndn-route=/fn={outsider.address}")
         coordinator.submit(topology_of(track("ana", "/runner/ana", 10)), "--wait")
-        assert "no code for /fn/unsigned that a member of the cluster has signed" in node.refusal("call", "/fn/unsigned()")
+        assert "no code for /fn/unsigned that a member of the cluster has signed" in node.refusal(
+            "call", "/fn/unsigned()")
     publish_function(coordinator, "span", SPAN)
     publish_function(coordinator, "bad", """\
 return function(kind)
@@ -118,10 +123,12 @@ end
 """)
     with Face(node.address) as face:
         face.send(interest(call_name("/fn/bad", "_(loop)")))
-        assert face.ask(call_name("/runner/ana", "distance(_,1,1)")).content == b"0", "it came before the loop's end"
+        first = face.ask(call_name("/runner/ana", "distance(_,1,1)"))
+        assert first.content == b"0", "it came before the loop's end"
         assert node.call("/fn/span(/runner/ana, 0, 9)") == 9
         assert "CPU" in json.loads(face.receive().content)["error"]
-    for kind, message in (("memory", "memory"), ("file", "io"), ("fetches", "limit"), ("itself", "its own result")):
+    messages = {"memory": "memory", "file": "io", "fetches": "limit", "itself": "its own result"}
+    for kind, message in messages.items():
         assert message in node.refusal("call", f"/fn/bad({kind})")
     assert node.call("/fn/span(/runner/ana, 0, 8)") == 8
 
@@ -131,8 +138,9 @@ def test_only_a_pinned_function_on_a_listed_node_reads_a_private_stream(spate):
     spate("keys", "identity", "-o", "coach.key")
     coach = ("--identity", "coach.key")
     readers = ", readers: [coach.key.pub, cluster/fog/node.pub], public: [/fn/open]"
-    cluster.submit(topology_of(track("ana", "/ana", 10, more=readers, worker="edge"),
-                               track("ben", "/ben", 10, more=", readers: [coach.key.pub]", worker="fog")), "--wait")
+    cluster.submit(
+        topology_of(track("ana", "/ana", 10, more=readers, worker="edge"),
+                    track("ben", "/ben", 10, more=", readers: [coach.key.pub]", worker="fog")), "--wait")
     cloud.wait_for_element("/ana", 9).wait_for_element("/ben", 9)
     for name, pin in (("open", "fog"), ("closed", "fog"), ("unlisted", "cloud"), ("mobile", None)):
         publish_function(cluster, name, SPAN, *(("--pin", pin) if pin else ()))
@@ -140,7 +148,8 @@ def test_only_a_pinned_function_on_a_listed_node_reads_a_private_stream(spate):
     assert cloud.call("/fn/open(/ana, 0, 9)") == 9
     assert cloud.call("/fn/closed(/ana, 0, 9)", *coach) == 9
     assert "only for its readers" in cloud.refusal("call", "/fn/closed(/ana, 0, 9)")
-    assert "the node of cloud is not among its readers" in cloud.refusal("call", "/fn/unlisted(/ana, 0, 9)", *coach)
+    assert "the node of cloud is not among its readers" in cloud.refusal("call", "/fn/unlisted(/ana, 0, 9)",
+                                                                         *coach)
     assert "only if it is pinned" in cloud.refusal("call", "/fn/mobile(/ana, 0, 9)", *coach)
     # The edge has no key for Ben, so the fog, which has both, takes over.
     together, rose = changes((edge, fog), lambda: cloud.call("together(/ana, /ben, 5, 1)", *coach))
@@ -200,11 +209,26 @@ def test_a_name_stays_with_its_worker_and_never_reuses_a_number(spate, coordinat
     first.process.end()
     wait_until(lambda: "w2 is not connected" in second.refusal("get", "/t/seq=10"), "the news")
     coordinator.submit(topology_of(track("t", "/t", 5)), "--wait")
-    [manifest] = wait_until(lambda: second("get", "/t/32=metadata", status=None).stdout and second.get("/t/32=metadata"), "the new owner")
+    wait_until(lambda: second("get", "/t/32=metadata", status=None).returncode == 0, "the new owner")
+    [manifest] = second.get("/t/32=metadata")
     assert manifest["oldest"] >= 10
     second.wait_for_element("/t", manifest["oldest"] + 4)
     returned = start_node(coordinator, "w2")
     wait_until(lambda: latest_of(returned, "/t") == manifest["oldest"] + 4, "the old worker to give way")
+
+
+def test_a_publisher_moves_only_when_its_loss_is_accepted(spate, coordinator):
+    first = start_node(coordinator, "w1")
+    coordinator.submit(COUNTED)
+    second = start_node(coordinator, "w2").wait_for_element("/numbers", 10)
+    coordinator.wait_for_checkpoint("counted")
+    first.process.end()
+    coordinator.wait_for_status("counted", lambda now: now["state"] == "recovering", "the loss")
+    wait_until(lambda: "w1 is not connected" in second.refusal("get", "/numbers/32=metadata"), "the news")
+    coordinator("resume", "counted", "--accept-loss")
+    coordinator.wait_for_rows("counted", "out", 1)
+    wait_until(lambda: second("get", "/numbers/32=metadata", status=None).returncode == 0, "the new owner")
+    assert second.get("/numbers/32=metadata")[0]["oldest"] > 10
 
 
 def test_a_runner_in_a_container_publishes(spate):
@@ -212,7 +236,8 @@ def test_a_runner_in_a_container_publishes(spate):
                                  f"  only: {{offers: {{isolation: container}}, launcher: [{CONTAINER}]}}\n")
     environment = container_environment()
     cluster = Cluster(spate, flags=("--infra", infrastructure))
-    node = Node(spate, cluster.start_worker("w1", ("--drain-timeout", 0, "--ndn", "127.0.0.1:0"), env=environment))
+    node = Node(spate,
+                cluster.start_worker("w1", ("--drain-timeout", 0, "--ndn", "127.0.0.1:0"), env=environment))
     wait_until(lambda: any(worker.get("configs") for worker in cluster.json("workers")), "its configuration")
     cluster.submit(topology_of(track("t", "/t", 5)), "--wait")
     assert len(node.wait_for_element("/t", 4).get("/t")) == 5

@@ -105,6 +105,13 @@ def store_named(spate, target):
                     ignore=shutil.ignore_patterns("*.lock", "http.port", "history.db*", "checkpoints"))
 
 
+def store_ledger(spate, target):
+    spate("keys", "identity", "-o", "reader.key")
+    store_run(spate, shutil.copy(HERE / "ledger.yaml", spate.folder), target, {})
+    for name in ("reader.key", "reader.key.pub"):
+        shutil.copy(spate.folder / name, target)
+
+
 PARTS = {
     "cluster": store_cluster,
     "run": lambda spate, target: store_run(spate, "topology.yaml", target, SLOW),
@@ -112,6 +119,7 @@ PARTS = {
     "database": lambda spate, target: store_database(spate, target / "database"),
     "spool": lambda spate, target: store_spool(spate, target / "spool"),
     "named": lambda spate, target: store_named(spate, target / "named"),
+    "ledger": lambda spate, target: store_ledger(spate, target / "ledger"),
 }
 
 

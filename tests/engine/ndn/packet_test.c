@@ -24,6 +24,7 @@ START_TEST(names_have_one_spelling)
     ck_assert_str_eq(canonical("/8=a b/Zürich/a=b/50%"), "/a%20b/Z%C3%BCrich/a%3Db/50%25");
     ck_assert_str_eq(canonical("/58=%01%00/seg=0/v=18446744073709551615/32=metadata/..../..."),
                      "/seq=256/seg=0/v=18446744073709551615/32=metadata/..../...");
+    ck_assert_str_eq(canonical("/58=%00%01"), "/58=%00%01");
     ASSERT_CONTAINS(canonical("a"), "must begin with /");
     ASSERT_CONTAINS(canonical("/a//b"), "empty");
     ASSERT_CONTAINS(canonical("/a/.."), "empty");
