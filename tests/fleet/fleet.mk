@@ -3,6 +3,8 @@
 
 FLEET_JOBS ?= 4
 
+include tests/fleet/seaweed.mk
+
 .PHONY: test-fleet
 
 test-fleet:

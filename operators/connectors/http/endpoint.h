@@ -3,9 +3,9 @@
 #ifndef OPERATORS_CONNECTORS_HTTP_ENDPOINT_H
 #define OPERATORS_CONNECTORS_HTTP_ENDPOINT_H
 
+#include "engine/base/curl.h"
 #include "engine/config/secrets.h"
 #include "operators/connectors/common/credentials.h"
-#include "operators/connectors/http/curl.h"
 
 struct endpoint_options {
     const char *url;

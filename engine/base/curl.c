@@ -1,4 +1,4 @@
-#include "operators/connectors/http/curl.h"
+#include "engine/base/curl.h"
 
 #include <pthread.h>
 

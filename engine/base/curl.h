@@ -1,6 +1,6 @@
-/* The functions of libcurl that `http-write` uses. */
-#ifndef OPERATORS_CONNECTORS_HTTP_CURL_H
-#define OPERATORS_CONNECTORS_HTTP_CURL_H
+/* The functions of libcurl that Spate uses. */
+#ifndef ENGINE_BASE_CURL_H
+#define ENGINE_BASE_CURL_H
 
 #define CURL_DISABLE_TYPECHECK /* its macros cannot follow a dot */
 #include <curl/curl.h>
@@ -14,7 +14,7 @@
     X(curl_easy_init) X(curl_easy_cleanup) X(curl_easy_setopt) X(curl_easy_getinfo)                  \
     X(curl_easy_strerror) X(curl_multi_init) X(curl_multi_cleanup) X(curl_multi_add_handle)          \
     X(curl_multi_remove_handle) X(curl_multi_perform) X(curl_multi_poll) X(curl_multi_info_read)     \
-    X(curl_multi_strerror)
+    X(curl_multi_strerror) X(curl_easy_perform) X(curl_easy_reset)
 // clang-format on
 
 DYNAMIC_DECLARE(libcurl, CURL_FUNCTIONS);
