@@ -51,6 +51,7 @@ struct planned_tasks {
     uint32_t tasks;
     double cores;
     uint32_t stage, stage_tasks; /* of the latest stage */
+    bool *has_stage;             /* for each stage, or NULL while it has no task */
 };
 
 /* What a worker has said that it can provide of the infrastructure file's configurations. */
@@ -75,7 +76,9 @@ struct worker_link {
     char *host;
     uint64_t instance;
     uint32_t hello_number;
-    uint32_t protocol; /* the version that its session speaks */
+    uint32_t protocol;        /* the version that its session speaks */
+    uint32_t oldest_protocol; /* that both it and the coordinator speak */
+    uint32_t port_count;      /* in the range for its runners; 0 without one */
     char release[32];
     bool dials_only; /* it accepts no connection */
 

@@ -216,6 +216,7 @@ static void read_runner(struct job *job, const Spate__JobRecord__Runner *stored)
         listening.public_key = stored->peer->public_key;
         listening.ports = stored->peer->ports;
         listening.n_ports = stored->peer->n_ports;
+        listening.traits = stored->peer->traits;
         runner->listening = protobuf_copy(&listening.base);
     }
 }
