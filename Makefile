@@ -48,8 +48,8 @@ SUITES := $(patsubst %.c,$(BUILD)/%,$(call sources_in,tests,*_test.c))
 TEST_LIBRARIES := $(patsubst %.c,$(BUILD)/%.so,$(call sources_in,tests/libraries,*.c))
 EXAMPLE_LIBRARIES := $(patsubst %.c,$(BUILD)/%.so,$(call sources_in,conf,*.c))
 
-SUITE_RUNS := $(foreach suite,$(SUITES),$(if $(findstring $(or $(ONLY),/),$(suite)),$(suite).run))
-LINTED := bench cli conf coordinator engine include operators scripts testing tests worker
+SUITE_RUNS := $(foreach suite,$(filter-out $(EXCEPT),$(SUITES)),$(if $(findstring $(or $(ONLY),/),$(suite)),$(suite).run))
+LINTED := bench cli conf coordinator engine include operators packaging scripts testing tests worker
 LINTERS := formatting flake8 mypy shellcheck tsc eslint tidy
 TIDIED := $(call sources_in,$(LINTED),*.c)
 
@@ -127,7 +127,7 @@ unit: $(SUITE_RUNS)
 
 # The report is printed in one piece, so that suites can run side by side.
 $(SUITE_RUNS): %.run: %
-	@report=$$($(TEST_ENVIRONMENT) $< 2>&1); status=$$?; printf '%s\n' "$$report"; exit $$status
+	@report=$$($(TEST_ENVIRONMENT) $(EMULATOR) $< 2>&1); status=$$?; printf '%s\n' "$$report"; exit $$status
 
 e2e: $(BUILD)/spate $(EXAMPLE_LIBRARIES) $(TEST_LIBRARIES) | needs-e2e
 	@$(TEST_ENVIRONMENT) $(PYTHON) -B -m pytest -n $(E2E_JOBS) tests/e2e $(if $(ONLY),-k '$(ONLY)')

@@ -3,6 +3,7 @@
 #
 #   packages.sh check GROUP...     names the missing packages and fails if there are any
 #   packages.sh install GROUP...   installs the missing packages
+#   packages.sh list GROUP...      names all of their packages
 #
 # What is missing is found by looking for the thing itself, so `check` works on other distributions too.
 set -eu
@@ -69,6 +70,12 @@ chaos nftables             program nft
 bench python3              module  json
 bench python3-matplotlib   module  matplotlib
 bench dict-gcide           file    /usr/share/dictd/gcide.dict.dz
+deb   dpkg-dev             program dpkg-shlibdeps
+roots debootstrap          program debootstrap
+roots git                  program git
+aarch64 gcc-aarch64-linux-gnu program aarch64-linux-gnu-gcc
+aarch64 libc6-dev-arm64-cross file    /usr/aarch64-linux-gnu/include/stdio.h
+aarch64 qemu-user          program qemu-aarch64
 fuzz  clang                program clang
 fuzz  libclang-rt-dev      fuzzer  clang
 lint  clang-format         program clang-format
@@ -136,8 +143,14 @@ install_missing() {
 action=${1:-}
 case $action in
 check | install) shift ;;
+list)
+    requirements | while read -r group package _; do
+        case " $* " in *" $group "*) echo "$package" ;; esac
+    done
+    exit
+    ;;
 *)
-    echo "usage: $0 check|install GROUP..." >&2
+    echo "usage: $0 check|install|list GROUP..." >&2
     exit 2
     ;;
 esac

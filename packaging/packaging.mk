@@ -1,0 +1,1 @@
+include packaging/aarch64.mk
