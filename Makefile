@@ -145,7 +145,7 @@ mypy:
 	mypy --strict --cache-dir $(BUILD)/mypy $(filter-out tests/%,$(call sources_in,$(LINTED),*.py))
 
 shellcheck:
-	shellcheck .ci/run $(call sources_in,$(LINTED),*.sh)
+	shellcheck .ci/run $(wildcard packaging/debian/p*) $(call sources_in,$(LINTED),*.sh)
 
 tidy: $(TIDIED:%=$(BUILD)/tidy/%.passed)
 

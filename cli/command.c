@@ -20,7 +20,7 @@ struct parser {
     struct word_list arguments;
 };
 
-static const struct flag *flags_of(const struct command *command)
+const struct flag *command_flags(const struct command *command)
 {
     static const struct flag none = {0};
     return command->flags ? command->flags : &none;
@@ -98,7 +98,7 @@ static int refuse_flag(const struct command *command, const char *word, struct e
 
     char names[MAX_FLAGS][32];
     struct suggestion suggestion = {.typed = typed};
-    const struct flag *flags = flags_of(command);
+    const struct flag *flags = command_flags(command);
     for (size_t i = 0; flags[i].name; i++) {
         snprintf(names[i], sizeof names[i], "--%s", flags[i].name);
         suggestion_offer(&suggestion, names[i]);
@@ -112,7 +112,7 @@ static int refuse_flag(const struct command *command, const char *word, struct e
 
 static int parse_flag(struct parser *parser, const char *word, struct error *error)
 {
-    const struct flag *flags = flags_of(parser->command);
+    const struct flag *flags = command_flags(parser->command);
     const char *value = NULL;
     size_t index = 0;
     while (flags[index].name && !flag_matches(&flags[index], word, &value))
@@ -138,7 +138,7 @@ static int parse_flag(struct parser *parser, const char *word, struct error *err
 
 static int settle_absent_flags(struct parser *parser, struct error *error)
 {
-    const struct flag *flags = flags_of(parser->command);
+    const struct flag *flags = command_flags(parser->command);
     for (size_t i = 0; flags[i].name; i++) {
         if (parser->given[i])
             continue;
@@ -188,7 +188,7 @@ static int parse(struct parser *parser, struct error *error)
 
 static void parser_fini(struct parser *parser)
 {
-    for (const struct flag *flag = flags_of(parser->command); flag->name; flag++)
+    for (const struct flag *flag = command_flags(parser->command); flag->name; flag++)
         if (flag->type == FLAG_LIST)
             free(((struct word_list *)(parser->options + flag->offset))->words);
     free(parser->arguments.words);
@@ -201,7 +201,7 @@ static void append_usage(struct buffer *text, const struct command *command)
     if (command->arguments)
         buffer_printf(text, " %s", command->arguments);
     bool has_optional = false;
-    for (const struct flag *flag = flags_of(command); flag->name; flag++) {
+    for (const struct flag *flag = command_flags(command); flag->name; flag++) {
         if (!flag->required)
             has_optional = true;
         else if (flag->letter)
@@ -226,7 +226,7 @@ void command_print_help(const struct command *command, FILE *stream)
 
     fputs("Options:\n", stream);
     struct table table = {.columns = 2, .indent = 2};
-    for (const struct flag *flag = flags_of(command); flag->name; flag++) {
+    for (const struct flag *flag = command_flags(command); flag->name; flag++) {
         const char letter[] = {'-', flag->letter, ',', 0};
         table_cell(&table, "%3s --%s %s", flag->letter ? letter : "", flag->name,
                    flag->value ? flag->value : "");

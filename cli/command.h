@@ -80,6 +80,9 @@ extern const char spate_version[];
 int command_execute(const struct command *command, char **words, struct error *error) MUST_CHECK;
 void command_print_help(const struct command *command, FILE *stream);
 
+/* Never NULL. */
+const struct flag *command_flags(const struct command *command);
+
 /* Reads a whole number. `what` names it in the error. */
 int parse_number(const char *what, const char *text, int64_t minimum, int64_t maximum, int64_t *number,
                  struct error *error) MUST_CHECK;

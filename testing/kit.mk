@@ -1,9 +1,14 @@
-# What authors of operators build against, laid out in $(BUILD) as it is under PREFIX, and installing it.
+# What is installed beside the program, laid out in $(BUILD) as it is under PREFIX, and installing it.
 
 PREFIX ?= /usr/local
 VERSION := $(shell sed -n 's/^.define SPATE_VERSION "\(.*\)"/\1/p' cli/main.c)
 OBJCOPY ?= objcopy
 KIT_FILES := lib/libspate_test.a lib/pkgconfig/spate.pc lib/pkgconfig/spate-test.pc
+MANUAL_FILES := share/man/man1/spate.1 share/bash-completion/completions/spate share/zsh/site-functions/_spate \
+	share/fish/vendor_completions.d/spate.fish
+SYSTEMD_FILES := lib/systemd/system/spate-coordinator.service lib/systemd/system/spate-worker.service \
+	lib/sysusers.d/spate.conf
+KIT_FILES += $(MANUAL_FILES) $(SYSTEMD_FILES)
 KIT_LIBRARIES := libprotobuf-c yaml-0.1 libxxhash jansson libcrypto libpcre2-8 gmp
 KIT_OBJECTS := $(TESTING_OBJECTS) $(call objects_of,$(call sources_in,engine/operator engine/topology,*.c))
 ROOT = '$(subst ','\'',$(DESTDIR)$(PREFIX))'
@@ -30,6 +35,20 @@ $(BUILD)/lib/libspate_test.a: $(KIT_OBJECTS) $(OBJECTS)
 $(BUILD)/lib/pkgconfig/%.pc: testing/%.pc.in testing/kit.mk cli/main.c
 	@mkdir -p $(@D)
 	@sed -e 's/@VERSION@/$(VERSION)/' -e 's/@LIBRARIES@/$(KIT_LIBRARIES)/' -e 's/@SANITIZER@/$(SANITIZER)/' $< >$@
+
+$(BUILD)/share/man/%: FORM := man
+$(BUILD)/share/bash-completion/%: FORM := bash
+$(BUILD)/share/zsh/%: FORM := zsh
+$(BUILD)/share/fish/%: FORM := fish
+$(MANUAL_FILES:%=$(BUILD)/%): $(BUILD)/spate
+	@mkdir -p $(@D)
+	@$(EMULATOR) $< manual $(FORM) >$@
+
+$(BUILD)/lib/systemd/system/%: conf/systemd/%
+	@install -D -m 644 $< $@
+
+$(BUILD)/lib/sysusers.d/%: conf/systemd/%
+	@install -D -m 644 $< $@
 
 install: all
 	install -D -m 755 $(BUILD)/spate $(ROOT)/bin/spate
