@@ -165,6 +165,7 @@ clean:
 include testing/kit.mk
 include tests/simulate.mk
 -include packaging/packaging.mk
+-include tests/e2e/versions.mk
 -include tests/fleet/fleet.mk
 -include bench/bench.mk
 -include tests/browser/browser.mk

@@ -21,7 +21,7 @@ dist:
 	@$(RELEASE) packaging/dist.sh spate-$(VERSION) $(BUILD)
 
 test-install: $(if $(filter deb units,$(STEPS)),deb)
-	@$(PACKAGES) install roots
+	@$(PACKAGES) install roots $(filter units,$(STEPS))
 	@packaging/test-install.sh $(BUILD)/spate_$(VERSION)_$$(dpkg --print-architecture).deb $(STEPS)
 
 include packaging/aarch64.mk

@@ -50,6 +50,15 @@ e2e   postgresql           match   /usr/lib/postgresql/*/bin/initdb
 e2e   dict-gcide           file    /usr/share/dictd/gcide.dict.dz
 e2e   graphviz             program dot
 e2e   prometheus           program promtool
+e2e   openssl              program openssl
+e2e   man-db               program man
+e2e   zsh                  program zsh
+e2e   fish                 program fish
+fleet etcd-server          program etcd
+fleet etcd-client          program etcdctl
+fleet python3-pytest       module  pytest
+fleet python3-pytest-xdist module  xdist
+fleet openssl              program openssl
 browser chromium           program chromium
 browser chromium-driver    program chromedriver
 browser python3-selenium   module  selenium
@@ -73,6 +82,8 @@ bench dict-gcide           file    /usr/share/dictd/gcide.dict.dz
 deb   dpkg-dev             program dpkg-shlibdeps
 roots debootstrap          program debootstrap
 roots git                  program git
+units qemu-system-x86      program qemu-system-x86_64
+units e2fsprogs            program mke2fs
 aarch64 gcc-aarch64-linux-gnu program aarch64-linux-gnu-gcc
 aarch64 libc6-dev-arm64-cross file    /usr/aarch64-linux-gnu/include/stdio.h
 aarch64 qemu-user          program qemu-aarch64
