@@ -7,7 +7,7 @@ from pathlib import Path
 from confidential import measure_confidential
 from daily_cycle import measure_daily_cycle
 from dashboard import measure_dashboard
-from footprint import measure_idle, measure_memory
+from footprint import measure_footprint, measure_idle, measure_memory
 from formats import measure_formats
 from handoff import measure_handoff
 from large_state import measure_checkpoints
@@ -21,6 +21,7 @@ MEASUREMENTS: dict[str, Callable[[Path], bool]] = {
     "words": measure_words,
     "formats": measure_formats,
     "memory": measure_memory,
+    "footprint": measure_footprint,
     "idle": measure_idle,
     "checkpoint-cost": measure_checkpoint_cost,
     "dashboard": measure_dashboard,

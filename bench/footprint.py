@@ -1,12 +1,17 @@
-"""Memory under back-pressure, and the CPU of an idle cluster."""
+"""Memory under back-pressure, the memory of an idle worker, and the CPU of an idle cluster."""
+import os
+import re
+import shutil
+import subprocess
 import time
 from pathlib import Path
 
-from support import TOPOLOGIES, WORKERS, BenchFailed, Cluster, local_cluster, verdict
+from support import TOPOLOGIES, WORKERS, BenchFailed, Cluster, local_cluster, run, verdict
 
 PRESSURE_S = 10
 IDLE_S = 10
 MOST_RESIDENT_MB = 64
+MOST_WORKER_MB = 15
 MOST_IDLE_PERCENT = 1
 
 
@@ -35,6 +40,59 @@ def measure_memory(build: Path) -> bool:
     largest = max(peak for _, peak in peaks)
     return verdict(f"largest process {largest:.1f} MB", f"under {MOST_RESIDENT_MB} MB",
                    largest < MOST_RESIDENT_MB)
+
+
+def copy_with_libraries(program: Path, folder: Path) -> Path:
+    """No other process maps the copies, so none takes a share of their pages."""
+    folder.mkdir()
+    for library in re.findall(r"=> (/\S+)", run("ldd", program).output):
+        shutil.copy(library, folder)
+    return Path(shutil.copy(program, folder))
+
+
+def proportional_mb(pid: int, private_folder: Path) -> float:
+    if f"{private_folder}/libc.so" not in Path(f"/proc/{pid}/maps").read_text():
+        raise BenchFailed(f"the {command_of(pid)} does not use the copies of its libraries")
+    rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
+    return int(rollup.partition("Pss:")[2].split()[0]) * 1024 / 1e6
+
+
+def idle_sizes_mb(cluster: Cluster, *flags: str) -> dict[str, float]:
+    """Of a worker that has all the tasks of an idle topology, and of its runner."""
+    folder = cluster.key.parent
+    program = copy_with_libraries(cluster.program, folder / "copies")
+    for number in range(1, WORKERS + 1):
+        cluster.run("drain", f"w{number}")
+    cluster.run("invite", "worker", "lone", "-o", folder / "lone.key")
+    words = [str(program), "worker", f"--cluster={folder}/lone.key", f"--dir={folder}/lone", *flags]
+    with subprocess.Popen([*words, "--drain-timeout=0"], stderr=subprocess.PIPE, text=True,
+                          env={**os.environ, "LD_LIBRARY_PATH": str(program.parent)}) as worker:
+        try:
+            if not any("has joined" in line for line in worker.stderr or ()):
+                raise BenchFailed("the worker did not join")
+            cluster.run("submit", TOPOLOGIES / "quiet.yaml")
+            time.sleep(IDLE_S)
+            cluster.status("quiet")
+            family = Cluster(program, cluster.key, worker.pid).pids()
+            return {command_of(pid): proportional_mb(pid, program.parent) for pid in family}
+        finally:
+            worker.terminate()
+
+
+def measure_worker(build: Path, what: str, *flags: str) -> bool:
+    with local_cluster(build) as cluster:
+        sizes = idle_sizes_mb(cluster, *flags)
+    if "runner" not in sizes:
+        raise BenchFailed("the worker has no runner")
+    parts = ", ".join(f"{command} {size:.1f} MB" for command, size in sizes.items())
+    total = sum(sizes.values())
+    return verdict(f"{what}: {parts}, together {total:.1f} MB", f"under {MOST_WORKER_MB} MB",
+                   total < MOST_WORKER_MB)
+
+
+def measure_footprint(build: Path) -> bool:
+    print(f"Proportional set size after {IDLE_S} s of idling, with private copies of spate and its libraries")
+    return measure_worker(build, "plain") & measure_worker(build, "with --ndn", "--ndn=127.0.0.1:0")
 
 
 def cpu_ns(pids: list[int]) -> int:

@@ -10,3 +10,5 @@ await test -e cluster/admin.key
 count_words "$1" "$HOME"
 kill $!
 wait $!
+cd /
+rm -r "$HOME"

@@ -10,10 +10,21 @@ has_workers() { # COUNT
     (($(spate workers | grep -cE ' (in)?active ') == $1))
 }
 
-# The second worker runs outside systemd, to take the first one's tasks.
+configure_coordinator() {
+    echo 'SPATE_FLAGS="--config /etc/spate/coordinator.yaml"' >>/etc/spate/coordinator.env
+    echo '{worker_timeout: 2m, infra: infra.yaml}' >/etc/spate/coordinator.yaml
+    cat >/etc/spate/infra.yaml <<YAML
+node_configs:
+  process: {offers: {isolation: process}}
+  container: {offers: {isolation: container}, launcher: [$examples/launchers/container.sh]}
+nodes:
+  unit: {cores: 4}
+YAML
+}
+
 start_cluster() {
     [[ $(systemctl is-active spate-coordinator spate-worker | sort -u) == inactive ]]
-    echo 'SPATE_FLAGS="--worker-timeout 2m"' >>/etc/spate/coordinator.env
+    configure_coordinator
     echo 'SPATE_FLAGS="--ndn 127.0.0.1:6363"' >>/etc/spate/worker.env
     systemctl enable --now spate-coordinator
     await test -e $SPATE_CLUSTER
@@ -23,17 +34,16 @@ start_cluster() {
     await has_workers 1
 }
 
+# It runs outside systemd, and is there to take the first one's tasks.
 add_other_worker() {
-    spate invite worker other -o other.key
+    echo 'worker_timeout: 2m' >/etc/spate/coordinator.yaml
+    systemctl restart spate-coordinator
+    await spate invite worker other -o other.key
     spate worker --cluster other.key --dir /root/other --drain-timeout 0 &
     await has_workers 2
 }
 
 check_coordinator() {
-    echo 'access: []' >/etc/spate/coordinator.yaml
-    echo 'SPATE_FLAGS="--worker-timeout 2m --config /etc/spate/coordinator.yaml"' >>/etc/spate/coordinator.env
-    systemctl restart spate-coordinator
-    await has_workers 1
     systemctl reload spate-coordinator
     spate dashboard >/dev/null
     install -d -o spate-coordinator /var/backups/spate
@@ -43,15 +53,14 @@ check_coordinator() {
 check_launcher_and_sandbox() {
     cat >confined.yaml <<YAML
 name: confined
-launcher: [$examples/launchers/container.sh]
 operators:
-  one: {use: generate, with: {count: 1, fields: {id: n}}}
+  one: {use: generate, with: {count: 1, fields: {id: n}}, require: {isolation: container}}
   out: {use: write, from: one, with: {path: "-", format: csv}}
 YAML
     diff <(printf 'id\n0\n') <(spate submit confined.yaml --wait)
     echo 'return function() return 6 * 7 end' >answer.lua
     spate function publish /fn/answer answer.lua
-    [[ $(spate call '/fn/answer()' --node 127.0.0.1:6363) == 42 ]]
+    [[ $(spate call '/fn/answer()' --ndn 127.0.0.1:6363) == 42 ]]
 }
 
 check_restart() {
