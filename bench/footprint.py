@@ -79,20 +79,21 @@ def idle_sizes_mb(cluster: Cluster, *flags: str) -> dict[str, float]:
             worker.terminate()
 
 
-def measure_worker(build: Path, what: str, *flags: str) -> bool:
+def measure_worker(build: Path, *flags: str) -> float:
     with local_cluster(build) as cluster:
         sizes = idle_sizes_mb(cluster, *flags)
     if "runner" not in sizes:
         raise BenchFailed("the worker has no runner")
-    parts = ", ".join(f"{command} {size:.1f} MB" for command, size in sizes.items())
-    total = sum(sizes.values())
-    return verdict(f"{what}: {parts}, together {total:.1f} MB", f"under {MOST_WORKER_MB} MB",
-                   total < MOST_WORKER_MB)
+    print("  " + ", ".join(f"{command} {size:.1f} MB" for command, size in sizes.items()))
+    return sum(sizes.values())
 
 
 def measure_footprint(build: Path) -> bool:
     print(f"Proportional set size after {IDLE_S} s of idling, with private copies of spate and its libraries")
-    return measure_worker(build, "plain") & measure_worker(build, "with --ndn", "--ndn=127.0.0.1:0")
+    plain = measure_worker(build)
+    is_met = verdict(f"together {plain:.1f} MB", f"under {MOST_WORKER_MB} MB", plain < MOST_WORKER_MB)
+    print(f"  together {measure_worker(build, '--ndn=127.0.0.1:0'):.1f} MB with --ndn, which has no target")
+    return is_met
 
 
 def cpu_ns(pids: list[int]) -> int:

@@ -18,7 +18,8 @@ def test_the_manual_and_the_units_are_installed_where_their_readers_look(spate):
         assert spate.read(f"prefix/share/{path}") == spate("manual", form).stdout
     for path in ("systemd/system/spate-coordinator.service", "systemd/system/spate-worker.service",
                  "sysusers.d/spate.conf"):
-        assert spate.read(f"prefix/lib/{path}") == (ROOT / "conf/systemd" / os.path.basename(path)).read_text()
+        source = ROOT / "conf/systemd" / os.path.basename(path)
+        assert spate.read(f"prefix/lib/{path}") == source.read_text()
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="there is no systemd")

@@ -537,6 +537,12 @@ START_TEST(running_out_of_memory_is_an_error_that_loses_nothing)
     struct rlimit before;
     ck_assert_int_eq(getrlimit(RLIMIT_AS, &before), 0);
     ck_assert_int_eq(setrlimit(RLIMIT_AS, &(struct rlimit){512 << 20, before.rlim_max}), 0);
+    struct rlimit now;
+    if (getrlimit(RLIMIT_AS, &now) == 0 && now.rlim_cur != 512 << 20) {
+        puts("state: skipped running out of memory, since an emulator has ignored the address limit");
+        state_free(state);
+        return;
+    }
     void *tail;
     int code = state_tail_resize(state, resolve(1), 600 << 20, &tail, &error);
     ck_assert_int_eq(setrlimit(RLIMIT_AS, &before), 0);
