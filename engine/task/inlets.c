@@ -65,6 +65,7 @@ void inlets_enqueue(struct task *task, struct message *message)
         message_free(message);
         return;
     }
+    inlet->transit.round_trip_ns = message->round_trip_ns;
     /* Watermarks need no credit, so those that wait in a row are merged. */
     struct message *last = inlet->queue.last;
     if (message->kind == MESSAGE_WATERMARK && last && last->kind == MESSAGE_WATERMARK) {

@@ -7,6 +7,17 @@
 #include "engine/task/histogram.h"
 #include "engine/task/router.h"
 
+/* What a channel needs in flight to fill a long link. */
+struct transit {
+    int64_t round_trip_ns;
+    /* When the current sample began, and the totals then. */
+    int64_t began_ns;
+    uint64_t bytes_then, task_bytes_then;
+    uint32_t batches_then;
+    double bytes, batches; /* that arrive in a round trip: the most of recent samples */
+    double share;          /* of the task's input */
+};
+
 /* The receiving end of a channel. */
 struct inlet {
     uint32_t task;
@@ -20,6 +31,7 @@ struct inlet {
 
     uint64_t consumed_bytes, granted_bytes;
     uint32_t consumed_batches, granted_batches;
+    struct transit transit;
 
     /* During a handoff, after this channel's command tuple. */
     bool has_command;
@@ -106,7 +118,8 @@ struct task {
     bool is_suspended;
 
     struct pace pace;
-    int64_t blocked_ns; /* within the current rows */
+    uint64_t consumed_bytes; /* over all inlets */
+    int64_t blocked_ns;      /* within the current rows */
     _Atomic int64_t latency_ns;
     _Atomic uint64_t batches, commands;
     struct histogram latencies;

@@ -75,6 +75,7 @@ struct message {
     /* Of rows. The receiver's host sets it to its `steady_ns` less its `blocked_ns`, a clock that stands
      * still while the task waits for later stages. */
     int64_t arrived_ns;
+    int64_t round_trip_ns; /* of the link that it came over, without queues; 0 for none, or if unknown */
     /* Owned, and set by kind. */
     spate_batch *batch;
     struct buffer bytes;
