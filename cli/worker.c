@@ -12,6 +12,7 @@ struct options {
     const char *folder;
     const char *snapshot_key_path;
     struct word_list hosts;
+    struct reach_settings reach;
     int64_t slots;
     int64_t cores;
     int64_t drain_timeout_ns;
@@ -71,6 +72,8 @@ static int serve(const struct options *options, const struct snapshot_key *snaps
                                          .folder = options->folder,
                                          .hosts = options->hosts.words,
                                          .host_count = options->hosts.count,
+                                         .reach = options->reach,
+                                         .release = spate_version,
                                          .slots = (uint32_t)options->slots,
                                          .cores = (uint32_t)options->cores,
                                          .node = node_settings_of(&options->node),
@@ -118,8 +121,25 @@ static const struct flag flags[] = {
      .type = FLAG_LIST,
      .offset = offsetof(struct options, hosts),
      .value = "HOST",
-     .help =
-         "Where other workers reach it, once for each IP family (default: as it reaches the coordinator)"},
+     .help = "Where its runners listen, once for each IP family (default: as it reaches the coordinator)"},
+    {.name = "advertise",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, reach.advertised_host),
+     .value = "HOST",
+     .help = "Where other workers reach it, if that is not where it listens"},
+    {.name = "ports",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, reach.ports),
+     .value = "FROM-TO",
+     .help = "The ports on which its runners listen, one for each topology (default: any)"},
+    {.name = "dial-only",
+     .type = FLAG_SWITCH,
+     .offset = offsetof(struct options, reach.dials_only),
+     .help = "Its runners accept no connection and open all themselves, as behind NAT"},
+    {.name = "compress",
+     .type = FLAG_SWITCH,
+     .offset = offsetof(struct options, reach.wants_compression),
+     .help = "Compress its links to other workers, except for topologies with protected operators"},
     {.name = "snapshot-key",
      .type = FLAG_TEXT,
      .offset = offsetof(struct options, snapshot_key_path),

@@ -73,7 +73,7 @@ static void print_trusted(json_t *workers, FILE *stream)
 static void print_workers(json_t *workers, FILE *stream)
 {
     struct table table = {0};
-    table_heading(&table, "NAME|STATE|>TASKS|>SLOTS|>CORES USED|HOST|>PID");
+    table_heading(&table, "NAME|STATE|>TASKS|>SLOTS|>CORES USED|HOST|>PID|RELEASE|>PROTOCOL");
     size_t index;
     json_t *worker;
     json_array_foreach (workers, index, worker) {
@@ -83,8 +83,11 @@ static void print_workers(json_t *workers, FILE *stream)
         table_cell(&table, "%" PRId64, member_int(worker, "slots"));
         table_cell(&table, "%.1f of %" PRId64, json_number_value(json_object_get(worker, "cores_used")),
                    member_int(worker, "cores"));
-        table_cell(&table, "%s", member_text(worker, "host"));
+        table_cell(&table, "%s%s", member_text(worker, "host"),
+                   json_is_true(json_object_get(worker, "dials_only")) ? " (dials only)" : "");
         table_cell(&table, "%.0" PRId64, member_int(worker, "pid")); /* nothing for 0 */
+        table_cell(&table, "%s", member_text(worker, "release"));
+        table_cell(&table, "%.0" PRId64, member_int(worker, "protocol"));
     }
     table_print(&table, stream);
     print_offers(workers, stream);

@@ -39,6 +39,8 @@ struct worker {
     bool is_local;
     char name[MEMBER_NAME_BYTES];
     struct hosts hosts; /* empty until they are known */
+    struct reach reach;
+    const char *release;
     uint32_t slots, cores;
     char *key_path, *snapshot_key_path;
     char *folder;
@@ -222,6 +224,14 @@ static bool find_own_hosts(struct worker *worker)
     return true;
 }
 
+/* Where the others reach it; NULL if there can be none. */
+static char *public_host(struct worker *worker)
+{
+    if (worker->is_local)
+        return NULL;
+    return *worker->reach.advertised_host ? worker->reach.advertised_host : worker->hosts.usual;
+}
+
 static void send_hello(struct worker *worker)
 {
     if (!worker->is_local && !*worker->hosts.usual && !find_own_hosts(worker))
@@ -239,7 +249,11 @@ static void send_hello(struct worker *worker)
     hello.slots = worker->slots;
     hello.has_cores = true;
     hello.cores = worker->cores;
-    hello.host = worker->is_local ? NULL : worker->hosts.usual;
+    hello.host = public_host(worker);
+    hello.release = (char *)worker->release;
+    hello.has_dials_only = hello.dials_only = worker->reach.dials_only;
+    hello.has_port_count = worker->reach.first_port > 0;
+    hello.port_count = worker->reach.last_port - worker->reach.first_port + 1;
     Spate__ToCoordinator message = SPATE__TO_COORDINATOR__INIT;
     message.body_case = SPATE__TO_COORDINATOR__BODY_HELLO;
     message.hello = &hello;
@@ -291,7 +305,7 @@ static void take_welcome(struct worker *worker, const Spate__Welcome *welcome)
                   &(struct runner_ids){welcome->runners, welcome->n_runners});
     flush(worker);
     if (worker->node)
-        node_begin_session(worker->node, worker->is_local ? NULL : worker->hosts.usual);
+        node_begin_session(worker->node, public_host(worker));
     if (worker->is_draining)
         ask_for_drain(worker);
     if (worker->on_joined)
@@ -393,7 +407,8 @@ static int open_folder(struct worker *worker, const char *folder, struct error *
 
 static int set_hosts(struct worker *worker, const struct worker_config *config, struct error *error)
 {
-    int status = 0;
+    int status = reach_init(&worker->reach, &config->reach, error);
+    worker->hosts.is_advertised = config->reach.advertised_host != NULL;
     for (size_t i = 0; i < config->host_count && status == 0; i++)
         status = hosts_add(&worker->hosts, config->hosts[i], error);
     hosts_complete(&worker->hosts);
@@ -415,6 +430,7 @@ static int set_up_remote(struct worker *worker, const struct worker_config *conf
     worker->key_path = realpath(config->key_path, NULL); /* NULL for a pipe, which leaves nothing to hide */
     worker->snapshot_key_path = config->snapshot_key_path ? realpath(config->snapshot_key_path, NULL) : NULL;
     worker->supervisor.hosts = &worker->hosts;
+    worker->supervisor.reach = &worker->reach;
     worker->supervisor.key_path = worker->key_path;
     worker->supervisor.snapshot_key_path = worker->snapshot_key_path;
     worker->supervisor.worker_folder = worker->folder;
@@ -472,6 +488,7 @@ int worker_start(uv_loop_t *loop, const struct worker_config *config, struct wor
     worker->timer.data = worker;
     worker->lock = -1;
     worker->instance = entropy_next() | 1; /* never 0 */
+    worker->release = config->release;
     worker->slots = config->slots;
     worker->cores = config->cores ? config->cores : uv_available_parallelism();
     worker->is_local = config->local_context != NULL;

@@ -8,6 +8,7 @@
 #include "engine/checkpoint/sealing.h"
 #include "engine/net/keyfile.h"
 #include "worker/node/node.h"
+#include "worker/supervisor/reach.h"
 
 /* Nothing is borrowed but `local_context`, `builtins`, `snapshot_key` and `context`. */
 struct worker_config {
@@ -18,8 +19,10 @@ struct worker_config {
      * address that reaches the coordinator. */
     char *const *hosts;
     size_t host_count;
-    uint32_t slots; /* the most tasks that it takes; 0 for no limit */
-    uint32_t cores; /* 0 for those that this process may run on */
+    struct reach_settings reach;
+    const char *release; /* borrowed; may be NULL */
+    uint32_t slots;      /* the most tasks that it takes; 0 for no limit */
+    uint32_t cores;      /* 0 for those that this process may run on */
 
     /* For `spate run`, instead of all the above: the context of a coordinator in this process, which must
      * have been started. Runners are then threads with these operators. Otherwise each is this executable,

@@ -93,6 +93,28 @@ static void add_links(const struct core *core, struct infrastructure *atlas)
     atlas->links = arena_take(&atlas->arena, links, atlas->link_count, sizeof *links);
 }
 
+/* Sites with no link between them cannot talk. So a worker that only dials out gets a site of its own, which
+ * is joined to that of all the others. */
+static void isolate_dialers(const struct core *core, struct infrastructure *atlas)
+{
+    struct node *nodes = (struct node *)atlas->nodes;
+    const char **names = arena_new(&atlas->arena, atlas->node_count + 1, sizeof *names);
+    struct link *links = arena_new(&atlas->arena, atlas->link_count + atlas->node_count, sizeof *links);
+    memcpy(links, atlas->links, atlas->link_count * sizeof *links);
+    struct link usual = links[atlas->link_count - 1];
+    names[0] = sites[0];
+    for (uint32_t i = 0; i < atlas->node_count; i++) {
+        const struct worker_link *worker = index_find(&core->workers, nodes[i].name);
+        if (!worker || !worker->dials_only)
+            continue;
+        nodes[i].site = usual.ends[1].index = atlas->site_count;
+        names[atlas->site_count++] = nodes[i].name;
+        links[atlas->link_count++] = usual;
+    }
+    atlas->sites = names;
+    atlas->links = links;
+}
+
 struct infrastructure *atlas_measure(const struct core *core)
 {
     struct infrastructure *atlas = memory_new(1, sizeof *atlas);
@@ -104,6 +126,7 @@ struct infrastructure *atlas_measure(const struct core *core)
                                      .site_count = 1};
     add_nodes(core, atlas);
     add_links(core, atlas);
+    isolate_dialers(core, atlas);
     trust_settle(atlas, core->config.trusted);
     infrastructure_finish(atlas);
     return atlas;

@@ -5,7 +5,9 @@
 
 bool core_send(struct core *core, const struct route *route, Spate__FromCoordinator *message)
 {
-    message->version = PROTOCOL_VERSION;
+    message->version = protocol_spoken.newest;
+    message->has_oldest_version = true;
+    message->oldest_version = protocol_spoken.oldest;
     return core->config.host.send(core->config.host.context, route, message);
 }
 
@@ -80,21 +82,43 @@ bool core_knows_key(const struct core *core, const char *public_key)
     return index_find(&core->members, public_key) != NULL;
 }
 
+static void refuse_versions(struct core *core, const struct member *member, const struct route *route,
+                            struct versions theirs)
+{
+    const char *sender = member->role == ROLE_WORKER ? "this worker" : "this command";
+    core_refuse(core, route, "the coordinator speaks %s of the protocol, and %s speaks %s; upgrade %s",
+                versions_describe(protocol_spoken).text, sender, versions_describe(theirs).text,
+                theirs.newest < protocol_spoken.oldest ? sender : "the coordinator");
+    if (member->role == ROLE_WORKER)
+        core_note(core, "refused worker %s, which speaks %s of the protocol; the coordinator speaks %s",
+                  member->name, versions_describe(theirs).text, versions_describe(protocol_spoken).text);
+}
+
+static void refuse_unreadable(struct core *core, const struct member *member, const struct route *route,
+                              const uint8_t *bytes, size_t size)
+{
+    Spate__Envelope *envelope = spate__envelope__unpack(NULL, size, bytes);
+    if (envelope && !versions_highest(versions_in_common(VERSIONS_OF(envelope), protocol_spoken)))
+        refuse_versions(core, member, route, VERSIONS_OF(envelope));
+    else
+        core_refuse(core, route, "the coordinator, which speaks %s of the protocol, cannot read the message",
+                    versions_describe(protocol_spoken).text);
+    protobuf_free(envelope);
+}
+
 static void dispatch(struct core *core, struct member *member, const struct route *route,
                      Spate__ToCoordinator *message)
 {
-    if (message->version != PROTOCOL_VERSION)
-        core_refuse(core, route,
-                    "the coordinator speaks version %d of the protocol, not version %u; run the "
-                    "same release of Spate everywhere",
-                    PROTOCOL_VERSION, message->version);
+    struct versions common = versions_in_common(VERSIONS_OF(message), protocol_spoken);
+    if (!versions_highest(common))
+        refuse_versions(core, member, route, VERSIONS_OF(message));
     else if (message->body_case == SPATE__TO_COORDINATOR__BODY_REQUEST)
         calls_receive(core, member, member->role, route, message->request);
     else if (member->role != ROLE_WORKER && !core->config.is_local)
         core_refuse(core, route, "the key of '%s' has the role %s, and only a worker's key can join",
                     member->name, role_name(member->role));
     else if (message->body_case == SPATE__TO_COORDINATOR__BODY_HELLO)
-        workers_receive_hello(core, member, route, message->hello);
+        workers_receive_hello(core, member, route, message->hello, common);
     else if (message->body_case == SPATE__TO_COORDINATOR__BODY_PACKET)
         workers_receive_packet(core, member, route, message->packet);
 }
@@ -113,10 +137,7 @@ void core_receive(struct core *core, struct core_time now, const struct route *r
     }
     Spate__ToCoordinator *message = spate__to_coordinator__unpack(NULL, size, bytes);
     if (!message) {
-        core_refuse(core, route,
-                    "the coordinator, which speaks version %d of the protocol, cannot read the "
-                    "message; run the same release of Spate everywhere",
-                    PROTOCOL_VERSION);
+        refuse_unreadable(core, member, route, bytes, size);
         return;
     }
     dispatch(core, member, route, message);

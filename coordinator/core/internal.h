@@ -319,7 +319,7 @@ request_handler handle_invite, handle_revoke, handle_token;
 /* ---- workers.c ---- */
 
 void workers_receive_hello(struct core *core, struct member *member, const struct route *route,
-                           const Spate__Hello *hello);
+                           const Spate__Hello *hello, struct versions common);
 void workers_receive_packet(struct core *core, const struct member *member, const struct route *route,
                             const Spate__Packet *packet);
 void workers_send(struct core *core, struct worker_link *worker, const Spate__ToWorker *message);

@@ -1,5 +1,6 @@
 /* The choice of a worker without the solver: which ones may take a task, which of those have room, and the
  * scheduler's pick. */
+#include "coordinator/core/company.h"
 #include "coordinator/core/planning.h"
 
 /* Shares of a worker's cores. The gap between them keeps packing from causing the next scale-out. */
@@ -9,8 +10,9 @@ static const double PACKED_SHARE = 0.5;
 /* How well a worker suits a need, best first. */
 enum fit {
     FIT_GOOD,
-    FIT_TEMPORARY, /* the task owns files, which would go when the worker is released */
-    FIT_EXCLUSIVE, /* it offers nothing but the whole node */
+    FIT_CONSTRAINING, /* see company_is_constraining */
+    FIT_TEMPORARY,    /* the task owns files, which would go when the worker is released */
+    FIT_EXCLUSIVE,    /* it offers nothing but the whole node */
     FIT_CROWDED,
     FIT_DISCONNECTED, /* probably dead, though it is not yet lost */
     FIT_LAST_RESORT,  /* it is being drained, but has the task already */
@@ -19,6 +21,7 @@ enum fit {
     FIT_FULL,
     FIT_CLOSED,
     FIT_FORBIDDEN,
+    FIT_APART, /* from the topology's other tasks */
     FIT_UNABLE,
 };
 
@@ -140,6 +143,10 @@ static struct assessment assess(const struct need *need, const struct worker_lin
     struct assessment found = {.fit = FIT_UNABLE, .usage = usage_for(worker, need->topology)};
     if (!need->takes_no_other || is_preferred(need, worker))
         found.fit = fit_of(need, worker, found.usage);
+    if (found.fit < FIT_FULL && !company_admits(need, worker, NULL))
+        found.fit = FIT_APART;
+    if (found.fit == FIT_GOOD && company_is_constraining(need->topology->core, worker))
+        found.fit = FIT_CONSTRAINING;
     if (others && found.fit < FIT_FULL && (found.ban = choose_config(need, worker, others, &found)))
         found.fit = FIT_FORBIDDEN;
     return found;
@@ -149,7 +156,10 @@ static void describe(const struct need *need, const struct worker_link *worker,
                      const struct assessment *found, struct error *reason)
 {
     const struct standing *standing = standing_of(worker, need->topology);
-    if (found->fit == FIT_FULL)
+    struct error apart;
+    if (found->fit == FIT_APART && !company_admits(need, worker, &apart))
+        error_append(reason, "%s %s", worker->name, apart.message);
+    else if (found->fit == FIT_FULL)
         error_append(reason, "%s has %u of its %u slots taken", worker->name, found->usage.tasks,
                      worker->slots);
     else if (found->fit == FIT_CROWDED)
@@ -265,8 +275,17 @@ struct choice placement_choose(const struct need *need, struct error *reason)
     return choice;
 }
 
+static void note_stage(struct planned_tasks *plan, const struct need *need)
+{
+    if (!plan->has_stage)
+        plan->has_stage = memory_new(need->topology->graph->n_stages, sizeof *plan->has_stage);
+    plan->has_stage[need->stage] = true;
+}
+
 void placement_plan(struct worker_link *worker, const struct need *need)
 {
+    if (!need->packed) /* a plan for packing spans topologies, and each of its moves is checked again */
+        note_stage(&worker->plan, need);
     if (worker->plan.stage != need->stage)
         worker->plan.stage_tasks = 0;
     worker->plan.stage = need->stage;
@@ -277,6 +296,9 @@ void placement_plan(struct worker_link *worker, const struct need *need)
 
 void placement_drop_plan(struct core *core)
 {
-    for (size_t i = 0; i < core->workers.count; i++)
-        ((struct worker_link *)core->workers.entries[i].item)->plan = (struct planned_tasks){0};
+    for (size_t i = 0; i < core->workers.count; i++) {
+        struct worker_link *worker = core->workers.entries[i].item;
+        free(worker->plan.has_stage);
+        worker->plan = (struct planned_tasks){0};
+    }
 }

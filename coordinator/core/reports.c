@@ -172,6 +172,9 @@ json_t *core_workers(struct core *core, struct core_time now)
                                   "slots", (json_int_t)worker->slots, "cores", (json_int_t)worker->cores,
                                   "cores_used", isfinite(usage.cores) ? round(usage.cores * 100) / 100 : 0.0,
                                   "provisioned", worker->member->is_provisioned);
+        json_object_set_new(entry, "release", json_repaired(worker->release));
+        json_object_set_new(entry, "protocol", json_integer(worker->protocol));
+        json_object_set_new(entry, "dials_only", json_boolean(worker->dials_only));
         offers_describe(core, worker, entry);
         if (node_is_live(worker))
             json_object_set_new(entry, "node", nodes_describe(worker));

@@ -1,4 +1,5 @@
 /* Answers a job's questions about workers, and asks for a new worker when none has room. */
+#include "coordinator/core/company.h"
 #include "coordinator/core/planning.h"
 
 enum {
@@ -84,7 +85,8 @@ int room_admit(void *context, struct error *error)
         planner_conclude(topology);
     else
         routes_add_encrypted(topology);
-    return law_check(topology, error);
+    int status = law_check(topology, error);
+    return status ? status : company_check(topology, error);
 }
 
 /* Where the tasks of a stage that owns files are. */

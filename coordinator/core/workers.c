@@ -1,4 +1,6 @@
 /* The workers' sessions, from Hello to loss. */
+#include <stdio.h>
+
 #include "coordinator/core/naming.h"
 #include "coordinator/core/planning.h"
 #include "engine/base/random.h"
@@ -76,8 +78,13 @@ static void send_welcome(struct core *core, struct worker_link *worker, const Sp
 }
 
 static void begin_session(struct core *core, struct worker_link *worker, const struct route *route,
-                          const Spate__Hello *hello)
+                          const Spate__Hello *hello, struct versions common)
 {
+    worker->protocol = common.newest;
+    worker->oldest_protocol = common.oldest;
+    snprintf(worker->release, sizeof worker->release, "%s", hello->release ? hello->release : "");
+    worker->dials_only = hello->dials_only;
+    worker->port_count = hello->port_count;
     free(worker->host);
     worker->host = hello->host ? string_format("%.*s", ADDRESS_HOST_BYTES, hello->host) : NULL;
     worker->pid = hello->pid;
@@ -147,7 +154,7 @@ struct worker_link *workers_expect(struct core *core, const char *name)
 }
 
 void workers_receive_hello(struct core *core, struct member *member, const struct route *route,
-                           const Spate__Hello *hello)
+                           const Spate__Hello *hello, struct versions common)
 {
     struct worker_link *worker = index_find(&core->workers, member->name);
     if (!worker) {
@@ -163,7 +170,7 @@ void workers_receive_hello(struct core *core, struct member *member, const struc
     } else if (worker->is_live) {
         end_session(core, worker, "was lost and came back");
     }
-    begin_session(core, worker, route, hello);
+    begin_session(core, worker, route, hello, common);
 }
 
 static void take_node_report(struct core *core, struct worker_link *worker, const Spate__NodeReport *report)

@@ -1,6 +1,7 @@
 /* A job's runners: starting them, telling them the layout, and letting them go. */
 #include <string.h>
 
+#include "coordinator/job/agreement.h"
 #include "coordinator/job/internal.h"
 
 /* Long enough to ship the largest libraries over a slow link. */
@@ -114,6 +115,7 @@ void runners_check_deadlines(struct job *job)
     /* While the coordinator was suspended or stuck, nobody could be heard. */
     int64_t passed_ns = MIN_OF(job->now_ns - job->ticked_ns, SECOND_NS);
     job->ticked_ns = job->now_ns;
+    agreement_check(job);
     for (uint32_t i = 0; i < job->runner_count; i++) {
         if (!job->runners[i]->is_away) {
             job->runners[i]->silent_ns += passed_ns;
@@ -147,6 +149,7 @@ Spate__Peer *runner_describe(const struct job_runner *runner, struct arena *aren
     peer->public_key = listening->public_key ? listening->public_key : (char *)"";
     peer->ports = listening->ports;
     peer->n_ports = listening->n_ports;
+    peer->traits = listening->traits;
     return peer;
 }
 
@@ -203,11 +206,14 @@ void runners_send_layout(struct job *job)
 {
     job->layout_version++;
     job->is_layout_settled = false;
+    uint32_t protocol = agreement_settle(job);
     /* An attempt that is still starting is not taken up, but begun again. */
     job_remember(job, job->state == JOB_RUNNING);
     struct arena arena = {0};
     Spate__Layout layout;
     runners_describe_layout(job, &arena, &layout);
+    layout.has_protocol = true;
+    layout.protocol = protocol;
     describe_peers(job, &arena, &layout);
     board_describe(job, &layout);
     if (job->state == JOB_STARTING && (layout.checkpoint = job->checkpoints.latest))

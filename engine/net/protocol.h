@@ -2,6 +2,8 @@
 #ifndef ENGINE_NET_PROTOCOL_H
 #define ENGINE_NET_PROTOCOL_H
 
+#include <stdbool.h>
+
 #include "proto/control.pb-c.h"
 
 #define PROTOCOL_LOCAL_ENDPOINT "inproc://coordinator"
@@ -38,6 +40,11 @@ extern const struct versions protocol_spoken;
                        (message)->version})
 
 struct versions versions_in_common(struct versions one, struct versions other);
+
+static inline bool versions_include(struct versions range, uint32_t version)
+{
+    return range.oldest <= version && version <= range.newest;
+}
 
 /* The one to use, or 0 if the range is empty. */
 uint32_t versions_highest(struct versions range);

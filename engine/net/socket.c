@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include "engine/base/entropy.h"
 #include "engine/base/memory.h"
 
 /* Within a process, libzmq passes a message's bytes by pointer, through queues that ThreadSanitizer cannot
@@ -60,6 +61,13 @@ void socket_set(void *socket, int option, int value)
 {
     if (zmq_setsockopt(socket, option, &value, sizeof value) != 0)
         abort(); /* the option or its value is wrong */
+}
+
+void socket_choose_route(void *socket)
+{
+    uint64_t route[] = {entropy_next(), entropy_next()};
+    *(uint8_t *)route |= 1; /* ZeroMQ reserves ids that start with a zero */
+    zmq_setsockopt(socket, ZMQ_ROUTING_ID, route, sizeof route);
 }
 
 bool socket_send(void *socket, const void *bytes, size_t size, int flags)

@@ -16,6 +16,9 @@ void socket_context_free(void *zmq_context);
 int socket_open(void *zmq_context, int type, void **socket, struct error *error) MUST_CHECK;
 void socket_set(void *socket, int option, int value);
 
+/* Gives it a routing id that lasts across reconnections. Being random, no other peer can claim it. */
+void socket_choose_route(void *socket);
+
 /* These return whether the part was queued, and set errno if not. */
 bool socket_send(void *socket, const void *bytes, size_t size, int flags);
 bool socket_send_message(void *socket, const ProtobufCMessage *message);

@@ -39,6 +39,9 @@ struct crew *crew_new(const struct plan *plan, const char *worker, struct transp
                           .snapshot_key = snapshot_key,
                           .handler = *handler,
                           .taps = taps_new(plan->operator_count)};
+    /* The size of a compressed frame tells whoever watches the link how alike its values are. */
+    if (transport && graph_has_protected_stage(plan->graph))
+        transport_forbid_compression(transport);
     /* By default a stream of readers would starve the loop. */
     pthread_rwlockattr_t attributes;
     pthread_rwlockattr_init(&attributes);

@@ -8,17 +8,20 @@
 #include "engine/net/socket.h"
 #include "engine/task/wire.h"
 #include "worker/runner/seal.h"
+#include "worker/runner/squeezer.h"
 
 enum {
     FRAME_SLACK_BYTES = 1 << 10, /* for the header, and a tag or what CURVE adds */
     KEPT_PIECES_BYTES = 4 << 20, /* so that the parts of a handoff reuse one buffer */
     ROUND_TRIPS = 8,
+    SOUNDINGS = 5,
 };
 
 enum frame_kind {
     FRAME_MESSAGE, /* or the last piece of one */
     FRAME_PIECE,
     FRAME_HEARTBEAT,
+    FRAME_COMPRESSED = 1 << 8, /* added to the kind */
 };
 
 struct frame_header {
@@ -50,13 +53,17 @@ struct lane {
     int64_t peer_sent_ns, heard_ns;
     int64_t round_trips_ns[ROUND_TRIPS];
     uint64_t round_trip_count;
+    int64_t bare_round_trip_ns; /* the least of all, which no queue of ours can make rise */
+    bool owes_sounding;
+
+    struct squeezer squeezer;
 };
 
 int lane_new(const struct lane_config *config, struct lane **made, struct error *error)
 {
     struct lane *lane = memory_new(1, sizeof *lane);
     lane->config = *config;
-    lane->config.endpoint = string_copy(config->endpoint);
+    lane->config.endpoint = config->endpoint ? string_copy(config->endpoint) : NULL;
     pthread_mutex_init(&lane->lock, NULL);
     struct seal_purpose outgoing = {config->attempt, config->number, true};
     struct seal_purpose incoming = {config->attempt, config->number, false};
@@ -80,6 +87,7 @@ void lane_free(struct lane *lane)
     seal_free(lane->outgoing_seal);
     seal_free(lane->incoming_seal);
     buffer_fini(&lane->pieces);
+    squeezer_fini(&lane->squeezer);
     free((char *)lane->config.endpoint);
     free(lane);
 }
@@ -111,23 +119,47 @@ static int introduce(const struct lane *lane, void *socket, struct error *error)
     return 0;
 }
 
-static int connect_lane(struct lane *lane, struct error *error)
+int lane_open_dialer(const struct lane *lane, void **socket, struct error *error)
 {
-    const char *endpoint = lane->config.endpoint;
-    void *socket = lane_open_socket(lane->config.context, ZMQ_PUSH);
-    if (!socket)
-        return error_set(error, ERROR_FAILED, "cannot open a socket for %s: %s", endpoint,
+    const struct lane_config *config = &lane->config;
+    *socket = NULL;
+    if (!config->endpoint)
+        return error_set(error, ERROR_FAILED,
+                         "cannot reach the runner on worker '%s', since both it and this one only dial out",
+                         config->worker);
+    void *opened = lane_open_socket(config->context, lane_is_plain(config->number) ? ZMQ_PUSH : ZMQ_DEALER);
+    if (!opened)
+        return error_set(error, ERROR_FAILED, "cannot open a socket for %s: %s", config->endpoint,
                          zmq_strerror(zmq_errno()));
-    socket_set(socket, ZMQ_IPV6, strchr(endpoint, '[') != NULL);
-    int status = introduce(lane, socket, error);
-    if (status == 0 && zmq_connect(socket, endpoint) != 0)
-        status =
-            error_set(error, ERROR_FAILED, "cannot connect to %s: %s", endpoint, zmq_strerror(zmq_errno()));
-    if (status)
+    socket_set(opened, ZMQ_IPV6, strchr(config->endpoint, '[') != NULL);
+    if (introduce(lane, opened, error)) {
+        zmq_close(opened);
+        return ERROR_FAILED;
+    }
+    *socket = opened;
+    return 0;
+}
+
+int lane_connect(const struct lane *lane, void *socket, struct error *error)
+{
+    if (zmq_connect(socket, lane->config.endpoint) == 0)
+        return 0;
+    return error_set(error, ERROR_FAILED, "cannot connect to %s: %s", lane->config.endpoint,
+                     zmq_strerror(zmq_errno()));
+}
+
+static int connect_for_sending(struct lane *lane, struct error *error)
+{
+    void *socket;
+    if (lane_open_dialer(lane, &socket, error))
+        return ERROR_FAILED;
+    socket_set(socket, ZMQ_RCVHWM, 1); /* nothing is read from it */
+    if (lane_connect(lane, socket, error)) {
         zmq_close(socket);
-    else
-        lane->socket = socket;
-    return status;
+        return ERROR_FAILED;
+    }
+    lane->socket = socket;
+    return 0;
 }
 
 /* The room for a frame's body, with more before and after it. */
@@ -143,10 +175,40 @@ static void release_frame(void *frame, void *unused)
     pool_return(frame);
 }
 
+static int transmit(struct lane *lane, zmq_msg_t *frame, struct error *error)
+{
+    if (lane->config.answer) {
+        answer_post(lane->config.answer, frame);
+        return 0;
+    }
+    int status = lane->socket ? 0 : connect_for_sending(lane, error);
+    while (status == 0 && zmq_msg_send(frame, lane->socket, ZMQ_DONTWAIT) < 0) {
+        if (zmq_errno() != EINTR)
+            status = error_set(error, ERROR_FAILED, "cannot send to the runner on worker '%s': %s",
+                               lane->config.worker, zmq_strerror(zmq_errno()));
+    }
+    return status;
+}
+
+/* Returns whether it has replaced the body. */
+static bool compress(struct lane *lane, char **body, size_t *size)
+{
+    char *smaller = take_body(*size);
+    size_t smaller_size = squeezer_compress(&lane->squeezer, (spate_string){*body, *size}, smaller);
+    pool_return((smaller_size ? *body : smaller) - sizeof(struct frame_header));
+    if (smaller_size) {
+        *body = smaller;
+        *size = smaller_size;
+    }
+    return smaller_size != 0;
+}
+
 /* Takes the body. */
 static int send_frame(struct lane *lane, enum frame_kind kind, char *body, size_t size, struct error *error)
 {
     struct frame_header header = {++lane->sent, lane->config.attempt, (uint16_t)lane->config.number, kind};
+    if (lane->config.is_compressed && compress(lane, &body, &size))
+        header.kind |= FRAME_COMPRESSED;
     char *frame = memcpy(body - sizeof header, &header, sizeof header);
     size += sizeof header;
     if (lane->outgoing_seal) {
@@ -156,12 +218,7 @@ static int send_frame(struct lane *lane, enum frame_kind kind, char *body, size_
     zmq_msg_t part;
     if (zmq_msg_init_data(&part, frame, size, release_frame, NULL) != 0)
         memory_exhausted(sizeof part);
-    int status = lane->socket ? 0 : connect_lane(lane, error);
-    while (status == 0 && zmq_msg_send(&part, lane->socket, ZMQ_DONTWAIT) < 0) {
-        if (zmq_errno() != EINTR)
-            status = error_set(error, ERROR_FAILED, "cannot send to the runner on worker '%s': %s",
-                               lane->config.worker, zmq_strerror(zmq_errno()));
-    }
+    int status = transmit(lane, &part, error);
     zmq_msg_close(&part);
     return status;
 }
@@ -209,8 +266,9 @@ static int send_heartbeat(struct lane *lane, struct error *error)
 static int complain_of_silence(const struct lane *lane, uint32_t beats, struct error *error)
 {
     const struct lane_config *config = &lane->config;
-    error_format(error, ERROR_FAILED, "the runner on worker '%s', at %s, has not been heard for %u seconds",
-                 config->worker, config->endpoint, beats * LANE_HEARTBEAT_MS / 1000);
+    error_format(error, ERROR_FAILED, "the runner on worker '%s', %s%s, has not been heard for %u seconds",
+                 config->worker, config->endpoint ? "at " : "which only dials out",
+                 config->endpoint ? config->endpoint : "", beats * LANE_HEARTBEAT_MS / 1000);
     if (config->number != DEFAULT_LANE)
         error_append(error, " on the %s", lane_name(config->number));
     return ERROR_FAILED;
@@ -224,6 +282,17 @@ int lane_beat(struct lane *lane, uint32_t max_silent_beats, struct error *error)
     if (lane->sent > 0 || lane->received > 0)
         status = ++lane->silent_beats > max_silent_beats ? complain_of_silence(lane, max_silent_beats, error)
                                                          : send_heartbeat(lane, error);
+    pthread_mutex_unlock(&lane->lock);
+    return status;
+}
+
+int lane_sound(struct lane *lane, struct error *error)
+{
+    if (!lane->owes_sounding)
+        return 0;
+    lane->owes_sounding = false;
+    pthread_mutex_lock(&lane->lock);
+    int status = send_heartbeat(lane, error);
     pthread_mutex_unlock(&lane->lock);
     return status;
 }
@@ -244,10 +313,14 @@ static void take_heartbeat(struct lane *lane, spate_string body)
     memcpy(&beat, body.data, MIN_OF(body.size, sizeof beat));
     lane->peer_sent_ns = beat.sent_ns;
     lane->heard_ns = clock_steady_ns();
+    lane->owes_sounding = lane->round_trip_count < SOUNDINGS;
+    if (beat.echo_ns <= 0)
+        return;
     /* Two clocks drift apart by more in a second than a short trip takes. */
-    if (beat.echo_ns > 0)
-        lane->round_trips_ns[lane->round_trip_count++ % ROUND_TRIPS] =
-            MAX_OF(lane->heard_ns - beat.echo_ns, 1);
+    int64_t round_trip_ns = MAX_OF(lane->heard_ns - beat.echo_ns, 1);
+    if (lane->round_trip_count == 0 || round_trip_ns < lane->bare_round_trip_ns)
+        lane->bare_round_trip_ns = round_trip_ns;
+    lane->round_trips_ns[lane->round_trip_count++ % ROUND_TRIPS] = round_trip_ns;
 }
 
 static int take_piece(struct lane *lane, enum frame_kind kind, spate_string body, struct message **message,
@@ -265,6 +338,39 @@ static int take_piece(struct lane *lane, enum frame_kind kind, spate_string body
     lane->pieces.size = 0;
     if (lane->pieces.capacity > KEPT_PIECES_BYTES)
         buffer_fini(&lane->pieces);
+    return status;
+}
+
+static int take_compressed(struct lane *lane, enum frame_kind kind, spate_string body,
+                           struct message **message, struct error *error)
+{
+    if (!lane->config.is_compressed)
+        return error_set(error, ERROR_FAILED,
+                         "worker '%s' sent a compressed frame on a link that is not to be",
+                         lane->config.worker);
+    char *room = pool_take(LANE_PIECE_BYTES);
+    size_t size = squeezer_expand(&lane->squeezer, body, room, LANE_PIECE_BYTES);
+    int status =
+        size ? take_piece(lane, kind, (spate_string){room, size}, message, error)
+             : error_set(error, ERROR_FAILED,
+                         "worker '%s' sent a compressed frame that is damaged, or holds more than %d bytes",
+                         lane->config.worker, LANE_PIECE_BYTES);
+    pool_return(room);
+    return status;
+}
+
+static int take_content(struct lane *lane, uint16_t kind, spate_string body, struct message **message,
+                        struct error *error)
+{
+    if (kind == FRAME_HEARTBEAT) {
+        take_heartbeat(lane, body);
+        return 0;
+    }
+    int status = kind & FRAME_COMPRESSED
+                     ? take_compressed(lane, kind & ~FRAME_COMPRESSED, body, message, error)
+                     : take_piece(lane, kind, body, message, error);
+    if (*message)
+        (*message)->round_trip_ns = lane->bare_round_trip_ns;
     return status;
 }
 
@@ -297,14 +403,11 @@ int lane_receive(struct lane *lane, spate_string frame, struct message **message
     }
     if (header.attempt != lane->config.attempt || header.sequence != lane->received + 1)
         return complain_of_gap(lane, error);
-    lane->received++;
+    lane->owes_sounding = lane->received++ == 0;
     lane->silent_beats = 0;
     lane->has_bad_frame = false;
     spate_string body = {frame.data + sizeof header, frame.size - overhead};
-    if (header.kind != FRAME_HEARTBEAT)
-        return take_piece(lane, header.kind, body, message, error);
-    take_heartbeat(lane, body);
-    return 0;
+    return take_content(lane, header.kind, body, message, error);
 }
 
 bool lane_admits(const struct lane *lane, spate_string password)

@@ -7,6 +7,7 @@
 
 #include "engine/net/curve.h"
 #include "engine/task/message.h"
+#include "worker/runner/answer.h"
 #include "worker/runner/routes.h"
 
 enum {
@@ -25,20 +26,31 @@ struct lane_config {
     const struct curve_pair *keys;
     uint32_t attempt, number;
     const char *worker, *public_key, *endpoint; /* the peer's */
+    struct answer *answer;                      /* in place of the endpoint, if the peer only dials out */
+    bool is_compressed;
 };
 
-/* It connects on first use, since most pairs of runners share no channel. */
+/* It connects on first use, since most pairs of runners share no channel. With neither an endpoint nor an
+ * answer, that use is an error. */
 int lane_new(const struct lane_config *config, struct lane **made, struct error *error) MUST_CHECK;
 void lane_free(struct lane *lane); /* accepts NULL */
 
 /* A socket with the options that both ends need, or NULL. */
 void *lane_open_socket(void *context, int type);
 
+/* A socket that has the lane's keys, and its connection to the peer. */
+int lane_open_dialer(const struct lane *lane, void **socket, struct error *error) MUST_CHECK;
+int lane_connect(const struct lane *lane, void *socket, struct error *error) MUST_CHECK;
+
 /* Safe from any thread, and never blocks. The rest is for the loop. */
 int lane_send(struct lane *lane, const struct message *message, struct error *error) MUST_CHECK;
 
 /* For every LANE_HEARTBEAT_MS. */
 int lane_beat(struct lane *lane, uint32_t max_silent_beats, struct error *error) MUST_CHECK;
+
+/* For after each frame. A new lane's first heartbeats answer each other at once, and so measure the round
+ * trip before rows queue up in front of them. */
+int lane_sound(struct lane *lane, struct error *error) MUST_CHECK;
 
 /* The number of the lane that a frame claims, or LANE_COUNT. */
 uint32_t lane_of_frame(spate_string frame);

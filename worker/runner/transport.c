@@ -3,14 +3,15 @@
 #include <openssl/crypto.h>
 
 #include "engine/base/clock.h"
+#include "engine/net/protocol.h"
 #include "engine/net/socket.h"
 #include "engine/net/watcher.h"
 #include "engine/net/zap.h"
-#include "worker/runner/lane.h"
+#include "worker/runner/binding.h"
+#include "worker/runner/call.h"
 
 enum {
     MAX_SOCKETS = 1 << 15,
-    ENDPOINT_BYTES = 256,
     PLAIN_QUEUE_FRAMES = 64, /* for each connection, since credit does not bound what a forger sends */
 };
 
@@ -20,10 +21,14 @@ struct route {
 };
 
 struct peer {
+    struct transport *transport;
     char *worker, *public_key;
     struct lane *lanes[LANE_COUNT]; /* the default, and those that a route in either direction has named */
     struct route *routes;           /* towards it */
     uint32_t route_count;
+    /* For each lane, if this runner only dials out, and if the peer does. */
+    struct call *calls[FAMILY_COUNT];
+    struct answer *answers[FAMILY_COUNT];
 };
 
 struct listener {
@@ -39,10 +44,13 @@ struct transport {
     struct curve_pair keys;
     struct arena arena;
     Spate__FromRunner__Listening listening;
+    Spate__Traits traits;
+    bool is_compression_forbidden;
     void *context;
     struct zap *zap;
     struct listener listeners[2]; /* encrypted, and plain if the topology allows that */
     uv_timer_t heartbeat;
+    uv_async_t has_answers;
     /* Counted in this runner's own heartbeats, so that time that it spent frozen is not held against a peer.
      */
     uint32_t max_silent_beats;
@@ -74,6 +82,17 @@ static void on_heartbeat(uv_timer_t *timer)
     }
 }
 
+static void on_answers(uv_async_t *async)
+{
+    const struct transport *transport = async->data;
+    for (uint32_t i = 0; i < transport->peer_count; i++) {
+        for (uint32_t number = 0; number < FAMILY_COUNT; number++) {
+            if (transport->peers[i]->answers[number])
+                answer_flush(transport->peers[i]->answers[number]);
+        }
+    }
+}
+
 /* ---- Receiving ---- */
 
 static struct peer *find_by_key(const struct transport *transport, const char *public_key)
@@ -100,39 +119,62 @@ static bool knows_password(void *context, const char *public_key, const char *pa
     return false;
 }
 
-static void take_frame(const struct listener *listener, const struct peer *peer, spate_string frame)
+static void on_link_failure(void *context, const struct error *error)
 {
-    const struct transport_handler *handler = &listener->transport->handler;
-    uint32_t number = lane_of_frame(frame);
-    /* Only CURVE vouches for a frame of an encrypted lane, which has no MAC of its own. */
-    if (number == LANE_COUNT || lane_is_plain(number) != listener->is_plain || !peer->lanes[number])
-        return;
+    const struct transport_handler *handler = &((struct peer *)context)->transport->handler;
+    handler->on_failure(handler->context, error);
+}
+
+static void on_frame(void *context, struct lane *lane, spate_string frame)
+{
+    struct peer *peer = context;
+    const struct transport_handler *handler = &peer->transport->handler;
     struct message *message;
     struct error error;
-    if (lane_receive(peer->lanes[number], frame, &message, &error))
-        handler->on_failure(handler->context, &error);
-    else if (message)
+    if (lane_receive(lane, frame, &message, &error) || lane_sound(lane, &error))
+        on_link_failure(peer, &error);
+    if (message)
         handler->on_message(handler->context, peer, message);
+}
+
+static void take_frame(const struct listener *listener, struct peer *peer, spate_string frame)
+{
+    uint32_t number = lane_of_frame(frame);
+    /* Only CURVE vouches for a frame of an encrypted lane, which has no MAC of its own. */
+    if (number != LANE_COUNT && lane_is_plain(number) == listener->is_plain && peer->lanes[number])
+        on_frame(peer, peer->lanes[number], frame);
+}
+
+static void take_greeting(const struct peer *peer, zmq_msg_t *route, zmq_msg_t *greeting)
+{
+    uint8_t number = *(uint8_t *)zmq_msg_data(greeting);
+    if (number < FAMILY_COUNT && peer->answers[number])
+        answer_take_greeting(peer->answers[number], route, greeting);
 }
 
 static void on_readable(void *context)
 {
     const struct listener *listener = context;
-    zmq_msg_t frame;
-    zmq_msg_init(&frame);
-    if (zmq_msg_recv(&frame, listener->socket, ZMQ_DONTWAIT) >= 0) {
-        /* Checked per frame, since a peer that has left the layout may still be connected. */
-        const struct peer *peer = find_by_key(listener->transport, zap_sender_key(&frame));
-        if (peer)
-            take_frame(listener, peer, (spate_string){zmq_msg_data(&frame), zmq_msg_size(&frame)});
-    }
-    zmq_msg_close(&frame);
+    size_t count = listener->is_plain ? 1 : 2; /* a ROUTER puts the routing id first */
+    zmq_msg_t parts[2], *frame = &parts[count - 1];
+    bool is_whole = socket_receive(listener->socket, parts, count) == count;
+    /* Checked per frame, since a peer that has left the layout may still be connected. */
+    struct peer *peer = is_whole ? find_by_key(listener->transport, zap_sender_key(frame)) : NULL;
+    if (peer && !listener->is_plain && zmq_msg_size(frame) == CALL_GREETING_BYTES)
+        take_greeting(peer, &parts[0], frame);
+    else if (peer)
+        take_frame(listener, peer, (spate_string){zmq_msg_data(frame), zmq_msg_size(frame)});
+    socket_close_parts(parts, count);
 }
 
 /* ---- Peers ---- */
 
 static void peer_free(struct peer *peer)
 {
+    for (uint32_t number = 0; number < FAMILY_COUNT; number++) {
+        call_free(peer->calls[number]);
+        answer_free(peer->answers[number]);
+    }
     for (uint32_t number = 0; number < LANE_COUNT; number++)
         lane_free(peer->lanes[number]);
     free(peer->routes);
@@ -150,7 +192,34 @@ static const char *find_port(Spate__Port *const *ports, size_t count, uint32_t n
     return NULL;
 }
 
-/* Heartbeats go both ways, so both runners must listen for it. */
+static bool dials_only(const Spate__Peer *planned)
+{
+    return planned->traits && planned->traits->dials_only;
+}
+
+static bool is_compressed(const struct transport *transport, const Spate__Peer *planned)
+{
+    return !transport->is_compression_forbidden &&
+           (transport->boot->wants_compression || (planned->traits && planned->traits->wants_compression));
+}
+
+/* Heartbeats go both ways, so both runners must listen for the lane, unless they only dial out. */
+static int find_endpoint(const struct transport *transport, const Spate__Peer *planned, uint32_t number,
+                         const char **endpoint, struct error *error)
+{
+    const Spate__FromRunner__Listening *own = &transport->listening;
+    if (number == DEFAULT_LANE) {
+        *endpoint = dials_only(planned) ? NULL : planned->endpoint;
+        return 0;
+    }
+    *endpoint = find_port(planned->ports, planned->n_ports, number);
+    bool peer_lacks_it = !*endpoint && !dials_only(planned);
+    if (!peer_lacks_it && (transport->boot->dials_only || find_port(own->ports, own->n_ports, number)))
+        return 0;
+    return error_set(error, ERROR_FAILED, "the runner on worker '%s' has no port for a planned %s",
+                     peer_lacks_it ? planned->worker : transport->boot->worker, lane_name(number));
+}
+
 static int open_lane(struct transport *transport, struct peer *peer, const Spate__Peer *planned,
                      uint32_t number, struct error *error)
 {
@@ -162,14 +231,27 @@ static int open_lane(struct transport *transport, struct peer *peer, const Spate
                                  .number = number,
                                  .worker = peer->worker,
                                  .public_key = peer->public_key,
-                                 .endpoint = planned->endpoint};
-    if (number != DEFAULT_LANE) {
-        config.endpoint = find_port(planned->ports, planned->n_ports, number);
-        if (!config.endpoint || !find_port(transport->listening.ports, transport->listening.n_ports, number))
-            return error_set(error, ERROR_FAILED, "the runner on worker '%s' has no port for a planned %s",
-                             config.endpoint ? transport->boot->worker : peer->worker, lane_name(number));
-    }
-    return lane_new(&config, &peer->lanes[number], error);
+                                 .is_compressed = is_compressed(transport, planned)};
+    if (find_endpoint(transport, planned, number, &config.endpoint, error))
+        return ERROR_FAILED;
+    if (dials_only(planned) && !transport->boot->dials_only)
+        config.answer = peer->answers[number] =
+            answer_new(transport->listeners[false].socket, &transport->has_answers);
+    if (lane_new(&config, &peer->lanes[number], error))
+        return ERROR_FAILED;
+    if (transport->boot->dials_only && config.endpoint)
+        peer->calls[number] =
+            call_new(&(struct call_config){transport->heartbeat.loop, peer->lanes[number], (uint8_t)number,
+                                           peer, on_frame, on_link_failure});
+    return 0;
+}
+
+/* Whoever has read a plain link could greet in a runner's name, so one that only dials out has none. */
+static uint32_t lane_for(const struct transport *transport, const Spate__Peer *planned,
+                         const Spate__Route *route)
+{
+    return lane_number(route->is_plain && !transport->boot->dials_only && !dials_only(planned),
+                       route->family);
 }
 
 static int follow_routes(struct transport *transport, struct peer *peer, const Spate__Peer *planned,
@@ -185,7 +267,7 @@ static int follow_routes(struct transport *transport, struct peer *peer, const S
         if ((!is_outgoing && strcmp(route->to_worker, own) != 0) ||
             strcmp(is_outgoing ? route->to_worker : route->from_worker, peer->worker) != 0)
             continue;
-        uint32_t number = lane_number(route->is_plain, route->family);
+        uint32_t number = lane_for(transport, planned, route);
         if (open_lane(transport, peer, planned, number, error))
             return ERROR_FAILED;
         if (is_outgoing)
@@ -201,6 +283,7 @@ static int set_peer(struct transport *transport, const Spate__Peer *planned, con
     struct peer *peer = find_by_key(transport, planned->public_key);
     if (!peer) {
         peer = *ARRAY_PUSH(transport->peers, transport->peer_count) = memory_new(1, sizeof *peer);
+        peer->transport = transport;
         peer->worker = string_copy(planned->worker);
         peer->public_key = string_copy(planned->public_key);
     }
@@ -218,8 +301,18 @@ static bool is_in_layout(const struct peer *peer, const Spate__Layout *layout)
     return false;
 }
 
+void transport_forbid_compression(struct transport *transport)
+{
+    transport->is_compression_forbidden = true;
+}
+
 int transport_set_peers(struct transport *transport, const Spate__Layout *layout, struct error *error)
 {
+    if (layout->has_protocol && !versions_include(protocol_spoken, layout->protocol))
+        return error_set(
+            error, ERROR_FAILED,
+            "worker '%s' speaks %s of the protocol, and so none that the rest of the attempt does",
+            transport->boot->worker, versions_describe(protocol_spoken).text);
     transport->max_silent_beats = (uint32_t)(layout->link_timeout_ns / MILLISECOND_NS / LANE_HEARTBEAT_MS);
     for (uint32_t i = transport->peer_count; i-- > 0;) {
         if (is_in_layout(transport->peers[i], layout))
@@ -263,68 +356,52 @@ void transport_describe_delays(const struct transport *transport, struct arena *
 
 /* ---- Life ---- */
 
-static int bind_host(struct listener *listener, const char *host, char **endpoint, struct error *error)
+static int secure(struct listener *listener, struct error *error)
 {
-    struct arena *arena = &listener->transport->arena;
-    bool is_ipv6 = strchr(host, ':') != NULL;
-    const char *address = arena_format(arena, is_ipv6 ? "tcp://[%s]:*" : "tcp://%s:*", host);
-    size_t size = ENDPOINT_BYTES;
-    *endpoint = arena_new(arena, size, 1);
-    socket_set(listener->socket, ZMQ_IPV6, is_ipv6); /* it holds for the binds that follow */
-    if (zmq_bind(listener->socket, address) != 0 ||
-        zmq_getsockopt(listener->socket, ZMQ_LAST_ENDPOINT, *endpoint, &size) != 0)
-        return error_set(error, ERROR_FAILED, "cannot listen for other runners on %s: %s", address,
-                         zmq_strerror(zmq_errno()));
-    return 0;
-}
-
-static void add_port(struct listener *listener, Spate__Route__Family family, char *endpoint)
-{
-    struct transport *transport = listener->transport;
-    if (lane_number(listener->is_plain, family) == DEFAULT_LANE) {
-        transport->listening.endpoint = endpoint;
-        return;
+    if (listener->is_plain) {
+        socket_set(listener->socket, ZMQ_RCVHWM, PLAIN_QUEUE_FRAMES);
+        return zap_ask_passwords(listener->transport->zap, listener->socket, knows_password, error);
     }
-    Spate__Port *port = arena_new(&transport->arena, 1, sizeof *port);
-    spate__port__init(port);
-    port->is_plain = listener->is_plain;
-    port->family = family;
-    port->endpoint = endpoint;
-    transport->listening.ports[transport->listening.n_ports++] = port;
-}
-
-static int bind_hosts(struct listener *listener, struct error *error)
-{
-    const Spate__Boot *boot = listener->transport->boot;
-    const char *hosts[FAMILY_COUNT] = {boot->host, boot->ipv4_host, boot->ipv6_host};
-    char *usual;
-    if (bind_host(listener, boot->host, &usual, error))
-        return ERROR_FAILED;
-    for (Spate__Route__Family family = FAMILY(DEFAULT); family <= FAMILY(V6); family++) {
-        char *endpoint = usual;
-        if (!hosts[family])
-            continue;
-        if (strcmp(hosts[family], boot->host) != 0 && bind_host(listener, hosts[family], &endpoint, error))
-            return ERROR_FAILED;
-        add_port(listener, family, endpoint);
-    }
-    return 0;
+    socket_set(listener->socket, ZMQ_ROUTER_MANDATORY, true);
+    socket_set(listener->socket, ZMQ_ROUTER_HANDOVER, true); /* a NAT may drop a connection without a word */
+    return curve_make_server(listener->socket, &listener->transport->keys, error);
 }
 
 static int listen_for(struct transport *transport, bool is_plain, struct error *error)
 {
     struct listener *listener = &transport->listeners[is_plain];
-    *listener = (struct listener){transport, is_plain, lane_open_socket(transport->context, ZMQ_PULL), NULL};
-    if (!listener->socket)
+    void *socket = lane_open_socket(transport->context, is_plain ? ZMQ_PULL : ZMQ_ROUTER);
+    *listener = (struct listener){transport, is_plain, socket, NULL};
+    if (!socket)
         return error_from_errno(error, "cannot open a socket for other runners");
-    if (is_plain)
-        socket_set(listener->socket, ZMQ_RCVHWM, PLAIN_QUEUE_FRAMES);
-    if ((is_plain ? zap_ask_passwords(transport->zap, listener->socket, knows_password, error)
-                  : curve_make_server(listener->socket, &transport->keys, error)) ||
-        bind_hosts(listener, error))
+    if (secure(listener, error) ||
+        binding_listen(socket, is_plain, transport->boot, &transport->arena, &transport->listening, error))
         return ERROR_FAILED;
-    listener->watcher = watcher_new(transport->heartbeat.loop, listener->socket, on_readable, listener);
+    listener->watcher = watcher_new(transport->heartbeat.loop, socket, on_readable, listener);
     return 0;
+}
+
+static int begin_listening(struct transport *transport, bool may_be_plain, struct error *error)
+{
+    if (zap_new(transport->heartbeat.loop, transport->context, is_planned_peer, transport, &transport->zap,
+                error) ||
+        listen_for(transport, false, error))
+        return ERROR_FAILED;
+    return may_be_plain ? listen_for(transport, true, error) : 0;
+}
+
+static void describe_self(struct transport *transport)
+{
+    Spate__Traits *traits = &transport->traits;
+    spate__traits__init(traits);
+    traits->oldest_protocol = protocol_spoken.oldest;
+    traits->newest_protocol = protocol_spoken.newest;
+    traits->has_dials_only = traits->dials_only = transport->boot->dials_only;
+    traits->has_wants_compression = traits->wants_compression = transport->boot->wants_compression;
+    spate__from_runner__listening__init(&transport->listening);
+    transport->listening.traits = traits;
+    transport->listening.public_key = transport->keys.public_key;
+    transport->listening.ports = arena_new(&transport->arena, LANE_COUNT, sizeof(Spate__Port *));
 }
 
 int transport_new(uv_loop_t *loop, const Spate__Boot *boot, bool may_be_plain,
@@ -333,18 +410,16 @@ int transport_new(uv_loop_t *loop, const Spate__Boot *boot, bool may_be_plain,
     struct transport *transport = *made = memory_new(1, sizeof *transport);
     transport->handler = *handler;
     transport->boot = boot;
-    spate__from_runner__listening__init(&transport->listening);
-    transport->listening.public_key = transport->keys.public_key;
-    transport->listening.ports = arena_new(&transport->arena, LANE_COUNT, sizeof(Spate__Port *));
-    transport->heartbeat.data = transport;
+    describe_self(transport);
+    transport->heartbeat.data = transport->has_answers.data = transport;
+    uv_async_init(loop, &transport->has_answers, on_answers); /* cannot fail on a loop that has been made */
     uv_timer_init(loop, &transport->heartbeat);
     transport->context = zmq_ctx_new();
     if (!transport->context)
         return error_from_errno(error, "cannot start ZeroMQ");
     zmq_ctx_set(transport->context, ZMQ_MAX_SOCKETS, MAX_SOCKETS);
     if (curve_pair_generate(&transport->keys, error) ||
-        zap_new(loop, transport->context, is_planned_peer, transport, &transport->zap, error) ||
-        listen_for(transport, false, error) || (may_be_plain && listen_for(transport, true, error)))
+        (!boot->dials_only && begin_listening(transport, may_be_plain, error)))
         return ERROR_FAILED;
     uv_timer_start(&transport->heartbeat, on_heartbeat, LANE_HEARTBEAT_MS, LANE_HEARTBEAT_MS);
     return 0;
@@ -353,6 +428,7 @@ int transport_new(uv_loop_t *loop, const Spate__Boot *boot, bool may_be_plain,
 void transport_close(struct transport *transport)
 {
     uv_close((uv_handle_t *)&transport->heartbeat, NULL);
+    uv_close((uv_handle_t *)&transport->has_answers, NULL);
     while (transport->peer_count > 0)
         peer_free(transport->peers[--transport->peer_count]);
     for (size_t i = 0; i < COUNT_OF(transport->listeners); i++) {

@@ -17,8 +17,8 @@ struct transport_handler {
     void (*on_failure)(void *context, const struct error *error);
 };
 
-/* Listens on each host of `boot`, which is borrowed. Sets `transport` even when it fails, since its handles
- * need the loop to close. */
+/* Listens on each host of `boot`, which is borrowed, unless that only dials out. Sets `transport` even when
+ * it fails, since its handles need the loop to close. */
 int transport_new(uv_loop_t *loop, const Spate__Boot *boot, bool may_be_plain,
                   const struct transport_handler *handler, struct transport **made,
                   struct error *error) MUST_CHECK;
@@ -28,6 +28,9 @@ void transport_close(struct transport *transport);
 void transport_free(struct transport *transport);
 
 const Spate__FromRunner__Listening *transport_listening(const struct transport *transport);
+
+/* Call it before there are peers. */
+void transport_forbid_compression(struct transport *transport);
 
 /* Accepts these peers from now on, and no others. The routes are valid. No thread may be sending. */
 int transport_set_peers(struct transport *transport, const Spate__Layout *layout,

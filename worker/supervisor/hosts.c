@@ -14,9 +14,11 @@ int hosts_add(struct hosts *hosts, const char *host, struct error *error)
              host + has_brackets);
     if (address_resolve(&address, error) != 0)
         return ERROR_FAILED;
-    if (address_is_wildcard(&address))
+    if (address_is_wildcard(&address) && (!hosts->is_advertised || *hosts->usual))
         return error_set(error, ERROR_INVALID,
-                         "the host must be an address that other workers can reach, not %s", host);
+                         "the host must be an address that other workers can reach, not %s, unless it is the "
+                         "first and --advertise gives one",
+                         host);
     bool is_ipv6 = address_is_ipv6(&address);
     char *place = is_ipv6 ? hosts->ipv6 : hosts->ipv4;
     if (*place)

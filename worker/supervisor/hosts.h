@@ -8,6 +8,7 @@
 struct hosts {
     char usual[ADDRESS_HOST_BYTES]; /* the first that was added; one of the other two */
     char ipv4[ADDRESS_HOST_BYTES], ipv6[ADDRESS_HOST_BYTES];
+    bool is_advertised; /* others are given another address for the usual one, which may then be a wildcard */
 };
 
 /* Takes a name or a number, at most one for each family. */

@@ -175,6 +175,8 @@ static int boot(struct ward *ward, Spate__ToWorker__Start *order, struct error *
         config ? string_format("%s/%s", supervisor->name, config) : string_copy(supervisor->name);
     if (supervisor->hosts)
         choose_hosts(supervisor->hosts, order, &content);
+    if (supervisor->reach)
+        reach_describe(supervisor->reach, &content);
     if (supervisor->copy_root)
         content.copy_folder = copy_folder_path(supervisor->copy_root, ward->id->topology, config);
     if (order->protected_topology && supervisor->snapshot_key)

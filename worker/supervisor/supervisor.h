@@ -8,6 +8,7 @@
 #include "engine/checkpoint/sealing.h"
 #include "worker/node/node.h"
 #include "worker/supervisor/hosts.h"
+#include "worker/supervisor/reach.h"
 #include "worker/supervisor/runner_ids.h"
 
 /* The owner fills in the first part, which is borrowed, and zeroes the rest. */
@@ -15,6 +16,7 @@ struct supervisor {
     uv_loop_t *loop;
     const char *name;
     const struct hosts *hosts;                                /* NULL for threads */
+    const struct reach *reach;                                /* likewise */
     const char *key_path, *snapshot_key_path, *worker_folder; /* real paths that launchers hide, or NULL */
     const struct snapshot_key *snapshot_key;                  /* or NULL */
     const char *folder; /* where libraries are unpacked, which is the supervisor's alone; NULL for threads */

@@ -115,7 +115,7 @@ START_TEST(another_protocol_version_is_refused)
     Spate__ToCoordinator message = SPATE__TO_COORDINATOR__INIT;
     message.version = PROTOCOL_VERSION + 1;
     rig_send(admin, &message);
-    ASSERT_CONTAINS(admin->refusal, "run the same release");
+    ASSERT_CONTAINS(admin->refusal, "and this command speaks version 2; upgrade the coordinator");
     rig_end();
 }
 END_TEST

@@ -1,5 +1,7 @@
 #include "worker/runner/lane.h"
 
+#include <zstd.h>
+
 #include "engine/base/memory.h"
 #include "engine/net/socket.h"
 #include "tests/support/suite.h"
@@ -14,12 +16,14 @@ static struct curve_pair ann, bob, eve;
 static void *context, *tap;
 static struct lane *sender, *receiver;
 static struct error error;
+static bool is_compressed;
 
 static struct lane *make(const struct curve_pair *own, const struct curve_pair *peer, uint32_t attempt,
                          uint32_t number)
 {
     struct lane *lane;
-    struct lane_config config = {context, own, attempt, number, "w", peer->public_key, "inproc://tap"};
+    struct lane_config config = {context,        own,  attempt,      number, "w", peer->public_key,
+                                 "inproc://tap", NULL, is_compressed};
     ASSERT_OK(lane_new(&config, &lane, &error), &error);
     return lane;
 }
@@ -41,6 +45,7 @@ static void end(void)
     lane_free(receiver);
     zmq_close(tap);
     socket_context_free(context);
+    is_compressed = false;
 }
 
 /* It lasts until the next call. */
@@ -176,7 +181,85 @@ START_TEST(heartbeats_measure_the_round_trip_and_their_absence_is_an_error)
 }
 END_TEST
 
-TEST_SUITE("lane", a_plain_frame_with_any_bit_flipped_or_its_end_cut_off_is_dropped,
+static void send_state(size_t size)
+{
+    struct message sent = {.kind = MESSAGE_STATE_PART, .value = 42};
+    for (size_t i = 0; i < size; i++)
+        buffer_append_byte(&sent.bytes, (char)(i % 251));
+    ASSERT_OK(lane_send(sender, &sent, &error), &error);
+    buffer_fini(&sent.bytes);
+}
+
+START_TEST(compressed_pieces_are_small_and_arrive_whole)
+{
+    for (uint32_t number = DEFAULT_LANE; number <= PLAIN; number += PLAIN) {
+        is_compressed = true;
+        begin(number);
+        send_state(2 * LANE_PIECE_BYTES);
+        struct message *received = NULL;
+        while (!received) {
+            spate_string frame = next_frame();
+            ck_assert_uint_lt(frame.size, 1000);
+            ASSERT_OK(lane_receive(receiver, frame, &received, &error), &error);
+        }
+        ck_assert_uint_eq(received->bytes.size, 2 * LANE_PIECE_BYTES);
+        for (size_t i = 0; i < received->bytes.size; i++)
+            ASSERT_THAT(received->bytes.data[i] == (char)(i % 251), "byte %zu", i);
+        message_free(received);
+        end();
+    }
+}
+END_TEST
+
+START_TEST(a_compressed_frame_is_refused_if_it_is_cut_short_too_large_or_not_agreed)
+{
+    enum {
+        HEADER_BYTES = 16
+    };
+    static char zeros[LANE_PIECE_BYTES + 1];
+    is_compressed = true;
+    begin(DEFAULT_LANE);
+    send_state(10000);
+    spate_string frame = next_frame();
+    frame.size--;
+    ASSERT_CONTAINS(refusal_of(frame), "damaged");
+    send_state(10000);
+    frame = next_frame();
+    frame.size =
+        HEADER_BYTES + ZSTD_compress((char *)frame.data + HEADER_BYTES, 1000, zeros, sizeof zeros, 1);
+    ASSERT_CONTAINS(refusal_of(frame), "holds more than 262144 bytes");
+
+    lane_free(sender);
+    lane_free(receiver);
+    sender = make(&ann, &bob, ATTEMPT, DEFAULT_LANE);
+    is_compressed = false;
+    receiver = make(&bob, &ann, ATTEMPT, DEFAULT_LANE);
+    send_state(10000);
+    ASSERT_CONTAINS(refusal_of(next_frame()), "compressed frame on a link that is not to be");
+    end();
+}
+END_TEST
+
+START_TEST(a_new_lane_knows_its_round_trip_without_waiting_for_a_timer)
+{
+    begin(DEFAULT_LANE);
+    ck_assert_int_eq(deliver(receiver, frame_of(sender, 42)), 42);
+    for (int turn = 0; turn < 3; turn++) {
+        ASSERT_OK(lane_sound(turn % 2 ? sender : receiver, &error), &error);
+        deliver(turn % 2 ? receiver : sender, next_frame());
+    }
+    struct message *message;
+    ASSERT_OK(lane_receive(receiver, frame_of(sender, 43), &message, &error), &error);
+    ck_assert_int_gt(message->round_trip_ns, 0);
+    message_free(message);
+    end();
+}
+END_TEST
+
+TEST_SUITE("lane", compressed_pieces_are_small_and_arrive_whole,
+           a_compressed_frame_is_refused_if_it_is_cut_short_too_large_or_not_agreed,
+           a_new_lane_knows_its_round_trip_without_waiting_for_a_timer,
+           a_plain_frame_with_any_bit_flipped_or_its_end_cut_off_is_dropped,
            a_plain_frame_counts_once_and_only_for_its_sender_attempt_lane_and_direction,
            the_heartbeat_after_a_lost_or_damaged_frame_says_which_it_was,
            a_large_message_goes_in_pieces_and_arrives_whole,

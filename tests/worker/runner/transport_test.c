@@ -17,6 +17,7 @@ struct end {
 static uv_loop_t loop;
 static struct end ann, bob;
 static struct error error;
+static const char *dialers = ""; /* the names of those that only dial out */
 
 static void on_message(void *context, const struct peer *sender, struct message *message)
 {
@@ -36,6 +37,7 @@ static void open_end(struct end *end, char *name, bool may_be_plain, char *ipv6_
     end->boot.worker = end->peer.worker = name;
     end->boot.host = end->boot.ipv4_host = "127.0.0.1";
     end->boot.ipv6_host = ipv6_host;
+    end->boot.dials_only = strstr(dialers, name) != NULL;
     struct transport_handler handler = {end, on_message, on_failure};
     ASSERT_OK(transport_new(&loop, &end->boot, may_be_plain, &handler, &end->transport, &error), &error);
     const Spate__FromRunner__Listening *listening = transport_listening(end->transport);
@@ -43,10 +45,11 @@ static void open_end(struct end *end, char *name, bool may_be_plain, char *ipv6_
     end->peer.public_key = listening->public_key;
     end->peer.ports = listening->ports;
     end->peer.n_ports = listening->n_ports;
+    end->peer.traits = listening->traits;
 }
 
 /* Input N of stage 1 takes lane N from ann to bob, if that is among the bits of `lanes`. */
-static int connect_ends(uint32_t lanes)
+static int connect_end(struct end *end, uint32_t lanes)
 {
     Spate__Route routes[LANE_COUNT], *listed[LANE_COUNT];
     Spate__Layout layout = SPATE__LAYOUT__INIT;
@@ -64,8 +67,12 @@ static int connect_ends(uint32_t lanes)
         if (lanes >> i & 1)
             listed[layout.n_routes++] = &routes[i];
     }
-    return transport_set_peers(ann.transport, &layout, &error) ||
-           transport_set_peers(bob.transport, &layout, &error);
+    return transport_set_peers(end->transport, &layout, &error);
+}
+
+static int connect_ends(uint32_t lanes)
+{
+    return connect_end(&ann, lanes) || connect_end(&bob, lanes);
 }
 
 static void close_ends(void)
@@ -78,6 +85,7 @@ static void close_ends(void)
     transport_free(bob.transport);
     buffer_fini(&ann.heard);
     buffer_fini(&bob.heard);
+    dialers = "";
 }
 
 static void send_to_bob(enum message_kind kind, uint32_t stage, uint32_t input, int64_t value)
@@ -216,7 +224,55 @@ START_TEST(the_plain_port_turns_away_whoever_lacks_the_password)
 }
 END_TEST
 
-TEST_SUITE("transport", every_lane_carries_its_stream_and_the_delay_is_measured,
+static void on_time_up(uv_timer_t *timer)
+{
+    uv_stop(timer->loop);
+    uv_close((uv_handle_t *)timer, NULL);
+}
+
+START_TEST(a_runner_that_only_dials_out_gets_every_stream_though_it_was_refused_at_first)
+{
+    uint32_t ipv4 = lane_number(false, FAMILY(V4)), plain = lane_number(true, FAMILY(DEFAULT));
+    uint32_t lanes = 1U << ipv4 | 1U << plain;
+    dialers = "bob";
+    uv_loop_init(&loop);
+    open_end(&ann, "ann", true, NULL);
+    open_end(&bob, "bob", true, NULL);
+    ck_assert(!bob.peer.endpoint && bob.peer.n_ports == 0);
+    ASSERT_OK(connect_end(&bob, lanes), &error);
+    uv_timer_t lateness; /* of ann's layout */
+    uv_timer_init(&loop, &lateness);
+    uv_timer_start(&lateness, on_time_up, 200, 0);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    ASSERT_OK(connect_end(&ann, lanes), &error);
+    send_to_bob(MESSAGE_CREDIT, 1, 0, 1);
+    send_to_bob(MESSAGE_WATERMARK, 1, plain, 2);
+    wait_for_bob("0:1 3:2 ");
+    send_to_bob(MESSAGE_WATERMARK, 1, ipv4, 3);
+    wait_for_bob("1:3 ");
+    ck_assert_str_eq(buffer_text(&ann.heard), "");
+    close_ends();
+}
+END_TEST
+
+START_TEST(sending_between_two_that_only_dial_out_fails_at_once)
+{
+    dialers = "ann bob";
+    uv_loop_init(&loop);
+    open_end(&ann, "ann", false, NULL);
+    open_end(&bob, "bob", false, NULL);
+    ASSERT_OK(connect_ends(0), &error);
+    ck_assert_int_ne(peer_send(transport_find_peer(ann.transport, "bob"), 1,
+                               &(struct message){.kind = MESSAGE_END}, &error),
+                     0);
+    ASSERT_CONTAINS(error.message, "both it and this one only dial out");
+    close_ends();
+}
+END_TEST
+
+TEST_SUITE("transport", a_runner_that_only_dials_out_gets_every_stream_though_it_was_refused_at_first,
+           sending_between_two_that_only_dial_out_fails_at_once,
+           every_lane_carries_its_stream_and_the_delay_is_measured,
            only_the_channels_of_a_plain_stream_go_to_the_plain_port,
            a_runner_has_only_the_ports_that_it_was_asked_for,
            the_plain_port_turns_away_whoever_lacks_the_password)
