@@ -24,11 +24,13 @@ SANITIZER_REPORTS = ("ERROR: AddressSanitizer", "ERROR: LeakSanitizer", "WARNING
 
 
 def wait_until(condition, what, timeout=PATIENCE_S):
-    """Returns the first true result of `condition()`."""
-    deadline = time.monotonic() + timeout
+    """Returns the first true result of `condition()`. Most conditions start a process, so a long wait asks
+    less often, and leaves the cores to what it waits for."""
+    started = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
+        waited = time.monotonic() - started
+        assert waited < timeout, f"gave up waiting for {what}"
+        time.sleep(min(0.02 + waited / 10, 0.15))
     return result
 
 
