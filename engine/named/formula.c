@@ -4,7 +4,7 @@
 
 static void print(const struct formula *formula, const struct formula *routed, struct buffer *text)
 {
-    buffer_append_text(text, formula == routed ? "_" : formula->text);
+    buffer_append_text(text, routed && formula == routed ? "_" : formula->text);
     if (formula->kind != FORMULA_CALL)
         return;
     buffer_append_byte(text, '(');

@@ -18,7 +18,7 @@ struct publish_options {
 };
 
 extern const spate_option publish_option_table[];
-int publish_plan(spate_plan *plan, void *options);
-void publish_release(void *options);
+int publish_plan(spate_plan *plan, void *untyped);
+void publish_release(void *untyped);
 
 #endif
