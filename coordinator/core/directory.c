@@ -76,6 +76,8 @@ static void list_streams(const struct index *streams, Spate__Directory *director
         entry->next = stream->next;
         entry->was_open = stream->was_open;
         entry->is_lost = stream->is_lost;
+        entry->has_policy = stream->policy != 0;
+        entry->policy = stream->policy;
     }
 }
 

@@ -107,12 +107,16 @@ static void grant(struct core *core, struct named_stream *stream, const char *wo
                   const Spate__NodeReport__Stream *claim)
 {
     bool is_open = claim->is_open;
-    if (!is_owned_by(stream, worker) || stream->is_lost || stream->was_open != is_open)
+    if (!is_owned_by(stream, worker) || stream->is_lost || stream->was_open != is_open ||
+        stream->policy != claim->policy)
         note_more_than_numbers(core);
     else if (stream->next == claim->next)
         return;
-    *stream = (struct named_stream){
-        .name = stream->name, .next = claim->next, .was_open = is_open, .is_unsaved = true};
+    *stream = (struct named_stream){.name = stream->name,
+                                    .next = claim->next,
+                                    .policy = claim->policy,
+                                    .was_open = is_open,
+                                    .is_unsaved = true};
     snprintf(stream->worker, sizeof stream->worker, "%s", worker);
     core->naming->has_unsaved = true;
 }

@@ -24,6 +24,7 @@ struct named_stream {
     char *name;
     char worker[MEMBER_NAME_BYTES];
     uint64_t next;
+    uint64_t policy; /* 0 until it is reported; it is not stored */
     bool was_open;
     bool is_orphaned; /* its worker was revoked */
     bool is_lost;

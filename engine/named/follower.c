@@ -42,6 +42,7 @@ static void settle(struct follower *follower, struct bounds bounds)
     else if (follower->start == FOLLOW_FROM_LATEST)
         follower->next = bounds.next > bounds.oldest ? bounds.next - 1 : bounds.next;
     follower->end = follower->ends_at_latest ? bounds.next : MAX_SEQUENCE + 1;
+    follower->found_next = bounds.next;
     follower->asked = follower->next;
     follower->window = 1;
     follower->has_joined = true;
@@ -149,7 +150,9 @@ enum follow_event follower_next(struct follower *follower, const struct answer *
         answer_make_json_line(&ask->retrieval.answer);
         *answer = &ask->retrieval.answer;
         enum refusal refusal = (*answer)->refusal;
-        bool is_passed_over = refusal == REFUSAL_GONE && follower->start != FOLLOW_FROM_NUMBER;
+        /* The oldest may go while it joins. If even the latest is gone, the rest will be no better. */
+        bool is_passed_over = refusal == REFUSAL_GONE && follower->start != FOLLOW_FROM_NUMBER &&
+                              follower->next + 1 < follower->found_next;
         if (refusal && refusal != REFUSAL_FAILED && !is_passed_over)
             return FOLLOW_REFUSED;
         follower->next++;

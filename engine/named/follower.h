@@ -33,7 +33,7 @@ struct follower {
     bool ends_at_latest;     /* as found when it joins */
 
     bool has_joined;
-    uint64_t end, asked;
+    uint64_t found_next, end, asked;
     uint32_t window;
     struct ask join_ask, asks[FOLLOWER_WINDOW];
     struct prober prober;

@@ -93,10 +93,13 @@ bool query_is_answered_by(spate_string name, spate_string data_name)
     if (query.kind == QUERY_FOREIGN || (query.kind == QUERY_WHOLE && query.call.size == 0))
         return true;
     spate_string rest = {data_name.data + name.size, data_name.size - name.size};
-    for (struct tlv component; tlv_take(&rest, &component);)
+    for (struct tlv component; tlv_take(&rest, &component);) {
+        uint64_t segment = 0;
         if (component.type == TLV_SEQUENCE || component.type == TLV_KEYWORD ||
-            component.type == TLV_PARAMETERS_DIGEST)
+            component.type == TLV_PARAMETERS_DIGEST ||
+            (component.type == TLV_SEGMENT && (!tlv_read_number(component.value, &segment) || segment > 0)))
             return false;
+    }
     return true;
 }
 

@@ -38,7 +38,7 @@ struct query {
 void query_parse(spate_string name, struct query *query);
 
 /* For an Interest that can be a prefix. NDN lets any longer name answer it, but a call's value is not one of
- * its elements, nor an answer that was boxed for someone else. */
+ * its elements, nor an answer that was boxed for someone else, and nothing begins with a later segment. */
 bool query_is_answered_by(spate_string name, spate_string data_name);
 
 /* The stream or the call that it is about. With a number or the manifest, that has to be a stream. */

@@ -14,8 +14,16 @@ static const struct convention {
     uint64_t type;
 } conventions[] = {{"seq", TLV_SEQUENCE}, {"seg", TLV_SEGMENT}, {"v", TLV_VERSION}};
 
+static size_t shortest_size(uint64_t type_or_length)
+{
+    return type_or_length < 253 ? 1 : 3;
+}
+
 static bool component_is_valid(const struct tlv *component)
 {
+    size_t size = component->value.size;
+    if (component->whole.size != shortest_size(component->type) + shortest_size(size) + size)
+        return false; /* names are compared by their bytes */
     if (component->type == TLV_IMPLICIT_DIGEST || component->type == TLV_PARAMETERS_DIGEST)
         return component->value.size == DIGEST_BYTES;
     return component->type > 0 && component->type <= UINT16_MAX;

@@ -32,7 +32,8 @@ struct subscribe_options {
 /* Stored. */
 struct position {
     uint64_t next;
-    uint64_t read_count; /* `next` counts only once this is not 0 */
+    uint64_t read_count;
+    uint64_t has_joined; /* before that, `next` means nothing */
 };
 
 struct subscriber {
@@ -138,8 +139,8 @@ static int open_split(spate_task *task, spate_split *split)
     follower->consumer = &subscriber->consumer;
     follower->stream = &options->stream;
     follower->method = options->method;
-    follower->start = position->read_count ? FOLLOW_FROM_NUMBER : options->start;
-    follower->next = position->read_count ? position->next : options->first;
+    follower->start = position->has_joined ? FOLLOW_FROM_NUMBER : options->start;
+    follower->next = position->has_joined ? position->next : options->first;
     follower->count = count - MIN_OF(position->read_count, count);
     return SPATE_OK;
 }
@@ -179,7 +180,6 @@ static int take_element(spate_task *task, struct subscriber *subscriber, const s
         buffer_printf(&subscriber->wrapped, "{\"value\":%.*s}", SPATE_STRING_ARGS(message.bytes));
         message.bytes = buffer_view(&subscriber->wrapped);
     }
-    subscriber->position->next = number + 1;
     subscriber->position->read_count++;
     return payload_decode(subscriber->decoder, &message);
 }
@@ -229,6 +229,8 @@ static int next_tuple(spate_task *task)
         if (payload_rows_taken(subscriber->decoder) >= spate_rows_wanted(task))
             break;
     }
+    subscriber->position->has_joined |= subscriber->follower.has_joined;
+    subscriber->position->next = subscriber->follower.next;
     bool has_emitted = payload_rows_taken(subscriber->decoder) > 0;
     if (payload_flush(subscriber->decoder))
         return SPATE_FAILED;

@@ -69,7 +69,7 @@ def interest(name, prefix=False, token=None, lifetime_ms=60000):
 def parse_data(kind, value):
     link = dict(elements_of(value)) if kind == 0x64 else {}
     fields = dict(elements_of(next(elements_of(link[0x50]))[1] if link else value))
-    meta = dict(elements_of(fields[0x14]))
+    meta = dict(elements_of(fields.get(0x14, b"")))
     last = int.from_bytes(next(elements_of(meta[0x1A]))[1], "big") if 0x1A in meta else None
     return Data(fields[7], int.from_bytes(meta.get(0x18, b""), "big"), fields[0x15], last, link.get(0x62))
 

@@ -1,4 +1,5 @@
 """Named streams on single nodes, and on nodes that are joined by --ndn-route."""
+import itertools
 import json
 import os
 import shutil
@@ -43,6 +44,7 @@ def test_get_prints_elements_and_the_manifest(spate):
     assert manifest["start_time"] and manifest["interval"] >= 0
     assert "element 5 of /runner/ana is gone; the oldest is 90" in node.refusal("get", "/runner/ana/seq=5")
     assert node.get("origin(/runner/ana)")[0]["lat"] == pytest.approx(0.09), "element 0 is kept for origin"
+    assert "element 1 of /runner/ana is gone" in node.refusal("get", "distance(/runner/ana, 0)")
     assert "knows of no stream /runner/bob" in node.refusal("get", "/runner/bob")
     node.process.terminate()
     node.process.finish()
@@ -117,6 +119,29 @@ def test_requests_for_the_future_wait_and_share_one_computation(spate):
     distances = [float(line) for line in follower.output().split()]
     assert distances == pytest.approx([n * STEP_METRES for n in range(1, 41)])
     assert node.counters()["computations"] == 1 + 40
+
+
+def test_calls_that_wait_for_the_same_start_get_their_own_points(spate):
+    node, publish = start_piped(spate)
+    wait_until(lambda: node("get", "/runner/live/32=metadata", status=None).returncode == 0, "the stream")
+    with Face(node.address) as face:
+        for n in (1, 2):
+            face.send(interest(call_name("/runner/live", "origin(_)", n), token=bytes([n])))
+        wait_until(lambda: node.counters()["computing"] == 2, "both calls")
+        publish(0, 1, 2)
+        answers = face.receive(), face.receive()
+    assert {answer.token[0]: json.loads(answer.content)["lat"] for answer in answers} == \
+        pytest.approx({1: 0.001, 2: 0.002})
+
+
+def test_a_later_segment_does_not_answer_for_the_first(spate):
+    name = name_of("/long", 0)
+    with Producer({name + number_tlv(0x32, 2): b"third"}) as producer:
+        node = relay_node(spate, {"/": producer.address})
+        with Face(node.address) as face:
+            face.send(interest(name, prefix=True, token=b"whole"))
+            assert face.ask(name + number_tlv(0x32, 2), token=b"part").token == b"part"
+            assert node.counters()["pending"] == 1 + 1
 
 
 def test_probing_joins_many_rows_within_45_requests(spate):
@@ -274,6 +299,27 @@ operators:
     spate.write("reader.yaml", topology.read_text().replace("value: float", "time: int"))
     rows = map(json.loads, spate("run", topology, "-D", "from=1").stdout.splitlines())
     assert list(rows) == [{"time": 1700000000 + n, "n": n} for n in (1, 2, 3)]
+
+
+def test_subscribe_remembers_where_it_joined_before_any_element_came(spate):
+    node, publish = start_piped(spate)
+    topology = spate.write("reader.yaml", f"""\
+name: reader
+operators:
+  points: {{use: subscribe, with: {{name: /runner/live, from: latest, ndn: {node.address}, count: 3}}}}
+  out: {{use: write, from: points, with: {{path: out.txt, format: text}}}}
+""")
+    wait_until(lambda: node("get", "/runner/live/32=metadata", status=None).returncode == 0, "the stream")
+    earlier_count = node.counters()["interests_in"]
+    reader = spate.start("run", topology, "--dir", "reader")
+    polls = itertools.count(1)
+    reader.wait_for(lambda: node.counters()["interests_in"] - next(polls) >= earlier_count + 2,
+                    "it had asked for the manifest and an element")
+    reader.end()
+    publish(0, 1, 2)
+    node.wait_for_element("/runner/live", 2)
+    spate("run", topology, "--dir", "reader")
+    assert [json.loads(line)["time"] % 10 for line in spate.read("out.txt").splitlines()] == [0, 1, 2]
 
 
 @pytest.mark.parametrize("options, message", [

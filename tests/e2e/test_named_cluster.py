@@ -103,6 +103,11 @@ def test_published_functions_nest_and_their_hash_names_results(spate):
         assert (first.content, second.content) == (b"7", b'"new"') and first.name != second.name
         assert refusal_of(face.ask(first.name)) == "no-code"
 
+        publish_function(cluster, "outer", "return function() return fetch('/fn/twice(1)') end")
+        first = face.ask(call_name("/fn/outer", "_()"), prefix=True)
+        publish_function(cluster, "twice", "return function(x) return x end")
+        assert (first.content, refusal_of(face.ask(first.name))) == (b"2", "no-code")
+
 
 def test_bad_code_fails_for_its_caller_while_others_are_served(spate, coordinator):
     unsigned = b"return function() return 1 end"
@@ -154,6 +159,34 @@ def test_only_a_pinned_function_on_a_listed_node_reads_a_private_stream(spate):
     # The edge has no key for Ben, so the fog, which has both, takes over.
     together, rose = changes((edge, fog), lambda: cloud.call("together(/ana, /ben, 5, 1)", *coach))
     assert (together, rose["computations"]) == (True, [0, 1])
+
+
+def test_every_node_follows_a_tighter_policy(spate):
+    cluster, edge, fog, cloud = start_line(spate)
+    spate("keys", "identity", "-o", "coach.key")
+    publish_function(cluster, "span", SPAN, "--pin", "fog")
+
+    def publish(ana, ben):
+        cluster.submit(topology_of(track("ana", "/ana", 5, more=ana, worker="edge"),
+                                   track("ben", "/ben", 5, more=ben, worker="edge")), "--wait")
+    publish(", readers: [cluster/fog/node.pub], public: [average, /fn/span]", "")
+    cloud.wait_for_element("/ana", 4).wait_for_element("/ben", 4)
+    requests = ("get", "/ben/seq=3"), ("call", "average(/ana, lat, 1, 3)"), ("call", "/fn/span(/ana, 1, 2)")
+    for request in requests:
+        cloud(*request)
+    publish(", readers: [coach.key.pub]", ", readers: [coach.key.pub]")
+    for request in requests:
+        wait_until(lambda: "is private" in cloud(*request, status=None).stderr, f"{request} to be refused")
+    assert "is private" in cloud.refusal("call", "/fn/span(/ana, 2, 1)")
+
+
+def test_a_distance_outlasts_its_first_elements_and_a_new_function(spate, coordinator):
+    node = start_node(coordinator, "w1")
+    for to in (4, 9):
+        coordinator.submit(topology_of(track("t", "/t", 5, more=", retain: 5")), "--wait")
+        publish_function(coordinator, f"other{to}", SPAN)
+        metres = node.wait_for_element("/t", to).call(f"distance(/t, 0, {to})")
+    assert metres == pytest.approx(12 * STEP_METRES)
 
 
 COUNTED = """\

@@ -39,6 +39,19 @@ void cache_clear(struct cache *cache)
     item_table_fini(&cache->table);
 }
 
+void cache_drop_containing(struct cache *cache, spate_string part)
+{
+    struct ring entries;
+    ring_move(&cache->by_use, &entries);
+    for (struct ring *link; (link = ring_take(&entries));) {
+        struct entry *entry = CONTAINER_OF(link, struct entry, by_use);
+        if (memmem(entry->bytes, entry->item.key.size, part.data, part.size))
+            drop(cache, entry);
+        else
+            ring_append(&cache->by_use, link);
+    }
+}
+
 static struct entry *find(const struct cache *cache, spate_string key)
 {
     struct table_item *item = item_table_find(&cache->table, key);

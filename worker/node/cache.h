@@ -13,6 +13,9 @@ struct cache {
 void cache_init(struct cache *cache, size_t limit_bytes);
 void cache_clear(struct cache *cache); /* which also releases it */
 
+/* Drops the entries whose keys have these bytes in them. */
+void cache_drop_containing(struct cache *cache, spate_string part);
+
 /* Copies both. It counts as fresh until that time. */
 void cache_put(struct cache *cache, spate_string key, spate_string value, int64_t fresh_until_ns);
 

@@ -245,6 +245,21 @@ void demand_value(struct station *station, struct demand *demand, const struct f
 
 /* ---- Answers from the network ---- */
 
+/* The node cannot sign for its caller, but it may hold the stream's key itself. */
+static void compute_for_reader(struct station *station, struct demand *demand)
+{
+    const char *pin = library_pin_elsewhere(station, demand->formula);
+    if (pin) {
+        answer_refuse(&demand->answer, REFUSAL_PRIVATE,
+                      "%s is not public and is pinned to %s, so a call that runs on %s cannot use it; call "
+                      "it by itself",
+                      demand->formula->text, pin, station->worker);
+        demand_finish(station, demand);
+    } else if (!computations_join(station, demand)) {
+        computations_start(station, demand);
+    }
+}
+
 static void take_answer(struct station *station, struct demand *demand)
 {
     const struct answer *answer = &demand->retrieval.answer;
@@ -256,10 +271,8 @@ static void take_answer(struct station *station, struct demand *demand)
     } else if (demand->kind == DEMAND_ELEMENT && demand->retrieval.is_sealed) {
         take_sealed(station, demand);
     } else if (demand->kind == DEMAND_VALUE && answer->refusal == REFUSAL_PRIVATE &&
-               demand->rights.principal && !library_pin_elsewhere(station, demand->formula)) {
-        /* The node cannot sign for its caller, but it may hold the stream's key itself. */
-        if (!computations_join(station, demand))
-            computations_start(station, demand);
+               demand->rights.principal) {
+        compute_for_reader(station, demand);
     } else {
         if (demand->kind != DEMAND_NAME)
             answer_make_json_line(&demand->answer);

@@ -253,8 +253,12 @@ static void take_answer(struct station *station, struct pending *pending, const 
     /* A certificate is signed by the cluster's own key, and is its reader's to check. */
     if (pending->needs_cluster_signature &&
         !name_has_prefix(pending->interest.name, spate_text(NDN_KEY_NAME_START)) &&
-        !is_signed_in_cluster(station, data))
+        !is_signed_in_cluster(station, data)) {
+        forwarder_refuse(station, pending, REFUSAL_UNREACHABLE,
+                         "what %s got from %s is not signed by a node of its cluster", station->worker,
+                         pending->upstream->neighbour->text);
         return;
+    }
     struct answer earlier = {0};
     if (pending->may_fall_back && data->content_type == NDN_CONTENT_ERROR)
         refusal_parse(data->content, &earlier);

@@ -157,7 +157,7 @@ struct code_hash {
     char text[sizeof CODE_MARK + CODE_HASH_DIGITS];
 };
 
-/* Of every function in the formula. */
+/* Of all the code that the call can come to run. */
 struct code_hash library_hash(const struct station *station, const struct formula *formula);
 
 /* ---- pending.c ---- */
@@ -321,6 +321,14 @@ bool computations_join(struct station *station, struct demand *demand);
 void computations_start(struct station *station, struct demand *demand);
 void computations_leave(struct station *station, struct demand *demand);
 
+/* ---- forgetting.c ---- */
+
+void forget_all(struct station *station);
+void forget_stream(struct station *station, const char *uri);
+
+/* It may fill in what `later` leaves open. */
+void forget_outdated(struct station *station, const Spate__Directory *earlier, Spate__Directory *later);
+
 /* ---- station.c ---- */
 
 struct station {
@@ -344,6 +352,7 @@ struct station {
     struct ring routes, neighbours;
     struct published_function **functions;
     size_t function_count;
+    uint8_t library_hash[32]; /* of all that the directory lists */
 
     struct item_table stream_table;
     struct ring streams;
@@ -376,8 +385,6 @@ void station_fini(struct station *station);
 /* Takes the directory. */
 void station_follow_directory(struct station *station, Spate__Directory *directory);
 
-/* Cached answers may no longer be what is computed, or allowed. */
-void station_forget(struct station *station);
 struct node_counters station_counters(const struct station *station);
 
 #endif

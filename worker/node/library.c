@@ -66,9 +66,23 @@ struct published_function *library_find(const struct station *station, const cha
     return NULL;
 }
 
+static void hash_listings(struct station *station)
+{
+    struct buffer listings = {0};
+    for (size_t i = 0; i < station->directory->n_functions; i++) {
+        const Spate__Directory__Function *listing = station->directory->functions[i];
+        buffer_append(&listings, listing->name, strlen(listing->name) + 1);
+        buffer_append(&listings, listing->hash.data, listing->hash.len);
+    }
+    require(EVP_Digest(buffer_text(&listings), listings.size, station->library_hash, NULL, EVP_sha256(),
+                       NULL) == 1);
+    buffer_fini(&listings);
+}
+
 /* Code that is still running stays until a later directory. */
 void library_follow_directory(struct station *station)
 {
+    hash_listings(station);
     for (size_t i = station->function_count; i-- > 0;) {
         struct published_function *function = station->functions[i];
         if (function->sandbox_count == 0 && library_find(station, function->content->name) != function) {
@@ -92,25 +106,14 @@ const char *library_pin_elsewhere(const struct station *station, const struct fo
     return listing && listing->pin && strcmp(listing->pin, station->worker) != 0 ? listing->pin : NULL;
 }
 
-static void append_code(const struct station *station, const struct formula *formula, struct buffer *code)
-{
-    if (formula->kind != FORMULA_CALL)
-        return;
-    const Spate__Directory__Function *listing = find_listing(station, formula->text);
-    buffer_append(code, formula->text, strlen(formula->text) + 1);
-    if (listing)
-        buffer_append(code, listing->hash.data, listing->hash.len);
-    else
-        buffer_append_text(code, BUILTIN_REVISION);
-    for (uint32_t i = 0; i < formula->count; i++)
-        append_code(station, &formula->arguments[i], code);
-}
-
+/* Published code can fetch the value of any call, so there all of it counts. */
 struct code_hash library_hash(const struct station *station, const struct formula *formula)
 {
     struct buffer code = {0};
     uint8_t digest[EVP_MAX_MD_SIZE];
-    append_code(station, formula, &code);
+    buffer_append_text(&code, BUILTIN_REVISION);
+    if (formula_runs_published_code(formula))
+        buffer_append(&code, station->library_hash, sizeof station->library_hash);
     require(EVP_Digest(code.data, code.size, digest, NULL, EVP_sha256(), NULL) == 1);
     buffer_fini(&code);
     struct code_hash hash = {CODE_MARK};

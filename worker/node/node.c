@@ -61,6 +61,8 @@ static void add_streams(const struct station *station, Spate__NodeReport *report
         entry->name = stream->head.name;
         entry->next = stream->head.bounds.next;
         entry->is_open = stream->is_open;
+        entry->has_policy = true;
+        entry->policy = strtoull(stream->head.policy.key_id, NULL, 16);
     }
 }
 

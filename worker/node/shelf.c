@@ -54,10 +54,10 @@ static void unlist(struct local_stream *stream)
     if (!stream->head.name)
         return;
     item_table_remove(&station->stream_table, &stream->item);
+    forget_stream(station, stream->head.name);
     ledger_head_fini(&stream->head);
     close_segments(station, stream);
     wake_demands(stream, UINT64_MAX);
-    station_forget(station);
     agenda_add(station, station->on_news);
 }
 

@@ -24,6 +24,7 @@ void station_close(struct station *station)
         continue;
     uv_close((uv_handle_t *)&station->agenda_runner, NULL);
     pending_close_all(station);
+    forget_all(station); /* at once, rather than for each stream that goes */
     faces_close_all(station);
     shelf_close(station);
     uv_close((uv_handle_t *)&station->sweeper, NULL);
@@ -35,8 +36,7 @@ void station_fini(struct station *station)
 {
     routes_fini(station);
     library_fini(station);
-    station_forget(station);
-    cache_clear(&station->notes);
+    forget_all(station);
     item_table_fini(&station->computation_table);
     protobuf_free(station->directory);
     ndn_identity_fini(&station->identity);
@@ -45,37 +45,12 @@ void station_fini(struct station *station)
     free(station->stream_root);
 }
 
-void station_forget(struct station *station)
-{
-    station->epoch++;
-    cache_clear(&station->store);
-    cache_clear(&station->results);
-}
-
-static bool is_same_bytes(ProtobufCBinaryData one, ProtobufCBinaryData other)
-{
-    return spate_string_equals(spate_bytes(one.data, one.len), spate_bytes(other.data, other.len));
-}
-
-static bool has_same_functions(const Spate__Directory *earlier, const Spate__Directory *later)
-{
-    if ((earlier ? earlier->n_functions : 0) != later->n_functions)
-        return false;
-    for (size_t i = 0; i < later->n_functions; i++) {
-        const Spate__Directory__Function *one = earlier->functions[i], *other = later->functions[i];
-        if (strcmp(one->name, other->name) != 0 || !is_same_bytes(one->hash, other->hash) ||
-            !spate_string_equals(spate_text(one->pin), spate_text(other->pin)))
-            return false;
-    }
-    return true;
-}
-
 void station_follow_directory(struct station *station, Spate__Directory *directory)
 {
     Spate__Directory *earlier = station->directory;
     station->directory = directory;
-    if (!has_same_functions(earlier, directory))
-        station_forget(station);
+    if (earlier)
+        forget_outdated(station, earlier, directory);
     routes_follow_directory(station);
     library_follow_directory(station);
     protobuf_free(earlier);

@@ -5,13 +5,17 @@
 struct start {
     uint64_t number; /* of the first element with a position, or of the next to look at */
     struct fix fix;
+    bool is_sought;
 };
 
 static enum progress find_start(struct computation *computation, struct start *start)
 {
     struct element element = {.stream = &computation->call.arguments[0]};
-    if (start->fix.has_position ||
-        (start->number == 0 && computation_recall(computation, 1, 0, start, sizeof *start)))
+    /* Only at first, since a read that has begun must be finished. */
+    bool is_known = start->fix.has_position ||
+                    (!start->is_sought && computation_recall(computation, 1, 0, start, sizeof *start));
+    start->is_sought = true;
+    if (is_known)
         return PROGRESS_READY;
     for (; start->number <= computation_number(computation, 1); start->number++) {
         element.number = start->number;
