@@ -12,6 +12,7 @@ from formats import measure_formats
 from handoff import measure_handoff
 from large_state import measure_checkpoints
 from named import measure_named
+from long_link import measure_long_link
 from placement import measure_placement
 from step import measure_step
 from support import BenchFailed
@@ -27,6 +28,7 @@ MEASUREMENTS: dict[str, Callable[[Path], bool]] = {
     "dashboard": measure_dashboard,
     "checkpoints": measure_checkpoints,
     "handoff": measure_handoff,
+    "long-link": measure_long_link,
     "step": measure_step,
     "daily-cycle": measure_daily_cycle,
     "placement": measure_placement,

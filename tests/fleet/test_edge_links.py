@@ -1,4 +1,4 @@
-"""Workers behind a router that masquerades, and drops every connection from outside that it is not told of."""
+"""Workers behind a router that masquerades, and drops each connection from outside unless it forwards it."""
 import sys
 
 import pytest
@@ -87,6 +87,7 @@ def test_a_worker_is_reached_at_its_advertised_address_through_forwarded_ports(s
     router = site.hosts.addresses["router"]
     run(*site.hosts.network.on("router"), "nft",
         f"add rule ip wall in iifname eth0 ip daddr {router} tcp dport {PORTS} dnat to {EDGE_ADDRESS}")
-    hand_state_back_and_forth(site, "--advertise", router, "--ports", PORTS, "--ndn", "*:6363")
+    hand_state_back_and_forth(site, "--host", "0.0.0.0", "--advertise", router, "--ports", PORTS,
+                              "--ndn", "*:6363")
     [edge] = (worker for worker in site.json("workers") if worker["name"] == "edge")
     assert (edge["host"], edge["node"]["address"]) == (router, f"{router}:6363")
