@@ -3,8 +3,8 @@
 #include "cli/command.h"
 #include "cli/shared/signals.h"
 #include "coordinator/config.h"
+#include "coordinator/election/candidate.h"
 #include "engine/base/clock.h"
-#include "engine/base/log.h"
 
 struct options {
     struct coordinator_config config;
@@ -16,6 +16,7 @@ struct options {
 struct process {
     struct service service;
     struct coordinator *coordinator;
+    struct candidate *candidate; /* instead, with standbys */
 };
 
 static void stop(struct service *service)
@@ -23,6 +24,8 @@ static void stop(struct service *service)
     struct process *process = CONTAINER_OF(service, struct process, service);
     if (process->coordinator)
         coordinator_stop(process->coordinator);
+    if (process->candidate)
+        candidate_stop(process->candidate);
 }
 
 static int serve(const struct coordinator_config *config, struct error *error)
@@ -31,14 +34,24 @@ static int serve(const struct coordinator_config *config, struct error *error)
     if (service_init(&process.service, stop, error))
         return ERROR_FAILED;
     int status = coordinator_start(&process.service.loop, config, &process.coordinator, error);
-    if (!status && coordinator_http_url(process.coordinator))
-        log_line("The dashboard and the HTTP API are at %s; `spate dashboard` gives a token.",
-                 coordinator_http_url(process.coordinator));
     if (!status)
-        log_line("The coordinator is ready at %s. Its admin key is %s/admin.key",
-                 coordinator_address(process.coordinator), config->folder);
+        coordinator_announce(process.coordinator, config->folder);
     service_run(&process.service);
     return status;
+}
+
+static int stand_by(const struct coordinator_config *config, struct error *error)
+{
+    struct process process = {0};
+    int status = candidate_new(config, &process.candidate, error);
+    if (status)
+        return status;
+    if ((status = service_init(&process.service, stop, error)) == 0) {
+        status = candidate_start(process.candidate, &process.service.loop, error);
+        service_run(&process.service);
+    }
+    int ending = candidate_free(process.candidate, error);
+    return status ? status : ending;
 }
 
 static int run(const void *parsed, char *const *arguments, struct error *error)
@@ -56,6 +69,8 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
     if (!status && !config.folder)
         status =
             error_set(error, ERROR_INVALID, "coordinator needs --dir DIR, or a --config file with 'dir'");
+    if (!status)
+        status = etcd_check_settings(&config.etcd, error);
     struct infrastructure *infrastructure = NULL;
     if (!status && config.infrastructure_path)
         status = infrastructure_read(config.infrastructure_path, &infrastructure, error);
@@ -65,7 +80,7 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
         trust_settle(infrastructure, config.trusted);
     config.infrastructure = infrastructure;
     if (!status)
-        status = serve(&config, error);
+        status = config.etcd.urls ? stand_by(&config, error) : serve(&config, error);
     infrastructure_free(infrastructure);
     arena_fini(&arena);
     return status;
@@ -93,6 +108,59 @@ static const struct flag flags[] = {
      .offset = offsetof(struct options, config.storage),
      .value = "PLACE",
      .help = "A shared folder or s3://BUCKET/PREFIX, to which workers write checkpoints themselves"},
+    {.name = "etcd",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, config.etcd.urls),
+     .value = "URL[,URL...]",
+     .help = "Members of etcd, through which it leads or stands by; needs --storage"},
+    {.name = "etcd-prefix",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, config.etcd.prefix),
+     .value = "TEXT",
+     .help = "What the cluster's keys in etcd begin with (default: /spate/)"},
+    {.name = "etcd-ca",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, config.etcd.ca_path),
+     .value = "FILE",
+     .help = "The authority that signed etcd's certificates, if not one of the system's"},
+    {.name = "etcd-cert",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, config.etcd.certificate_path),
+     .value = "FILE",
+     .help = "A client certificate as PEM, to show to etcd"},
+    {.name = "etcd-key",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, config.etcd.key_path),
+     .value = "FILE",
+     .help = "That certificate's private key"},
+    {.name = "etcd-user",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, config.etcd.user),
+     .value = "NAME",
+     .help = "A user of etcd"},
+    {.name = "etcd-password-file",
+     .type = FLAG_TEXT,
+     .offset = offsetof(struct options, config.etcd.password_path),
+     .value = "FILE",
+     .help = "Has that user's password as its first line"},
+    {.name = "etcd-lease",
+     .type = FLAG_DURATION,
+     .offset = offsetof(struct options, config.etcd.lease_ns),
+     .value = "DURATION",
+     .minimum = ETCD_MIN_LEASE_S * SECOND_NS,
+     .maximum = ETCD_MAX_LEASE_S * SECOND_NS,
+     .help = "How long a leader may be silent before another takes over (default: 3s)"},
+    {.name = "etcd-compact",
+     .type = FLAG_DURATION,
+     .offset = offsetof(struct options, config.etcd.compact_ns),
+     .value = "DURATION",
+     .minimum = SECOND_NS,
+     .maximum = 86400 * SECOND_NS,
+     .help = "How long etcd keeps old values, of all its keys (default: 1m)"},
+    {.name = "etcd-no-compact",
+     .type = FLAG_SWITCH,
+     .offset = offsetof(struct options, config.etcd.keeps_history),
+     .help = "Leave the compaction of etcd to others"},
     {.name = "http",
      .type = FLAG_TEXT,
      .offset = offsetof(struct options, config.http.listen),

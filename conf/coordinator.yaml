@@ -10,6 +10,18 @@ listen: 127.0.0.1:7627
 # The address to put in key files, if members reach the coordinator by another.
 # advertise: coordinator.example.com
 
+# For standby coordinators, which also need `storage`; docs/standby.md explains it.
+# etcd: [https://10.0.0.1:2379, https://10.0.0.2:2379, https://10.0.0.3:2379]
+# etcd_prefix: /spate/
+# etcd_ca: etcd-ca.pem
+# etcd_cert: etcd-client.pem
+# etcd_key: etcd-client.key
+# etcd_user: spate
+# etcd_password_file: etcd-password
+# etcd_lease: 3s
+# etcd_compact: 1m
+# etcd_no_compact: false
+
 # Where to serve the dashboard, the API and /metrics, or `off`; docs/api.md explains it. By default, a free port of 127.0.0.1.
 # http: 0.0.0.0:7628
 # http_cert: server.pem

@@ -12,7 +12,8 @@
 struct file {
     const char *folder, *listen, *advertise, *infrastructure, *storage;
     int64_t worker_timeout_ns, plan_time_ns;
-    const spate_node *scale, *provision, *access, *trust, *http_names;
+    const spate_node *scale, *provision, *access, *trust, *http_names, *etcd_urls;
+    struct etcd_settings etcd;
     struct http_settings http;
 };
 
@@ -22,6 +23,16 @@ static const spate_option file_keys[] = {
     {"listen", SPATE_OPTION_STRING, MEMBER(listen)},
     {"advertise", SPATE_OPTION_STRING, MEMBER(advertise)},
     {"storage", SPATE_OPTION_STRING, MEMBER(storage)},
+    {"etcd", SPATE_OPTION_NODE, MEMBER(etcd_urls)},
+    {"etcd_prefix", SPATE_OPTION_STRING, MEMBER(etcd.prefix)},
+    {"etcd_ca", SPATE_OPTION_PATH, MEMBER(etcd.ca_path)},
+    {"etcd_cert", SPATE_OPTION_PATH, MEMBER(etcd.certificate_path)},
+    {"etcd_key", SPATE_OPTION_PATH, MEMBER(etcd.key_path)},
+    {"etcd_user", SPATE_OPTION_STRING, MEMBER(etcd.user)},
+    {"etcd_password_file", SPATE_OPTION_PATH, MEMBER(etcd.password_path)},
+    {"etcd_lease", SPATE_OPTION_DURATION, MEMBER(etcd.lease_ns), .minimum = "3s", .maximum = "5m"},
+    {"etcd_compact", SPATE_OPTION_DURATION, MEMBER(etcd.compact_ns), .minimum = "1s", .maximum = "24h"},
+    {"etcd_no_compact", SPATE_OPTION_BOOL, MEMBER(etcd.keeps_history)},
     {"http", SPATE_OPTION_STRING, MEMBER(http.listen)},
     {"http_cert", SPATE_OPTION_PATH, MEMBER(http.certificate_path)},
     {"http_key", SPATE_OPTION_PATH, MEMBER(http.key_path)},
@@ -124,6 +135,19 @@ static int read_http(const struct file *file, struct arena *arena, struct http_s
     return 0;
 }
 
+static int read_etcd(struct file *file, struct arena *arena, struct etcd_settings *etcd, struct error *error)
+{
+    for (uint32_t i = 0; !node_is_nothing(file->etcd_urls) && i < node_list_count(file->etcd_urls); i++) {
+        const spate_node *url = node_list_item(file->etcd_urls, i);
+        file->etcd.urls =
+            arena_format(arena, "%s%s%s", i ? file->etcd.urls : "", i ? "," : "", url->text ? url->text : "");
+        if (etcd_check_urls(file->etcd.urls, error))
+            return node_blame(url, error);
+    }
+    etcd_settings_complete(etcd, &file->etcd);
+    return 0;
+}
+
 int coordinator_config_read(const char *path, struct arena *arena, struct coordinator_config *config,
                             struct error *error)
 {
@@ -135,7 +159,8 @@ int coordinator_config_read(const char *path, struct arena *arena, struct coordi
         read_scale(file.scale, &config->scale, error) ||
         read_provision(&reader, file.provision, config, error) ||
         read_trust(file.trust, arena, &config->trusted, error) ||
-        read_http(&file, arena, &config->http, error) || read_access(&reader, file.access, config, error))
+        read_etcd(&file, arena, &config->etcd, error) || read_http(&file, arena, &config->http, error) ||
+        read_access(&reader, file.access, config, error))
         return ERROR_INVALID;
     config->path = path;
     if (!config->folder)

@@ -33,6 +33,7 @@ struct coordinator {
     const char *config_path;
     uv_timer_t timer;
     int lock;
+    const struct leadership *leadership; /* NULL without standbys */
     struct keyfile own;
     struct store *store;
     struct vault *vault;
@@ -46,14 +47,34 @@ struct coordinator {
     struct api *api;         /* or NULL */
 };
 
+/* A leader's term may end at any moment. It then does nothing until it is stopped, which is soon. */
+static bool may_act(const struct coordinator *coordinator)
+{
+    return !coordinator->leadership || term_holds(&coordinator->leadership->term);
+}
+
+static void send_with_term(struct coordinator *coordinator, Spate__FromCoordinator message)
+{
+    char *addresses[ROSTER_MAX_ADDRESSES];
+    for (size_t i = 0; i < coordinator->own.coordinators.count; i++)
+        addresses[i] = coordinator->own.coordinators.addresses[i];
+    message.coordinators = addresses;
+    message.n_coordinators = coordinator->own.coordinators.count;
+    message.has_term = coordinator->leadership != NULL;
+    message.term = message.has_term ? coordinator->leadership->term.number : 0;
+    socket_send_message(coordinator->socket, &message.base);
+}
+
 static bool send_message(void *context, const struct route *route, const Spate__FromCoordinator *message)
 {
     struct coordinator *coordinator = context;
+    if (!may_act(coordinator))
+        return true;
     if (coordinator->api && api_take_message(coordinator->api, route, message))
         return true;
     if (!socket_send(coordinator->socket, route->bytes, sizeof route->bytes, ZMQ_SNDMORE))
         return errno != EHOSTUNREACH;
-    socket_send_message(coordinator->socket, &message->base);
+    send_with_term(coordinator, *message);
     return true;
 }
 
@@ -92,7 +113,21 @@ static void solve(void *context, struct plan_order *order)
 static bool allow(void *context, const char *public_key)
 {
     const struct coordinator *coordinator = context;
-    return core_knows_key(coordinator->core, public_key);
+    /* A refusal ends a worker, and a successor may have invited this one. Its messages are dropped. */
+    return !may_act(coordinator) || core_knows_key(coordinator->core, public_key);
+}
+
+static void tell_term(struct coordinator *coordinator, const struct route *route)
+{
+    Spate__FromCoordinator message = SPATE__FROM_COORDINATOR__INIT;
+    message.version = PROTOCOL_VERSION;
+    send_message(coordinator, route, &message);
+}
+
+static const char *sender_of(zmq_msg_t *part)
+{
+    const char *key = zap_sender_key(part);
+    return key ? key : "";
 }
 
 static void on_message(void *context)
@@ -100,10 +135,14 @@ static void on_message(void *context)
     struct coordinator *coordinator = context;
     zmq_msg_t parts[2];
     struct route route;
-    if (socket_receive(coordinator->socket, parts, 2) == 2 && zmq_msg_size(&parts[0]) == sizeof route.bytes) {
+    if (socket_receive(coordinator->socket, parts, 2) == 2 && zmq_msg_size(&parts[0]) == sizeof route.bytes &&
+        may_act(coordinator)) {
         memcpy(route.bytes, zmq_msg_data(&parts[0]), sizeof route.bytes);
-        core_receive(coordinator->core, core_time_now(), &route, zap_sender_key(&parts[1]),
-                     zmq_msg_data(&parts[1]), zmq_msg_size(&parts[1]));
+        if (zmq_msg_size(&parts[1]) == 0 && core_knows_key(coordinator->core, sender_of(&parts[1])))
+            tell_term(coordinator, &route);
+        else
+            core_receive(coordinator->core, core_time_now(), &route, zap_sender_key(&parts[1]),
+                         zmq_msg_data(&parts[1]), zmq_msg_size(&parts[1]));
     }
     socket_close_parts(parts, 2);
 }
@@ -111,7 +150,11 @@ static void on_message(void *context)
 static void on_tick(uv_timer_t *timer)
 {
     struct coordinator *coordinator = timer->data;
+    if (!may_act(coordinator))
+        return;
     core_tick(coordinator->core, core_time_now());
+    if (coordinator->store->tick)
+        coordinator->store->tick(coordinator->store);
     if (coordinator->api)
         api_tick(coordinator->api);
 }
@@ -119,14 +162,16 @@ static void on_tick(uv_timer_t *timer)
 static void on_published(void *context, uint64_t topology, const struct error *error)
 {
     struct coordinator *coordinator = context;
-    core_published(coordinator->core, core_time_now(), topology, error);
+    if (may_act(coordinator))
+        core_published(coordinator->core, core_time_now(), topology, error);
 }
 
 static void on_command_ended(void *context, enum provision_command command, const char *worker,
                              const struct error *error)
 {
     struct coordinator *coordinator = context;
-    core_command_ended(coordinator->core, core_time_now(), command, worker, error);
+    if (may_act(coordinator))
+        core_command_ended(coordinator->core, core_time_now(), command, worker, error);
 }
 
 static int open_socket(struct coordinator *coordinator, void *zmq_context, struct error *error)
@@ -205,12 +250,35 @@ static int parse_advertised(const char *text, const struct address *listen, stru
     return 0;
 }
 
+static int parse_addresses(const struct coordinator_config *config, struct address *listen,
+                           struct address *advertised, struct error *error)
+{
+    int status = address_parse(config->listen ? config->listen : COORDINATOR_DEFAULT_LISTEN, listen, error);
+    return status ? status : parse_advertised(config->advertise, listen, advertised, error);
+}
+
+int coordinator_fixed_address(const struct coordinator_config *config, char address[ADDRESS_TEXT_BYTES],
+                              struct error *error)
+{
+    struct address listen, advertised;
+    int status = parse_addresses(config, &listen, &advertised, error);
+    if (status != 0)
+        return status;
+    if (listen.port == 0)
+        return error_set(error, ERROR_INVALID, "with --etcd, --listen needs a port other than 0");
+    if (advertised.port == 0)
+        advertised.port = listen.port;
+    address_format(&advertised, address);
+    return 0;
+}
+
 /* `kind` is who else must keep out. */
 static int open_vault(struct coordinator *coordinator, const char *folder, const char *kind,
                       struct error *error)
 {
     int status = folder_make(folder, 0700, error);
-    if (status != 0 || (status = folder_lock(folder, kind, &coordinator->lock, error)))
+    if (status != 0 ||
+        (!coordinator->leadership && (status = folder_lock(folder, kind, &coordinator->lock, error))))
         return status;
     char *absolute = realpath(folder, NULL);
     if (!absolute)
@@ -220,15 +288,31 @@ static int open_vault(struct coordinator *coordinator, const char *folder, const
     return 0;
 }
 
+/* An empty store under the same key would turn every worker away. */
+static int open_database(struct coordinator *coordinator, const char *folder, struct error *error)
+{
+    char *path = string_format("%s/spate.db", folder),
+         *logs = string_format("%s/" COORDINATOR_LOG_DATABASE, folder);
+    int status = access(path, F_OK) != 0 && access(logs, F_OK) == 0
+                     ? error_set(error, ERROR_INVALID,
+                                 "the records of the cluster in %s are in etcd; give --etcd", folder)
+                     : sqlite_store_new(path, STORE_DEFAULT_LIMITS, &coordinator->store, error);
+    free(logs);
+    free(path);
+    return status;
+}
+
 static int open_folder(struct coordinator *coordinator, const char *folder, struct error *error)
 {
-    char *path = string_format("%s/spate.db", folder);
+    const struct leadership *leadership = coordinator->leadership;
     int status = open_vault(coordinator, folder, "coordinator", error);
-    if (status == 0)
-        status = sqlite_store_new(path, STORE_DEFAULT_LIMITS, &coordinator->store, error);
+    if (leadership)
+        coordinator->store = leadership->store;
+    else if (status == 0)
+        status = open_database(coordinator, folder, error);
     if (status == 0)
         status = identity_load(folder, &coordinator->own, error);
-    free(path);
+    coordinator->own.coordinators = leadership ? leadership->roster : (struct roster){0};
     return status;
 }
 
@@ -237,9 +321,7 @@ static int set_up_remote(struct coordinator *coordinator, const struct coordinat
 {
     struct address listen, advertised;
     int status;
-    if ((status =
-             address_parse(config->listen ? config->listen : COORDINATOR_DEFAULT_LISTEN, &listen, error)) ||
-        (status = parse_advertised(config->advertise, &listen, &advertised, error)) ||
+    if ((status = parse_addresses(config, &listen, &advertised, error)) ||
         (status = open_folder(coordinator, config->folder, error)) ||
         (config->storage && (status = vault_use_storage(coordinator->vault, config->storage,
                                                         coordinator->own.pair.public_key, error))) ||
@@ -341,6 +423,7 @@ int coordinator_start(uv_loop_t *loop, const struct coordinator_config *config, 
     struct coordinator *coordinator = memory_new(1, sizeof *coordinator);
     coordinator->lock = -1;
     coordinator->config_path = config->path;
+    coordinator->leadership = config->leadership;
     uv_timer_init(loop, &coordinator->timer);
     coordinator->timer.data = coordinator;
     int status = config->local_context ? set_up_local(coordinator, config, error)
@@ -369,6 +452,24 @@ const char *coordinator_http_url(const struct coordinator *coordinator)
     return coordinator->api ? api_url(coordinator->api) : NULL;
 }
 
+void coordinator_announce(const struct coordinator *coordinator, const char *folder)
+{
+    if (coordinator_http_url(coordinator))
+        log_line("The dashboard and the HTTP API are at %s; `spate dashboard` gives a token.",
+                 coordinator_http_url(coordinator));
+    char *admin_path = string_format("%s/admin.key", folder);
+    if (access(admin_path, F_OK) == 0)
+        log_line("The coordinator is ready at %s. Its admin key is %s", coordinator->own.address, admin_path);
+    else
+        log_line("The coordinator is ready at %s.", coordinator->own.address);
+    free(admin_path);
+}
+
+void coordinator_set_roster(struct coordinator *coordinator, const struct roster *roster)
+{
+    coordinator->own.coordinators = *roster;
+}
+
 static void on_closed(uv_handle_t *timer)
 {
     free(timer->data);
@@ -388,7 +489,7 @@ void coordinator_stop(struct coordinator *coordinator)
     core_free(coordinator->core);
     commands_free(coordinator->provisioner);
     vault_close(coordinator->vault);
-    if (coordinator->store)
+    if (coordinator->store && !coordinator->leadership)
         coordinator->store->free(coordinator->store);
     if (coordinator->lock >= 0)
         close(coordinator->lock);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "coordinator/core/core.h"
@@ -12,6 +13,12 @@
 static bool is_missing(const char *path)
 {
     return access(path, F_OK) != 0 && errno == ENOENT;
+}
+
+static bool has_content(const char *path)
+{
+    struct stat found;
+    return stat(path, &found) == 0 ? found.st_size > 0 : errno != ENOENT;
 }
 
 int identity_load(const char *folder, struct keyfile *own, struct error *error)
@@ -34,13 +41,16 @@ static void note_admin(void *context, const struct store_member *member)
     *(bool *)context |= member->role == ROLE_ADMIN;
 }
 
+/* Leaves the name empty if the key is elsewhere. */
 static int find_admin(const char *path, const struct keyfile *own, struct store *store, struct keyfile *admin,
                       struct error *error)
 {
     bool has_admin = false;
     if (store->read_members(store, note_admin, &has_admin, error) != 0)
         return ERROR_FAILED;
-    if (has_admin && !is_missing(path))
+    if (has_admin && is_missing(path) && own->coordinators.count > 0)
+        return 0;
+    if (has_admin && has_content(path))
         return keyfile_read(path, admin, error);
     if (keyfile_make(own, "admin", ROLE_ADMIN, admin, error) != 0)
         return ERROR_FAILED;
@@ -78,17 +88,31 @@ static void publish_cluster_key(const char *folder, const struct keyfile *own)
     free(path);
 }
 
+int identity_list_coordinators(const char *folder, const struct roster *roster, struct error *error)
+{
+    char *path = string_format("%s/admin.key", folder);
+    struct keyfile admin;
+    int status = 0;
+    if (keyfile_read(path, &admin, NULL) == 0 && !roster_equals(&admin.coordinators, roster)) {
+        admin.coordinators = *roster;
+        status = keyfile_write(path, &admin, error);
+    }
+    free(path);
+    return status;
+}
+
 int identity_publish(const char *folder, const struct keyfile *own, struct store *store, struct error *error)
 {
     char *own_path = string_format("%s/coordinator.key", folder);
     char *admin_path = string_format("%s/admin.key", folder);
-    struct keyfile admin;
+    struct keyfile admin = {0};
     int status = update(own_path, own, error);
     if (status == 0) {
         publish_cluster_key(folder, own);
         status = find_admin(admin_path, own, store, &admin, error);
     }
-    if (status == 0) {
+    if (status == 0 && *admin.name) {
+        admin.coordinators = own->coordinators;
         memcpy(admin.address, own->address, sizeof admin.address);
         memcpy(admin.coordinator_key, own->pair.public_key, sizeof admin.coordinator_key);
         status = update(admin_path, &admin, error);

@@ -11,7 +11,6 @@
 #include "engine/net/session.h"
 #include "engine/net/socket.h"
 #include "engine/net/uplink.h"
-#include "engine/net/watcher.h"
 #include "worker/supervisor/outbox.h"
 #include "worker/supervisor/supervisor.h"
 
@@ -53,8 +52,6 @@ struct worker {
 
     void *own_context;
     struct uplink uplink;
-    struct watcher *watcher;
-    struct watcher *monitor_watcher;
     uint64_t instance;
     uint32_t hello_number;
     bool has_session;
@@ -113,8 +110,6 @@ static void on_closed(uv_handle_t *timer)
 
 static void release(struct worker *worker)
 {
-    watcher_free(worker->watcher);
-    watcher_free(worker->monitor_watcher);
     uplink_fini(&worker->uplink);
     socket_context_free(worker->own_context);
     supervisor_fini(&worker->supervisor);
@@ -513,9 +508,7 @@ int worker_start(uv_loop_t *loop, const struct worker_config *config, struct wor
     worker->context = config->context;
     worker->on_joined = config->on_joined;
     worker->on_ended = config->on_ended;
-    worker->watcher = watcher_new(loop, worker->uplink.socket, on_message, worker);
-    if (worker->uplink.monitor)
-        worker->monitor_watcher = watcher_new(loop, worker->uplink.monitor, on_handshake, worker);
+    uplink_watch(&worker->uplink, loop, on_message, on_handshake, worker);
     join(worker);
     *result = worker;
     return 0;

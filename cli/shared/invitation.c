@@ -7,6 +7,8 @@ int invitation_issue(struct client *client, struct keyfile *key, const char *pat
     invite.role = (char *)role_name(key->role);
     invite.public_key = key->pair.public_key;
     int status = client_call(client, REQUEST(INVITE, .invite = &invite), NULL, error);
+    if (client_roster(client)->count > 0) /* the inviter's own file may be out of date */
+        key->coordinators = *client_roster(client);
     if (!status && (status = keyfile_write(path, key, error)))
         invitation_revoke(client, key->name, NULL);
     return status;

@@ -1,7 +1,7 @@
 #include <sys/stat.h>
 
 #include "coordinator/store/database.h"
-#include "coordinator/store/store.h"
+#include "coordinator/store/log_table.h"
 #include "engine/base/memory.h"
 #include "engine/base/protobuf.h"
 
@@ -53,7 +53,6 @@ struct reading {
         store_function_visitor *function;
         store_topology_visitor *topology;
         store_event_visitor *event;
-        store_chunk_visitor *chunk;
     } visit;
     void *context;
 };
@@ -200,9 +199,11 @@ static int insert_topology(struct store *store, struct store_topology *topology,
                      SQL_VALUES(SQL_TEXT(topology->name), SQL_INTEGER(limits_of(store)->ended_topologies)),
                      error) ||
         database_run(database,
-                     "INSERT INTO topologies (name, state, submitted_ns, status) VALUES (?, ?, ?, ?)",
-                     SQL_VALUES(SQL_TEXT(topology->name), SQL_TEXT(topology->state),
-                                SQL_INTEGER(topology->submitted_ns), SQL_TEXT(topology->status)),
+                     "INSERT INTO topologies (id, name, state, submitted_ns, status)"
+                     "  VALUES (nullif(?, 0), ?, ?, ?, ?)",
+                     SQL_VALUES(SQL_INTEGER(topology->id), SQL_TEXT(topology->name),
+                                SQL_TEXT(topology->state), SQL_INTEGER(topology->submitted_ns),
+                                SQL_TEXT(topology->status)),
                      error))
         return ERROR_FAILED;
     topology->id = (uint64_t)sqlite3_last_insert_rowid(database->handle);
@@ -380,63 +381,22 @@ static int read_events(struct store *store, uint64_t topology, store_event_visit
 static int append_log(struct store *store, uint64_t topology, const Spate__LogChunk *chunk,
                       struct error *error)
 {
-    if (chunk->text.len == 0)
-        return 0;
-    struct database *database = database_of(store);
-    int64_t end;
-    bool has_failed =
-        database_run(database, "BEGIN", NULL, error) ||
-        database_integer(
-            database,
-            "SELECT position + length(text) FROM logs WHERE topology = ? ORDER BY position DESC LIMIT 1",
-            SQL_VALUES(SQL_INTEGER(topology)), &end, error) ||
-        database_run(
-            database,
-            "DELETE FROM logs WHERE topology = ?1 AND position < ?2 AND position + length(text) <= ?2",
-            SQL_VALUES(SQL_INTEGER(topology),
-                       SQL_INTEGER(end + chunk->text.len - limits_of(store)->log_bytes)),
-            error) ||
-        database_run(database, "INSERT INTO logs VALUES (?, ?, ?, ?)",
-                     SQL_VALUES(SQL_INTEGER(topology), SQL_INTEGER(end), SQL_INTEGER(chunk->stream),
-                                SQL_BLOB(chunk->text.data, chunk->text.len)),
-                     error);
-    return database_finish(database, has_failed ? ERROR_FAILED : 0, error);
-}
-
-static bool read_chunk(void *context, sqlite3_stmt *row)
-{
-    const struct reading *reading = context;
-    struct store_chunk chunk = {
-        .position = (uint64_t)sqlite3_column_int64(row, 0),
-        .stream = sqlite3_column_int(row, 1),
-        .text = sqlite3_column_blob(row, 2),
-    };
-    chunk.size = (size_t)sqlite3_column_bytes(row, 2);
-    return reading->visit.chunk(reading->context, &chunk);
+    uint64_t end;
+    if (log_table_end(database_of(store), topology, &end, error))
+        return ERROR_FAILED;
+    return log_table_add(database_of(store), topology, end, chunk, limits_of(store)->log_bytes, error);
 }
 
 static int read_log(struct store *store, uint64_t topology, uint64_t position, store_chunk_visitor *visit,
                     void *context, struct error *error)
 {
-    return database_query(
-        database_of(store),
-        "SELECT position, stream, text FROM logs WHERE topology = ? AND position >= ? ORDER BY position",
-        SQL_VALUES(SQL_INTEGER(topology), SQL_INTEGER(MIN_OF(position, INT64_MAX))), read_chunk,
-        &(struct reading){{.chunk = visit}, context}, error);
+    return log_table_read(database_of(store), topology, position, visit, context, error);
 }
 
 static int find_log_tail(struct store *store, uint64_t topology, uint64_t bytes, uint64_t *position,
                          struct error *error)
 {
-    int64_t found;
-    int status = database_integer(
-        database_of(store),
-        "SELECT coalesce((SELECT max(position) FROM logs WHERE topology = ?1 AND position <= (SELECT"
-        "  position + length(text) - ?2 FROM logs WHERE topology = ?1 ORDER BY position DESC LIMIT 1)),"
-        "  (SELECT min(position) FROM logs WHERE topology = ?1))",
-        SQL_VALUES(SQL_INTEGER(topology), SQL_INTEGER(MIN_OF(bytes, INT64_MAX))), &found, error);
-    *position = (uint64_t)found;
-    return status;
+    return log_table_find_tail(database_of(store), topology, bytes, position, error);
 }
 
 static void free_store(struct store *store)

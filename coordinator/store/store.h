@@ -6,6 +6,7 @@
 #include "engine/net/keyfile.h"
 #include "proto/control.pb-c.h"
 #include "proto/job.pb-c.h"
+#include "proto/runner.pb-c.h"
 
 struct store_member {
     const char *name;
@@ -86,8 +87,8 @@ struct store {
     int (*read_functions)(struct store *store, store_function_visitor *visit, void *context,
                           struct error *error);
 
-    /* Sets the id. Drops any topology of that name, and the oldest ended ones beyond the limit, with their
-     * events and logs. */
+    /* Sets the id, if that is 0. Drops any topology of that name, and the oldest ended ones beyond the limit,
+     * with their events and logs. */
     int (*add_topology)(struct store *store, struct store_topology *topology, const Spate__Source *source,
                         const Spate__Graph *graph, struct error *error);
 
@@ -123,6 +124,18 @@ struct store {
     /* The position of the chunk in which the log's last `bytes` begin, or of its first. */
     int (*find_log_tail)(struct store *store, uint64_t topology, uint64_t bytes, uint64_t *position,
                          struct error *error);
+
+    /* The rest are NULL unless other coordinators share the store. */
+
+    /* Passes on the statuses and events that it has held back. Call it a few times a second. */
+    void (*tick)(struct store *store);
+
+    /* A topology's board, or with the id 0 the policies of all topologies of that name. Reading gives NULL if
+     * there is none. */
+    int (*save_board)(struct store *store, uint64_t topology, const char *name, const Spate__Board *board,
+                      struct error *error);
+    int (*read_board)(struct store *store, uint64_t topology, const char *name, Spate__Board **board,
+                      struct error *error);
 };
 
 struct store_limits {

@@ -35,15 +35,17 @@ struct call {
 static int client_make(void *zmq_context, const struct keyfile *key, struct client **client,
                        struct error *error)
 {
-    struct uplink uplink;
-    int status = uplink_init(&uplink, zmq_context, key, error);
-    if (status != 0)
+    struct client *made = memory_new(1, sizeof *made);
+    int status = uplink_init(&made->uplink, zmq_context, key, error);
+    if (status != 0) {
+        free(made);
         return status;
-    *client = memory_new(1, sizeof **client);
-    **client = (struct client){.own_context = key ? zmq_context : NULL,
-                               .uplink = uplink,
-                               .patience_ms = CLIENT_DEFAULT_PATIENCE_MS,
-                               .interrupt = -1};
+    }
+    made->own_context = key ? zmq_context : NULL;
+    made->patience_ms =
+        made->uplink.line_count > 1 ? CLIENT_FAILOVER_PATIENCE_MS : CLIENT_DEFAULT_PATIENCE_MS;
+    made->interrupt = -1;
+    *client = made;
     return 0;
 }
 
@@ -68,6 +70,11 @@ void client_free(struct client *client)
     uplink_fini(&client->uplink);
     socket_context_free(client->own_context);
     free(client);
+}
+
+const struct roster *client_roster(const struct client *client)
+{
+    return &client->uplink.roster;
 }
 
 void client_set_patience(struct client *client, int patience_ms)
@@ -132,6 +139,8 @@ static int receive(struct client *client, struct call *call, struct error *error
     call->silence_ns = 0;
     call->has_told_of_silence = false;
     client->has_heard = true;
+    if (uplink_take_turn(&client->uplink))
+        remind(client, call);
     if (message->body_case == SPATE__FROM_COORDINATOR__BODY_REPLY &&
         message->reply->id == call->request->id) {
         if (message->reply->progress == SPATE__REPLY__PROGRESS__UNKNOWN) {
@@ -165,24 +174,22 @@ static int check_silence(const struct client *client, struct call *call, struct 
 
 static int wait_once(struct client *client, struct call *call, struct error *error)
 {
-    zmq_pollitem_t items[] = {
-        {.socket = client->uplink.socket, .events = ZMQ_POLLIN},
-        {.fd = client->interrupt, .events = ZMQ_POLLIN},
-        {.socket = client->uplink.monitor, .events = ZMQ_POLLIN},
-    };
+    zmq_pollitem_t items[1 + 2 * UPLINK_MAX_LINES] = {{.fd = client->interrupt, .events = ZMQ_POLLIN}};
+    int count = 1 + uplink_poll_items(&client->uplink, items + 1);
     int64_t start_ns = clock_steady_ns();
     int64_t timeout_ms = MAX_OF(0, call->remind_ns - start_ns) / MILLISECOND_NS + 1;
-    if (zmq_poll(items, client->uplink.monitor ? 3 : 2, timeout_ms) < 0 && errno != EINTR)
+    if (zmq_poll(items, count, timeout_ms) < 0 && errno != EINTR)
         return error_from_errno(error, "cannot wait for the coordinator");
     /* Time for which this process was suspended is not the coordinator's silence. */
     int64_t now_ns = clock_steady_ns();
     call->silence_ns += MIN_OF(now_ns - start_ns, timeout_ms * MILLISECOND_NS);
 
-    if (items[1].revents)
-        return CLIENT_INTERRUPTED;
     if (items[0].revents)
-        return receive(client, call, error);
-    if (items[2].revents && uplink_check_handshake(&client->uplink, error) != 0)
+        return CLIENT_INTERRUPTED;
+    for (int i = 1; i < count; i += 2)
+        if (items[i].revents)
+            return receive(client, call, error);
+    if (uplink_check_handshake(&client->uplink, error) != 0)
         return ERROR_FAILED;
     if (check_silence(client, call, error) != 0)
         return ERROR_FAILED;

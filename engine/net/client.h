@@ -7,6 +7,7 @@
 
 enum {
     CLIENT_DEFAULT_PATIENCE_MS = 5000,
+    CLIENT_FAILOVER_PATIENCE_MS = 15000, /* instead, if the key file lists several coordinators */
     CLIENT_RESTART_PATIENCE_MS = 600000,
     CLIENT_NOTICE_AFTER_MS = 3000,
     CLIENT_INTERRUPTED = -1
@@ -20,6 +21,9 @@ int client_new(const struct keyfile *key, struct client **client, struct error *
 /* For the coordinator in this process that was started with the same ZeroMQ context. It waits for ever. */
 int client_new_local(void *zmq_context, struct client **client, struct error *error) MUST_CHECK;
 void client_free(struct client *client);
+
+/* The coordinators, as the leader has told of them in its answers. It is empty without standbys. */
+const struct roster *client_roster(const struct client *client);
 
 /* How long the coordinator may be silent before a call fails. One that is at work on a request is not silent.
  */

@@ -51,6 +51,19 @@ static int get_text(const json_t *object, const char *field, char *text, size_t 
     return 0;
 }
 
+static int get_coordinators(const json_t *list, struct roster *roster, struct error *error)
+{
+    bool is_valid = !list || json_is_array(list);
+    for (size_t i = 0; is_valid && i < json_array_size(list); i++) {
+        const char *address = json_string_value(json_array_get(list, i));
+        is_valid = address && roster_add(roster, address);
+    }
+    if (!is_valid)
+        return error_set(error, ERROR_INVALID, "\"coordinators\" is not a list of at most %d HOST:PORT",
+                         ROSTER_MAX_ADDRESSES);
+    return 0;
+}
+
 static int get_fields(const json_t *object, struct keyfile *key, struct error *error)
 {
     json_int_t version = json_integer_value(json_object_get(object, "version"));
@@ -68,7 +81,8 @@ static int get_fields(const json_t *object, struct keyfile *key, struct error *e
         get_text(object, "coordinator_key", key->coordinator_key, CURVE_KEY_TEXT_BYTES, error) ||
         get_text(object, "public_key", key->pair.public_key, CURVE_KEY_TEXT_BYTES, error) ||
         get_text(object, "secret_key", key->pair.secret_key, CURVE_KEY_TEXT_BYTES, error) ||
-        member_name_check(key->name, error) || address_parse(key->address, &address, error))
+        member_name_check(key->name, error) || address_parse(key->address, &address, error) ||
+        get_coordinators(json_object_get(object, "coordinators"), &key->coordinators, error))
         return ERROR_INVALID;
     key->role = ROLE_COORDINATOR;
     if (strcmp(role, role_name(ROLE_COORDINATOR)) != 0 && role_parse(role, &key->role, error) != 0)
@@ -106,9 +120,13 @@ int keyfile_read(const char *path, struct keyfile *key, struct error *error)
 
 json_t *keyfile_json(const struct keyfile *key)
 {
-    return json_pack("{si ss ss ss ss ss ss}", "version", KEYFILE_VERSION, "name", key->name, "role",
-                     role_name(key->role), "address", key->address, "coordinator_key", key->coordinator_key,
-                     "public_key", key->pair.public_key, "secret_key", key->pair.secret_key);
+    json_t *coordinators = key->coordinators.count > 0 ? json_array() : NULL;
+    for (size_t i = 0; i < key->coordinators.count; i++)
+        json_array_append_new(coordinators, json_string(key->coordinators.addresses[i]));
+    return json_pack("{si ss ss ss so* ss ss ss}", "version", KEYFILE_VERSION, "name", key->name, "role",
+                     role_name(key->role), "address", key->address, "coordinators", coordinators,
+                     "coordinator_key", key->coordinator_key, "public_key", key->pair.public_key,
+                     "secret_key", key->pair.secret_key);
 }
 
 int keyfile_write(const char *path, const struct keyfile *key, struct error *error)

@@ -8,6 +8,7 @@
 #include "engine/base/member_name.h"
 #include "engine/net/address.h"
 #include "engine/net/curve.h"
+#include "engine/net/roster.h"
 
 enum {
     KEYFILE_VERSION = 1
@@ -26,6 +27,7 @@ struct keyfile {
     char address[ADDRESS_TEXT_BYTES]; /* the coordinator's HOST:PORT */
     char coordinator_key[CURVE_KEY_TEXT_BYTES];
     struct curve_pair pair;
+    struct roster coordinators; /* with standbys, all of them; else empty */
 };
 
 const char *role_name(enum role role);

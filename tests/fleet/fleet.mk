@@ -5,6 +5,14 @@ FLEET_JOBS ?= 4
 
 include tests/fleet/seaweed.mk
 
+FLEET_NEEDS += $(BUILD)/tests/fleet/etcd_store
+
+# A Check suite that needs a server, so a test of pytest runs it.
+$(BUILD)/objects/tests/fleet/etcd_store.o: | needs-unit
+$(BUILD)/tests/fleet/etcd_store: $(BUILD)/objects/tests/fleet/etcd_store.o $(BUILD)/libtest.a
+	@mkdir -p $(@D)
+	@$(LINK) -o $@ $^ $(LDLIBS) $(shell pkg-config --libs check)
+
 .PHONY: test-fleet
 
 test-fleet:
