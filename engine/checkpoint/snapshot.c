@@ -49,3 +49,12 @@ void checkpoint_free(Spate__Checkpoint *checkpoint)
 {
     protobuf_free(checkpoint);
 }
+
+bool checkpoint_lists_segment(const Spate__Checkpoint *checkpoint, uint64_t segment)
+{
+    for (size_t i = 0; checkpoint && i < checkpoint->n_segments; i++) {
+        if (checkpoint->segments[i]->id == segment)
+            return true;
+    }
+    return false;
+}

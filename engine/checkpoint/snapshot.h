@@ -34,6 +34,14 @@ struct snapshot {
 /* Whether every slot and group that the manifest lists is within its own bounds. */
 bool checkpoint_is_well_formed(const Spate__Checkpoint *checkpoint);
 
+static inline uint64_t checkpoint_number_of(const Spate__Checkpoint *checkpoint)
+{
+    return checkpoint_number(checkpoint->attempt, checkpoint->barrier);
+}
+
+/* Accepts NULL. */
+bool checkpoint_lists_segment(const Spate__Checkpoint *checkpoint, uint64_t segment);
+
 /* Free it with checkpoint_free, which accepts NULL. */
 Spate__Checkpoint *checkpoint_copy(const Spate__Checkpoint *checkpoint);
 void checkpoint_free(Spate__Checkpoint *checkpoint);
