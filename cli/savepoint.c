@@ -29,8 +29,8 @@ const struct command savepoint_command = {
     .name = "savepoint",
     .arguments = "NAME",
     .summary = "Save a topology's state, to start from it later",
-    .details = "Prints the savepoint's folder, which is on the coordinator's machine and stays until you\n"
-               "remove it. The topology goes on.",
+    .details = "Prints the savepoint's folder, which is on the coordinator's machine or in its --storage,\n"
+               "and stays until you remove it. The topology goes on.",
     .flags = remote_report_flags,
     .options_size = sizeof(struct remote_options),
     .run = run,

@@ -21,8 +21,8 @@ int boards_store(void *context, const Spate__Board *board, struct error *error)
     }
     char *shelf = vault_shelf_in(folder, topology->id), *named = policies_in(folder, topology->graph->name);
     int status =
-        board_file_write(shelf, board, error) ||
-        (policies.n_notices != topology->stored_policy_count && board_file_write(named, &policies, error));
+        board_file_write(NULL, shelf, board, error) || (policies.n_notices != topology->stored_policy_count &&
+                                                        board_file_write(NULL, named, &policies, error));
     if (!status)
         topology->stored_policy_count = policies.n_notices;
     free(policies.notices);
@@ -31,15 +31,20 @@ int boards_store(void *context, const Spate__Board *board, struct error *error)
     return status ? ERROR_FAILED : 0;
 }
 
-/* Takes the folder's name. */
-static int adopt(struct topology *topology, char *folder, enum notice_kind last_kind, struct error *error)
+static void adopt_notices(struct topology *topology, const Spate__Board *board, enum notice_kind last_kind)
 {
-    Spate__Board *board;
-    int status = board_file_read(folder, &board, error);
     for (size_t i = 0; board && i < board->n_notices; i++) {
         if (board->notices[i]->kind <= last_kind)
             job_adopt_notice(topology->job, board->notices[i]);
     }
+}
+
+/* Takes the folder's name. */
+static int adopt(struct topology *topology, char *folder, enum notice_kind last_kind, struct error *error)
+{
+    Spate__Board *board;
+    int status = board_file_read(NULL, folder, &board, error);
+    adopt_notices(topology, board, last_kind);
     protobuf_free(board);
     free(folder);
     return status;
@@ -57,9 +62,9 @@ int boards_begin(struct topology *topology, struct error *error)
     const char *folder = topology->core->vault ? vault_folder(topology->core->vault) : NULL;
     if (folder && adopt(topology, policies_in(folder, topology->graph->name), NOTICE_POLICY_CHANGE, error))
         return ERROR_FAILED;
-    if (folder && origin->checkpoint &&
-        adopt(topology, origin->folder ? string_copy(origin->folder) : vault_shelf_in(folder, topology->id),
-              NOTICE_POLICY_CHANGE, error))
+    adopt_notices(topology, origin->board, NOTICE_POLICY_CHANGE);
+    if (folder && origin->checkpoint && !origin->folder &&
+        adopt(topology, vault_shelf_in(folder, topology->id), NOTICE_POLICY_CHANGE, error))
         return ERROR_FAILED;
     return policies_bring_access(topology, error);
 }
@@ -72,7 +77,7 @@ int boards_back_up(const char *from, const char *to, struct error *error)
     for (const struct dirent *entry; !status && listing && (entry = readdir(listing));) {
         char *source = policies_in(from, entry->d_name), *target = policies_in(to, entry->d_name);
         if (entry->d_name[0] != '.' && entry->d_type != DT_REG)
-            status = board_file_copy(source, target, error);
+            status = board_file_copy(NULL, source, target, error);
         free(source);
         free(target);
     }

@@ -210,6 +210,14 @@ static void forget_in(struct core *core, struct call_list *list, const struct me
     }
 }
 
+struct call *call_with_ticket(struct core *core, uint64_t ticket)
+{
+    struct call *call = TAILQ_FIRST(&core->waiting);
+    while (call && call->ticket != ticket)
+        call = TAILQ_NEXT(call, link);
+    return call;
+}
+
 void calls_forget(struct core *core, const struct member *member)
 {
     forget_in(core, &core->waiting, member);

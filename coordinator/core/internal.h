@@ -136,12 +136,15 @@ struct missed_start {
 struct origin {
     Spate__Checkpoint *checkpoint, *earlier; /* fitted to its graph; either may be NULL */
     char *folder;                            /* where the segments are, unless on its own shelf */
+    Spate__Board *board;                     /* that was in that folder, or NULL */
+    bool is_sought;                          /* the topology's errand is looking for it */
     bool is_savepoint;
     uint32_t last_attempt;
     struct error warning;
 
-    char *displaced; /* the savepoint of the ended topology that had its name, until this one runs */
-    bool is_given;   /* by --from */
+    char *displaced;   /* the savepoint of the ended topology that had its name, until this one runs */
+    bool is_given;     /* by --from */
+    bool is_submitted; /* its submitter is there to hear why it cannot start */
     bool is_dry_run;
     char **dropped;
     size_t dropped_count;
@@ -194,6 +197,16 @@ struct topology {
     int64_t save_due_ns;
     struct origin origin;
     struct album *album; /* or NULL; the core owns it */
+
+    /* See shelving.h. */
+    struct errand *errand; /* that it waits for, or NULL */
+    bool awaits_checkpoints;
+    char *storage;          /* its shelf, if its runners write to that themselves; or NULL */
+    uint32_t first_attempt; /* of a submitted one, or 0 */
+    struct asked_savepoint *savepoints;
+    size_t savepoint_count;
+    struct error trouble;
+    int64_t troubled_ns;
 
     bool is_planned; /* see planner_is_needed */
     struct consultation plan;
@@ -276,6 +289,7 @@ struct core {
     bool is_solving;
     struct buffer access; /* a packed ServerPolicy */
     struct naming *naming;
+    struct backup *backup; /* that is being made, or NULL */
 };
 
 /* ---- core.c ---- */
@@ -301,6 +315,7 @@ void call_end_with_json(struct core *core, struct call *call, const char *json, 
 
 /* The first call from `call` on that waits on the topology, or NULL. */
 struct call *call_waiting_on(struct call *call, const struct topology *topology);
+struct call *call_with_ticket(struct core *core, uint64_t ticket); /* or NULL */
 void calls_forget(struct core *core, const struct member *member); /* NULL for everyone's */
 void calls_tick(struct core *core);
 
@@ -371,6 +386,7 @@ void topology_finish(struct topology *topology);
 /* Acts on whatever has changed. Call it after each event of the job. It may free the topology and its
  * successor. */
 void topology_settle(struct topology *topology);
+void topology_release_errand(struct topology *topology);
 void topology_tick(struct topology *topology);
 void topology_end_calls(struct topology *topology, Spate__Request__BodyCase kind, const struct error *error);
 json_t *topology_status(struct topology *topology);
@@ -400,15 +416,23 @@ int steering_await_job(struct core *core, struct call *call, const Spate__Target
                        struct error *error) MUST_CHECK;
 /* The job may have answered the call, and so freed it, unless it has refused. */
 int steering_conclude(struct topology *topology, struct call *call, int status, const struct error *error);
+
+/* It may instead leave an errand under way, and is then to be called again. */
 int submit_launch(struct topology *topology, struct error *error) MUST_CHECK;
 request_handler handle_submit, handle_scale, handle_set, handle_pause, handle_resume, handle_savepoint,
     handle_stop;
 
 /* ---- origin.c. These fill in the topology's origin. ---- */
 
+/* These two begin the search, for a submission or for a stored topology whose job has left no record. */
 int origin_find(struct topology *topology, const Spate__Request__Submit *submit,
                 struct error *error) MUST_CHECK;
-int origin_read_shelf(struct topology *topology, const char *folder, struct error *error) MUST_CHECK;
+void origin_find_again(struct topology *topology);
+
+/* Takes the result if it has come. Returns whether the topology is still there. */
+bool origin_advance(struct topology *topology);
+int origin_take_top(struct topology *topology, const struct shelf_top *top, const char *folder,
+                    struct error *error) MUST_CHECK;
 int origin_adapt(struct topology *topology, const Spate__Checkpoint *saved, struct error *error) MUST_CHECK;
 void origin_fini(struct origin *origin);
 
@@ -418,22 +442,16 @@ void origin_fini(struct origin *origin);
 bool replace_advance(struct topology *successor);
 void replace_take_answer(struct topology *topology, uint64_t ticket, const struct error *error);
 
-/* For a topology whose job has ended or cannot start. It frees the topology. */
+/* For a topology whose job has ended or cannot start. It frees the topology, unless its savepoint is still
+ * being made. */
 void replace_or_finish(struct topology *topology);
 
 /* What the submitter is told once the old version has come back. */
 struct error replace_describe_retreat(const struct topology *old);
 void fallback_fini(struct fallback *fallback);
 
-/* ---- savepoints.c. The caller frees the paths. ---- */
+/* ---- backups.c ---- */
 
-char *savepoint_path(const struct core *core, const char *name);
-int savepoint_make(const struct topology *topology, char **path, struct error *error) MUST_CHECK;
-
-/* Turns the shelf of an ended topology into a savepoint. `path` stays NULL if it has no checkpoint. */
-int savepoint_from_shelf(const struct topology *heir, const char *shelf, char **path,
-                         struct error *error) MUST_CHECK;
-void savepoint_answer(struct topology *topology, struct call *call);
 request_handler handle_backup;
 
 /* ---- restart.c ---- */

@@ -4,7 +4,7 @@
  * the same way.
  */
 #include "coordinator/core/fleet.h"
-#include "engine/base/file.h"
+#include "coordinator/core/shelving.h"
 
 /* No call has it, as they count from 1. */
 #define REPLACE_TICKET UINT64_MAX
@@ -44,13 +44,17 @@ static int fit_state(struct topology *successor, const Spate__Checkpoint *saved,
     return saved && !successor->origin.is_given ? origin_adapt(successor, saved, error) : 0;
 }
 
-/* Once the old version has stopped, a full disk would let neither version start. */
+/* Once the old version has stopped, a full disk would let neither version start. Shared storage was tried
+ * when the new one was submitted, and is waited for. */
 static int try_savepoint(const struct topology *old, struct error *error)
 {
-    char *path = NULL;
-    int status = job_checkpoint(old->job) ? savepoint_make(old, &path, error) : 0;
+    if (!job_checkpoint(old->job) || vault_is_shared(old->core->vault))
+        return 0;
+    char *path;
+    struct errand *errand = savepoint_begin(old, STORAGE_BRIEF);
+    int status = savepoint_conclude(&errand, &path, error);
     if (path)
-        folder_remove(path);
+        vault_discard(old->core->vault, old->id, path);
     free(path);
     return status;
 }
@@ -69,6 +73,10 @@ static bool awaits_room(struct topology *successor, int *status, struct error *e
 
 bool replace_advance(struct topology *successor)
 {
+    if (!origin_advance(successor))
+        return false;
+    if (successor->origin.is_sought)
+        return true;
     struct job *job = successor->predecessor->job;
     struct error error;
     int status = 0;
@@ -116,11 +124,15 @@ static void succeed(struct topology *old)
 {
     struct topology *heir = old->successor;
     const Spate__Checkpoint *saved = job_checkpoint(old->job);
+    if (saved && !old->errand)
+        old->errand = savepoint_begin(old, STORAGE_ENDLESS);
+    if (errand_is_under_way(old->errand))
+        return;
     struct fallback *fallback = &heir->fallback;
     *fallback = (struct fallback){protobuf_copy(&old->source->base), protobuf_copy(&old->graph->base),
                                   checkpoint_copy(saved), NULL};
     /* Without a savepoint nothing is copied over the old shelf, so there is still a way back. */
-    if (saved && savepoint_make(old, &fallback->savepoint, &heir->failure) == 0 &&
+    if (saved && savepoint_conclude(&old->errand, &fallback->savepoint, &heir->failure) == 0 &&
         fit_state(heir, saved, &heir->failure) == 0 && !heir->origin.is_given) {
         heir->origin.folder = string_copy(fallback->savepoint);
         /* If rows were processed after the checkpoint, their output must be undone, as in recovery. */

@@ -1,6 +1,7 @@
 /* Takes up the topologies that were running when the last coordinator ended. */
 #include "coordinator/core/planning.h"
 #include "coordinator/core/policies.h"
+#include "coordinator/core/shelving.h"
 
 struct interrupted {
     uint64_t id;
@@ -56,19 +57,6 @@ static int take_up_job(struct topology *topology, const Spate__JobRecord *record
     return policies_bring_access(topology, error);
 }
 
-/* Without a record, as in a backup, nothing says how old the checkpoint is. So it counts as a savepoint. */
-static int begin_again(struct topology *topology, const char *shelf, struct error *error)
-{
-    struct origin *origin = &topology->origin;
-    if (!origin->checkpoint)
-        return error_set(error, ERROR_FAILED, "the coordinator was restarted before it had a checkpoint");
-    origin->is_savepoint = true;
-    origin->folder = string_copy(shelf);
-    checkpoint_free(origin->earlier);
-    origin->earlier = NULL;
-    return 0;
-}
-
 static int take_up(struct core *core, const struct interrupted *interrupted, struct error *error)
 {
     if (!core->vault)
@@ -81,13 +69,12 @@ static int take_up(struct core *core, const struct interrupted *interrupted, str
     if (status == 0) {
         topology->id = interrupted->id;
         topology->save_due_ns = core->now.steady_ns + SECOND_NS; /* by when the runners have reported */
-        char *shelf = vault_shelf_in(vault_folder(core->vault), topology->id);
-        if ((status = origin_read_shelf(topology, shelf, error)) == 0)
-            status = stored.record ? take_up_job(topology, stored.record, error)
-                                   : begin_again(topology, shelf, error);
+        if (!stored.record)
+            origin_find_again(topology);
+        else if ((status = shelving_take_up(topology, stored.record, error)) == 0)
+            status = take_up_job(topology, stored.record, error);
         if (status != 0)
             topology_remove(topology);
-        free(shelf);
     }
     protobuf_free(stored.record);
     return status;

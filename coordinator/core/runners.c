@@ -2,6 +2,7 @@
 #include "coordinator/core/naming.h"
 #include "coordinator/core/planning.h"
 #include "coordinator/core/policies.h"
+#include "coordinator/core/shelving.h"
 #include "engine/topology/plan.h"
 
 static Spate__RunnerId runner_id(const struct topology *topology, const char *seat, uint32_t attempt)
@@ -80,6 +81,8 @@ static void start_runner(void *context, const char *seat, uint32_t attempt)
     start.source = &shipped;
     start.protected_topology = graph_has_protected_stage(topology->graph) ? topology->graph->name : NULL;
     list_paths(topology->graph, &start);
+    struct arena arena = {0};
+    shelving_list_paths(topology, &arena, &start);
     if (topology->core->config.infrastructure)
         apply_config(topology, seat, &start);
     directory_catch_up(topology->core, worker); /* its tasks may take over a lost worker's streams */
@@ -88,6 +91,7 @@ static void start_runner(void *context, const char *seat, uint32_t attempt)
     message.start = &start;
     workers_send(topology->core, worker, &message);
     free(start.paths);
+    arena_fini(&arena);
 }
 
 static void kill_runner(void *context, const char *seat, uint32_t attempt)
@@ -118,6 +122,18 @@ static void send_to_runner(void *context, const char *seat, uint32_t attempt, co
     message.relay = &relay;
     workers_send(topology->core, worker, &message);
     free(relay.message.data);
+}
+
+static void send_for_job(void *context, const char *seat, uint32_t attempt, const Spate__ToRunner *content)
+{
+    Spate__ToRunner message = *content;
+    Spate__Storage storage;
+    Spate__Layout layout;
+    if (message.body_case == SPATE__TO_RUNNER__BODY_LAYOUT) {
+        layout = shelving_add_storage(context, content->layout, &storage);
+        message.layout = &layout;
+    }
+    send_to_runner(context, seat, attempt, &message);
 }
 
 static void record(void *context, const struct job_event *event)
@@ -152,14 +168,19 @@ static void remember(void *context, const Spate__JobRecord *job_record, bool is_
     struct topology *topology = context;
     struct store *store = topology->core->store;
     struct error error;
-    if (store->save_job(store, topology->id, job_record, is_vital, &error) != 0 && is_vital)
+    Spate__Storage storage;
+    Spate__Layout layout = shelving_add_storage(topology, job_record->layout, &storage);
+    Spate__JobRecord completed = *job_record;
+    completed.layout = &layout;
+    if (store->save_job(store, topology->id, &completed, is_vital, &error) != 0 && is_vital)
         core_note(topology->core, "cannot record the tasks of %s: %s", topology->graph->name, error.message);
 }
 
 static void publish(void *context, const Spate__Checkpoint *checkpoint)
 {
     struct topology *topology = context;
-    vault_publish(topology->core->vault, topology->id, checkpoint, job_checkpoint(topology->job));
+    vault_publish(topology->core->vault, topology->id, checkpoint, job_checkpoint(topology->job),
+                  job_board(topology->job));
 }
 
 struct job_host runners_host(struct topology *topology)
@@ -174,7 +195,7 @@ struct job_host runners_host(struct topology *topology)
         .relief = packing_relief,
         .start_runner = start_runner,
         .kill_runner = kill_runner,
-        .send = send_to_runner,
+        .send = send_for_job,
         .record = record,
         .answer = answer,
         .remember = topology->core->config.is_local ? NULL : remember,
@@ -232,9 +253,12 @@ static void take_relay(struct core *core, struct worker_link *worker, struct hos
         kill_runner(runner.topology, runner.seat, runner.attempt);
         return;
     }
-    if (message->body_case == SPATE__FROM_RUNNER__BODY_CHUNK && core->vault)
+    bool keeps_segments = core->vault && !runner.topology->storage;
+    if (message->body_case == SPATE__FROM_RUNNER__BODY_STORAGE_TROUBLE)
+        shelving_note_trouble(runner.topology, worker->name, message->storage_trouble);
+    else if (message->body_case == SPATE__FROM_RUNNER__BODY_CHUNK && keeps_segments)
         vault_append(core->vault, runner.topology->id, runner.attempt, message->chunk);
-    else if (message->body_case == SPATE__FROM_RUNNER__BODY_FETCH && core->vault)
+    else if (message->body_case == SPATE__FROM_RUNNER__BODY_FETCH && keeps_segments)
         answer_fetch(runner, message->fetch);
     else if (message->body_case == SPATE__FROM_RUNNER__BODY_METRICS)
         atlas_take_delays(core, worker, message->metrics);

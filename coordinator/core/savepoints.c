@@ -1,65 +1,143 @@
-/* Savepoints and backups: copies of checkpoints that stay until a person removes them. Segments are linked,
- * so on the same file system a copy takes no time and no space. */
-#include <dirent.h>
+/* Savepoints: copies of checkpoints that stay until a person removes them. Within a file system segments are
+ * linked, so a copy takes no time and no space. */
 #include <errno.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
-#include "coordinator/core/naming.h"
-#include "coordinator/core/policies.h"
+#include "coordinator/core/shelving.h"
 #include "engine/base/file.h"
 #include "engine/data/json_value.h"
 
 enum {
     MAX_NAME_PREFIX_BYTES = 200,
-    MAX_KEY_FILE_BYTES = 1 << 16,
+    MAX_ASKED_SAVEPOINTS = 64, /* of one topology */
 };
 
-char *savepoint_path(const struct core *core, const char *name)
+struct asked_savepoint {
+    uint64_t ticket;
+    struct errand *errand;
+};
+
+struct copying {
+    struct whereabouts from;
+    Spate__Checkpoint *checkpoint; /* or NULL for the latest there */
+    Spate__Board *board;           /* likewise */
+    char *first_choice;
+    char *path; /* once it is made */
+};
+
+char *savepoint_path(const char *root, const char *name)
 {
-    return string_format("%s/savepoints/%s", vault_folder(core->vault), name);
+    return string_format("%s/savepoints/%s", root, name);
 }
 
-static char *choose_path(const struct topology *topology)
+static char *first_choice(const struct topology *topology, const char *root)
 {
     char stamp[32];
     struct tm parts;
     time_t seconds = (time_t)(topology->core->now.wall_ns / SECOND_NS);
     strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ", gmtime_r(&seconds, &parts));
     char *name = string_format("%.*s-%s", MAX_NAME_PREFIX_BYTES, topology->graph->name, stamp);
-    char *first = savepoint_path(topology->core, name), *path = string_copy(first);
-    for (unsigned count = 2; access(path, F_OK) == 0; count++) {
-        free(path);
-        path = string_format("%s-%u", first, count);
-    }
+    char *path = savepoint_path(root, name);
     free(name);
-    free(first);
     return path;
 }
 
-static int copy_latest(const struct topology *topology, const char *to, struct error *error)
+static int choose_path(struct storage *storage, const char *first, char **path, struct error *error)
 {
-    const Spate__Checkpoint *checkpoint = job_checkpoint(topology->job);
-    char *from = vault_shelf_in(vault_folder(topology->core->vault), topology->id);
-    int status = shelf_copy(from, checkpoint, to, 1, error);
-    free(from);
+    for (unsigned count = 1;; count++) {
+        char *candidate = count == 1 ? string_copy(first) : string_format("%s-%u", first, count);
+        struct storage_listing listing;
+        int status = storage_list(storage, candidate, &listing, error);
+        bool is_free = listing.count == 0;
+        storage_listing_fini(&listing);
+        if (status == 0 && is_free) {
+            *path = candidate;
+            return 0;
+        }
+        free(candidate);
+        if (status != 0)
+            return ERROR_FAILED;
+    }
+}
+
+/* ---- Copying ---- */
+
+static int copy(struct storage *storage, void *data, struct error *error)
+{
+    struct copying *copying = data;
+    struct shelf_top top = {0};
+    const struct whereabouts *from = &copying->from;
+    int status = copying->checkpoint ? 0 : shelf_read_top(storage, from->shelf, from->record, &top, error);
+    const Spate__Checkpoint *checkpoint = copying->checkpoint ? copying->checkpoint : top.latest;
+    char *path = NULL;
+    if (status == 0 && checkpoint &&
+        (status = choose_path(storage, copying->first_choice, &path, error)) == 0 &&
+        (status = shelf_copy(storage, from->shelf, checkpoint, copying->board, path, 1, error))) {
+        storage_remove_folder(storage, path, NULL);
+        free(path);
+        path = NULL;
+    }
+    copying->path = path;
+    shelf_top_fini(&top);
+    if (status != 0)
+        error_prefix(error, "cannot make a savepoint");
     return status;
 }
 
-int savepoint_make(const struct topology *topology, char **path, struct error *error)
+static void copying_free(void *data)
 {
-    *path = choose_path(topology);
-    int status = copy_latest(topology, *path, error);
-    if (status != 0) {
-        error_prefix(error, "cannot make a savepoint");
-        folder_remove(*path);
-        free(*path);
-        *path = NULL;
-    }
+    struct copying *copying = data;
+    whereabouts_fini(&copying->from);
+    checkpoint_free(copying->checkpoint);
+    protobuf_free(copying->board);
+    free(copying->first_choice);
+    free(copying->path);
+    free(copying);
+}
+
+/* In the shelf's lane, so that no later checkpoint removes the segments meanwhile. */
+static struct errand *begin_copying(const struct topology *named, uint64_t lane, struct copying given,
+                                    enum storage_patience patience)
+{
+    struct vault *vault = named->core->vault;
+    struct copying *copying = memory_copy(&given, sizeof given);
+    copying->first_choice = first_choice(named, vault_root(vault));
+    return vault_send(vault, (struct errand_order){.lane = lane,
+                                                   .storage = {.patience = patience},
+                                                   .is_quick = given.from.is_own_folder,
+                                                   .data = copying,
+                                                   .work = copy,
+                                                   .free_data = copying_free});
+}
+
+struct errand *savepoint_begin(const struct topology *topology, enum storage_patience patience)
+{
+    struct copying copying = {.from = {.shelf = vault_shelf(topology->core->vault, topology->id),
+                                       .is_own_folder = !topology->storage},
+                              .checkpoint = checkpoint_copy(job_checkpoint(topology->job)),
+                              .board = protobuf_copy(&job_board(topology->job)->base)};
+    return begin_copying(topology, topology->id, copying, patience);
+}
+
+struct errand *savepoint_begin_of_ended(const struct topology *heir, uint64_t id)
+{
+    return begin_copying(heir, id, (struct copying){.from = shelving_locate_stored(heir->core, id)},
+                         STORAGE_BRIEF);
+}
+
+int savepoint_conclude(struct errand **errand, char **path, struct error *error)
+{
+    struct copying *copying = errand_data(*errand);
+    int status = errand_status(*errand, error);
+    *path = copying->path;
+    copying->path = NULL;
+    errand_release(*errand);
+    *errand = NULL;
     return status;
 }
+
+/* ---- Moving ---- */
 
 static int move_shelf(const char *shelf, const Spate__Checkpoint *latest, const char *to, struct error *error)
 {
@@ -67,7 +145,7 @@ static int move_shelf(const char *shelf, const Spate__Checkpoint *latest, const 
         return ERROR_FAILED;
     if (rename(shelf, to) == 0)
         return 0;
-    int status = errno == EXDEV ? shelf_copy(shelf, latest, to, 1, error)
+    int status = errno == EXDEV ? shelf_copy(NULL, shelf, latest, NULL, to, 1, error)
                                 : error_from_errno(error, "cannot move %s to %s", shelf, to);
     if (status != 0)
         folder_remove(to);
@@ -77,143 +155,68 @@ static int move_shelf(const char *shelf, const Spate__Checkpoint *latest, const 
 int savepoint_from_shelf(const struct topology *heir, const char *shelf, char **path, struct error *error)
 {
     struct shelf_top top;
-    int status = shelf_read_top(shelf, &top, error);
-    if (status == 0 && top.latest) {
-        char *to = choose_path(heir);
-        if ((status = move_shelf(shelf, top.latest, to, error)) == 0)
-            *path = to;
-        else
-            free(to);
-    }
+    char *first = first_choice(heir, vault_folder(heir->core->vault)), *to = NULL;
+    int status = shelf_read_top(NULL, shelf, NULL, &top, error);
+    if (status == 0 && top.latest && (status = choose_path(NULL, first, &to, error)) == 0 &&
+        (status = move_shelf(shelf, top.latest, to, error)) == 0)
+        *path = to;
+    else
+        free(to);
     shelf_top_fini(&top);
+    free(first);
     return status;
 }
 
+/* ---- `spate savepoint` ---- */
+
 void savepoint_answer(struct topology *topology, struct call *call)
 {
-    struct core *core = topology->core;
-    char *path;
-    struct error error;
-    if (savepoint_make(topology, &path, &error) != 0) {
-        call_end(core, call, &error);
+    if (topology->savepoint_count < MAX_ASKED_SAVEPOINTS) {
+        *ARRAY_PUSH(topology->savepoints, topology->savepoint_count) =
+            (struct asked_savepoint){call->ticket, savepoint_begin(topology, STORAGE_BRIEF)};
         return;
     }
-    const Spate__Checkpoint *checkpoint = job_checkpoint(topology->job);
+    struct error error;
+    error_format(&error, ERROR_FAILED, "%d savepoints of '%s' are being made already", MAX_ASKED_SAVEPOINTS,
+                 topology->graph->name);
+    call_end(topology->core, call, &error);
+}
+
+static void answer(struct topology *topology, struct asked_savepoint asked)
+{
+    struct core *core = topology->core;
+    const struct copying *copying = errand_data(asked.errand);
     json_int_t bytes = 0;
-    for (size_t i = 0; i < checkpoint->n_segments; i++)
-        bytes += (json_int_t)checkpoint->segments[i]->size;
-    char *json = reports_dump(json_pack("{so so sI}", "name", json_repaired(strrchr(path, '/') + 1), "path",
-                                        json_repaired(path), "bytes", bytes));
-    reports_record_event(core, topology->id, topology->graph->name,
-                         &(struct job_event){.kind = "savepoint", .reason = path});
-    call_end_with_json(core, call, json, NULL);
+    for (size_t i = 0; i < copying->checkpoint->n_segments; i++)
+        bytes += (json_int_t)copying->checkpoint->segments[i]->size;
+    char *path, *json = NULL;
+    struct error error;
+    int status = savepoint_conclude(&asked.errand, &path, &error);
+    if (path) {
+        json = reports_dump(json_pack("{so so sI}", "name", json_repaired(strrchr(path, '/') + 1), "path",
+                                      json_repaired(path), "bytes", bytes));
+        reports_record_event(core, topology->id, topology->graph->name,
+                             &(struct job_event){.kind = "savepoint", .reason = path});
+    }
+    struct call *call = call_with_ticket(core, asked.ticket);
+    if (call)
+        call_end_with_json(core, call, json, status ? &error : NULL);
     free(json);
     free(path);
 }
 
-/* ---- Backups ---- */
-
-struct backup {
-    struct core *core;
-    const char *from, *to;
-    struct error *error;
-    int status;
-};
-
-static void copy_key_file(struct backup *backup, const char *name)
+void savepoints_advance(struct topology *topology)
 {
-    char *from = string_format("%s/%s", backup->from, name), *to = string_format("%s/%s", backup->to, name);
-    struct buffer content = {0};
-    if (backup->status == 0 && access(from, F_OK) == 0)
-        backup->status = file_read(from, MAX_KEY_FILE_BYTES, &content, backup->error) ||
-                         file_replace(to, content.data, content.size, 0600, backup->error);
-    buffer_fini(&content);
-    free(from);
-    free(to);
-}
-
-/* Takes both paths. */
-static void copy_shelf(struct backup *backup, char *from, char *to)
-{
-    struct shelf_top top = {0};
-    if (backup->status == 0 && (backup->status = shelf_read_top(from, &top, backup->error)) == 0 &&
-        top.latest)
-        backup->status = shelf_copy(from, top.latest, to, 1, backup->error);
-    shelf_top_fini(&top);
-    free(from);
-    free(to);
-}
-
-static void copy_checkpoint(void *context, const struct store_topology *stored)
-{
-    struct backup *backup = context;
-    const struct topology *running = index_find(&backup->core->topologies, stored->name);
-    char *to = vault_shelf_in(backup->to, stored->id);
-    /* What is on a running one's shelf may be about to go, but not what its job knows as the latest. */
-    if (!running || !running->is_launched) {
-        copy_shelf(backup, vault_shelf_in(backup->from, stored->id), to);
-        return;
+    while (topology->savepoint_count > 0 && !errand_is_under_way(topology->savepoints[0].errand)) {
+        struct asked_savepoint asked = topology->savepoints[0];
+        ARRAY_REMOVE(topology->savepoints, topology->savepoint_count, 0);
+        answer(topology, asked);
     }
-    if (backup->status == 0 && job_checkpoint(running->job))
-        backup->status = copy_latest(running, to, backup->error);
-    free(to);
 }
 
-static void copy_savepoints(struct backup *backup)
+void savepoints_fini(struct topology *topology)
 {
-    char *folder = savepoint_path(backup->core, "");
-    DIR *listing = opendir(folder);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        if (entry->d_type != DT_REG && strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            copy_shelf(backup, savepoint_path(backup->core, entry->d_name),
-                       string_format("%s/savepoints/%s", backup->to, entry->d_name));
-    }
-    if (listing)
-        closedir(listing);
-    free(folder);
-}
-
-static int fill_backup(struct core *core, const char *folder, struct error *error)
-{
-    struct backup backup = {core, vault_folder(core->vault), folder, error, 0};
-    copy_key_file(&backup, "coordinator.key");
-    copy_key_file(&backup, "admin.key");
-    copy_savepoints(&backup);
-    if (backup.status || boards_back_up(backup.from, folder, error) ||
-        core->store->read_topologies(core->store, NULL, copy_checkpoint, &backup, error) || backup.status)
-        return ERROR_FAILED;
-    char *database = string_format("%s/spate.db", folder);
-    int status = named_streams_save(core, error) || core->store->back_up(core->store, database, error) ||
-                 file_sync_parent(database, error);
-    free(database);
-    return status ? ERROR_FAILED : 0;
-}
-
-int handle_backup(struct core *core, struct call *call, Spate__Request *request, struct error *error)
-{
-    const char *folder = request->backup->folder;
-    if (!core->vault || *folder != '/')
-        return error_set(error, ERROR_INVALID,
-                         "a backup needs an absolute path on the coordinator's machine");
-    if (access(folder, F_OK) == 0)
-        return error_set(error, ERROR_INVALID, "%s exists already; name a new folder", folder);
-    /* Under another name until it is whole. */
-    int length = (int)strlen(folder);
-    while (folder[length - 1] == '/')
-        length--;
-    char *draft = string_format("%.*s.unfinished", length, folder);
-    int status = access(draft, F_OK) == 0 ? error_set(error, ERROR_INVALID, "%s is in the way", draft)
-                                          : folder_make(draft, 0700, error);
-    if (status == 0) {
-        status = fill_backup(core, draft, error);
-        if (status == 0)
-            status = rename(draft, folder) ? error_from_errno(error, "cannot make %s", folder)
-                                           : file_sync_parent(folder, error);
-        if (status != 0)
-            folder_remove(draft);
-    }
-    free(draft);
-    if (status == 0)
-        call_end(core, call, NULL);
-    return status;
+    for (size_t i = 0; i < topology->savepoint_count; i++)
+        errand_release(topology->savepoints[i].errand);
+    free(topology->savepoints);
 }

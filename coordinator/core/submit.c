@@ -4,6 +4,7 @@
 
 #include "coordinator/core/fleet.h"
 #include "coordinator/core/policies.h"
+#include "coordinator/core/shelving.h"
 
 enum {
     MAX_NAME_BYTES = 255
@@ -49,8 +50,8 @@ static int admit(struct core *core, const Spate__Request__Submit *submit, const 
             error, ERROR_FAILED,
             "a topology named '%s' is already running; stop it first, use --replace, or use another name",
             name);
-    if (running &&
-        (!running->is_launched || running->successor || (running->fallback.graph && !running->has_run)))
+    if (running && (!running->is_launched || running->awaits_checkpoints || running->successor ||
+                    (running->fallback.graph && !running->has_run)))
         return error_set(error, ERROR_FAILED, "'%s' is being started or replaced already", name);
     if (core->topologies.count >= CORE_MAX_TOPOLOGIES)
         return error_set(error, ERROR_FAILED, "%d topologies are running, which is the limit",
@@ -116,7 +117,7 @@ int handle_submit(struct core *core, struct call *call, Spate__Request *request,
         running->successor = topology;
     if (origin_find(topology, submit, error) != 0)
         topology_withdraw(topology, error);
-    else if (submit->dry_run && (!running || submit->from))
+    else if (submit->dry_run && !running && !topology->origin.is_sought)
         topology_withdraw(topology, NULL);
     else
         topology_settle(running ? running : topology);
@@ -158,6 +159,31 @@ static int store_new(struct topology *topology, struct error *error)
     return 0;
 }
 
+/* Within the coordinator's folder a shelf need only be renamed. */
+static int move_aside_and_store(struct topology *topology, const char *shelf, struct error *error)
+{
+    struct origin *origin = &topology->origin;
+    int status = savepoint_from_shelf(topology, shelf, &origin->displaced, error);
+    if (status == 0)
+        status = store_new(topology, error);
+    if (origin->displaced && status != 0 && rename(origin->displaced, shelf) != 0)
+        error_append(error, "; the earlier state is kept in the savepoint %s", origin->displaced);
+    return status;
+}
+
+static int copy_aside_and_store(struct topology *topology, uint64_t ended, struct error *error)
+{
+    struct origin *origin = &topology->origin;
+    if (!topology->errand)
+        topology->errand = savepoint_begin_of_ended(topology, ended);
+    if (errand_is_under_way(topology->errand))
+        return 0;
+    int status = savepoint_conclude(&topology->errand, &origin->displaced, error);
+    if (status == 0 && (status = store_new(topology, error)) && origin->displaced)
+        vault_discard(topology->core->vault, 0, origin->displaced);
+    return status;
+}
+
 /* Storing it drops the ended topology of the same name, whose state must outlast a start that fails. */
 static int take_name(struct topology *topology, struct error *error)
 {
@@ -166,20 +192,19 @@ static int take_name(struct topology *topology, struct error *error)
     struct ended ended;
     if (submit_find_ended(core, topology->graph->name, &ended, error))
         return ERROR_FAILED;
-    if (ended.id == 0 || !core->vault)
+    if (!topology->errand && (ended.id == 0 || !core->vault))
         return store_new(topology, error);
-    char *shelf = vault_shelf_in(vault_folder(core->vault), ended.id);
-    int status = savepoint_from_shelf(topology, shelf, &origin->displaced, error);
-    if (status == 0)
-        status = store_new(topology, error);
-    if (origin->displaced && status != 0) {
-        if (rename(origin->displaced, shelf) != 0)
-            error_append(error, "; the earlier state is kept in the savepoint %s", origin->displaced);
-    } else if (origin->displaced && origin->folder && access(origin->folder, F_OK) != 0) {
+    struct whereabouts earlier = shelving_locate_stored(core, ended.id);
+    int status = earlier.is_own_folder && !topology->errand
+                     ? move_aside_and_store(topology, earlier.shelf, error)
+                     : copy_aside_and_store(topology, ended.id, error);
+    if (status == 0 && origin->displaced && origin->folder &&
+        (earlier.is_own_folder ? access(origin->folder, F_OK) != 0
+                               : strcmp(origin->folder, earlier.shelf) == 0)) {
         free(origin->folder);
         origin->folder = string_copy(origin->displaced);
     }
-    free(shelf);
+    whereabouts_fini(&earlier);
     return status;
 }
 
@@ -188,17 +213,11 @@ int submit_launch(struct topology *topology, struct error *error)
     struct core *core = topology->core;
     struct origin *origin = &topology->origin;
     int status = topology->id == 0 ? take_name(topology, error) : 0;
-    if (status != 0)
+    if (status != 0 || topology->id == 0)
         return status;
     room_record_early(topology);
-    status = boards_begin(topology, error);
-    if (status == 0 && origin->folder) {
-        char *shelf = vault_shelf_in(vault_folder(core->vault), topology->id);
-        status = shelf_copy(origin->folder, origin->checkpoint, shelf,
-                            checkpoint_number(origin->last_attempt, UINT32_MAX), error);
-        free(shelf);
-    }
-    if (status != 0)
+    if ((status = shelving_stock(topology, error)) || topology->errand ||
+        (status = boards_begin(topology, error)))
         return status;
     sweep_vault(core);
     if (origin->warning.code)
@@ -210,5 +229,6 @@ int submit_launch(struct topology *topology, struct error *error)
         &(struct job_origin){origin->checkpoint, origin->earlier, origin->is_savepoint, origin->last_attempt},
         error);
     topology->is_placing_first = false;
+    topology->first_attempt = origin->is_submitted ? job_attempt(topology->job) : 0;
     return status;
 }

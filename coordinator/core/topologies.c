@@ -1,14 +1,23 @@
 /* A topology's life: probed, launched, saved now and then, and left to the store at its end. */
 #include "coordinator/core/planning.h"
 #include "coordinator/core/policies.h"
-#include "engine/base/file.h"
+#include "coordinator/core/shelving.h"
 #include "engine/base/random.h"
 #include "engine/data/json_value.h"
 
 static const int64_t SAVE_INTERVAL_NS = 10 * SECOND_NS;
 
+void topology_release_errand(struct topology *topology)
+{
+    errand_release(topology->errand);
+    topology->errand = NULL;
+}
+
 static void topology_free(struct topology *topology)
 {
+    topology_release_errand(topology);
+    savepoints_fini(topology);
+    free(topology->storage);
     job_free(topology->job);
     for (size_t i = 0; i < topology->missed_start_count; i++)
         free(topology->missed_starts[i].seat);
@@ -120,6 +129,7 @@ json_t *topology_status(struct topology *topology)
         json_object_set_new(status, "state", json_string("recovering"));
     if (!topology->is_launched && topology->obstacle.code)
         json_object_set_new(status, "waiting_for", json_repaired(topology->obstacle.message));
+    shelving_describe(topology, status);
     figures_describe(topology, status);
     policies_describe(topology, status);
     return status;
@@ -131,6 +141,8 @@ static void release_storage(struct topology *topology)
     if (!core->vault)
         return;
     vault_abandon_uploads(core->vault, topology->id);
+    if (job_state(topology->job) != JOB_FINISHED)
+        shelving_leave(topology);
     Spate__ToWorker message = SPATE__TO_WORKER__INIT;
     message.body_case = SPATE__TO_WORKER__BODY_FORGET;
     message.forget = topology->id;
@@ -176,7 +188,7 @@ void topology_finish(struct topology *topology)
                      topology->graph->name, topology->origin.displaced);
         failure = &explained;
     } else if (state == JOB_FINISHED && topology->origin.displaced && !topology->has_run) {
-        folder_remove(topology->origin.displaced);
+        vault_discard(topology->core->vault, 0, topology->origin.displaced);
     }
     struct store_topology record = {
         .state = state == JOB_FINISHED ? "finished" : "stopped",
@@ -202,6 +214,10 @@ static bool launch_when_ready(struct topology *topology)
 {
     if (topology->predecessor)
         return replace_advance(topology);
+    if (!origin_advance(topology))
+        return false;
+    if (errand_is_under_way(topology->errand))
+        return true;
     if (!(topology->id ? restart_can_launch(topology) : standings_are_settled(topology)))
         return true;
     struct error error;
@@ -231,6 +247,11 @@ void topology_settle(struct topology *topology)
 {
     if (!topology->is_launched && (!launch_when_ready(topology) || !topology->is_launched))
         return;
+    if (shelving_advance(topology, &topology->failure) != 0) {
+        topology_finish(topology);
+        return;
+    }
+    savepoints_advance(topology);
     int64_t now_ns = topology->core->now.steady_ns;
     while (topology->missed_start_count > 0) {
         struct missed_start missed = topology->missed_starts[--topology->missed_start_count];
@@ -242,7 +263,8 @@ void topology_settle(struct topology *topology)
 
     enum job_state state = job_state(topology->job);
     if (state > JOB_STOPPING) {
-        replace_or_finish(topology);
+        if (topology->savepoint_count == 0)
+            replace_or_finish(topology);
         return;
     }
     if (now_ns >= topology->save_due_ns)
@@ -250,7 +272,7 @@ void topology_settle(struct topology *topology)
     if (state == JOB_RUNNING && job_is_proven(topology->job) && !topology->has_run) {
         topology->has_run = true;
         if (topology->origin.displaced)
-            folder_remove(topology->origin.displaced);
+            vault_discard(topology->core->vault, 0, topology->origin.displaced);
         struct error retreat = replace_describe_retreat(topology);
         topology_end_calls(topology, SPATE__REQUEST__BODY_SUBMIT, retreat.code ? &retreat : NULL);
     }
@@ -272,7 +294,8 @@ void topologies_settle(struct core *core)
 
 void topology_tick(struct topology *topology)
 {
-    if (topology->is_launched)
+    shelving_tick(topology);
+    if (topology->is_launched && job_state(topology->job) <= JOB_STOPPING)
         job_tick(topology->job, topology->core->now.steady_ns);
     topology_settle(topology);
 }
@@ -284,6 +307,7 @@ void topologies_tick(struct core *core)
 
 void topologies_free(struct core *core)
 {
+    backups_free(core);
     for (size_t i = 0; i < core->topologies.count; i++)
         topology_free(core->topologies.entries[i].item);
     index_fini(&core->topologies);
@@ -316,6 +340,11 @@ void topology_append_log(struct topology *topology, const Spate__LogChunk *chunk
 void core_published(struct core *core, struct core_time now, uint64_t id, const struct error *error)
 {
     core->now = now;
+    if (id == VAULT_ERRAND_ENDED) {
+        backups_advance(core);
+        topologies_settle(core);
+        return;
+    }
     for (size_t i = 0; i < core->topologies.count; i++) {
         struct topology *topology = core->topologies.entries[i].item;
         if (topology->id == id) {

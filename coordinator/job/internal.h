@@ -307,7 +307,10 @@ struct job {
     uint32_t runner_count;
     uint32_t layout_version;
     bool is_layout_settled;
-    bool is_being_taken_up; /* some runners are away */
+    bool is_being_taken_up; /* some runners are away, or the checkpoints are awaited */
+    bool awaits_checkpoints;
+    int64_t awaited_times[2]; /* as the record had them */
+    size_t awaited_time_count;
 
     struct rescale *rescales; /* the first is the current one */
     uint32_t rescale_count;

@@ -167,7 +167,7 @@ void job_advance(struct job *job, int64_t now_ns)
         record_advance_take_up(job);
     if (job->state == JOB_RUNNING && !job->is_being_taken_up)
         advance_run(job);
-    if (job->state == JOB_RECOVERING)
+    if (job->state == JOB_RECOVERING && !job->awaits_checkpoints)
         attempt_advance_recovery(job);
     if (job->state == JOB_STARTING) {
         attempt_advance_start(job);

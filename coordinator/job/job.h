@@ -134,6 +134,12 @@ int job_start(struct job *job, int64_t now_ns, int64_t wall_ns, const struct job
  * or has been given up. On failure the record does not fit the graph. */
 int job_take_up(struct job *job, int64_t now_ns, int64_t wall_ns, const Spate__JobRecord *record,
                 const struct job_origin *origin, struct error *error) MUST_CHECK;
+
+/* Before job_take_up, if the checkpoints are not known yet: rows flow on, but nothing else is done until
+ * job_adopt_checkpoints. With `must_restart`, a reason, the tasks then start again. */
+void job_await_checkpoints(struct job *job);
+void job_adopt_checkpoints(struct job *job, int64_t now_ns, const struct job_origin *origin,
+                           const char *must_restart);
 void job_runner_found(struct job *job, int64_t now_ns, const char *worker, uint32_t attempt);
 
 /* Pass on every message, Chunks and Fetches too, since they show that the runner is alive. */

@@ -74,6 +74,19 @@ static void describe_lists(struct job *job, Spate__JobRecord *record, struct are
     }
 }
 
+static void describe_checkpoints(struct job *job, Spate__JobRecord *record, struct arena *arena)
+{
+    if (job->awaits_checkpoints) {
+        record->checkpoint_times = job->awaited_times;
+        record->n_checkpoint_times = job->awaited_time_count;
+        return;
+    }
+    const Spate__Checkpoint *const known[] = {job->checkpoints.latest, job->checkpoints.earlier};
+    record->checkpoint_times = arena_new(arena, COUNT_OF(known), sizeof *record->checkpoint_times);
+    for (size_t i = 0; i < COUNT_OF(known) && known[i]; i++)
+        record->checkpoint_times[record->n_checkpoint_times++] = known[i]->taken_ns;
+}
+
 void job_remember(struct job *job, bool is_vital)
 {
     if (!job->host.remember)
@@ -101,6 +114,7 @@ void job_remember(struct job *job, bool is_vital)
     record.step_phase = job->step.phase;
     record.step = job->step.phase == STEP_NONE ? NULL : &job->step.message;
     describe_lists(job, &record, &arena);
+    describe_checkpoints(job, &record, &arena);
     settings_describe(job, &record, &arena);
     job->host.remember(job->host.context, &record, is_vital);
     arena_fini(&arena);
@@ -242,6 +256,9 @@ static void read_progress(struct job *job, const Spate__JobRecord *record)
                                       .attempt_began_ns = job->now_ns,
                                       .accepts_loss = layout->accepts_loss,
                                       .checkpoints_until_proven = record->checkpoints_until_proven};
+    job->awaited_time_count = MIN_OF(record->n_checkpoint_times, COUNT_OF(job->awaited_times));
+    for (size_t i = 0; i < job->awaited_time_count; i++)
+        job->awaited_times[i] = record->checkpoint_times[i];
     /* Some of the state that tasks have saved went to the last coordinator. */
     struct checkpoints *checkpoints = &job->checkpoints;
     checkpoints->barrier = layout->barrier;
@@ -285,6 +302,24 @@ int job_take_up(struct job *job, int64_t now_ns, int64_t wall_ns, const Spate__J
     return 0;
 }
 
+void job_await_checkpoints(struct job *job)
+{
+    job->awaits_checkpoints = true;
+}
+
+void job_adopt_checkpoints(struct job *job, int64_t now_ns, const struct job_origin *origin,
+                           const char *must_restart)
+{
+    job->now_ns = now_ns;
+    job->awaits_checkpoints = false;
+    job->checkpoints.latest = checkpoint_copy(origin->checkpoint);
+    job->checkpoints.earlier = checkpoint_copy(origin->earlier);
+    job->checkpoints.covered_wall_ns = origin->checkpoint ? origin->checkpoint->taken_ns : 0;
+    if (must_restart)
+        attempt_fail(job, FAULT_NOT_COUNTED, "%s", must_restart);
+    job_advance(job, now_ns);
+}
+
 /* ---- Once the runners are back ---- */
 
 void job_runner_found(struct job *job, int64_t now_ns, const char *worker, uint32_t attempt)
@@ -301,6 +336,8 @@ void job_runner_found(struct job *job, int64_t now_ns, const char *worker, uint3
 
 void record_advance_take_up(struct job *job)
 {
+    if (job->awaits_checkpoints)
+        return;
     for (uint32_t i = 0; i < job->runner_count; i++) {
         if (job->runners[i]->is_away)
             return;

@@ -1,10 +1,7 @@
 #include "coordinator/vault/board_file.h"
 
-#include <errno.h>
-#include <unistd.h>
 #include <xxhash.h>
 
-#include "engine/base/file.h"
 #include "engine/base/memory.h"
 #include "engine/base/protobuf.h"
 
@@ -42,21 +39,22 @@ static int unpack(const char *path, const struct buffer *content, Spate__Board *
     return 0;
 }
 
-int board_file_read(const char *folder, Spate__Board **board, struct error *error)
+int board_file_read(struct storage *storage, const char *folder, Spate__Board **board, struct error *error)
 {
     *board = NULL;
     char *path = string_format("%s/board", folder);
     struct buffer content = {0};
     buffer_reserve(&content, sizeof(struct header));
-    bool is_absent = access(path, F_OK) != 0 && errno == ENOENT;
-    int status = !is_absent &&
-                 (file_read(path, MAX_FILE_BYTES, &content, error) || unpack(path, &content, board, error));
+    int status = storage_read(storage, path, MAX_FILE_BYTES, &content, error);
+    if (status == 0)
+        status = unpack(path, &content, board, error);
     buffer_fini(&content);
     free(path);
-    return status ? ERROR_FAILED : 0;
+    return status && status != STORAGE_ABSENT ? ERROR_FAILED : 0;
 }
 
-int board_file_write(const char *folder, const Spate__Board *board, struct error *error)
+int board_file_write(struct storage *storage, const char *folder, const Spate__Board *board,
+                     struct error *error)
 {
     struct header header = {MAGIC, BOARD_VERSION, 0};
     struct buffer content = {0};
@@ -64,22 +62,19 @@ int board_file_write(const char *folder, const Spate__Board *board, struct error
     protobuf_append(&content, &board->base);
     header.checksum = XXH3_64bits(content.data + sizeof header, content.size - sizeof header);
     memcpy(content.data, &header, sizeof header);
-    char *path = string_format("%s/board", folder), *parent = string_copy(folder);
-    *strrchr(parent, '/') = '\0';
-    int status =
-        (access(path, F_OK) != 0 && (folder_make(folder, 0700, error) || file_sync_parent(folder, error) ||
-                                     file_sync_parent(parent, error))) ||
-        file_replace(path, content.data, content.size, 0600, error);
+    char *path = string_format("%s/board", folder);
+    int status = storage_make_folder(storage, folder, error) ||
+                 storage_write(storage, path, content.data, content.size, error);
     buffer_fini(&content);
-    free(parent);
     free(path);
     return status ? ERROR_FAILED : 0;
 }
 
-int board_file_copy(const char *from, const char *to, struct error *error)
+int board_file_copy(struct storage *storage, const char *from, const char *to, struct error *error)
 {
     Spate__Board *board;
-    int status = board_file_read(from, &board, error) || (board && board_file_write(to, board, error));
+    int status = board_file_read(storage, from, &board, error) ||
+                 (board && board_file_write(storage, to, board, error));
     protobuf_free(board);
     return status ? ERROR_FAILED : 0;
 }

@@ -1,17 +1,12 @@
 #include "coordinator/vault/shelf.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include "coordinator/vault/board_file.h"
-#include "engine/base/file.h"
 #include "engine/base/protobuf.h"
 
 enum {
@@ -35,19 +30,22 @@ static void manifest_file_name(uint64_t number, char name[MANIFEST_NAME_BYTES])
     snprintf(name, MANIFEST_NAME_BYTES, "%016" PRIx64 ".checkpoint", number);
 }
 
-static bool parse_manifest_file_name(const char *name, uint64_t *number)
+bool shelf_parse_manifest_name(const char *name, uint64_t *number)
 {
     char expected[MANIFEST_NAME_BYTES];
     *number = strtoull(name, NULL, 16);
     manifest_file_name(*number, expected);
-    return strcmp(name, expected) == 0;
+    return strncmp(name, expected, strlen(expected)) == 0;
 }
 
 char *shelf_segment_path(const char *folder, uint64_t segment)
 {
-    char name[SEGMENT_NAME_BYTES];
-    segment_file_name(segment, name);
-    return string_format("%s/%s", folder, name);
+    return part_address(folder, segment, 0);
+}
+
+char *shelf_landmark(const char *folder)
+{
+    return string_format("%s/" SHELF_LANDMARK, folder);
 }
 
 char *shelf_manifest_path(const char *folder, uint64_t number)
@@ -57,22 +55,22 @@ char *shelf_manifest_path(const char *folder, uint64_t number)
     return string_format("%s/%s", folder, name);
 }
 
-int shelf_list(const char *folder, struct shelf_listing *listing, struct error *error)
+int shelf_list(struct storage *storage, const char *folder, struct shelf_listing *listing,
+               struct error *error)
 {
     *listing = (struct shelf_listing){0};
-    struct dirent **entries;
-    int count = scandir(folder, &entries, NULL, alphasort);
-    if (count < 0)
-        return errno == ENOENT ? 0 : error_from_errno(error, "cannot read %s", folder);
-    for (int i = 0; i < count; i++) {
+    struct storage_listing files;
+    if (storage_list(storage, folder, &files, error))
+        return ERROR_FAILED;
+    for (size_t i = 0; i < files.count; i++) {
+        const char *name = files.entries[i].name;
         uint64_t number;
-        if (parse_manifest_file_name(entries[i]->d_name, &number))
+        if (shelf_parse_manifest_name(name, &number) && strcmp(strrchr(name, '.'), ".checkpoint") == 0)
             *ARRAY_PUSH(listing->manifests, listing->manifest_count) = number;
-        else if (segment_parse_file_name(entries[i]->d_name, &number))
+        else if (segment_parse_file_name(name, &number))
             *ARRAY_PUSH(listing->segments, listing->segment_count) = number;
-        free(entries[i]);
     }
-    free(entries);
+    storage_listing_fini(&files);
     return 0;
 }
 
@@ -84,7 +82,8 @@ void shelf_listing_fini(struct shelf_listing *listing)
 
 /* ---- Manifests ---- */
 
-int shelf_write_manifest(const char *path, const Spate__Checkpoint *checkpoint, struct error *error)
+int shelf_write_manifest(struct storage *storage, const char *path, const Spate__Checkpoint *checkpoint,
+                         struct error *error)
 {
     struct manifest_header header = current_header;
     struct buffer bytes = {0};
@@ -92,7 +91,7 @@ int shelf_write_manifest(const char *path, const Spate__Checkpoint *checkpoint, 
     protobuf_append(&bytes, &checkpoint->base);
     header.checksum = XXH3_64bits(bytes.data + sizeof header, bytes.size - sizeof header);
     memcpy(bytes.data, &header, sizeof header);
-    int status = file_replace(path, bytes.data, bytes.size, 0600, error);
+    int status = storage_write(storage, path, bytes.data, bytes.size, error) ? ERROR_FAILED : 0;
     buffer_fini(&bytes);
     return status;
 }
@@ -121,32 +120,76 @@ static int decode_manifest(const char *path, const struct buffer *bytes, Spate__
     return 0;
 }
 
-int shelf_read_manifest(const char *path, Spate__Checkpoint **checkpoint, struct error *error)
+int shelf_read_manifest(struct storage *storage, const char *path, Spate__Checkpoint **checkpoint,
+                        struct error *error)
 {
     struct buffer bytes = {0};
-    int status = file_read(path, MAX_MANIFEST_BYTES, &bytes, error)
-                     ? ERROR_FAILED
-                     : decode_manifest(path, &bytes, checkpoint, error);
+    int status = storage_read(storage, path, MAX_MANIFEST_BYTES, &bytes, error);
+    if (status == 0)
+        status = decode_manifest(path, &bytes, checkpoint, error);
+    else if (!storage || !storage_is_unavailable(status))
+        status = ERROR_FAILED;
     buffer_fini(&bytes);
     return status;
 }
 
-int shelf_read_top(const char *folder, struct shelf_top *top, struct error *error)
+static bool is_after_record(const Spate__Checkpoint *checkpoint, const Spate__JobRecord *record)
+{
+    const Spate__Layout *layout = record->layout;
+    return checkpoint->run == layout->run &&
+           checkpoint_number_of(checkpoint) >= checkpoint_number(layout->attempt, layout->barrier);
+}
+
+static bool is_void(const Spate__Checkpoint *checkpoint, const Spate__JobRecord *record)
+{
+    for (size_t i = 0; record && i < record->n_checkpoint_times; i++) {
+        if (record->checkpoint_times[i] == checkpoint->taken_ns)
+            return false;
+    }
+    return record && !is_after_record(checkpoint, record);
+}
+
+static int read_next(struct storage *storage, const char *folder, uint64_t number,
+                     const Spate__JobRecord *record, struct shelf_top *top, struct error *error)
+{
+    char *path = shelf_manifest_path(folder, number);
+    Spate__Checkpoint *checkpoint = NULL;
+    struct error problem;
+    int status = shelf_read_manifest(storage, path, &checkpoint, &problem);
+    free(path);
+    /* Neither one that is out of reach nor one from a later release is damaged, or may be passed over. */
+    if (storage_is_unavailable(status) || (status == ERROR_INVALID && !top->latest))
+        return error_set(error, problem.code, "%s", problem.message);
+    if (status && !top->latest && !top->damage.code) {
+        top->damage = problem;
+    } else if (status || is_void(checkpoint, record)) {
+        checkpoint_free(checkpoint);
+    } else if (top->latest) {
+        top->earlier = checkpoint;
+    } else {
+        top->latest = checkpoint;
+        top->latest_number = number;
+    }
+    return 0;
+}
+
+static bool lacks_latest(const struct shelf_top *top, const Spate__JobRecord *record)
+{
+    return record && record->n_checkpoint_times > 0 &&
+           (!top->latest ||
+            (top->latest->taken_ns != record->checkpoint_times[0] && !is_after_record(top->latest, record)));
+}
+
+int shelf_read_top(struct storage *storage, const char *folder, const Spate__JobRecord *record,
+                   struct shelf_top *top, struct error *error)
 {
     *top = (struct shelf_top){0};
     struct shelf_listing listing;
-    int status = shelf_list(folder, &listing, error);
-    for (size_t i = listing.manifest_count; i-- > 0 && !top->earlier && status == 0;) {
-        char *path = shelf_manifest_path(folder, listing.manifests[i]);
-        struct error problem;
-        int code = shelf_read_manifest(path, top->latest ? &top->earlier : &top->latest, &problem);
-        /* One from a later release is not damaged, and must not be passed over. */
-        if (code == ERROR_INVALID && !top->latest)
-            status = error_set(error, ERROR_INVALID, "%s", problem.message);
-        else if (code && !top->latest && !top->damage.code)
-            top->damage = problem;
-        free(path);
-    }
+    int status = shelf_list(storage, folder, &listing, error);
+    for (size_t i = listing.manifest_count; i-- > 0 && !top->earlier && status == 0;)
+        status = read_next(storage, folder, listing.manifests[i], record, top, error);
+    if (status == 0 && !top->damage.code && lacks_latest(top, record))
+        error_format(&top->damage, ERROR_FAILED, "its manifest is missing from %s", folder);
     shelf_listing_fini(&listing);
     return status;
 }
@@ -171,47 +214,46 @@ int shelf_sync_segment(const char *folder, uint64_t segment, struct error *error
     return status;
 }
 
-static int copy_file(const char *from, const char *to, struct error *error)
+/* ---- Whole shelves ---- */
+
+int shelf_prepare(struct storage *storage, const char *folder, struct error *error)
 {
-    int source = open(from, O_RDONLY | O_CLOEXEC);
-    if (source < 0)
-        return error_from_errno(error, "cannot read %s", from);
-    int target = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    ssize_t sent = -1;
-    while (target >= 0 && (sent = sendfile(target, source, NULL, 1 << 30)) > 0)
-        continue;
-    int status = sent < 0 || fsync(target) != 0 ? error_from_errno(error, "cannot write %s", to) : 0;
-    if (target >= 0)
-        close(target);
-    close(source);
-    return status;
+    static const char text[] = "Spate looks for this file to know that it sees its checkpoints.\n";
+    char *landmark = shelf_landmark(folder);
+    int status = storage_make_folder(storage, folder, error) ||
+                 storage_write(storage, landmark, text, strlen(text), error);
+    free(landmark);
+    return status ? ERROR_FAILED : 0;
 }
 
-static int copy_segment(const char *from, const Spate__Segment *segment, const char *to, struct error *error)
+static int copy_board(struct storage *storage, const char *from, const Spate__Board *board, const char *to,
+                      struct error *error)
 {
-    char *source = shelf_segment_path(from, segment->id), *target = shelf_segment_path(to, segment->id);
-    struct stat found, present;
-    int status = 0;
-    if (stat(source, &found) != 0) {
-        status = error_from_errno(error, "cannot read %s", source);
-    } else if ((uint64_t)found.st_size != segment->size) {
-        status = error_set(error, ERROR_FAILED, "%s is damaged: it has %jd bytes instead of %" PRIu64, source,
-                           (intmax_t)found.st_size, segment->size);
-    } else if (stat(target, &present) != 0 || present.st_dev != found.st_dev ||
-               present.st_ino != found.st_ino) {
-        unlink(target);
-        if (link(source, target) != 0)
-            status = copy_file(source, target, error);
-    }
-    free(source);
-    free(target);
-    return status;
+    if (!board)
+        return board_file_copy(storage, from, to, error);
+    return board->n_notices > 0 ? board_file_write(storage, to, board, error) : 0;
 }
 
-static void remove_other_manifests(const char *folder, uint64_t kept)
+int shelf_copy(struct storage *storage, const char *from, const Spate__Checkpoint *checkpoint,
+               const Spate__Board *board, const char *to, uint64_t number, struct error *error)
+{
+    char *path = shelf_manifest_path(to, number);
+    struct storage_listing listing;
+    int status = storage_list(storage, from, &listing, error) || storage_make_folder(storage, to, error);
+    for (size_t i = 0; i < checkpoint->n_segments && status == 0; i++)
+        status = parts_copy(storage, from, &listing, checkpoint->segments[i], to, error);
+    if (status == 0)
+        status = copy_board(storage, from, board, to, error) ||
+                 shelf_write_manifest(storage, path, checkpoint, error);
+    storage_listing_fini(&listing);
+    free(path);
+    return status ? ERROR_FAILED : 0;
+}
+
+void shelf_remove_other_manifests(const char *folder, uint64_t kept)
 {
     struct shelf_listing listing;
-    if (shelf_list(folder, &listing, NULL))
+    if (shelf_list(NULL, folder, &listing, NULL))
         return;
     for (size_t i = 0; i < listing.manifest_count; i++) {
         char *path = shelf_manifest_path(folder, listing.manifests[i]);
@@ -222,18 +264,18 @@ static void remove_other_manifests(const char *folder, uint64_t kept)
     shelf_listing_fini(&listing);
 }
 
-int shelf_copy(const char *from, const Spate__Checkpoint *checkpoint, const char *to, uint64_t number,
-               struct error *error)
+void shelf_clear(const char *folder)
 {
-    char *path = shelf_manifest_path(to, number);
-    int status = folder_make(to, 0700, error);
-    for (size_t i = 0; i < checkpoint->n_segments && status == 0; i++)
-        status = copy_segment(from, checkpoint->segments[i], to, error);
-    if (status == 0 && (board_file_copy(from, to, error) || file_sync_parent(to, error) ||
-                        file_sync_parent(path, error) || shelf_write_manifest(path, checkpoint, error)))
-        status = ERROR_FAILED;
-    if (status == 0)
-        remove_other_manifests(to, number);
-    free(path);
-    return status;
+    shelf_remove_other_manifests(folder, UINT64_MAX);
+    struct storage_listing listing;
+    if (storage_list(NULL, folder, &listing, NULL))
+        return;
+    for (size_t i = 0; i < listing.count; i++) {
+        char *path = string_format("%s/%s", folder, listing.entries[i].name);
+        uint64_t segment;
+        if (part_parse_name(listing.entries[i].name, &segment))
+            unlink(path);
+        free(path);
+    }
+    storage_listing_fini(&listing);
 }

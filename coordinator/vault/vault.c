@@ -1,11 +1,13 @@
 #include "coordinator/vault/vault.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
+#include "coordinator/vault/depot.h"
 #include "engine/base/file.h"
 
 /* A segment that no stored checkpoint has passed yet. */
@@ -24,6 +26,12 @@ struct vault {
     struct upload *uploads;
     size_t upload_count;
     size_t publishing_count;
+    struct errands *errands;
+
+    /* With shared storage. */
+    char *place, *root;
+    struct vault_guard guard;
+    struct depot *depot;
 };
 
 struct path_list {
@@ -44,12 +52,32 @@ struct publication {
     struct error error;
 };
 
+static void on_errand_ended(void *context)
+{
+    struct vault *vault = context;
+    vault->on_published(vault->context, VAULT_ERRAND_ENDED, NULL);
+}
+
 struct vault *vault_new(uv_loop_t *loop, const char *folder, vault_published *on_published, void *context)
 {
     struct vault *vault = memory_new(1, sizeof *vault);
     *vault = (struct vault){
         .loop = loop, .folder = string_copy(folder), .on_published = on_published, .context = context};
+    vault->errands = errands_new(loop, on_errand_ended, vault);
     return vault;
+}
+
+static void free_when_unused(struct vault *vault)
+{
+    if (vault->publishing_count > 0)
+        return;
+    for (size_t i = 0; i < vault->upload_count; i++)
+        free(vault->uploads[i].problem);
+    free(vault->uploads);
+    free(vault->folder);
+    free(vault->place);
+    free(vault->root);
+    free(vault);
 }
 
 void vault_close(struct vault *vault)
@@ -57,13 +85,63 @@ void vault_close(struct vault *vault)
     if (!vault)
         return;
     vault->on_published = NULL;
-    if (vault->publishing_count > 0)
-        return;
-    for (size_t i = 0; i < vault->upload_count; i++)
-        free(vault->uploads[i].problem);
-    free(vault->uploads);
-    free(vault->folder);
-    free(vault);
+    errands_close(vault->errands);
+    depot_free(vault->depot);
+    free_when_unused(vault);
+}
+
+/* ---- Places ---- */
+
+static int check_place(const char *place, struct error *error)
+{
+    int status = storage_check_address(place, error);
+    struct stat found;
+    if (status == 0 && !storage_is_s3(place) && (stat(place, &found) != 0 || !S_ISDIR(found.st_mode)))
+        return error_set(error, ERROR_INVALID, "the storage %s is not a folder; make it or mount it first",
+                         place);
+    return status;
+}
+
+/* Not through links, which may differ between machines. */
+static char *tidy_place(const char *place)
+{
+    char *start = *place == '/' || strstr(place, "://") ? NULL : getcwd(NULL, 0);
+    char *tidy = start ? string_format("%s/%s", start, place) : string_copy(place);
+    for (size_t size = strlen(tidy); size > 1 && tidy[size - 1] == '/'; size--)
+        tidy[size - 1] = '\0';
+    free(start);
+    return tidy;
+}
+
+int vault_use_storage(struct vault *vault, const char *place, const char *cluster, struct error *error)
+{
+    vault->place = tidy_place(place);
+    int status = check_place(vault->place, error);
+    if (status != 0)
+        return status;
+    vault->root = string_format("%s/%016" PRIx64, vault->place, XXH3_64bits(cluster, strlen(cluster)));
+    vault->depot = depot_new(vault, vault->on_published, vault->context);
+    return 0;
+}
+
+void vault_set_guard(struct vault *vault, struct vault_guard guard)
+{
+    vault->guard = guard;
+}
+
+bool vault_is_shared(const struct vault *vault)
+{
+    return vault->depot != NULL;
+}
+
+const char *vault_root(const struct vault *vault)
+{
+    return vault->root ? vault->root : vault->folder;
+}
+
+char *vault_shelf(const struct vault *vault, uint64_t topology)
+{
+    return vault_shelf_in(vault_root(vault), topology);
 }
 
 const char *vault_folder(const struct vault *vault)
@@ -74,6 +152,20 @@ const char *vault_folder(const struct vault *vault)
 char *vault_shelf_in(const char *folder, uint64_t topology)
 {
     return string_format("%s/checkpoints/%" PRIu64, folder, topology);
+}
+
+struct errand *vault_send(struct vault *vault, struct errand_order order)
+{
+    order.is_quick &= !vault_is_shared(vault);
+    order.storage.guard = (struct storage_guard){vault->guard.holds, vault->guard.context, vault->guard.term};
+    if (!order.storage.landmark && vault->place && !storage_is_s3(vault->place))
+        order.storage.landmark = vault->place;
+    return errand_send(vault->errands, &order);
+}
+
+struct errands *vault_errands(const struct vault *vault)
+{
+    return vault->errands;
 }
 
 /* ---- Segments ---- */
@@ -128,11 +220,19 @@ void vault_append(struct vault *vault, uint64_t topology, uint32_t attempt, cons
 int vault_fetch(const struct vault *vault, uint64_t topology, const Spate__FromRunner__Fetch *fetch,
                 struct buffer *bytes, struct error *error)
 {
-    char *shelf = vault_shelf_in(vault->folder, topology), *path = shelf_segment_path(shelf, fetch->segment);
+    /* One that has come from shared storage may be in parts. */
+    char *shelf = vault_shelf_in(vault->folder, topology);
+    char *path = part_address(shelf, fetch->segment, fetch->offset / PART_BYTES);
+    uint64_t offset = fetch->offset % PART_BYTES;
+    if (access(path, F_OK) != 0) {
+        free(path);
+        path = shelf_segment_path(shelf, fetch->segment);
+        offset = fetch->offset;
+    }
     size_t wanted = MIN_OF(fetch->size, SEGMENT_CHUNK_BYTES);
     int descriptor = open(path, O_RDONLY | O_CLOEXEC), status = 0;
     ssize_t size =
-        descriptor < 0 ? -1 : pread(descriptor, buffer_reserve(bytes, wanted), wanted, (off_t)fetch->offset);
+        descriptor < 0 ? -1 : pread(descriptor, buffer_reserve(bytes, wanted), wanted, (off_t)offset);
     if (size < 0)
         status = error_from_errno(error, "cannot read %s", path);
     else
@@ -146,25 +246,11 @@ int vault_fetch(const struct vault *vault, uint64_t topology, const Spate__FromR
 
 /* ---- Publishing ---- */
 
-static bool lists_segment(const Spate__Checkpoint *checkpoint, uint64_t segment)
-{
-    for (size_t i = 0; checkpoint && i < checkpoint->n_segments; i++) {
-        if (checkpoint->segments[i]->id == segment)
-            return true;
-    }
-    return false;
-}
-
-static uint64_t number_of(const Spate__Checkpoint *checkpoint)
-{
-    return checkpoint_number(checkpoint->attempt, checkpoint->barrier);
-}
-
 static void find_new_segments(struct publication *publication, const Spate__Checkpoint *previous)
 {
     for (size_t i = 0; i < publication->checkpoint->n_segments; i++) {
         const Spate__Segment *segment = publication->checkpoint->segments[i];
-        if (lists_segment(previous, segment->id))
+        if (checkpoint_lists_segment(previous, segment->id))
             continue;
         const struct upload *upload = find_upload(publication->vault, publication->topology, segment->id);
         if (upload && upload->problem)
@@ -192,28 +278,37 @@ static void close_uploads(struct vault *vault, uint64_t topology, uint64_t numbe
     free(shelf);
 }
 
+static void add_parts(struct path_list *list, const char *shelf, uint64_t segment)
+{
+    char *path;
+    for (uint64_t index = 0; access(path = part_address(shelf, segment, index), F_OK) == 0; index++)
+        *ARRAY_PUSH(list->paths, list->count) = path;
+    free(path);
+}
+
 /* On the loop, since new uploads would appear behind another thread's back. */
 static void find_outdated(struct publication *publication, const Spate__Checkpoint *previous)
 {
     struct shelf_listing listing;
-    if (shelf_list(publication->shelf, &listing, &publication->error))
+    if (shelf_list(NULL, publication->shelf, &listing, &publication->error))
         return;
     /* One that was imported is under a number of its own, and is the latest. */
     uint64_t kept = listing.manifest_count ? listing.manifests[listing.manifest_count - 1] : 0;
     for (size_t i = 0; previous && i < listing.manifest_count; i++)
-        kept = listing.manifests[i] == number_of(previous) ? listing.manifests[i] : kept;
+        kept = listing.manifests[i] == checkpoint_number_of(previous) ? listing.manifests[i] : kept;
     struct path_list *outdated = &publication->outdated;
     for (size_t i = 0; i < listing.manifest_count; i++) {
         if ((!previous || listing.manifests[i] != kept) &&
-            listing.manifests[i] != number_of(publication->checkpoint))
+            listing.manifests[i] != checkpoint_number_of(publication->checkpoint))
             *ARRAY_PUSH(outdated->paths, outdated->count) =
                 shelf_manifest_path(publication->shelf, listing.manifests[i]);
     }
     for (size_t i = 0; i < listing.segment_count; i++) {
         uint64_t segment = listing.segments[i];
-        if (!lists_segment(publication->checkpoint, segment) && !lists_segment(previous, segment) &&
+        if (!checkpoint_lists_segment(publication->checkpoint, segment) &&
+            !checkpoint_lists_segment(previous, segment) &&
             !find_upload(publication->vault, publication->topology, segment))
-            *ARRAY_PUSH(outdated->paths, outdated->count) = shelf_segment_path(publication->shelf, segment);
+            add_parts(outdated, publication->shelf, segment);
     }
     shelf_listing_fini(&listing);
 }
@@ -240,13 +335,13 @@ static int store(struct publication *publication, const char *path)
     /* The segments' names must be durable before a manifest can be, and at first the shelf's too. */
     if (file_sync_parent(publication->shelf, error) || file_sync_parent(path, error))
         return ERROR_FAILED;
-    return shelf_write_manifest(path, publication->checkpoint, error);
+    return shelf_write_manifest(NULL, path, publication->checkpoint, error);
 }
 
 static void publish(uv_work_t *work)
 {
     struct publication *publication = work->data;
-    char *path = shelf_manifest_path(publication->shelf, number_of(publication->checkpoint));
+    char *path = shelf_manifest_path(publication->shelf, checkpoint_number_of(publication->checkpoint));
     bool is_stored = store(publication, path) == 0;
     if (!is_stored)
         unlink(path);
@@ -265,7 +360,7 @@ static void on_published(uv_work_t *work, int status)
         vault->on_published(vault->context, publication->topology,
                             publication->error.code ? &publication->error : NULL);
     else
-        vault_close(vault);
+        free_when_unused(vault);
     checkpoint_free(publication->checkpoint);
     free(publication->new_segments);
     free(publication->shelf);
@@ -273,8 +368,12 @@ static void on_published(uv_work_t *work, int status)
 }
 
 void vault_publish(struct vault *vault, uint64_t topology, const Spate__Checkpoint *checkpoint,
-                   const Spate__Checkpoint *previous)
+                   const Spate__Checkpoint *previous, const Spate__Board *board)
 {
+    if (vault->depot) {
+        depot_publish(vault->depot, topology, checkpoint, previous, board);
+        return;
+    }
     struct publication *publication = memory_new(1, sizeof *publication);
     publication->work.data = publication;
     publication->vault = vault;
@@ -282,7 +381,7 @@ void vault_publish(struct vault *vault, uint64_t topology, const Spate__Checkpoi
     publication->shelf = vault_shelf_in(vault->folder, topology);
     publication->checkpoint = checkpoint_copy(checkpoint);
     find_new_segments(publication, previous);
-    close_uploads(vault, topology, number_of(checkpoint), &publication->wasted);
+    close_uploads(vault, topology, checkpoint_number_of(checkpoint), &publication->wasted);
     find_outdated(publication, previous);
     vault->publishing_count++;
     uv_queue_work(vault->loop, &publication->work, publish, on_published);
@@ -295,32 +394,93 @@ void vault_abandon_uploads(struct vault *vault, uint64_t topology)
     struct path_list closed = {0};
     close_uploads(vault, topology, UINT64_MAX, &closed);
     path_list_end(&closed, true);
+    if (vault->depot)
+        depot_forget(vault->depot, topology);
+}
+
+static int discard(struct storage *storage, void *folder, struct error *error)
+{
+    if (storage)
+        return storage_remove_folder(storage, folder, error);
+    folder_remove(folder);
+    return 0;
+}
+
+void vault_discard(struct vault *vault, uint64_t lane, const char *folder)
+{
+    errand_detach(vault_send(vault, (struct errand_order){.lane = lane,
+                                                          .is_quick = true,
+                                                          .data = string_copy(folder),
+                                                          .work = discard,
+                                                          .free_data = free}));
 }
 
 void vault_remove(struct vault *vault, uint64_t topology)
 {
-    char *shelf = vault_shelf_in(vault->folder, topology);
-    folder_remove(shelf);
+    char *own = vault_shelf_in(vault->folder, topology), *shelf = vault_shelf(vault, topology);
+    folder_remove(own);
+    if (vault_is_shared(vault))
+        vault_discard(vault, topology, shelf);
+    free(own);
     free(shelf);
+}
+
+struct sweep {
+    char *root;
+    uint64_t *kept;
+    size_t count;
+};
+
+/* In shared storage, a topology that is newer than all that are kept may be a later coordinator's. */
+static bool is_to_go(const struct sweep *sweep, uint64_t topology, bool is_shared)
+{
+    bool is_older = !is_shared;
+    for (size_t i = 0; i < sweep->count; i++) {
+        if (sweep->kept[i] == topology)
+            return false;
+        is_older |= topology < sweep->kept[i];
+    }
+    return topology != 0 && is_older;
+}
+
+static int sweep_shelves(struct storage *storage, void *data, struct error *error)
+{
+    const struct sweep *sweep = data;
+    char *folder = string_format("%s/checkpoints", sweep->root), *end;
+    struct storage_listing listing;
+    int status = storage_list(storage, folder, &listing, error);
+    for (size_t i = 0; i < listing.count && status == 0; i++) {
+        uint64_t topology = strtoull(listing.entries[i].name, &end, 10);
+        char *shelf = vault_shelf_in(sweep->root, topology);
+        if (*end == '\0' && is_to_go(sweep, topology, storage != NULL))
+            status = discard(storage, shelf, error);
+        free(shelf);
+    }
+    storage_listing_fini(&listing);
+    free(folder);
+    return status;
+}
+
+static void sweep_free(void *data)
+{
+    struct sweep *sweep = data;
+    free(sweep->root);
+    free(sweep->kept);
+    free(sweep);
 }
 
 void vault_sweep(struct vault *vault, const uint64_t *kept, size_t count)
 {
-    char *path = string_format("%s/checkpoints", vault->folder);
-    DIR *listing = opendir(path);
-    free(path);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        char *end;
-        uint64_t topology = strtoull(entry->d_name, &end, 10);
-        size_t at = 0;
-        while (at < count && kept[at] != topology)
-            at++;
-        if (topology != 0 && *end == '\0' && at == count)
-            vault_remove(vault, topology);
-    }
-    if (listing)
-        closedir(listing);
+    sweep_shelves(NULL, &(struct sweep){vault->folder, (uint64_t *)kept, count}, NULL);
+    if (!vault_is_shared(vault))
+        return;
+    struct sweep *sweep = memory_new(1, sizeof *sweep);
+    *sweep = (struct sweep){string_copy(vault->root), memory_copy(kept, count * sizeof *kept), count};
+    errand_detach(vault_send(
+        vault, (struct errand_order){.data = sweep, .work = sweep_shelves, .free_data = sweep_free}));
 }
+
+/* ---- Attempts ---- */
 
 int vault_read_attempt(const struct vault *vault, uint32_t *attempt, struct error *error)
 {
@@ -345,11 +505,4 @@ int vault_write_attempt(const struct vault *vault, uint32_t attempt, struct erro
     free(text);
     free(path);
     return status;
-}
-
-int vault_use_storage(struct vault *vault, const char *place, const char *cluster, struct error *error)
-{
-    (void)vault;
-    (void)cluster;
-    return error_set(error, ERROR_INVALID, "cannot use %s", place);
 }

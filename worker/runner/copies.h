@@ -1,5 +1,5 @@
 /* A worker's local copies of segments, which spare recovery the network. They are not synced and may be
- * missing or damaged; the coordinator has the true ones. These functions block. */
+ * missing or damaged; the true ones are elsewhere. These functions block. */
 #ifndef WORKER_RUNNER_COPIES_H
 #define WORKER_RUNNER_COPIES_H
 

@@ -1,5 +1,6 @@
 #include "worker/runner/gatherer.h"
 
+#include "engine/checkpoint/parts.h"
 #include "worker/runner/copies.h"
 
 enum {
@@ -14,12 +15,16 @@ struct wanted {
     bool is_mapped;
     struct buffer fetched;
     struct error error;
+    bool is_refused;
 };
 
 struct gatherer {
     struct gatherer_config config; /* its `on_done` is NULL once that has been called */
     bool is_closed;
     char *copy_folder;
+    struct storage *storage; /* NULL if the coordinator has the segments */
+    char *shelf;
+    bool is_first_use;
     Spate__Checkpoint *checkpoint;
     spate_string *segments;
     struct snapshot snapshot;
@@ -47,15 +52,17 @@ static void free_when_unused(struct gatherer *gatherer)
     free(gatherer->wanted);
     free(gatherer->remote);
     free(gatherer->copy_folder);
+    storage_free(gatherer->storage);
+    free(gatherer->shelf);
     free(gatherer);
 }
 
-static void conclude(struct gatherer *gatherer, const struct error *error)
+static void conclude(struct gatherer *gatherer, const struct wanted *failed)
 {
-    void (*on_done)(void *, const struct error *) = gatherer->config.on_done;
+    void (*on_done)(void *, const struct error *, bool) = gatherer->config.on_done;
     gatherer->config.on_done = NULL;
     if (on_done)
-        on_done(gatherer->config.context, error);
+        on_done(gatherer->config.context, failed ? &failed->error : NULL, failed && !failed->is_refused);
 }
 
 static void fetch_more(struct gatherer *gatherer)
@@ -79,6 +86,19 @@ static void fetch_more(struct gatherer *gatherer)
     }
 }
 
+static int read_from_storage(struct wanted *wanted)
+{
+    const struct gatherer *gatherer = wanted->gatherer;
+    if (!wanted->segment)
+        return gatherer->is_first_use ? storage_find_landmark(gatherer->storage, &wanted->error) : 0;
+    int status =
+        parts_read(gatherer->storage, gatherer->shelf, wanted->segment, &wanted->fetched, &wanted->error);
+    spate_string fetched = {wanted->fetched.data, wanted->fetched.size};
+    if (status == 0 && (status = segment_verify(wanted->segment, fetched, &wanted->error)) == 0)
+        *wanted->bytes = fetched;
+    return status;
+}
+
 static void examine(uv_work_t *work)
 {
     struct wanted *wanted = work->data;
@@ -89,6 +109,8 @@ static void examine(uv_work_t *work)
         *wanted->bytes = copies_map(wanted->gatherer->copy_folder, wanted->segment);
         wanted->is_mapped = wanted->bytes->data != NULL;
     }
+    if (wanted->gatherer->storage && !wanted->is_mapped)
+        wanted->is_refused = storage_is_unavailable(read_from_storage(wanted));
 }
 
 static void on_examined(uv_work_t *work, int status)
@@ -100,7 +122,7 @@ static void on_examined(uv_work_t *work, int status)
     if (gatherer->is_closed) {
         free_when_unused(gatherer);
     } else if (wanted->error.code) {
-        conclude(gatherer, &wanted->error);
+        conclude(gatherer, wanted);
     } else if (wanted->segment && !wanted->bytes->data) {
         *ARRAY_PUSH(gatherer->remote, gatherer->remote_count) = wanted;
         fetch_more(gatherer);
@@ -116,11 +138,23 @@ static void begin_examining(struct wanted *wanted)
     uv_queue_work(wanted->gatherer->config.loop, &wanted->work, examine, on_examined);
 }
 
+static void use_storage(struct gatherer *gatherer, const Spate__Storage *given)
+{
+    char *landmark = string_format("%s/" SHELF_LANDMARK, given->url);
+    gatherer->storage = storage_new(&(struct storage_config){
+        .patience = given->is_first_use ? STORAGE_THROUGH_OUTAGES : STORAGE_ENDLESS, .landmark = landmark});
+    gatherer->shelf = string_copy(given->url);
+    gatherer->is_first_use = given->is_first_use;
+    free(landmark);
+}
+
 struct gatherer *gatherer_new(const struct gatherer_config *config)
 {
     struct gatherer *gatherer = memory_new(1, sizeof *gatherer);
-    size_t count = config->checkpoint->n_segments;
+    size_t count = config->checkpoint ? config->checkpoint->n_segments : 0;
     gatherer->config = *config;
+    if (config->storage)
+        use_storage(gatherer, config->storage);
     gatherer->copy_folder = config->copy_folder ? string_copy(config->copy_folder) : NULL;
     gatherer->checkpoint = checkpoint_copy(config->checkpoint);
     gatherer->segments = memory_new(count, sizeof *gatherer->segments);
@@ -144,12 +178,19 @@ struct gatherer *gatherer_new(const struct gatherer_config *config)
 void gatherer_close(struct gatherer *gatherer)
 {
     gatherer->is_closed = true;
+    if (gatherer->storage)
+        storage_cancel(gatherer->storage);
     free_when_unused(gatherer);
 }
 
 const struct snapshot *gatherer_snapshot(const struct gatherer *gatherer)
 {
     return &gatherer->snapshot;
+}
+
+bool gatherer_has_trouble(const struct gatherer *gatherer, struct error *trouble)
+{
+    return gatherer->storage && storage_has_trouble(gatherer->storage, trouble);
 }
 
 void gatherer_take_chunk(struct gatherer *gatherer, const Spate__Chunk *chunk)
@@ -166,7 +207,7 @@ void gatherer_take_chunk(struct gatherer *gatherer, const Spate__Chunk *chunk)
             error_format(&wanted->error, ERROR_FAILED, "%s", chunk->problem);
         else
             error_format(&wanted->error, ERROR_FAILED, "%s is damaged: it is cut short", name);
-        conclude(gatherer, &wanted->error);
+        conclude(gatherer, wanted);
         return;
     }
     buffer_reserve(&wanted->fetched, left);

@@ -1,5 +1,5 @@
 /* Gathers the segments that a runner's tasks restore from: local copies where they are whole, and the rest
- * from the coordinator. */
+ * from the coordinator or from shared storage. */
 #ifndef WORKER_RUNNER_GATHERER_H
 #define WORKER_RUNNER_GATHERER_H
 
@@ -12,12 +12,14 @@ struct gatherer_config {
     uv_loop_t *loop;
     struct frames *control;              /* borrowed until gatherer_close */
     const char *copy_folder;             /* or NULL */
-    const Spate__Checkpoint *checkpoint; /* copied */
+    const Spate__Checkpoint *checkpoint; /* copied; NULL if it is only to find the storage */
+    const Spate__Storage *storage;       /* or NULL */
     const bool *is_needed;               /* for each of its segments */
 
-    /* Called once, from the loop, unless it is closed first. An error says what is damaged or missing. */
+    /* Called once, from the loop, unless it is closed first. An error says what is damaged or missing,
+     * or why the storage refuses this worker. */
     void *context;
-    void (*on_done)(void *context, const struct error *error);
+    void (*on_done)(void *context, const struct error *error, bool is_damage);
 };
 
 struct gatherer *gatherer_new(const struct gatherer_config *config);
@@ -27,6 +29,9 @@ void gatherer_close(struct gatherer *gatherer);
 
 /* Its segments are there once it is done. */
 const struct snapshot *gatherer_snapshot(const struct gatherer *gatherer);
+
+/* Whether it is waiting for the storage, and why. */
+bool gatherer_has_trouble(const struct gatherer *gatherer, struct error *trouble);
 void gatherer_take_chunk(struct gatherer *gatherer, const Spate__Chunk *chunk);
 
 #endif

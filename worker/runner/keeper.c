@@ -8,6 +8,7 @@
 
 #include "engine/base/log.h"
 #include "engine/base/protobuf.h"
+#include "engine/checkpoint/parts.h"
 #include "worker/runner/copies.h"
 
 enum {
@@ -24,7 +25,9 @@ struct piece_queue {
 struct open_segment {
     uint64_t id;
     uint32_t barrier;
+    uint32_t task;
     XXH3_state_t *checksum;
+    struct part_writer writer;
 };
 
 struct keeper {
@@ -35,6 +38,8 @@ struct keeper {
     bool is_working;
     int open_handles;
     atomic_size_t held_bytes;
+    struct storage *storage; /* NULL if segments go to the coordinator */
+    char *shelf;
 
     pthread_mutex_t lock;
     struct piece_queue arrived;
@@ -44,7 +49,7 @@ struct keeper {
 
     /* The rest belongs to the work, while that runs. */
     char *copy_folder;
-    bool has_warned;
+    bool has_warned, has_seen_shelf;
     struct piece_queue batch;
     Spate__ToRunner__Keep *batch_keep;
     struct open_segment *segments;
@@ -75,19 +80,44 @@ static void queue_drop_first(struct piece_queue *queue)
 
 /* ---- The work ---- */
 
-static XXH3_state_t *checksum_of(struct keeper *keeper, const struct snapshot_piece *piece)
+static struct open_segment *segment_of(struct keeper *keeper, const struct snapshot_piece *piece)
 {
     for (size_t i = keeper->segment_count; i-- > 0;) {
         if (keeper->segments[i].id == piece->segment)
-            return keeper->segments[i].checksum;
+            return &keeper->segments[i];
+    }
+    for (size_t i = 0; i < keeper->segment_count; i++) {
+        if (keeper->segments[i].task == piece->task) /* it has abandoned that one */
+            buffer_fini(&keeper->segments[i].writer.waiting);
     }
     XXH3_state_t *checksum = XXH3_createState();
     if (!checksum)
         memory_exhausted(sizeof(XXH64_hash_t));
     XXH3_64bits_reset(checksum);
-    *ARRAY_PUSH(keeper->segments, keeper->segment_count) =
-        (struct open_segment){piece->segment, piece->barrier, checksum};
-    return checksum;
+    struct open_segment *segment = ARRAY_PUSH(keeper->segments, keeper->segment_count);
+    *segment = (struct open_segment){
+        piece->segment, piece->barrier, piece->task, checksum, {.segment = piece->segment}};
+    return segment;
+}
+
+static void open_segment_fini(struct open_segment *segment)
+{
+    XXH3_freeState(segment->checksum);
+    buffer_fini(&segment->writer.waiting);
+}
+
+/* What fails even so is missed by the coordinator, which then has all state saved again. */
+static void store_piece(struct keeper *keeper, const struct snapshot_piece *piece)
+{
+    bool is_last = piece->saved && piece->saved->segment;
+    if (piece->bytes.size == 0 && !is_last)
+        return;
+    struct part_writer *writer = &segment_of(keeper, piece)->writer;
+    spate_string bytes = {piece->bytes.data, piece->bytes.size};
+    keeper->has_seen_shelf = keeper->has_seen_shelf || storage_find_landmark(keeper->storage, NULL) == 0;
+    if (parts_append(keeper->storage, keeper->shelf, writer, bytes, NULL) ||
+        (is_last && parts_finish(keeper->storage, keeper->shelf, writer, NULL)))
+        keeper->has_seen_shelf = false;
 }
 
 static void sync_files(struct snapshot_piece *piece)
@@ -103,7 +133,7 @@ static void keep_piece(struct keeper *keeper, struct snapshot_piece *piece)
 {
     struct error error;
     if (piece->bytes.size > 0) {
-        XXH3_64bits_update(checksum_of(keeper, piece), piece->bytes.data, piece->bytes.size);
+        XXH3_64bits_update(segment_of(keeper, piece)->checksum, piece->bytes.data, piece->bytes.size);
         if (keeper->copy_folder && copies_append(keeper->copy_folder, piece, &error) && !keeper->has_warned) {
             log_line("spate: warning: recovery will be slower without local copies of checkpoints: %s",
                      error.message);
@@ -111,8 +141,10 @@ static void keep_piece(struct keeper *keeper, struct snapshot_piece *piece)
         }
     }
     if (piece->saved && piece->saved->segment)
-        piece->saved->segment->checksum = XXH3_64bits_digest(checksum_of(keeper, piece));
+        piece->saved->segment->checksum = XXH3_64bits_digest(segment_of(keeper, piece)->checksum);
     sync_files(piece);
+    if (keeper->storage)
+        store_piece(keeper, piece);
 }
 
 static void prune(struct keeper *keeper, const Spate__ToRunner__Keep *keep)
@@ -123,7 +155,7 @@ static void prune(struct keeper *keeper, const Spate__ToRunner__Keep *keep)
         if (keeper->segments[i].barrier >= keep->barrier) {
             buffer_append(&kept, &keeper->segments[i].id, sizeof(uint64_t));
         } else {
-            XXH3_freeState(keeper->segments[i].checksum);
+            open_segment_fini(&keeper->segments[i]);
             ARRAY_REMOVE(keeper->segments, keeper->segment_count, i);
         }
     }
@@ -175,7 +207,7 @@ static void send_outgoing(uv_timer_t *timer)
 {
     struct keeper *keeper = timer->data;
     while (keeper->outgoing.first && frames_queued_bytes(keeper->control) < SEGMENT_CHUNK_BYTES) {
-        if (keeper->sent_bytes < keeper->outgoing.first->bytes.size)
+        if (!keeper->storage && keeper->sent_bytes < keeper->outgoing.first->bytes.size)
             send_chunk(keeper, keeper->outgoing.first);
         else
             end_piece(keeper, keeper->outgoing.first);
@@ -192,11 +224,13 @@ static void free_when_unused(struct keeper *keeper)
     while (keeper->outgoing.first)
         queue_drop_first(&keeper->outgoing);
     for (size_t i = 0; i < keeper->segment_count; i++)
-        XXH3_freeState(keeper->segments[i].checksum);
+        open_segment_fini(&keeper->segments[i]);
     protobuf_free(keeper->keep);
     pthread_mutex_destroy(&keeper->lock);
     free(keeper->segments);
     free(keeper->copy_folder);
+    storage_free(keeper->storage);
+    free(keeper->shelf);
     free(keeper);
 }
 
@@ -248,6 +282,20 @@ struct keeper *keeper_new(uv_loop_t *loop, const char *copy_folder, struct frame
     return keeper;
 }
 
+void keeper_use_storage(struct keeper *keeper, const char *shelf)
+{
+    char *landmark = string_format("%s/" SHELF_LANDMARK, shelf);
+    keeper->storage =
+        storage_new(&(struct storage_config){.patience = STORAGE_ENDLESS, .landmark = landmark});
+    keeper->shelf = string_copy(shelf);
+    free(landmark);
+}
+
+bool keeper_has_trouble(const struct keeper *keeper, struct error *trouble)
+{
+    return keeper->storage && storage_has_trouble(keeper->storage, trouble);
+}
+
 static void on_handle_closed(uv_handle_t *handle)
 {
     struct keeper *keeper = handle->data;
@@ -258,6 +306,8 @@ static void on_handle_closed(uv_handle_t *handle)
 void keeper_close(struct keeper *keeper)
 {
     keeper->control = NULL;
+    if (keeper->storage)
+        storage_cancel(keeper->storage);
     uv_close((uv_handle_t *)&keeper->arrival, on_handle_closed);
     uv_close((uv_handle_t *)&keeper->drain_timer, on_handle_closed);
 }

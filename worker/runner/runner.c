@@ -76,6 +76,17 @@ static void tell_samples(struct runner *runner)
     }
 }
 
+static void tell_trouble(struct runner *runner)
+{
+    struct error trouble;
+    Spate__FromRunner message = SPATE__FROM_RUNNER__INIT;
+    message.body_case = SPATE__FROM_RUNNER__BODY_STORAGE_TROUBLE;
+    message.storage_trouble = trouble.message;
+    if (keeper_has_trouble(runner->keeper, &trouble) ||
+        (runner->gatherer && gatherer_has_trouble(runner->gatherer, &trouble)))
+        send_to_worker(runner, &message);
+}
+
 static void on_metrics_timer(uv_timer_t *timer)
 {
     struct runner *runner = timer->data;
@@ -83,6 +94,7 @@ static void on_metrics_timer(uv_timer_t *timer)
     if (frames_queued_bytes(runner->control) > 0)
         return;
     tell_samples(runner);
+    tell_trouble(runner);
     herald_offer_metrics(&runner->herald);
 }
 
@@ -247,30 +259,37 @@ static int boot(struct runner *runner, const Spate__Boot *settings, struct error
     return 0;
 }
 
-static void on_gathered(void *context, const struct error *error)
+static void on_gathered(void *context, const struct error *error, bool is_damage)
 {
     struct runner *runner = context;
-    if (error)
+    struct error refusal;
+    if (error && !is_damage) {
+        error_format(&refusal, ERROR_FAILED, "worker '%s' cannot use the storage: %s",
+                     runner->boot->boot->worker, error->message);
+        herald_tell_failure(&runner->herald, FAILURE(PREPARATION), refusal.message);
+    } else if (error) {
         herald_tell_failure(&runner->herald, FAILURE(DAMAGE), error->message);
-    else
+    } else {
         herald_tell_configured(&runner->herald, runner->layout->layout);
+    }
 }
 
-static const struct snapshot *begin_gathering(struct runner *runner, const Spate__Layout *layout)
+static void begin_gathering(struct runner *runner, const Spate__Layout *layout)
 {
     const Spate__Boot *settings = runner->boot->boot;
     for (size_t i = 0; i < layout->n_tasks; i++)
         runner->first_task_count += strcmp(layout->tasks[i]->worker, settings->worker) == 0;
-    bool *is_needed = layout_needed_segments(layout, runner->plan, settings->worker);
+    bool *is_needed =
+        layout->checkpoint ? layout_needed_segments(layout, runner->plan, settings->worker) : NULL;
     runner->gatherer = gatherer_new(&(struct gatherer_config){.loop = &runner->loop,
                                                               .control = runner->control,
                                                               .copy_folder = settings->copy_folder,
                                                               .checkpoint = layout->checkpoint,
+                                                              .storage = layout->storage,
                                                               .is_needed = is_needed,
                                                               .context = runner,
                                                               .on_done = on_gathered});
     free(is_needed);
-    return gatherer_snapshot(runner->gatherer);
 }
 
 static int apply_layout(struct runner *runner, const Spate__Layout *layout, const Spate__Layout *earlier,
@@ -279,13 +298,19 @@ static int apply_layout(struct runner *runner, const Spate__Layout *layout, cons
     if (layout_validate(layout, runner->plan, error) ||
         routes_validate(layout, earlier, runner->plan->graph, error))
         return error->code;
+    if (layout->storage && !earlier)
+        keeper_use_storage(runner->keeper, layout->storage->url);
+    bool must_gather = (layout->checkpoint || (layout->storage && layout->storage->is_first_use)) &&
+                       !runner->first_task_count;
+    if (must_gather)
+        begin_gathering(runner, layout);
     const struct snapshot *snapshot =
-        layout->checkpoint && !runner->first_task_count ? begin_gathering(runner, layout) : NULL;
+        must_gather && layout->checkpoint ? gatherer_snapshot(runner->gatherer) : NULL;
     if (crew_apply_layout(runner->crew, layout, snapshot, error) ||
         (runner->is_started && crew_start(runner->crew, error)))
         return error->code;
     crew_reap(runner->crew);
-    if (!snapshot)
+    if (!must_gather)
         herald_tell_configured(&runner->herald, layout);
     return 0;
 }

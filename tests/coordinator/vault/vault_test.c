@@ -69,7 +69,7 @@ static const char *publish(uint32_t barrier, const char *segments, uint32_t prev
 {
     Spate__Checkpoint *checkpoint = describe(barrier, segments);
     Spate__Checkpoint *previous = previous_barrier ? describe(previous_barrier, previous_segments) : NULL;
-    vault_publish(vault, TOPOLOGY, checkpoint, previous);
+    vault_publish(vault, TOPOLOGY, checkpoint, previous, NULL);
     checkpoint_free(checkpoint);
     checkpoint_free(previous);
     uv_run(&loop, UV_RUN_DEFAULT);
@@ -81,7 +81,7 @@ static void expect_files(const char *folder, const char *expected)
 {
     struct shelf_listing listing;
     struct buffer found = {0};
-    ASSERT_OK(shelf_list(folder, &listing, &outcome), &outcome);
+    ASSERT_OK(shelf_list(NULL, folder, &listing, &outcome), &outcome);
     for (size_t i = 0; i < listing.manifest_count; i++)
         buffer_printf(&found, "%u", (uint32_t)listing.manifests[i]);
     buffer_append_byte(&found, ':');
@@ -166,7 +166,7 @@ START_TEST(damage_to_any_byte_of_a_manifest_is_noticed)
         bytes.data[at] ^= 0x10;
         struct shelf_top top;
         bool is_version = at >= 8 && at < 16;
-        ck_assert_int_eq(shelf_read_top(shelf, &top, &outcome), is_version ? ERROR_INVALID : 0);
+        ck_assert_int_eq(shelf_read_top(NULL, shelf, NULL, &top, &outcome), is_version ? ERROR_INVALID : 0);
         ASSERT_CONTAINS(is_version ? outcome.message : top.damage.message,
                         is_version ? "reads up to version 1" : "is damaged");
         ck_assert(is_version || top.latest->barrier == 1);
@@ -184,13 +184,13 @@ START_TEST(a_copy_outlasts_its_shelf)
     store_two_checkpoints();
     const char *copy = scratch_folder();
     Spate__Checkpoint *checkpoint = describe(2, "12");
-    ASSERT_OK(shelf_copy(shelf, checkpoint, copy, 9, &outcome), &outcome);
+    ASSERT_OK(shelf_copy(NULL, shelf, checkpoint, NULL, copy, 9, &outcome), &outcome);
     vault_sweep(vault, (const uint64_t[]){TOPOLOGY}, 1);
     expect_files(shelf, "12:12");
     vault_sweep(vault, NULL, 0);
     expect_files(shelf, ":");
     expect_files(copy, "9:12");
-    ck_assert_int_eq(shelf_copy(shelf, checkpoint, copy, 9, &outcome), ERROR_FAILED);
+    ck_assert_int_eq(shelf_copy(NULL, shelf, checkpoint, NULL, copy, 9, &outcome), ERROR_FAILED);
     checkpoint_free(checkpoint);
     tear_down();
 }
