@@ -4,6 +4,8 @@
 #   boot.sh ROOT SCRIPT
 set -eu
 root=$1
+linux='root=/dev/vda rw quiet panic=-1 console=ttyS0 init=/lib/systemd/systemd'
+systemd='systemd.unit=check.service systemd.mask=getty.target'
 
 cat >"$root/etc/systemd/system/check.service" <<UNIT
 [Unit]
@@ -23,6 +25,6 @@ trap 'rm -f "$root.disk"' EXIT
 mke2fs -q -F -t ext4 -d "$root" "$root.disk" 2G >/dev/null
 timeout --foreground 30m qemu-system-x86_64 -nodefaults -display none -no-reboot -nic none -m 1G -cpu max -serial stdio \
     -drive "file=$root.disk,format=raw,if=virtio,cache=unsafe" -kernel "$root/vmlinuz" -initrd "$root/initrd.img" \
-    -append 'root=/dev/vda rw quiet panic=-1 console=ttyS0 systemd.unit=check.service systemd.mask=getty.target' \
+    -append "$linux $systemd" \
     </dev/null | tee "$root/console.log"
 grep -q 'The check has passed' "$root/console.log"

@@ -58,7 +58,7 @@ step_units() {
 }
 
 step_source() {
-    git clone --quiet --bare --no-hardlinks . "$root/srv/spate.git"
+    git clone --quiet --bare --no-local . "$root/srv/spate.git"
     add --no-install-recommends git
     inside git clone --quiet file:///srv/spate.git
     inside spate/scripts/packages.sh install build
