@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What the checks share. They run inside a fresh root, which has no Python.
 set -Eeuo pipefail
-trap 'echo "${BASH_SOURCE[0]}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
+trap '((BASH_SUBSHELL)) || echo "${BASH_SOURCE[0]}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
 
 await() { # COMMAND...
     local deadline=$((SECONDS + 300))

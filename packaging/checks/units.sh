@@ -45,7 +45,7 @@ add_other_worker() {
 
 check_coordinator() {
     systemctl reload spate-coordinator
-    spate dashboard >/dev/null
+    spate dashboard &>/dev/null
     install -d -o spate-coordinator /var/backups/spate
     spate backup /var/backups/spate/first
 }
@@ -54,7 +54,7 @@ check_launcher_and_sandbox() {
     cat >confined.yaml <<YAML
 name: confined
 operators:
-  one: {use: generate, with: {count: 1, fields: {id: n}}, require: {isolation: container}}
+  one: {use: generate, with: {count: 1, fields: {id: n}}, place: {require: {isolation: container}}}
   out: {use: write, from: one, with: {path: "-", format: csv}}
 YAML
     diff <(printf 'id\n0\n') <(spate submit confined.yaml --wait)
@@ -71,16 +71,24 @@ check_restart() {
 }
 
 check_drain() {
-    spate submit $examples/surge.yaml
-    spate status surge --json | grep -E '"worker": ?"unit"' >/dev/null
+    cat >endless.yaml <<YAML
+name: endless
+operators:
+  rows: {use: generate, with: {rate: 50, fields: {bucket: n % 10}}}
+  counts: {use: aggregate, from: rows, key: [bucket], parallelism: 2, with: {compute: {seen: count()}}}
+  out: {use: discard, from: counts}
+YAML
+    spate submit endless.yaml
+    spate status endless --json | grep -E '"worker": ?"unit"' >/dev/null
     systemctl stop spate-worker
     [[ $(systemctl show --value --property Result spate-worker) == success ]]
-    [[ $(spate status surge --json) != *'"unit"'* ]]
-    spate status surge --json | grep -E '"restarts": ?0' >/dev/null
+    [[ $(spate status endless --json) != *'"unit"'* ]]
+    spate status endless --json | grep -E '"restarts": ?0' >/dev/null
 }
 
 check_purge() {
-    dpkg --purge spate
+    rm /etc/spate/*.yaml
+    dpkg --purge spate >/dev/null
     [[ $(systemctl is-active spate-coordinator) == inactive ]]
     diff /dev/null <(find /etc /usr /var/lib -name '*spate*')
 }
