@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "cli/shared/signals.h"
 #include "coordinator/config.h"
-#include "coordinator/election/candidate.h"
+#include "coordinator/election/contender.h"
 #include "engine/base/clock.h"
 
 struct options {
@@ -16,7 +16,7 @@ struct options {
 struct process {
     struct service service;
     struct coordinator *coordinator;
-    struct candidate *candidate; /* instead, with standbys */
+    struct contender *contender; /* instead, with standbys */
 };
 
 static void stop(struct service *service)
@@ -24,8 +24,8 @@ static void stop(struct service *service)
     struct process *process = CONTAINER_OF(service, struct process, service);
     if (process->coordinator)
         coordinator_stop(process->coordinator);
-    if (process->candidate)
-        candidate_stop(process->candidate);
+    if (process->contender)
+        contender_stop(process->contender);
 }
 
 static int serve(const struct coordinator_config *config, struct error *error)
@@ -43,14 +43,14 @@ static int serve(const struct coordinator_config *config, struct error *error)
 static int stand_by(const struct coordinator_config *config, struct error *error)
 {
     struct process process = {0};
-    int status = candidate_new(config, &process.candidate, error);
+    int status = contender_new(config, &process.contender, error);
     if (status)
         return status;
     if ((status = service_init(&process.service, stop, error)) == 0) {
-        status = candidate_start(process.candidate, &process.service.loop, error);
+        status = contender_start(process.contender, &process.service.loop, error);
         service_run(&process.service);
     }
-    int ending = candidate_free(process.candidate, error);
+    int ending = contender_free(process.contender, error);
     return status ? status : ending;
 }
 

@@ -316,6 +316,15 @@ static int open_folder(struct coordinator *coordinator, const char *folder, stru
     return status;
 }
 
+static int use_storage(struct coordinator *coordinator, const char *place, struct error *error)
+{
+    int status = vault_use_storage(coordinator->vault, place, coordinator->own.pair.public_key, error);
+    const struct term *term = coordinator->leadership ? &coordinator->leadership->term : NULL;
+    if (status == 0 && term)
+        vault_set_guard(coordinator->vault, (struct vault_guard){term->holds, term->context, term->number});
+    return status;
+}
+
 static int set_up_remote(struct coordinator *coordinator, const struct coordinator_config *config,
                          struct error *error)
 {
@@ -323,8 +332,7 @@ static int set_up_remote(struct coordinator *coordinator, const struct coordinat
     int status;
     if ((status = parse_addresses(config, &listen, &advertised, error)) ||
         (status = open_folder(coordinator, config->folder, error)) ||
-        (config->storage && (status = vault_use_storage(coordinator->vault, config->storage,
-                                                        coordinator->own.pair.public_key, error))) ||
+        (config->storage && (status = use_storage(coordinator, config->storage, error))) ||
         (status = socket_context_new(&coordinator->own_context, error)) ||
         (status = zap_new(coordinator->timer.loop, coordinator->own_context, allow, coordinator,
                           &coordinator->zap, error)) ||

@@ -45,7 +45,7 @@ struct coordinator_config {
     const char *path;                            /* of the file that these came from, or NULL */
     spate_string access;                         /* a packed ServerPolicy */
     struct http_settings http;
-    struct etcd_settings etcd;           /* for the caller; see coordinator/election/candidate.h */
+    struct etcd_settings etcd;           /* for the caller; see coordinator/election/contender.h */
     const struct leadership *leadership; /* or NULL */
 
     /* For `spate run`, a ZeroMQ context (engine/net/socket.h) shared with one worker and with clients. Free

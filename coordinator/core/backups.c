@@ -135,13 +135,20 @@ static int copy_key_file(const struct core *core, const char *name, struct error
     return status;
 }
 
+static int copy_policies(const struct core *core, struct error *error)
+{
+    if (core->store->read_policies)
+        return core_export_policies(core->store, core->backup->draft, error);
+    return boards_back_up(vault_folder(core->vault), core->backup->draft, error);
+}
+
 static int fill(struct core *core, struct error *error)
 {
     const char *draft = core->backup->draft;
     char *database = string_format("%s/spate.db", draft);
     copy_savepoints(core);
     int status = copy_key_file(core, "coordinator.key", error) || copy_key_file(core, "admin.key", error) ||
-                 boards_back_up(vault_folder(core->vault), draft, error) || copy_checkpoints(core, error) ||
+                 copy_policies(core, error) || copy_checkpoints(core, error) ||
                  named_streams_save(core, error) || core->store->back_up(core->store, database, error) ||
                  file_sync_parent(database, error);
     free(database);

@@ -90,6 +90,11 @@ int core_new(const struct core_config *config, struct core_time now, struct core
              struct error *error) MUST_CHECK;
 void core_free(struct core *core);
 
+/* Between a coordinator's folder and a store that keeps boards. `earlier` is the folder's own store. */
+int core_import_boards(const char *folder, struct store *earlier, struct store *store,
+                       struct error *error) MUST_CHECK;
+int core_export_policies(struct store *store, const char *folder, struct error *error) MUST_CHECK;
+
 bool core_knows_key(const struct core *core, const char *public_key);
 
 /* Takes a ToCoordinator. `public_key` is the one that the transport has authenticated, or NULL. */

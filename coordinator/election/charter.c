@@ -22,7 +22,7 @@ struct joining {
     struct keyfile own;
     char *key_path;
     bool has_key_file;
-    char *place; /* the storage without its options, which may differ from host to host */
+    char *place; /* the storage, without a final slash */
 };
 
 /* Takes the request. */
@@ -136,8 +136,10 @@ int charter_join(const struct coordinator_config *config, const char *address, b
     struct joining joining = {
         .config = config,
         .key_path = string_format("%s/coordinator.key", config->folder),
-        .place = string_format("%.*s", (int)strcspn(config->storage, "?"), config->storage),
+        .place = string_copy(config->storage),
     };
+    for (size_t size = strlen(joining.place); size > 1 && joining.place[size - 1] == '/'; size--)
+        joining.place[size - 1] = '\0';
     joining.has_key_file = access(joining.key_path, F_OK) == 0;
     int status = identity_load(config->folder, &joining.own, error);
     snprintf(joining.own.address, sizeof joining.own.address, "%s", address);

@@ -65,6 +65,7 @@ typedef void store_function_visitor(void *context, const struct store_function *
 typedef void store_member_visitor(void *context, const struct store_member *member);
 typedef void store_topology_visitor(void *context, const struct store_topology *topology);
 typedef void store_event_visitor(void *context, const char *json);
+typedef void store_board_visitor(void *context, const char *name, const Spate__Board *board);
 typedef bool store_chunk_visitor(void *context,
                                  const struct store_chunk *chunk); /* false stops the reading */
 
@@ -136,6 +137,7 @@ struct store {
                       struct error *error);
     int (*read_board)(struct store *store, uint64_t topology, const char *name, Spate__Board **board,
                       struct error *error);
+    int (*read_policies)(struct store *store, store_board_visitor *visit, void *context, struct error *error);
 };
 
 struct store_limits {

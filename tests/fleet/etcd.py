@@ -28,10 +28,11 @@ class Etcd:
 
     def start(self, name):
         peers = {member: f"http://{address}:2380" for member, address in self.addresses.items()}
-        words = ["etcd", "--name", name, "--data-dir", f"{name}.etcd", "--logger", "zap", "--log-level", "error",
-                 "--listen-client-urls", self.endpoints[name], "--advertise-client-urls", self.endpoints[name],
+        endpoint = self.endpoints[name]
+        words = ["etcd", "--name", name, "--data-dir", f"{name}.etcd", "--logger=zap", "--log-level=error",
+                 "--listen-client-urls", endpoint, "--advertise-client-urls", endpoint,
                  "--listen-peer-urls", peers[name], "--initial-advertise-peer-urls", peers[name],
-                 "--initial-cluster", ",".join(f"{member}={url}" for member, url in peers.items()), *self.flags]
+                 "--initial-cluster", ",".join(map("=".join, peers.items())), *self.flags]
         process = Process([*self.places[name], *map(str, words)], self.spate.folder / f"{name}-server",
                           cwd=self.spate.folder, env=self.spate.environment)
         process.end = process.crash  # the last members would wait for a quorum
@@ -39,8 +40,8 @@ class Etcd:
         self.members[name] = process
 
     def words(self, *words, urls=None):
-        return ["etcdctl", "--endpoints", urls or self.urls, "--write-out", "json", *map(str, self.client_flags),
-                *map(str, words)]
+        return ["etcdctl", "--endpoints", urls or self.urls, "--write-out", "json",
+                *map(str, [*self.client_flags, *words])]
 
     def ask(self, *words, urls=None):
         """What etcdctl prints, or None if it fails."""
@@ -74,12 +75,14 @@ class Etcd:
                         env=self.spate.environment)
 
         def read():
-            events = [event for line in watch.output().split("\n")[:-1] for event in json.loads(line)["Events"]]
+            lines = watch.output().split("\n")[:-1]
+            events = [event for line in lines for event in json.loads(line)["Events"]]
             return events if events and events[-1]["kv"]["mod_revision"] >= last else None
         try:
             events = watch.wait_for(read, "the history")
         finally:
             watch.crash()
-        return [Change(event["kv"]["mod_revision"], base64.b64decode(event["kv"]["key"]).decode()[len(PREFIX):],
+        return [Change(event["kv"]["mod_revision"],
+                       base64.b64decode(event["kv"]["key"]).decode()[len(PREFIX):],
                        None if event.get("type") else base64.b64decode(event["kv"].get("value", "")))
                 for event in events]

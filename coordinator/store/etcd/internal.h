@@ -49,6 +49,7 @@ int etcd_store_load(struct etcd_store *etcd, const char *folder, const ProtobufC
 
 /* ---- Each of these sets its part of the store's functions, and loads its records. In this order. ---- */
 
+void etcd_boards_open(struct etcd_store *etcd);
 int etcd_members_open(struct etcd_store *etcd, struct error *error) MUST_CHECK;
 int etcd_topologies_open(struct etcd_store *etcd, struct error *error) MUST_CHECK;
 int etcd_logs_open(struct etcd_store *etcd, const char *path, struct error *error) MUST_CHECK;

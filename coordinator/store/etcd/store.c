@@ -98,7 +98,7 @@ static int check_version(struct etcd_store *etcd, const struct etcd_store_config
         return error_set(error, ERROR_INVALID,
                          "the store in etcd has version %ld, and this Spate reads up to version %d", version,
                          FORMAT_VERSION);
-    if (*exists && config->founding)
+    if (*exists && config->fill)
         return error_set(error, ERROR_INVALID,
                          "etcd already has this cluster's records; remove spate.db from the folder to use "
                          "them, or give another --etcd-prefix");
@@ -108,9 +108,9 @@ static int check_version(struct etcd_store *etcd, const struct etcd_store_config
                    : ledger_clear(etcd->ledger, error); /* of what a founding that was cut short has left */
 }
 
-static int found(struct etcd_store *etcd, struct store *founding, struct error *error)
+static int found(struct etcd_store *etcd, const struct etcd_store_config *config, struct error *error)
 {
-    if (founding && store_copy(founding, &etcd->store, true, error))
+    if (config->fill && config->fill(config->context, &etcd->store, error))
         return ERROR_FAILED;
     if (etcd_topologies_save(etcd, SIZE_MAX, error))
         return ERROR_FAILED;
@@ -125,6 +125,7 @@ int etcd_store_new(const struct etcd_store_config *config, struct store **result
     struct etcd_store *etcd = memory_new(1, sizeof *etcd);
     etcd->store = (struct store){.free = free_store, .back_up = back_up};
     etcd->limits = config->limits;
+    etcd_boards_open(etcd);
     bool exists;
     int status;
     if ((status = ledger_new(config->settings, config->term, &etcd->ledger, error)) ||
@@ -132,7 +133,7 @@ int etcd_store_new(const struct etcd_store_config *config, struct store **result
         (status = sqlite_store_new(NULL, config->limits, &etcd->mirror, error)) ||
         (status = etcd_members_open(etcd, error)) || (status = etcd_topologies_open(etcd, error)) ||
         (status = etcd_logs_open(etcd, config->log_path, error)) ||
-        (!exists && (status = found(etcd, config->founding, error)))) {
+        (!exists && (status = found(etcd, config, error)))) {
         free_store(&etcd->store);
         return status;
     }

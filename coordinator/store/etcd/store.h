@@ -18,8 +18,11 @@ struct etcd_store_config {
     struct term term;
     const char *log_path; /* of this coordinator's own database of logs */
     struct store_limits limits;
-    bool may_found;         /* may make the store if etcd has none yet */
-    struct store *founding; /* what it then starts with, or NULL. It is an error if etcd has a store */
+    bool may_found; /* may make the store if etcd has none yet */
+
+    /* Gives a new store its first records, or is NULL. With it, it is an error if etcd has a store. */
+    int (*fill)(void *context, struct store *store, struct error *error);
+    void *context;
 };
 
 int etcd_store_new(const struct etcd_store_config *config, struct store **result,

@@ -1,4 +1,4 @@
-/* Topologies, with their submissions, jobs, boards and events. */
+/* Topologies, with their submissions, jobs and events. */
 #include <inttypes.h>
 
 #include "coordinator/store/etcd/internal.h"
@@ -233,7 +233,7 @@ static int read_submission(struct store *store, uint64_t id, struct store_submis
     return status;
 }
 
-/* ---- Jobs and boards ---- */
+/* ---- Jobs ---- */
 
 static int save_job(struct store *store, uint64_t id, const Spate__JobRecord *record, bool is_vital,
                     struct error *error)
@@ -244,31 +244,6 @@ static int save_job(struct store *store, uint64_t id, const Spate__JobRecord *re
         return error_set(error, ERROR_FAILED, "etcd has no topology %" PRIu64, id);
     etcd_store_put(etcd, etcd_topology_key("jobs", id), &record->base);
     return ledger_commit(etcd->ledger, error);
-}
-
-static char *board_key(uint64_t id, const char *name)
-{
-    return id ? etcd_topology_key("boards", id) : string_format("policies/%s", name);
-}
-
-static int save_board(struct store *store, uint64_t id, const char *name, const Spate__Board *board,
-                      struct error *error)
-{
-    struct etcd_store *etcd = etcd_store_of(store);
-    if (ledger_check_room(etcd->ledger, spate__board__get_packed_size(board), error))
-        return ERROR_FAILED;
-    etcd_store_put(etcd, board_key(id, name), &board->base);
-    return ledger_commit(etcd->ledger, error);
-}
-
-static int read_board(struct store *store, uint64_t id, const char *name, Spate__Board **board,
-                      struct error *error)
-{
-    void *message;
-    int status =
-        etcd_store_get(etcd_store_of(store), board_key(id, name), &spate__board__descriptor, &message, error);
-    *board = message;
-    return status;
 }
 
 /* ---- Loading ---- */
@@ -310,8 +285,6 @@ int etcd_topologies_open(struct etcd_store *etcd, struct error *error)
     etcd->store.add_event = add_event;
     etcd->store.read_events = read_events;
     etcd->store.tick = tick;
-    etcd->store.save_board = save_board;
-    etcd->store.read_board = read_board;
     /* In two passes, since adding a topology to the mirror may drop ended ones. */
     const ProtobufCMessageDescriptor *type = &spate__stored_topology__descriptor;
     if (etcd_store_load(etcd, "topologies", type, load_topology, error))

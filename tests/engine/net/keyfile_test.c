@@ -48,6 +48,7 @@ START_TEST(a_bad_field_is_named)
         {"role", "\"root\"", "unknown role 'root'"},
         {"name", "\"../up\"", "cannot name a member"},
         {"address", "\"somewhere\"", "HOST:PORT"},
+        {"coordinators", "[\"somewhere\"]", "is not a list of at most 8 HOST:PORT"},
         {"coordinator_key", "\"short\"", "is not a CURVE key"},
         {"public_key", "\"0000000000000000000000000000000000000000\"", "are not a CURVE key pair"},
         {"secret_key", "\"00000000000000000000000000000000000000000\"", "is too long"},
