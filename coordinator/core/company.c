@@ -115,6 +115,18 @@ bool company_is_constraining(const struct core *core, const struct worker_link *
     return false;
 }
 
+void company_add_hint(const struct core *core, struct error *reason)
+{
+    for (size_t i = 0; i < core->workers.count; i++) {
+        const struct worker_link *worker = core->workers.entries[i].item;
+        if (worker->is_live && company_is_constraining(core, worker)) {
+            error_append(reason, "; workers that only dial out, such as %s, cannot reach each other",
+                         worker->name);
+            return;
+        }
+    }
+}
+
 /* Each configuration has a runner of its own. */
 static bool shares_runner(const struct topology *topology, const struct job_place *places, uint32_t count,
                           const struct job_place *place, struct error *reason)

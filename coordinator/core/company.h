@@ -12,6 +12,9 @@ bool company_admits(const struct need *need, const struct worker_link *worker, s
 /* Whether tasks on this worker could keep later ones from another, since both only dial out. */
 bool company_is_constraining(const struct core *core, const struct worker_link *worker);
 
+/* Adds to the solver's reason for finding no place, since it knows links and not why one is missing. */
+void company_add_hint(const struct core *core, struct error *reason);
+
 /* Checks the tasks that the topology really has, whoever placed them. */
 int company_check(const struct topology *topology, struct error *error) MUST_CHECK;
 

@@ -60,6 +60,8 @@ static enum room seek_planned(struct topology *topology, struct plan_wish wish, 
 {
     struct choice choice;
     enum room room = planner_seek(topology, wish, &choice, reason);
+    if (room == ROOM_NONE)
+        company_add_hint(topology->core, reason);
     return room == ROOM_NONE || choice.is_crowded ? judge(topology, choice, reason) : room;
 }
 
@@ -70,6 +72,8 @@ enum room room_confirm(void *context, uint32_t stage, const char *wanted, struct
         return ROOM_FOUND;
     struct choice choice;
     enum room room = planner_seek(topology, (struct plan_wish){stage, wanted}, &choice, reason);
+    if (room == ROOM_NONE)
+        company_add_hint(topology->core, reason);
     /* A job that is down says what it waits for, also while a worker is being started for it. */
     if (room == ROOM_NONE && stage == JOB_ANY_STAGE)
         judge(topology, choice, reason);

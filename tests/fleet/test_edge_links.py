@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from tests.chaos.network import run
-from tests.e2e.support import Cluster
+from tests.e2e.support import Cluster, wait_until
 from tests.e2e.topologies import TALLY, assert_tallied_once, rows_emitted
 from tests.fleet.hosts import OWN_ADDRESS
 
@@ -81,6 +81,18 @@ def test_a_worker_that_accepts_no_connection_runs_its_part_and_hands_off_state_b
     knock.finish(1)
     assert "timed out" in knock.messages()
     hand_state_back_and_forth(site, "--dial-only")
+
+
+def test_results_stay_exact_when_the_connections_that_it_opened_are_reset(site):
+    site.submit(TALLY)
+    site.join("edge", "--dial-only", "--compress")
+    site("move", "tally", "counts", "edge")
+    with site.hosts.network.reset("hub", ["router"]) as caught:
+        wait_until(lambda: caught() >= 4, "both connections to be reset")
+    site.wait_for_more_rows("tally", "out", 2000)
+    assert site.worker_of("tally", "counts") == "edge"
+    rows = rows_emitted(site.json("stop", "tally"))
+    assert_tallied_once(site.spate.read("tally.csv"), rows)
 
 
 def test_a_worker_is_reached_at_its_advertised_address_through_forwarded_ports(site):
