@@ -184,6 +184,13 @@ static int copy_aside_and_store(struct topology *topology, uint64_t ended, struc
     return status;
 }
 
+/* A folder that was given may be the same shelf by another path. */
+static bool is_displaced(const char *folder, const struct whereabouts *earlier)
+{
+    return strcmp(folder, earlier->shelf) == 0 ||
+           (!storage_is_s3(folder) && access(folder, F_OK) != 0 && earlier->is_own_folder);
+}
+
 /* Storing it drops the ended topology of the same name, whose state must outlast a start that fails. */
 static int take_name(struct topology *topology, struct error *error)
 {
@@ -198,9 +205,7 @@ static int take_name(struct topology *topology, struct error *error)
     int status = earlier.is_own_folder && !topology->errand
                      ? move_aside_and_store(topology, earlier.shelf, error)
                      : copy_aside_and_store(topology, ended.id, error);
-    if (status == 0 && origin->displaced && origin->folder &&
-        (earlier.is_own_folder ? access(origin->folder, F_OK) != 0
-                               : strcmp(origin->folder, earlier.shelf) == 0)) {
+    if (status == 0 && origin->displaced && origin->folder && is_displaced(origin->folder, &earlier)) {
         free(origin->folder);
         origin->folder = string_copy(origin->displaced);
     }
