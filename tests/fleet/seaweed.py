@@ -1,39 +1,21 @@
 """SeaweedFS as an S3 server that checks every signature, and a client that shares no code with Spate's."""
 import datetime
 import hashlib
-import hmac
 import http.client
 import json
 from urllib.parse import quote
 from xml.etree import ElementTree
 
+from tests.e2e.s3 import BUCKET, KEY_ID, REGION, SECRET, authorization
 from tests.e2e.support import ROOT, Process
 
 WEED = ROOT / "build/fleet/seaweed/bin/weed"
 PORT = 8333
-BUCKET = "state"
-REGION = "eu-test-1"
-KEY_ID, SECRET = "TESTKEYID", "test/secret+key"
 
 # Its parts talk through sockets with fixed names in /tmp, where two servers would find each other's.
 # The program is opened first, as it may lie there itself.
 WITH_OWN_TMP = ["unshare", "--mount", "sh", "-c",
                 'exec 9<"$0" && mount --bind . /tmp && cd /tmp && exec /proc/self/fd/9 "$@"']
-
-
-def authorization(method, path, query, headers, secret=SECRET):
-    """Signature Version 4. `path` and `query` are in canonical form, and `headers` are those to sign."""
-    names = sorted(headers)
-    request = "\n".join([method, path, query, *(f"{name}:{headers[name]}" for name in names), "",
-                         ";".join(names), headers["x-amz-content-sha256"]])
-    scope = [headers["x-amz-date"][:8], REGION, "s3", "aws4_request"]
-    text = "\n".join(["AWS4-HMAC-SHA256", headers["x-amz-date"], "/".join(scope),
-                      hashlib.sha256(request.encode()).hexdigest()])
-    key = f"AWS4{secret}".encode()
-    for part in [*scope, text]:
-        key = hmac.digest(key, part.encode(), "sha256")
-    return (f"AWS4-HMAC-SHA256 Credential={KEY_ID}/{'/'.join(scope)}, SignedHeaders={';'.join(names)}, "
-            f"Signature={key.hex()}")
 
 
 class Seaweed:
