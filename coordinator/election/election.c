@@ -36,6 +36,7 @@ struct election {
     struct gateway *gateway;
     int64_t pulse_revision;
     int64_t quiet_from_ns; /* when the writer of that pulse has surely stopped acting */
+    int64_t seen_term, first_pulse_due_ns;
     int64_t compact_due_ns, compact_revision;
     bool is_enrolled;
     int64_t complaint_due_ns;
@@ -201,12 +202,34 @@ static void enroll(struct election *election)
     free(key);
 }
 
+/* etcd renews all leases when it changes its own leader, as it may when the same machine had ours. So do not
+ * wait for the lease of one whose pulse has stopped. */
+static bool unseat_if_silent(struct election *election, int64_t term)
+{
+    if (term != election->seen_term) {
+        election->seen_term = term;
+        election->first_pulse_due_ns = now_ns() + election->lease_ns;
+    }
+    if (now_ns() < MAX_OF(election->quiet_from_ns, election->first_pulse_due_ns))
+        return false;
+    const struct etcd_settings *etcd = election->config.etcd;
+    json_t *unchanged = json_pack("[oo]", etcd_created_at(etcd, ETCD_LEADER_KEY, term),
+                                  etcd_changed_at(etcd, PULSE_KEY, election->pulse_revision));
+    json_t *answer =
+        call(election, "kv/txn",
+             etcd_transaction(unchanged, json_pack("[o]", etcd_delete(etcd, ETCD_LEADER_KEY)), NULL));
+    bool is_unseated = etcd_has_succeeded(answer);
+    json_decref(answer);
+    return is_unseated;
+}
+
 static bool is_seat_free(struct election *election)
 {
     json_t *answer = call(election, "kv/txn", etcd_transaction(NULL, survey(election), NULL));
     if (answer)
         take_survey(election, answer);
-    bool is_free = answer && !etcd_first_entry(answer, SURVEY_LEADER);
+    int64_t term = etcd_number(etcd_first_entry(answer, SURVEY_LEADER), "create_revision");
+    bool is_free = answer && (term == 0 || unseat_if_silent(election, term));
     json_decref(answer);
     return is_free;
 }

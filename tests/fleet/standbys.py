@@ -179,6 +179,15 @@ def cut_off_from_etcd(cluster, name):
 
 
 @contextlib.contextmanager
+def lost_with_etcd_leader(cluster, name):
+    """As when one machine had both."""
+    member = cluster.etcd.leader()
+    others = [host for host in cluster.hosts.addresses if host != member]
+    with cluster.hosts.network.drop(member, others), cut_off(cluster, name):
+        yield
+
+
+@contextlib.contextmanager
 def frozen(cluster, name):
     with stepping_down(cluster, name):
         cluster.coordinators[name].send_signal(signal.SIGSTOP)

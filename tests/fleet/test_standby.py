@@ -1,6 +1,8 @@
 """Failovers, with a real etcd. Their times are printed; `make bench-failover` checks them."""
 import base64
 import contextlib
+import http.client
+import http.server
 import itertools
 import json
 import os
@@ -11,7 +13,7 @@ import threading
 import pytest
 
 from tests.e2e.certificates import Authority
-from tests.e2e.support import BUILD, wait_until
+from tests.e2e.support import BUILD, PATIENCE_S, wait_until
 from tests.fleet.etcd import PREFIX, Etcd
 from tests.fleet.seaweed import Seaweed
 from tests.fleet.standbys import (COORDINATORS, MEMBERS, PORT, TOPOLOGY, WORKERS, Standbys, cut_off,
@@ -271,8 +273,39 @@ def test_etcd_may_ask_for_a_password_and_forget_its_tokens(spate):
                              status=None).returncode == 0, "a write with a new token")
 
 
-def test_the_store_conforms(spate):
-    etcd = Etcd(spate).wait()
-    result = subprocess.run([BUILD / "tests/fleet/etcd_store"], capture_output=True, text=True,
-                            env={**os.environ, "ETCD_URLS": etcd.urls})
+class UnreliableGateway(http.server.BaseHTTPRequestHandler):
+    """Loses the answer to every third write, and repeats that write after a later one."""
+
+    def forward(self, body):
+        connection = http.client.HTTPConnection("127.0.0.1", 2379, timeout=PATIENCE_S)
+        with contextlib.closing(connection):
+            connection.request("POST", self.path, body)
+            answer = connection.getresponse()
+            return answer.status, answer.read()
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        status, answer = self.forward(body)
+        if b'"MOD"' in body:
+            self.server.writes += 1
+            if self.server.writes % 3 == 0:
+                self.server.late = body
+                return
+            if self.server.late not in (None, body):
+                self.forward(self.server.late)
+        with contextlib.suppress(ConnectionError):
+            self.send_response_only(status)
+            self.end_headers()
+            self.wfile.write(answer)
+
+
+def test_the_store_conforms_though_answers_are_lost_and_writes_come_late(spate):
+    Etcd(spate).wait()
+    with http.server.HTTPServer(("127.0.0.1", 2381), UnreliableGateway) as gateway:
+        gateway.writes, gateway.late = 0, None
+        threading.Thread(target=gateway.serve_forever, daemon=True).start()
+        result = subprocess.run([BUILD / "tests/fleet/etcd_store"], capture_output=True, text=True,
+                                env={**os.environ, "ETCD_URLS": "http://127.0.0.1:2381"})
+        gateway.shutdown()
     assert result.returncode == 0, result.stdout + result.stderr
+    assert gateway.late
