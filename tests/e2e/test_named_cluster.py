@@ -120,7 +120,7 @@ def test_bad_code_fails_for_its_caller_while_others_are_served(spate, coordinato
     publish_function(coordinator, "bad", """\
 return function(kind)
   if kind == "loop" then while true do pcall(error) end end
-  if kind == "memory" then local kept = {} while true do kept[#kept + 1] = ("x"):rep(1 << 20) .. #kept end end
+  if kind == "memory" then local text = "x" while true do text = text .. text end end
   if kind == "file" then return io.open("/etc/passwd"):read() end
   if kind == "fetches" then while true do fetch("/runner/ana", 0) end end
   return fetch("/fn/bad(itself)")
