@@ -318,7 +318,7 @@ static int open_folder(struct coordinator *coordinator, const char *folder, stru
 
 static int use_storage(struct coordinator *coordinator, const char *place, struct error *error)
 {
-    int status = vault_use_storage(coordinator->vault, place, coordinator->own.pair.public_key, error);
+    int status = vault_use_storage(coordinator->vault, place, keyfile_cluster_id(&coordinator->own), error);
     const struct term *term = coordinator->leadership ? &coordinator->leadership->term : NULL;
     if (status == 0 && term)
         vault_set_guard(coordinator->vault, (struct vault_guard){term->holds, term->context, term->number});
@@ -410,6 +410,7 @@ static int start_core(struct coordinator *coordinator, const struct coordinator_
         .worker_timeout_ns =
             is_local ? NEVER_NS : MIN_OF(timeout_ms, NEVER_NS / MILLISECOND_NS) * MILLISECOND_NS,
         .http_url = coordinator_http_url(coordinator),
+        .public_key = coordinator->own.pair.public_key,
         .token_secret = coordinator->own.pair.secret_key,
         .cluster_secret = spate_text(coordinator->own.pair.secret_key),
         .is_local = is_local,

@@ -23,7 +23,7 @@ static bool has_content(const char *path)
 
 int identity_load(const char *folder, struct keyfile *own, struct error *error)
 {
-    char *path = string_format("%s/coordinator.key", folder);
+    char *path = string_format("%s/" KEYFILE_OF_COORDINATOR, folder);
     int status;
     if (is_missing(path)) {
         *own = (struct keyfile){.name = "coordinator", .role = ROLE_COORDINATOR};
@@ -103,7 +103,7 @@ int identity_list_coordinators(const char *folder, const struct roster *roster, 
 
 int identity_publish(const char *folder, const struct keyfile *own, struct store *store, struct error *error)
 {
-    char *own_path = string_format("%s/coordinator.key", folder);
+    char *own_path = string_format("%s/" KEYFILE_OF_COORDINATOR, folder);
     char *admin_path = string_format("%s/admin.key", folder);
     struct keyfile admin = {0};
     int status = update(own_path, own, error);
@@ -114,6 +114,8 @@ int identity_publish(const char *folder, const struct keyfile *own, struct store
     if (status == 0 && *admin.name) {
         admin.coordinators = own->coordinators;
         memcpy(admin.address, own->address, sizeof admin.address);
+        if (strcmp(admin.next_coordinator_key, own->pair.public_key) == 0)
+            *admin.next_coordinator_key = '\0';
         memcpy(admin.coordinator_key, own->pair.public_key, sizeof admin.coordinator_key);
         status = update(admin_path, &admin, error);
     }

@@ -147,10 +147,10 @@ static int fill(struct core *core, struct error *error)
     const char *draft = core->backup->draft;
     char *database = string_format("%s/spate.db", draft);
     copy_savepoints(core);
-    int status = copy_key_file(core, "coordinator.key", error) || copy_key_file(core, "admin.key", error) ||
-                 copy_policies(core, error) || copy_checkpoints(core, error) ||
-                 named_streams_save(core, error) || core->store->back_up(core->store, database, error) ||
-                 file_sync_parent(database, error);
+    int status = copy_key_file(core, KEYFILE_OF_COORDINATOR, error) ||
+                 copy_key_file(core, "admin.key", error) || copy_policies(core, error) ||
+                 copy_checkpoints(core, error) || named_streams_save(core, error) ||
+                 core->store->back_up(core->store, database, error) || file_sync_parent(database, error);
     free(database);
     return status ? ERROR_FAILED : 0;
 }

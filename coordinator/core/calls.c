@@ -41,6 +41,7 @@ static const struct request_kind {
     [SPATE__REQUEST__BODY_FUNCTIONS] = {"list functions", handle_functions, false},
     [SPATE__REQUEST__BODY_PUBLISH_FUNCTION] = {"publish a function", handle_publish_function, true},
     [SPATE__REQUEST__BODY_REMOVE_FUNCTION] = {"remove a function", handle_remove_function, true},
+    [SPATE__REQUEST__BODY_ROTATE] = {"change its key", handle_rotate, false},
 };
 
 static void send_reply(struct core *core, const struct route *route, Spate__Reply *reply)
@@ -164,7 +165,8 @@ static int admit(const struct member *member, enum role role, Spate__Request__Bo
 {
     if (body >= COUNT_OF(KINDS) || !KINDS[body].handle)
         return error_set(error, ERROR_INVALID, "the coordinator does not know this kind of request");
-    if (role != ROLE_ADMIN && (role != ROLE_VIEWER || KINDS[body].changes))
+    if (role != ROLE_ADMIN && body != SPATE__REQUEST__BODY_ROTATE &&
+        (role != ROLE_VIEWER || KINDS[body].changes))
         return error_set(error, ERROR_FAILED,
                          "permission denied: the key of '%s' has the role %s, which may not %s", member->name,
                          role_name(role), KINDS[body].name);

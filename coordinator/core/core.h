@@ -66,6 +66,7 @@ struct core_config {
     const struct infrastructure *infrastructure; /* borrowed, also by orders; may be NULL */
     struct trusted_names trusted;                /* borrowed; for when there is no infrastructure */
     int64_t plan_time_ns;                        /* for one try of the solver */
+    const char *public_key;                      /* the coordinator's own */
     uint64_t seed;
     int64_t worker_timeout_ns;
     struct scale_settings scale; /* the cluster's defaults */

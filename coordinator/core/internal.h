@@ -329,7 +329,7 @@ int members_save(struct core *core, const struct member *member, struct error *e
 
 /* Frees one that the store no longer has. */
 void members_drop(struct core *core, struct member *member);
-request_handler handle_invite, handle_revoke, handle_token;
+request_handler handle_invite, handle_revoke, handle_rotate, handle_token;
 
 /* ---- workers.c ---- */
 

@@ -4,6 +4,7 @@
 #include "coordinator/core/fleet.h"
 #include "coordinator/core/naming.h"
 #include "engine/base/suggest.h"
+#include "engine/data/json_value.h"
 
 static void remember(void *context, const struct store_member *stored)
 {
@@ -99,6 +100,57 @@ int handle_invite(struct core *core, struct call *call, Spate__Request *request,
         core_note(core, "%s invited %s %s", call->member->name, invite->role, invite->name);
     }
     call_end(core, call, NULL);
+    return 0;
+}
+
+/* Also one that has been moved into place for the next start. */
+static json_t *next_coordinator_key(const struct core *core)
+{
+    static const char *const files[] = {KEYFILE_OF_NEXT_COORDINATOR, KEYFILE_OF_COORDINATOR};
+    for (size_t i = 0; core->config.vault && i < COUNT_OF(files); i++) {
+        char *path = string_format("%s/%s", vault_folder(core->config.vault), files[i]);
+        struct keyfile key;
+        bool is_next = keyfile_read(path, &key, NULL) == 0 && key.role == ROLE_COORDINATOR &&
+                       strcmp(key.pair.public_key, core->config.public_key) != 0;
+        free(path);
+        if (is_next)
+            return json_string(key.pair.public_key);
+    }
+    return json_null();
+}
+
+/* The member stays the same, so a worker keeps its session and its tasks. */
+static int change_key(struct core *core, struct member *member, const char *public_key, struct error *error)
+{
+    if (!curve_key_is_valid(public_key) || core_knows_key(core, public_key))
+        return error_set(error, ERROR_INVALID, "the new key of '%s' is no CURVE key, or is another member's",
+                         member->name);
+    struct member changed = *member;
+    snprintf(changed.public_key, sizeof changed.public_key, "%s", public_key);
+    if (members_save(core, &changed, error))
+        return ERROR_FAILED;
+    index_remove(&core->members, member->public_key);
+    *member = changed;
+    index_add(&core->members, member->public_key, member);
+    core_note(core, "%s %s changed its key", role_name(member->role), member->name);
+    return 0;
+}
+
+int handle_rotate(struct core *core, struct call *call, Spate__Request *request, struct error *error)
+{
+    if (core->config.is_local)
+        return error_set(error, ERROR_INVALID, "there are no keys without a cluster");
+    int status = strcmp(request->rotate, call->member->public_key) != 0
+                     ? change_key(core, call->member, request->rotate, error)
+                     : 0;
+    if (status != 0)
+        return status;
+    json_t *keys =
+        json_pack("{ss? so}", "coordinator_key", core->config.public_key, "next", next_coordinator_key(core));
+    char *json = json_compact(keys);
+    call_end_with_json(core, call, json, NULL);
+    free(json);
+    json_decref(keys);
     return 0;
 }
 

@@ -53,7 +53,7 @@ static int propose(struct joining *joining, struct error *error)
     const struct etcd_settings *etcd = &joining->config->etcd;
     if (!joining->has_key_file && keyfile_write(joining->key_path, &joining->own, error))
         return ERROR_FAILED;
-    json_t *charter = json_pack("{ss ss ss}", "public_key", joining->own.pair.public_key, "storage",
+    json_t *charter = json_pack("{ss ss ss}", "public_key", keyfile_cluster_id(&joining->own), "storage",
                                 joining->place, "founder", joining->own.address);
     char *text = json_dumps(charter, 0);
     json_decref(charter);
@@ -82,7 +82,7 @@ static int check(const struct joining *joining, const json_t *charter, struct er
     const char *place = json_string_value(json_object_get(charter, "storage"));
     if (!founder || !place)
         return error_set(error, ERROR_INVALID, "the key '" CHARTER_KEY "' in etcd is not Spate's");
-    if (!says(charter, "public_key", joining->own.pair.public_key))
+    if (!says(charter, "public_key", keyfile_cluster_id(&joining->own)))
         return error_set(error, ERROR_INVALID,
                          "etcd has a cluster whose key is not in %s; copy coordinator.key from one of its "
                          "coordinators, such as %s, or give another --etcd-prefix",
@@ -135,7 +135,7 @@ int charter_join(const struct coordinator_config *config, const char *address, b
 {
     struct joining joining = {
         .config = config,
-        .key_path = string_format("%s/coordinator.key", config->folder),
+        .key_path = string_format("%s/" KEYFILE_OF_COORDINATOR, config->folder),
         .place = string_copy(config->storage),
     };
     for (size_t size = strlen(joining.place); size > 1 && joining.place[size - 1] == '/'; size--)

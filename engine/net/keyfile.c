@@ -36,8 +36,16 @@ int keyfile_make(const struct keyfile *inviter, const char *name, enum role role
         return ERROR_INVALID;
     *key = *inviter;
     key->role = role;
+    *key->first_key = '\0';
     snprintf(key->name, sizeof key->name, "%s", name);
     return curve_pair_generate(&key->pair, error);
+}
+
+bool keyfile_has_same_keys(const struct keyfile *one, const struct keyfile *other)
+{
+    return strcmp(one->pair.public_key, other->pair.public_key) == 0 &&
+           strcmp(one->coordinator_key, other->coordinator_key) == 0 &&
+           strcmp(one->next_coordinator_key, other->next_coordinator_key) == 0;
 }
 
 static int get_text(const json_t *object, const char *field, char *text, size_t capacity, struct error *error)
@@ -48,6 +56,15 @@ static int get_text(const json_t *object, const char *field, char *text, size_t 
     if (strlen(value) >= capacity)
         return error_set(error, ERROR_INVALID, "\"%s\" is too long", field);
     memcpy(text, value, strlen(value) + 1);
+    return 0;
+}
+
+static int get_optional_key(const json_t *object, const char *field, char *key, struct error *error)
+{
+    if (!json_object_get(object, field))
+        return 0;
+    if (get_text(object, field, key, CURVE_KEY_TEXT_BYTES, NULL) || !curve_key_is_valid(key))
+        return error_set(error, ERROR_INVALID, "\"%s\" is not a CURVE key", field);
     return 0;
 }
 
@@ -82,6 +99,8 @@ static int get_fields(const json_t *object, struct keyfile *key, struct error *e
         get_text(object, "public_key", key->pair.public_key, CURVE_KEY_TEXT_BYTES, error) ||
         get_text(object, "secret_key", key->pair.secret_key, CURVE_KEY_TEXT_BYTES, error) ||
         member_name_check(key->name, error) || address_parse(key->address, &address, error) ||
+        get_optional_key(object, "next_coordinator_key", key->next_coordinator_key, error) ||
+        get_optional_key(object, "first_key", key->first_key, error) ||
         get_coordinators(json_object_get(object, "coordinators"), &key->coordinators, error))
         return ERROR_INVALID;
     key->role = ROLE_COORDINATOR;
@@ -123,9 +142,11 @@ json_t *keyfile_json(const struct keyfile *key)
     json_t *coordinators = key->coordinators.count > 0 ? json_array() : NULL;
     for (size_t i = 0; i < key->coordinators.count; i++)
         json_array_append_new(coordinators, json_string(key->coordinators.addresses[i]));
-    return json_pack("{si ss ss ss so* ss ss ss}", "version", KEYFILE_VERSION, "name", key->name, "role",
-                     role_name(key->role), "address", key->address, "coordinators", coordinators,
-                     "coordinator_key", key->coordinator_key, "public_key", key->pair.public_key,
+    return json_pack("{si ss ss ss so* ss ss* ss* ss ss}", "version", KEYFILE_VERSION, "name", key->name,
+                     "role", role_name(key->role), "address", key->address, "coordinators", coordinators,
+                     "coordinator_key", key->coordinator_key, "next_coordinator_key",
+                     *key->next_coordinator_key ? key->next_coordinator_key : NULL, "first_key",
+                     *key->first_key ? key->first_key : NULL, "public_key", key->pair.public_key,
                      "secret_key", key->pair.secret_key);
 }
 

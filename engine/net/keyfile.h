@@ -14,6 +14,13 @@ enum {
     KEYFILE_VERSION = 1
 };
 
+/* Beside a member's key file while `spate rotate` replaces its key. */
+#define KEYFILE_NEXT_SUFFIX ".next"
+
+/* In a coordinator's folder. */
+#define KEYFILE_OF_COORDINATOR "coordinator.key"
+#define KEYFILE_OF_NEXT_COORDINATOR "coordinator.next.key"
+
 enum role {
     ROLE_ADMIN,
     ROLE_VIEWER,
@@ -26,9 +33,20 @@ struct keyfile {
     enum role role;
     char address[ADDRESS_TEXT_BYTES]; /* the coordinator's HOST:PORT */
     char coordinator_key[CURVE_KEY_TEXT_BYTES];
+    char next_coordinator_key[CURVE_KEY_TEXT_BYTES]; /* that it is about to change to, or empty */
+    char first_key[CURVE_KEY_TEXT_BYTES]; /* of a coordinator that has changed its key; else empty */
     struct curve_pair pair;
     struct roster coordinators; /* with standbys, all of them; else empty */
 };
+
+/* What tells a coordinator's cluster from others, whatever its key is now. */
+static inline const char *keyfile_cluster_id(const struct keyfile *own)
+{
+    return *own->first_key ? own->first_key : own->pair.public_key;
+}
+
+/* Whether a connection that was made with one needs no change for the other. */
+bool keyfile_has_same_keys(const struct keyfile *one, const struct keyfile *other);
 
 const char *role_name(enum role role);
 

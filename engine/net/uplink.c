@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "engine/base/clock.h"
 #include "engine/base/entropy.h"
 #include "engine/base/log.h"
 #include "engine/net/socket.h"
@@ -50,12 +51,28 @@ static int dial(struct uplink_line *line, struct error *error)
     return 0;
 }
 
+static int set_keys(const struct uplink *uplink, const struct uplink_line *line, struct error *error)
+{
+    const struct keyfile *key = &uplink->key;
+    return curve_make_client(line->socket, &key->pair,
+                             line->expects_next_key ? key->next_coordinator_key : key->coordinator_key,
+                             error);
+}
+
+static void expect_key(const struct uplink *uplink, struct uplink_line *line, bool is_next)
+{
+    line->expects_next_key = is_next;
+    line->switched_ns = clock_steady_ns();
+    if (set_keys(uplink, line, NULL) == 0)
+        dial(line, NULL);
+}
+
 static int connect_remote(const struct uplink *uplink, struct uplink_line *line, struct error *error)
 {
     struct address address;
     int status;
     if ((status = address_parse(line->address, &address, error)) ||
-        (status = curve_make_client(line->socket, &uplink->key.pair, uplink->key.coordinator_key, error)) ||
+        (status = set_keys(uplink, line, error)) ||
         (status = start_monitor(line, uplink->zmq_context, error)))
         return status;
     socket_set(line->socket, ZMQ_IPV6, address_is_ipv6(&address));
@@ -260,15 +277,29 @@ static uint16_t take_event(void *monitor)
     return event;
 }
 
+void uplink_change_keys(struct uplink *uplink, const struct keyfile *key)
+{
+    uplink->key = *key;
+    for (size_t i = 0; i < uplink->line_count; i++) {
+        while (take_event(uplink->lines[i].monitor)) /* a refusal of the old key must not count */
+            continue;
+        expect_key(uplink, &uplink->lines[i], false);
+    }
+}
+
 int uplink_check_handshake(struct uplink *uplink, struct error *error)
 {
     for (size_t i = 0; i < uplink->line_count && uplink->lines[i].monitor; i++) {
-        const struct uplink_line *line = &uplink->lines[i];
+        struct uplink_line *line = &uplink->lines[i];
         uint16_t event = take_event(line->monitor);
         if (event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH)
             return error_set(error, ERROR_FAILED,
                              "the coordinator at %s refused the key of '%s', which is unknown or revoked",
                              line->address, uplink->key.name);
+        /* A coordinator with another key just hangs up. The pause keeps one that has neither from a flood. */
+        if (event && event != ZMQ_EVENT_HANDSHAKE_SUCCEEDED && *uplink->key.next_coordinator_key &&
+            clock_steady_ns() - line->switched_ns >= LONGEST_RECONNECT_MS * MILLISECOND_NS)
+            expect_key(uplink, line, !line->expects_next_key);
         if (event && i == uplink->current)
             uplink->has_failed_handshake = event != ZMQ_EVENT_HANDSHAKE_SUCCEEDED;
         else if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED)

@@ -20,6 +20,8 @@ struct uplink_line {
     void *socket;
     void *monitor; /* reports handshakes; NULL within one process */
     struct watcher *watcher, *monitor_watcher;
+    bool expects_next_key; /* of the coordinator */
+    int64_t switched_ns;
 };
 
 struct uplink {
@@ -50,6 +52,9 @@ void uplink_fini(struct uplink *uplink);
  * after a turn to another leader. Either may call uplink_fini. */
 void uplink_watch(struct uplink *uplink, uv_loop_t *loop, void (*on_message)(void *context),
                   void (*on_handshake)(void *context), void *context);
+
+/* Connects again with other keys. What was on its way is lost. */
+void uplink_change_keys(struct uplink *uplink, const struct keyfile *key);
 
 /* For one that is not watched: fills in each line's socket and then its monitor, and returns their number. */
 int uplink_poll_items(const struct uplink *uplink, zmq_pollitem_t items[2 * UPLINK_MAX_LINES]);

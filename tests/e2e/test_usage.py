@@ -6,9 +6,9 @@ import subprocess
 import pytest
 
 COMMANDS = ["run", "check", "plan", "operators", "infer", "new", "up", "coordinator", "worker", "drain",
-            "invite", "revoke", "keys", "reload", "backup", "submit", "scale", "move", "set", "pause",
-            "resume", "savepoint", "stop", "wait", "pack", "get", "call", "function", "dashboard", "list",
-            "status", "workers", "events", "logs", "tap", "top"]
+            "invite", "revoke", "keys", "rotate", "reload", "backup", "submit", "scale", "move", "set",
+            "pause", "resume", "savepoint", "stop", "wait", "pack", "get", "call", "function", "dashboard",
+            "list", "status", "workers", "events", "logs", "tap", "top"]
 
 
 def test_the_overview_lists_every_command(spate):
