@@ -77,12 +77,15 @@ class Standbys(Cluster):
                 *flags, env=self.environment)
         wait_until(lambda: len(self.worker_states()) == len(self.workers), "the workers to join")
 
-    def run_job(self):
+    def start_all(self):
         self.start_coordinator("c1")
         self.await_line("c1", "is ready")
         self.start_standbys()
         self.start_workers()
-        self.submit(TOPOLOGY)
+        return self
+
+    def run_job(self):
+        self.start_all().submit(TOPOLOGY)
         self.wait_for_checkpoint("sums")
         return self
 

@@ -76,16 +76,20 @@ def cut_off_and_revoked(cluster, name):
 
 def test_a_leader_that_still_reaches_its_workers_falls_silent_before_the_next_speaks(make_hosts, spate):
     hosts = make_hosts("c1", "c2", "e1", "w1")
-    cluster = Standbys(hosts, Etcd(spate, hosts, ["e1"]).wait()).run_job()
+    # Without a job, whose records would keep the old leader waiting for etcd and so silence it anyway.
+    cluster = Standbys(hosts, Etcd(spate, hosts, ["e1"]).wait()).start_all()
     for fault in cut_off_from_etcd, cut_off_and_revoked:
         with senders_to("w1") as senders:
             wait_until(lambda: senders, "a message from the leader")
             known = len(cluster.terms_followed("w1"))
-            cluster.fail_over(fault)
+            name, term = cluster.leader()
+            with fault(cluster, name):
+                cluster.await_successor(term)
+                count = len(senders)
+                wait_until(lambda: len(senders) > count + 3, "a few heartbeats")
         leaders = [address.partition(":")[0] for _, address in cluster.terms_followed("w1")[known - 1:]]
         turns = [[address for address, _ in itertools.groupby(order)] for order in (senders, leaders)]
         assert turns[0] == turns[1] and len(turns[0]) > 1
-    cluster.assert_exact_results()
     cluster.assert_one_leader_at_a_time()
 
 
@@ -97,7 +101,7 @@ def test_a_frozen_leader_wakes_as_a_standby_and_can_lead_again(make_hosts, spate
     cluster.await_line(standby, "stands by")
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection((hosts.addresses[standby], PORT))
-    cluster.fail_over(shut_down)
+    cluster.fail_over(cut_off_from_etcd)
     cluster.assert_exact_results()
     cluster.assert_one_leader_at_a_time()
 
@@ -151,10 +155,15 @@ def test_a_running_cluster_moves_from_sqlite_and_its_backup_back(make_hosts, spa
         process.end()
     refusal = spate("coordinator", "--dir", "c1", "--listen", "127.0.0.1:1", status=2).stderr
     assert "are in etcd; give --etcd" in refusal
-    hosts.start_spate("c1", "coordinator", "--dir", "backup", "--listen", cluster.address("c1"),
-                      "--storage", cluster.storage)
-    [restored] = cluster.json("list", key="ana.key")
-    assert (restored["name"], restored["state"]) == ("sums", "stopped")
+    spate.write("backup/admin.key", "")
+    for flags in (), (*cluster.flags, "--etcd-prefix", "/restored/"):
+        process = hosts.start_spate("c1", "coordinator", "--dir", "backup", "--listen", cluster.address("c1"),
+                                    "--storage", cluster.storage, *flags)
+        process.wait_for(lambda: "is ready" in process.messages(), "it was ready")
+        for key in "ana.key", "backup/admin.key":
+            [restored] = cluster.json("list", key=key)
+            assert (restored["name"], restored["state"]) == ("sums", "stopped")
+        process.end()
 
 
 SEALED = """
