@@ -2,7 +2,8 @@
 
 # Builds with and without sanitizers share it.
 SEAWEED := build/fleet/seaweed
-SEAWEED_VERSION := 4.18
+# 4.18 holds writes for 15 seconds after it starts. 4.09 cannot continue a listing, which tests/e2e/s3.py covers.
+SEAWEED_VERSION := 4.09
 FLEET_NEEDS += $(SEAWEED).fetched
 
 $(SEAWEED).fetched: tests/fleet/seaweed.mk

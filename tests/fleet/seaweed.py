@@ -40,7 +40,9 @@ class Seaweed:
                  "-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=256",
                  "-volume.max=32", "-volume.minFreeSpace=0", "-volume.preStopSeconds=0",
                  "-filer", "-s3", f"-s3.port={PORT}", "-s3.config=s3.json", "-s3.port.iceberg=0"]
-        self.process = Process(list(map(str, words)), folder / "weed", cwd=folder, env=spate.environment)
+        # It would make seven volumes for a bucket, and wait before the second.
+        environment = {**spate.environment, "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+        self.process = Process(list(map(str, words)), folder / "weed", cwd=folder, env=environment)
         self.process.end = self.process.crash  # an orderly end takes many seconds
         spate.processes.append(self.process)
 

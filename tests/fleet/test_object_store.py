@@ -1,6 +1,5 @@
 """Checkpoints and savepoints in a real S3 server, which checks every signature."""
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -43,10 +42,6 @@ def test_a_topology_lives_through_failures_and_moves_to_another_cluster(spate, s
     assert early and savepoint.startswith(f"s3://{BUCKET}/{prefix}/")
     assert not list((cluster.folder / "coordinator").glob("**/*.seg"))
 
-    # These fill the first page of the savepoint's listing.
-    with ThreadPoolExecutor(4) as pool:
-        clutter = [f"{savepoint.removeprefix(f's3://{BUCKET}/')}/0+{number}" for number in range(1000)]
-        assert {status for status, _ in pool.map(lambda key: store.request("PUT", key), clutter)} == {200}
     other = cluster_in(spate, store.place, "other", workers=1)
     rows = spate.read("tally.csv").count("\n") - 1
     assert_tallied_once(spate.read("tally.csv"), rows)
