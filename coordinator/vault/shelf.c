@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "coordinator/vault/board_file.h"
+#include "engine/base/file.h"
 #include "engine/base/protobuf.h"
 
 enum {
@@ -243,7 +244,8 @@ int shelf_copy(struct storage *storage, const char *from, const Spate__Checkpoin
     for (size_t i = 0; i < checkpoint->n_segments && status == 0; i++)
         status = parts_copy(storage, from, &listing, checkpoint->segments[i], to, error);
     if (status == 0)
-        status = copy_board(storage, from, board, to, error) ||
+        status = (!storage_is_s3(to) && file_sync_parent(path, error)) ||
+                 copy_board(storage, from, board, to, error) ||
                  shelf_write_manifest(storage, path, checkpoint, error);
     storage_listing_fini(&listing);
     free(path);

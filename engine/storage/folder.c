@@ -114,7 +114,7 @@ static int copy(const char *from, const char *to, struct error *error)
         status = fail("write", to, error);
     unlink(draft);
     free(draft);
-    return status == 0 && file_sync_parent(to, error) ? STORAGE_OUTAGE : status;
+    return status;
 }
 
 static int list_entry(const struct storage_request *request, DIR *folder, const char *name,

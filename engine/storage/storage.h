@@ -64,12 +64,12 @@ int storage_find_landmark(struct storage *storage, struct error *error) MUST_CHE
 int storage_read(struct storage *storage, const char *address, size_t limit, struct buffer *content,
                  struct error *error) MUST_CHECK;
 
-/* Atomic and durable, as is a copy. The folder must have been made. */
+/* Atomic and durable. The folder must have been made. */
 int storage_write(struct storage *storage, const char *address, const void *bytes, size_t size,
                   struct error *error) MUST_CHECK;
 
 /* For a file that never changes. It is linked, or copied by the server, where that is possible. Between a
- * folder and a store it passes through memory. */
+ * folder and a store it passes through memory. It is atomic, and in a folder durable once that is synced. */
 int storage_copy(struct storage *storage, const char *from, const char *to, struct error *error) MUST_CHECK;
 
 /* A file that is absent counts as removed. */
