@@ -105,8 +105,8 @@ def wait_for_complaint(cluster, member, pattern):
     return cluster.wait_for_status("tally", lambda status: re.search(pattern, status.get(member, "")), member)
 
 
-def test_state_outlasts_a_rescale_a_runner_and_the_coordinator_without_passing_through_it(spate, store):
-    cluster = cluster_in(spate, store, workers=2)
+def test_state_outlasts_a_rescale_a_runner_and_the_coordinator_without_passing_through_it(spate, folder):
+    cluster = cluster_in(spate, folder, workers=2)
     start_tally(cluster)
     cluster("scale", "tally", "counts", 3)
     cluster.wait_for_checkpoint("tally")
@@ -137,8 +137,8 @@ def test_what_is_no_longer_needed_goes_but_not_another_clusters(spate, store):
     other.submit(TALLY, "--from", "tally", "-D", "out=later.csv")
 
 
-def test_savepoints_serve_a_new_version_and_a_cluster_without_storage(spate, store):
-    cluster = cluster_in(spate, store)
+def test_savepoints_serve_a_new_version_and_a_cluster_without_storage(spate, folder):
+    cluster = cluster_in(spate, folder)
     start_tally(cluster)
     cluster.submit(TALLY, "--replace", "-D", "tasks=2")
     cluster("pause", "tally")
@@ -146,7 +146,7 @@ def test_savepoints_serve_a_new_version_and_a_cluster_without_storage(spate, sto
     cluster("stop", "tally")
     rows = spate.read("tally.csv").count("\n") - 1
     assert_tallied_once(spate.read("tally.csv"), rows)
-    assert savepoint["path"].startswith(f"{store.place}/")
+    assert savepoint["path"].startswith(f"{folder.place}/")
 
     plain = Cluster(spate, "plain").add_workers(1)
     for heir, origin in ((cluster, savepoint["name"]), (plain, savepoint["path"])):
@@ -155,7 +155,7 @@ def test_savepoints_serve_a_new_version_and_a_cluster_without_storage(spate, sto
         heir.wait_for_rows("tally", "out", 100)
         more = rows_emitted(heir.json("stop", "tally"))
         assert_tallied_once(spate.read(output), rows + more, first=rows)
-    assert "is not a savepoint" in cluster.submit(TALLY, "--from", f"{store.place}/none", status=2).stderr
+    assert "is not a savepoint" in cluster.submit(TALLY, "--from", f"{folder.place}/none", status=2).stderr
 
 
 def test_a_large_segment_goes_in_parts_to_the_storage_and_back(spate, s3):
