@@ -23,8 +23,8 @@ UNIT
 
 trap 'rm -f "$root.disk"' EXIT
 mke2fs -q -F -t ext4 -d "$root" "$root.disk" 2G >/dev/null
+# With -icount the PC's clock counts its instructions, so that nothing in it times out because the machine is busy.
 timeout --foreground 30m qemu-system-x86_64 -nodefaults -display none -no-reboot -nic none -m 1G -cpu max -serial stdio \
-    -drive "file=$root.disk,format=raw,if=virtio,cache=unsafe" -kernel "$root/vmlinuz" -initrd "$root/initrd.img" \
-    -append "$linux $systemd" \
-    </dev/null | tee "$root/console.log"
+    -icount shift=0 -rtc clock=vm -drive "file=$root.disk,format=raw,if=virtio,cache=unsafe" \
+    -kernel "$root/vmlinuz" -initrd "$root/initrd.img" -append "$linux $systemd" </dev/null | tee "$root/console.log"
 grep -q 'The check has passed' "$root/console.log"
