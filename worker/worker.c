@@ -2,7 +2,6 @@
 #include "worker/worker.h"
 
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "engine/base/entropy.h"
@@ -12,6 +11,7 @@
 #include "engine/net/session.h"
 #include "engine/net/socket.h"
 #include "engine/net/uplink.h"
+#include "worker/key_watch.h"
 #include "worker/supervisor/outbox.h"
 #include "worker/supervisor/supervisor.h"
 
@@ -43,7 +43,7 @@ struct worker {
     const char *release;
     uint32_t slots, cores;
     char *key_path, *snapshot_key_path;
-    struct keyfile stored_key; /* as that file had it when it was last read */
+    struct key_watch key_watch;
     char *folder;
     char *library_folder;
     char *copy_root;
@@ -268,40 +268,16 @@ static void show_life(struct worker *worker)
     }
 }
 
-/* Takes the keys from this file if they differ from `known`, and returns whether it did. */
-static bool take_keys(struct worker *worker, const char *suffix, const struct keyfile *known)
-{
-    if (!worker->key_path)
-        return false;
-    char *path = string_format("%s%s", worker->key_path, suffix);
-    struct keyfile key;
-    struct stat file;
-    bool are_new = stat(path, &file) == 0 && S_ISREG(file.st_mode) && keyfile_read(path, &key, NULL) == 0 &&
-                   strcmp(key.name, worker->name) == 0 && !keyfile_has_same_keys(&key, known);
-    free(path);
-    if (!are_new)
-        return false;
-    if (!*suffix)
-        worker->stored_key = key;
-    if (keyfile_has_same_keys(&key, &worker->uplink.key))
-        return false;
-    log_line("Worker %s has taken new keys.", worker->name);
-    uplink_change_keys(&worker->uplink, &key);
-    return true;
-}
-
-/* `spate rotate` may have changed the key a moment ago, and not yet have replaced the file. */
 static void take_refusal(struct worker *worker, const struct error *refusal)
 {
-    if (!take_keys(worker, KEYFILE_NEXT_SUFFIX, &worker->uplink.key) &&
-        !take_keys(worker, "", &worker->stored_key))
+    if (!key_watch_recover(&worker->key_watch, &worker->uplink))
         end_without_farewell(worker, refusal);
 }
 
 static void on_beat(uv_timer_t *timer)
 {
     struct worker *worker = timer->data;
-    take_keys(worker, "", &worker->stored_key);
+    key_watch_check(&worker->key_watch, &worker->uplink);
     if (++worker->silent_beats == COMPLAIN_AFTER_BEATS && !worker->is_local) {
         struct error error;
         uplink_explain_silence(&worker->uplink, &error);
@@ -455,9 +431,9 @@ static int set_up_remote(struct worker *worker, const struct worker_config *conf
         (status = open_folder(worker, config->folder, error)) ||
         (status = socket_context_new(&worker->own_context, error)))
         return status;
-    worker->stored_key = *config->key;
     worker->key_path = realpath(config->key_path, NULL); /* NULL for a pipe, which leaves nothing to hide */
     worker->snapshot_key_path = config->snapshot_key_path ? realpath(config->snapshot_key_path, NULL) : NULL;
+    worker->key_watch = (struct key_watch){worker->key_path, *config->key};
     worker->supervisor.hosts = &worker->hosts;
     worker->supervisor.reach = &worker->reach;
     worker->supervisor.key_path = worker->key_path;
