@@ -292,12 +292,12 @@ static int open_vault(struct coordinator *coordinator, const char *folder, const
 static int open_database(struct coordinator *coordinator, const char *folder, struct error *error)
 {
     char *path = string_format("%s/spate.db", folder),
-         *logs = string_format("%s/" COORDINATOR_LOG_DATABASE, folder);
-    int status = access(path, F_OK) != 0 && access(logs, F_OK) == 0
+         *prefix = string_format("%s/" COORDINATOR_PREFIX_FILE, folder);
+    int status = access(path, F_OK) != 0 && access(prefix, F_OK) == 0
                      ? error_set(error, ERROR_INVALID,
                                  "the records of the cluster in %s are in etcd; give --etcd", folder)
                      : sqlite_store_new(path, STORE_DEFAULT_LIMITS, &coordinator->store, error);
-    free(logs);
+    free(prefix);
     free(path);
     return status;
 }

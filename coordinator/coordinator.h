@@ -13,6 +13,8 @@
 #include "engine/topology/scale_settings.h"
 
 #define COORDINATOR_DEFAULT_LISTEN "127.0.0.1:7627"
+#define COORDINATOR_PREFIX_FILE \
+    "etcd.prefix"                          /* says that the folder has joined a cluster in etcd, and which */
 #define COORDINATOR_LOG_DATABASE "logs.db" /* only in the folder of one with standbys */
 
 enum {

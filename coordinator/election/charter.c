@@ -6,6 +6,7 @@
 #include "coordinator/etcd/messages.h"
 #include "coordinator/identity.h"
 #include "engine/base/clock.h"
+#include "engine/base/file.h"
 #include "engine/base/memory.h"
 
 #define CHARTER_KEY "charter" /* JSON */
@@ -13,7 +14,8 @@
 enum {
     TRY_MS = 2000,
     PATIENCE_S = 10,
-    RETRY_PAUSE_MS = 200
+    RETRY_PAUSE_MS = 200,
+    MAX_PREFIX_BYTES = 64 << 10
 };
 
 struct joining {
@@ -130,6 +132,20 @@ static int join(struct joining *joining, bool *is_founder, struct error *error)
     return status;
 }
 
+/* Under a mistyped prefix it would found an empty cluster with the same key and storage. */
+static int check_prefix(const char *path, const char *prefix, struct error *error)
+{
+    struct buffer earlier = {0};
+    int status = access(path, F_OK) == 0 ? file_read(path, MAX_PREFIX_BYTES, &earlier, error) : 0;
+    if (status == 0 && earlier.size > 0 && strcmp(buffer_text(&earlier), prefix) != 0)
+        status =
+            error_set(error, ERROR_INVALID,
+                      "this coordinator has served with --etcd-prefix %s; to join another cluster, remove %s",
+                      buffer_text(&earlier), path);
+    buffer_fini(&earlier);
+    return status;
+}
+
 int charter_join(const struct coordinator_config *config, const char *address, bool *is_founder,
                  struct error *error)
 {
@@ -143,8 +159,13 @@ int charter_join(const struct coordinator_config *config, const char *address, b
     joining.has_key_file = access(joining.key_path, F_OK) == 0;
     int status = identity_load(config->folder, &joining.own, error);
     snprintf(joining.own.address, sizeof joining.own.address, "%s", address);
-    if (status == 0 && (status = gateway_new(&config->etcd, &joining.gateway, error)) == 0)
-        status = join(&joining, is_founder, error);
+    char *prefix_path = string_format("%s/" COORDINATOR_PREFIX_FILE, config->folder);
+    const char *prefix = etcd_prefix(&config->etcd);
+    if (status == 0 && (status = check_prefix(prefix_path, prefix, error)) == 0 &&
+        (status = gateway_new(&config->etcd, &joining.gateway, error)) == 0 &&
+        (status = join(&joining, is_founder, error)) == 0)
+        status = file_replace(prefix_path, prefix, strlen(prefix), 0600, error);
+    free(prefix_path);
     gateway_free(joining.gateway);
     free(joining.key_path);
     free(joining.place);

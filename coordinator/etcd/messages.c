@@ -5,11 +5,6 @@
 #include "engine/base/base64.h"
 #include "engine/base/memory.h"
 
-static const char *prefix_of(const struct etcd_settings *settings)
-{
-    return settings->prefix ? settings->prefix : "/spate/";
-}
-
 static json_t *from_bytes(const void *bytes, size_t size)
 {
     struct buffer text = {0};
@@ -21,7 +16,7 @@ static json_t *from_bytes(const void *bytes, size_t size)
 
 static json_t *from_key(const struct etcd_settings *settings, const char *key)
 {
-    char *whole = string_format("%s%s", prefix_of(settings), key);
+    char *whole = string_format("%s%s", etcd_prefix(settings), key);
     json_t *string = from_bytes(whole, strlen(whole));
     free(whole);
     return string;
@@ -117,7 +112,7 @@ static const char *decode(const json_t *text, struct buffer *bytes)
 const char *etcd_key_of(const struct etcd_settings *settings, const json_t *entry, struct buffer *key)
 {
     decode(json_object_get(entry, "key"), key);
-    buffer_consume(key, MIN_OF(key->size, strlen(prefix_of(settings))));
+    buffer_consume(key, MIN_OF(key->size, strlen(etcd_prefix(settings))));
     return buffer_text(key);
 }
 

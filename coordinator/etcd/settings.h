@@ -23,6 +23,11 @@ struct etcd_settings {
     bool keeps_history; /* leaves compaction to etcd's operator */
 };
 
+static inline const char *etcd_prefix(const struct etcd_settings *settings)
+{
+    return settings->prefix ? settings->prefix : "/spate/";
+}
+
 /* Errors are ERROR_INVALID. */
 int etcd_check_urls(const char *urls, struct error *error) MUST_CHECK;
 int etcd_check_settings(const struct etcd_settings *settings, struct error *error) MUST_CHECK;

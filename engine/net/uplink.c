@@ -14,7 +14,8 @@ enum {
     FIRST_RECONNECT_MS = 50,
     LONGEST_RECONNECT_MS = 250,
     /* After a cut link, TCP's own retries come minutes apart. A new connection is quicker. */
-    UNANSWERED_MS = 5000
+    UNANSWERED_MS = 5000,
+    LEADER_SILENCE_MS = 30000 /* longer than a failover takes */
 };
 
 /* The coordinator addresses us by this id across reconnections. Being random, no other member can claim it.
@@ -45,6 +46,8 @@ static int dial(struct uplink_line *line, struct error *error)
 {
     char endpoint[sizeof "tcp://" + ADDRESS_TEXT_BYTES];
     snprintf(endpoint, sizeof endpoint, "tcp://%s", line->address);
+    line->dialled_ns = clock_steady_ns();
+    line->is_refused = false;
     zmq_disconnect(line->socket, endpoint);
     if (zmq_connect(line->socket, endpoint) != 0)
         return error_from_errno(error, "cannot connect to %s", line->address);
@@ -62,7 +65,6 @@ static int set_keys(const struct uplink *uplink, const struct uplink_line *line,
 static void expect_key(const struct uplink *uplink, struct uplink_line *line, bool is_next)
 {
     line->expects_next_key = is_next;
-    line->switched_ns = clock_steady_ns();
     if (set_keys(uplink, line, NULL) == 0)
         dial(line, NULL);
 }
@@ -192,6 +194,12 @@ bool uplink_take_turn(struct uplink *uplink)
 
 void uplink_send(struct uplink *uplink, Spate__ToCoordinator *message)
 {
+    for (size_t i = 0; i < uplink->line_count; i++) {
+        struct uplink_line *line = &uplink->lines[i];
+        if (line->is_refused &&
+            clock_steady_ns() - line->dialled_ns >= PROTOCOL_HEARTBEAT_MS * MILLISECOND_NS)
+            dial(line, NULL);
+    }
     protocol_offer(message);
     socket_send_message(uplink->lines[uplink->current].socket, &message->base);
 }
@@ -230,6 +238,7 @@ static bool is_from_leader(struct uplink *uplink, size_t index, const Spate__Fro
     uplink->has_heard_older = message->term < uplink->term;
     if (uplink->has_heard_older || index != uplink->current)
         return false;
+    uplink->heard_ns = clock_steady_ns();
     learn_roster(uplink, message);
     return true;
 }
@@ -287,18 +296,32 @@ void uplink_change_keys(struct uplink *uplink, const struct keyfile *key)
     }
 }
 
+/* A standby that was started amiss knows no member, and must not end the workers of a sound cluster. */
+static bool passes_over_refusal(const struct uplink *uplink, struct uplink_line *line)
+{
+    line->is_refused = line != &uplink->lines[uplink->current] && uplink->has_heard &&
+                       clock_steady_ns() - uplink->heard_ns < LEADER_SILENCE_MS * MILLISECOND_NS;
+    if (line->is_refused && uplink->key.role == ROLE_WORKER && !line->has_told_of_refusal)
+        log_line("worker %s stays with its leader, though the coordinator at %s refused its key",
+                 uplink->key.name, line->address);
+    line->has_told_of_refusal = true;
+    return line->is_refused;
+}
+
 int uplink_check_handshake(struct uplink *uplink, struct error *error)
 {
     for (size_t i = 0; i < uplink->line_count && uplink->lines[i].monitor; i++) {
         struct uplink_line *line = &uplink->lines[i];
         uint16_t event = take_event(line->monitor);
+        if (event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH && passes_over_refusal(uplink, line))
+            continue;
         if (event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH)
             return error_set(error, ERROR_FAILED,
                              "the coordinator at %s refused the key of '%s', which is unknown or revoked",
                              line->address, uplink->key.name);
         /* A coordinator with another key just hangs up. The pause keeps one that has neither from a flood. */
         if (event && event != ZMQ_EVENT_HANDSHAKE_SUCCEEDED && *uplink->key.next_coordinator_key &&
-            clock_steady_ns() - line->switched_ns >= LONGEST_RECONNECT_MS * MILLISECOND_NS)
+            clock_steady_ns() - line->dialled_ns >= LONGEST_RECONNECT_MS * MILLISECOND_NS)
             expect_key(uplink, line, !line->expects_next_key);
         if (event && i == uplink->current)
             uplink->has_failed_handshake = event != ZMQ_EVENT_HANDSHAKE_SUCCEEDED;

@@ -21,7 +21,9 @@ struct uplink_line {
     void *monitor; /* reports handshakes; NULL within one process */
     struct watcher *watcher, *monitor_watcher;
     bool expects_next_key; /* of the coordinator */
-    int64_t switched_ns;
+    bool is_refused;       /* which ends ZeroMQ's own retries */
+    bool has_told_of_refusal;
+    int64_t dialled_ns;
 };
 
 struct uplink {
@@ -33,6 +35,7 @@ struct uplink {
     uint64_t term;
     struct roster roster; /* as the leader gave it */
     bool has_heard;
+    int64_t heard_ns;          /* from the leader */
     bool has_turned;           /* to another leader, since the last uplink_take_turn */
     bool has_failed_handshake; /* something answers there, but not as our coordinator */
     bool has_heard_older;      /* since the last message that counted */
@@ -68,7 +71,8 @@ void uplink_send(struct uplink *uplink, Spate__ToCoordinator *message);
 /* Takes a message, for the caller to free, or gives NULL. A refusal is an error. */
 int uplink_receive(struct uplink *uplink, Spate__FromCoordinator **message, struct error *error) MUST_CHECK;
 
-/* Takes an event from each monitor. It is an error if the coordinator has refused the key. */
+/* Takes an event from each monitor. It is an error if a coordinator has refused the key, unless another one
+ * leads. */
 int uplink_check_handshake(struct uplink *uplink, struct error *error) MUST_CHECK;
 
 /* Says why nothing comes from the coordinator, as far as that is known. */

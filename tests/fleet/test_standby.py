@@ -242,6 +242,36 @@ def test_a_coordinator_that_does_not_fit_the_cluster_is_refused(spate):
     assert not (spate.folder / "c2/coordinator.key").exists()
 
 
+def test_a_standby_that_is_started_amiss_ends_no_worker(spate):
+    etcd = Etcd(spate).wait()
+    flags = ("--etcd", etcd.urls, "--etcd-lease", "20s")
+    leader = start_leader(spate, *flags)
+    storage, admin = ("--storage", spate.folder / "shared"), ("--cluster", "c1/admin.key")
+    spate.write("c2/coordinator.key", spate.read("c1/coordinator.key"))
+
+    def start_standby():
+        standby = spate.start(*words_for("c2", PORT + 1, *storage, *flags))
+        standby.wait_for(lambda: "stands by" in standby.messages(), "it stood by")
+        return standby
+    standby = start_standby()
+    wait_until(lambda: f":{PORT + 1}" in spate.read("c1/admin.key"), "the leader to know of it")
+    spate("invite", "worker", "w1", "-o", "w1.key", *admin)
+    worker = spate.start("worker", "--cluster", "w1.key", "--dir", "w1")
+    worker.wait_for(lambda: "has joined" in worker.messages(), "it joined")
+    standby.end()
+    assert "give --etcd" in spate(*words_for("c2", PORT + 1, *storage), status=2).stderr
+    mistyped = words_for("c2", PORT + 1, *storage, *flags, "--etcd-prefix", "/typo/")
+    assert "has served with --etcd-prefix /spate/" in spate(*mistyped, status=2).stderr
+
+    spate.write("lost/coordinator.key", spate.read("c1/coordinator.key"))
+    stranger = spate.start(*words_for("lost", PORT + 1))
+    worker.wait_for(lambda: "refused its key" in worker.messages(), "the stranger had refused it")
+    stranger.end()
+    start_standby()
+    leader.end()
+    worker.wait_for(lambda: worker.messages().count("has joined") == 2, "it had joined the standby")
+
+
 def test_the_leader_compacts_the_history(spate):
     etcd = Etcd(spate).wait()
     start_leader(spate, "--etcd", etcd.urls, "--etcd-compact", "1s")
