@@ -158,6 +158,7 @@ struct errand *vault_send(struct vault *vault, struct errand_order order)
 {
     order.is_quick &= !vault_is_shared(vault);
     order.storage.guard = (struct storage_guard){vault->guard.holds, vault->guard.context, vault->guard.term};
+    order.storage.shared_root = vault->root;
     if (!order.storage.landmark && vault->place && !storage_is_s3(vault->place))
         order.storage.landmark = vault->place;
     return errand_send(vault->errands, &order);

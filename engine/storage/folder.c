@@ -1,5 +1,6 @@
-/* Storage in a file system. What is made is private to its user, unless its folder is setgid: then it is
- * shared with that folder's group, so that coordinators and workers may run as different users. */
+/* Storage in a file system. What is made is private to its user, unless its folder is in shared storage and
+ * is setgid: then it is shared with that folder's group, so that coordinators and workers may run as
+ * different users. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -41,8 +42,11 @@ static int fail(const char *verb, const char *path, struct error *error)
     return problem;
 }
 
-static bool is_for_group(const char *path)
+static bool is_for_group(const struct storage_request *request, const char *path)
 {
+    const char *root = request->shared_root;
+    if (!root || strncmp(path, root, strlen(root)) != 0)
+        return false;
     char *copy = string_copy(path);
     struct stat folder;
     bool is_shared = stat(dirname(copy), &folder) == 0 && (folder.st_mode & S_ISGID);
@@ -50,36 +54,36 @@ static bool is_for_group(const char *path)
     return is_shared;
 }
 
-static mode_t file_mode(const char *path)
+static mode_t file_mode(const struct storage_request *request)
 {
-    return is_for_group(path) ? 0660 : 0600;
+    return is_for_group(request, request->address) ? 0660 : 0600;
 }
 
-static int make_one_folder(const char *path, struct error *error)
+static int make_one_folder(const struct storage_request *request, const char *path, struct error *error)
 {
     if (access(path, F_OK) == 0)
         return 0;
     if (mkdir(path, 0700) != 0)
         return errno == EEXIST ? 0 : fail("make the folder", path, error);
-    if (is_for_group(path) && chmod(path, S_ISGID | 0770) != 0)
+    if (is_for_group(request, path) && chmod(path, S_ISGID | 0770) != 0)
         return fail("share the folder", path, error);
     return file_sync_parent(path, error) ? STORAGE_OUTAGE : 0;
 }
 
-static int make_folder(const char *path, struct error *error)
+static int make_folder(const struct storage_request *request, struct error *error)
 {
-    char *partial = string_format("%s/", path);
+    char *partial = string_format("%s/", request->address);
     int status = 0;
     for (char *slash = strchr(partial + 1, '/'); slash && status == 0; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        status = make_one_folder(partial, error);
+        status = make_one_folder(request, partial, error);
         *slash = '/';
     }
     free(partial);
     return status;
 }
 
-static int copy_bytes(const char *from, const char *to, struct error *error)
+static int copy_bytes(const char *from, const char *to, mode_t mode, struct error *error)
 {
     int source = open(from, O_RDONLY | O_CLOEXEC);
     if (source < 0)
@@ -88,7 +92,7 @@ static int copy_bytes(const char *from, const char *to, struct error *error)
     ssize_t sent = -1;
     while (target >= 0 && (sent = sendfile(target, source, NULL, 1 << 30)) > 0)
         continue;
-    int status = sent < 0 || fchmod(target, file_mode(to)) || fsync(target) ? fail("write", to, error) : 0;
+    int status = sent < 0 || fchmod(target, mode) || fsync(target) ? fail("write", to, error) : 0;
     if (target >= 0)
         close(target);
     close(source);
@@ -96,20 +100,23 @@ static int copy_bytes(const char *from, const char *to, struct error *error)
 }
 
 /* A link keeps the file's mode, which a group may be unable to read. */
-static bool may_link(const struct stat *source, const char *to)
+static bool may_link(const struct storage_request *request, const struct stat *source)
 {
-    return !is_for_group(to) || (source->st_mode & S_IRGRP);
+    return !is_for_group(request, request->address) || (source->st_mode & S_IRGRP);
 }
 
-static int copy(const char *from, const char *to, struct error *error)
+static int copy(const struct storage_request *request, struct error *error)
 {
+    const char *from = request->source, *to = request->address;
     struct stat source, present;
     if (stat(from, &source) != 0)
         return fail("read", from, error);
     if (stat(to, &present) == 0 && present.st_dev == source.st_dev && present.st_ino == source.st_ino)
         return 0;
     char *draft = string_format("%s.%016" PRIx64, to, entropy_next());
-    int status = may_link(&source, to) && link(from, draft) == 0 ? 0 : copy_bytes(from, draft, error);
+    int status = may_link(request, &source) && link(from, draft) == 0
+                     ? 0
+                     : copy_bytes(from, draft, file_mode(request), error);
     if (status == 0 && rename(draft, to) != 0)
         status = fail("write", to, error);
     unlink(draft);
@@ -157,8 +164,8 @@ static int read_file(const struct storage_request *request, struct error *error)
 static int write_file(const struct storage_request *request, struct error *error)
 {
     const char *path = request->address;
-    return file_replace(path, request->bytes, request->size, file_mode(path), error) ? problem_from_errno()
-                                                                                     : 0;
+    return file_replace(path, request->bytes, request->size, file_mode(request), error) ? problem_from_errno()
+                                                                                        : 0;
 }
 
 int folder_try(const struct storage_request *request, struct error *error)
@@ -174,10 +181,10 @@ int folder_try(const struct storage_request *request, struct error *error)
     case REQUEST_WRITE:
         return write_file(request, error);
     case REQUEST_COPY:
-        return copy(request->source, path, error);
+        return copy(request, error);
     case REQUEST_REMOVE:
         return remove(path) ? fail("remove", path, error) : 0;
     default:
-        return make_folder(path, error);
+        return make_folder(request, error);
     }
 }

@@ -24,6 +24,7 @@ struct storage_request {
     size_t size;                     /* of those, or the most to read */
     struct buffer *content;          /* to append to */
     struct storage_listing *listing; /* to append to */
+    const char *shared_root;         /* as in storage_config */
     const atomic_bool *is_cancelled; /* or NULL */
 };
 

@@ -22,7 +22,7 @@ enum {
 
 struct storage {
     enum storage_patience patience;
-    char *landmark;
+    char *landmark, *shared_root;
     struct storage_guard guard;
     atomic_bool is_cancelled;
 
@@ -37,6 +37,7 @@ struct storage *storage_new(const struct storage_config *config)
     struct storage *storage = memory_new(1, sizeof *storage);
     storage->patience = config->patience;
     storage->landmark = config->landmark ? string_copy(config->landmark) : NULL;
+    storage->shared_root = config->shared_root ? string_copy(config->shared_root) : NULL;
     storage->guard = config->guard;
     pthread_mutex_init(&storage->lock, NULL);
     pthread_cond_init(&storage->cancellation, NULL);
@@ -50,6 +51,7 @@ void storage_free(struct storage *storage)
     pthread_cond_destroy(&storage->cancellation);
     pthread_mutex_destroy(&storage->lock);
     free(storage->landmark);
+    free(storage->shared_root);
     free(storage);
 }
 
@@ -167,6 +169,7 @@ static int carry_out(struct storage *storage, struct storage_request request, st
     if (!storage)
         return try_plainly(&request, error);
     request.is_cancelled = &storage->is_cancelled;
+    request.shared_root = storage->shared_root;
     struct error problem;
     int64_t began_ns = clock_steady_ns();
     bool is_troubled = false;

@@ -39,6 +39,9 @@ struct storage_config {
     /* An address that exists for certain, or NULL. If that is missing too, then a file is not absent: the
      * place is not the right one. It is copied. */
     const char *landmark;
+    /* The shared storage's address, or NULL. Only within it does a setgid folder share its files with the
+     * group. It is copied. */
+    const char *shared_root;
     struct storage_guard guard;
 };
 

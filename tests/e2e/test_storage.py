@@ -360,6 +360,18 @@ def test_a_folder_is_private_unless_it_is_setgid(spate, folder):
         cluster("stop", "tally")
 
 
+def test_the_coordinators_own_folder_is_private_even_if_it_is_setgid(spate):
+    own = spate.folder / "cluster/coordinator"
+    own.mkdir(parents=True)
+    own.chmod(0o2775)
+    cluster = Cluster(spate).add_workers(1)
+    cluster.submit(TALLY, "-D", "every=1h")
+    cluster.wait_for_more_rows("tally", "out")
+    savepoint = Path(cluster.json("savepoint", "tally")["path"])
+    assert {segment.stat().st_nlink > 1 for segment in savepoint.glob("*.seg")} == {True}
+    assert not any(path.stat().st_mode & 0o077 for path in (savepoint, *savepoint.iterdir()))
+
+
 def test_a_container_is_let_through_to_its_shelf_alone(spate, folder, library):
     infrastructure = spate.write("infra.yaml", TWO_NODES % CONTAINER)
     flags = ["--infra", infrastructure, "--plan-time", "1m", "--storage", folder.place]

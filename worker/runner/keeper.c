@@ -285,8 +285,8 @@ struct keeper *keeper_new(uv_loop_t *loop, const char *copy_folder, struct frame
 void keeper_use_storage(struct keeper *keeper, const char *shelf)
 {
     char *landmark = string_format("%s/" SHELF_LANDMARK, shelf);
-    keeper->storage =
-        storage_new(&(struct storage_config){.patience = STORAGE_ENDLESS, .landmark = landmark});
+    keeper->storage = storage_new(
+        &(struct storage_config){.patience = STORAGE_ENDLESS, .landmark = landmark, .shared_root = shelf});
     keeper->shelf = string_copy(shelf);
     free(landmark);
 }
