@@ -141,6 +141,7 @@ struct origin {
     bool is_savepoint;
     uint32_t last_attempt;
     struct error warning;
+    uint64_t last_shelf; /* the highest id that it has seen in shared storage, or 0 */
 
     char *displaced;   /* the savepoint of the ended topology that had its name, until this one runs */
     bool is_given;     /* by --from */
@@ -261,6 +262,11 @@ struct provisioning {
     struct error failure; /* the latest */
 };
 
+struct id_list {
+    uint64_t *ids;
+    size_t count;
+};
+
 struct core {
     struct core_config config;
     struct store *store;
@@ -278,6 +284,7 @@ struct core {
     struct index topologies; /* by name */
     struct ending *endings;  /* that are not stored yet */
     size_t ending_count;
+    struct id_list dropped; /* topologies that the store has let go, and whose shelves are still to go */
     struct album **albums;
     size_t album_count;
     struct call_list waiting;

@@ -94,6 +94,7 @@ struct search {
 
     char *folder; /* where it was found, or NULL */
     struct shelf_top top;
+    uint64_t last_shelf; /* under the root */
 };
 
 static void search_free(void *data)
@@ -138,7 +139,8 @@ static int look_at(struct storage *storage, struct search *search, const char *a
 static int carry_out_search(struct storage *storage, void *data, struct error *error)
 {
     struct search *search = data;
-    if (search->root && shelf_prepare(storage, search->root, error)) {
+    if (search->root && (shelf_prepare(storage, search->root, error) ||
+                         vault_find_last_shelf(storage, search->root, &search->last_shelf, error))) {
         error_prefix(error, "the coordinator cannot use the storage");
         return ERROR_FAILED;
     }
@@ -206,6 +208,7 @@ static int take_result(struct topology *topology, const struct search *search, s
     int status = errand_status(topology->errand, error);
     if (status != 0 || (status = origin_take_top(topology, &search->top, search->folder, error)))
         return status;
+    origin->last_shelf = search->last_shelf;
     checkpoint_free(origin->earlier); /* only the latest is copied */
     origin->earlier = NULL;
     if (!origin->checkpoint && topology->id)

@@ -124,15 +124,19 @@ int handle_submit(struct core *core, struct call *call, Spate__Request *request,
     return 0;
 }
 
-struct id_list {
-    uint64_t *ids;
-    size_t count;
-};
-
 static void collect_id(void *context, const struct store_topology *topology)
 {
     struct id_list *list = context;
     *ARRAY_PUSH(list->ids, list->count) = topology->id;
+}
+
+static bool has_id(const struct id_list *list, uint64_t id)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->ids[i] == id)
+            return true;
+    }
+    return false;
 }
 
 /* The store has just dropped any ended topology of the same name, and the oldest. */
@@ -142,21 +146,53 @@ static void sweep_vault(struct core *core)
     if (core->vault && core->store->read_topologies(core->store, NULL, collect_id, &list, NULL) == 0)
         vault_sweep(core->vault, list.ids, list.count);
     free(list.ids);
+    while (core->dropped.count > 0)
+        vault_remove(core->vault, core->dropped.ids[--core->dropped.count]);
+}
+
+/* Shared storage is not swept, so only the store's own word lets a shelf there go. */
+static void note_dropped(struct core *core, const struct id_list *before)
+{
+    struct id_list after = {0};
+    bool is_known = core->vault && vault_is_shared(core->vault) &&
+                    core->store->read_topologies(core->store, NULL, collect_id, &after, NULL) == 0;
+    for (size_t i = 0; is_known && i < before->count; i++) {
+        if (!has_id(&after, before->ids[i]))
+            *ARRAY_PUSH(core->dropped.ids, core->dropped.count) = before->ids[i];
+    }
+    free(after.ids);
+}
+
+/* A store from a backup does not know the ids that were given out since, whose shelves are still there.
+ * Returns 0 where the store's own choice will do. */
+static uint64_t id_past(uint64_t last_shelf, const struct id_list *stored)
+{
+    for (size_t i = 0; i < stored->count; i++) {
+        if (stored->ids[i] >= last_shelf)
+            return 0;
+    }
+    return last_shelf ? last_shelf + 1 : 0;
 }
 
 static int store_new(struct topology *topology, struct error *error)
 {
     struct store *store = topology->core->store;
+    struct id_list before = {0};
+    int status = store->read_topologies(store, NULL, collect_id, &before, error);
     struct store_topology record = {
+        .id = id_past(topology->origin.last_shelf, &before),
         .name = topology->graph->name,
         .state = "running",
         .status = "{}",
         .submitted_ns = topology->submitted.wall_ns,
     };
-    if (store->add_topology(store, &record, topology->source, topology->graph, error) != 0)
-        return ERROR_FAILED;
-    topology->id = record.id;
-    return 0;
+    if (status == 0 &&
+        (status = store->add_topology(store, &record, topology->source, topology->graph, error)) == 0) {
+        topology->id = record.id;
+        note_dropped(topology->core, &before);
+    }
+    free(before.ids);
+    return status ? ERROR_FAILED : 0;
 }
 
 /* Within the coordinator's folder a shelf need only be renamed. */

@@ -311,6 +311,7 @@ void topologies_free(struct core *core)
     for (size_t i = 0; i < core->topologies.count; i++)
         topology_free(core->topologies.entries[i].item);
     index_fini(&core->topologies);
+    free(core->dropped.ids);
 }
 
 void topology_append_log(struct topology *topology, const Spate__LogChunk *chunk)

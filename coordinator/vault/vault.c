@@ -10,6 +10,9 @@
 #include "coordinator/vault/depot.h"
 #include "engine/base/file.h"
 
+/* So that a stray folder cannot take ids beyond what JSON holds exactly. */
+#define MAX_SHELF_ID ((uint64_t)1 << 52)
+
 /* A segment that no stored checkpoint has passed yet. */
 struct upload {
     uint64_t topology, segment;
@@ -426,59 +429,50 @@ void vault_remove(struct vault *vault, uint64_t topology)
     free(shelf);
 }
 
-struct sweep {
-    char *root;
-    uint64_t *kept;
-    size_t count;
-};
-
-/* In shared storage, a topology that is newer than all that are kept may be a later coordinator's. */
-static bool is_to_go(const struct sweep *sweep, uint64_t topology, bool is_shared)
+/* The topology whose shelf has this name, or 0. */
+static uint64_t parse_shelf_name(const char *name)
 {
-    bool is_older = !is_shared;
-    for (size_t i = 0; i < sweep->count; i++) {
-        if (sweep->kept[i] == topology)
-            return false;
-        is_older |= topology < sweep->kept[i];
-    }
-    return topology != 0 && is_older;
+    char *end;
+    uint64_t topology = strtoull(name, &end, 10);
+    return *end == '\0' && topology <= MAX_SHELF_ID ? topology : 0;
 }
 
-static int sweep_shelves(struct storage *storage, void *data, struct error *error)
+static int list_shelves(struct storage *storage, const char *root, struct storage_listing *listing,
+                        struct error *error)
 {
-    const struct sweep *sweep = data;
-    char *folder = string_format("%s/checkpoints", sweep->root), *end;
-    struct storage_listing listing;
-    int status = storage_list(storage, folder, &listing, error);
-    for (size_t i = 0; i < listing.count && status == 0; i++) {
-        uint64_t topology = strtoull(listing.entries[i].name, &end, 10);
-        char *shelf = vault_shelf_in(sweep->root, topology);
-        if (*end == '\0' && is_to_go(sweep, topology, storage != NULL))
-            status = discard(storage, shelf, error);
-        free(shelf);
-    }
-    storage_listing_fini(&listing);
+    char *folder = string_format("%s/checkpoints", root);
+    int status = storage_list(storage, folder, listing, error);
     free(folder);
-    return status;
+    return status ? ERROR_FAILED : 0;
 }
 
-static void sweep_free(void *data)
+int vault_find_last_shelf(struct storage *storage, const char *root, uint64_t *topology, struct error *error)
 {
-    struct sweep *sweep = data;
-    free(sweep->root);
-    free(sweep->kept);
-    free(sweep);
+    struct storage_listing listing;
+    int status = list_shelves(storage, root, &listing, error);
+    *topology = 0;
+    for (size_t i = 0; i < listing.count; i++)
+        *topology = MAX_OF(*topology, parse_shelf_name(listing.entries[i].name));
+    storage_listing_fini(&listing);
+    return status;
 }
 
 void vault_sweep(struct vault *vault, const uint64_t *kept, size_t count)
 {
-    sweep_shelves(NULL, &(struct sweep){vault->folder, (uint64_t *)kept, count}, NULL);
-    if (!vault_is_shared(vault))
+    struct storage_listing listing;
+    if (list_shelves(NULL, vault->folder, &listing, NULL))
         return;
-    struct sweep *sweep = memory_new(1, sizeof *sweep);
-    *sweep = (struct sweep){string_copy(vault->root), memory_copy(kept, count * sizeof *kept), count};
-    errand_detach(vault_send(
-        vault, (struct errand_order){.data = sweep, .work = sweep_shelves, .free_data = sweep_free}));
+    for (size_t i = 0; i < listing.count; i++) {
+        uint64_t topology = parse_shelf_name(listing.entries[i].name);
+        bool is_kept = topology == 0;
+        for (size_t k = 0; k < count && !is_kept; k++)
+            is_kept = kept[k] == topology;
+        char *shelf = vault_shelf_in(vault->folder, topology);
+        if (!is_kept)
+            folder_remove(shelf);
+        free(shelf);
+    }
+    storage_listing_fini(&listing);
 }
 
 /* ---- Attempts ---- */

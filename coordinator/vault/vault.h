@@ -72,7 +72,12 @@ void vault_publish(struct vault *vault, uint64_t topology, const Spate__Checkpoi
 void vault_abandon_uploads(struct vault *vault, uint64_t topology);
 void vault_remove(struct vault *vault, uint64_t topology);
 
-/* Removes the shelves of all topologies but these. */
+/* The highest id that has a shelf under `root`, or 0. It blocks, and is for errands. */
+int vault_find_last_shelf(struct storage *storage, const char *root, uint64_t *topology,
+                          struct error *error) MUST_CHECK;
+
+/* Removes the shelves of all topologies but these from the coordinator's folder. In shared storage an unknown
+ * shelf may be a later coordinator's, or have come after the backup that this one began from. */
 void vault_sweep(struct vault *vault, const uint64_t *kept, size_t count);
 
 /* For `spate run`, which has no database to keep it in: the highest attempt that may have run. */

@@ -184,6 +184,28 @@ def test_a_backup_needs_no_storage(spate, s3):
     assert names(s3, r"\.checkpoint$")
 
 
+def test_topologies_that_came_after_a_backup_can_be_rescued_from_their_folders(spate, store):
+    def submit(name, output, *words):
+        cluster.submit(TALLY.replace("name: tally", f"name: {name}"), "-D", f"out={output}", *words)
+        cluster.wait_for_more_rows(name, "out", 100)
+        return rows_emitted(cluster.json("stop", name))
+
+    cluster = cluster_in(spate, store)
+    cluster("backup", spate.folder / "copy")
+    rows = {name: submit(name, f"{name}.csv") for name in "ab"}
+    cluster.coordinator.crash()
+    files = names(store, "/checkpoints/")
+    [root] = {name.partition("/checkpoints/")[0] for name in files}
+    cluster.start_coordinator(spate.folder / "copy")
+    wait_until(lambda: cluster.worker_states().get("w1") not in (None, "lost"), "the worker")
+    for name, number in (("b", 2), ("a", 1)):
+        shelf = f"{root if root.startswith('/') else 's3://state/' + root}/checkpoints/{number}"
+        more = submit(name, "later.csv", "--from", shelf)
+        assert_tallied_once(spate.read("later.csv"), rows[name] + more, first=rows[name])
+        (spate.folder / "later.csv").unlink()
+    assert files <= set(store.files())
+
+
 def test_checkpoints_follow_when_storage_is_turned_on_and_off(spate, folder):
     cluster = Cluster(spate).add_workers(1)
     start_tally(cluster)

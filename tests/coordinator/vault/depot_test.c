@@ -143,7 +143,7 @@ START_TEST(a_coordinator_that_no_longer_leads_changes_nothing)
 }
 END_TEST
 
-START_TEST(a_sweep_spares_topologies_that_are_newer_than_all_it_knows)
+START_TEST(a_shelf_goes_only_when_it_is_named)
 {
     set_up();
     publish(1);
@@ -152,6 +152,9 @@ START_TEST(a_sweep_spares_topologies_that_are_newer_than_all_it_knows)
     expect_files("1:1");
     vault_sweep(vault, (const uint64_t[]){TOPOLOGY + 1}, 1);
     uv_run(&loop, UV_RUN_DEFAULT);
+    expect_files("1:1");
+    vault_remove(vault, TOPOLOGY);
+    uv_run(&loop, UV_RUN_DEFAULT);
     ck_assert_int_ne(access(shelf, F_OK), 0);
     tear_down();
 }
@@ -159,5 +162,4 @@ END_TEST
 
 TEST_SUITE("depot", a_file_goes_only_once_a_whole_barrier_has_passed_since_it_was_seen,
            a_checkpoint_whose_segment_is_not_there_is_not_published,
-           a_coordinator_that_no_longer_leads_changes_nothing,
-           a_sweep_spares_topologies_that_are_newer_than_all_it_knows)
+           a_coordinator_that_no_longer_leads_changes_nothing, a_shelf_goes_only_when_it_is_named)
