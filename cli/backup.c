@@ -3,6 +3,7 @@
 #include "cli/shared/remote.h"
 #include "engine/base/log.h"
 #include "engine/base/memory.h"
+#include "engine/base/protobuf.h"
 
 static int make_absolute(const char *path, char **absolute, struct error *error)
 {
@@ -20,6 +21,15 @@ static int make_absolute(const char *path, char **absolute, struct error *error)
     return 0;
 }
 
+static void print_warnings(const Spate__Reply *reply)
+{
+    json_t *answer = reply->json ? json_loads(reply->json, 0, NULL) : NULL;
+    const json_t *warnings = json_object_get(answer, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        log_line("Warning: %s", json_string_value(json_array_get(warnings, i)));
+    json_decref(answer);
+}
+
 static int run(const void *parsed, char *const *arguments, struct error *error)
 {
     const struct remote_options *options = parsed;
@@ -27,9 +37,13 @@ static int run(const void *parsed, char *const *arguments, struct error *error)
     int status = make_absolute(arguments[0], &backup.folder, error);
     if (status)
         return status;
-    status = remote_call(options->cluster, REQUEST(BACKUP, .backup = &backup), NULL, error);
-    if (!status)
+    Spate__Reply *reply;
+    status = remote_call(options->cluster, REQUEST(BACKUP, .backup = &backup), &reply, error);
+    if (!status) {
+        print_warnings(reply);
+        protobuf_free(reply);
         log_line("The backup is complete. `spate coordinator --dir %s` restores it.", backup.folder);
+    }
     free(backup.folder);
     return status;
 }

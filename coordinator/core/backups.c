@@ -8,6 +8,7 @@
 #include "coordinator/core/policies.h"
 #include "coordinator/core/shelving.h"
 #include "engine/base/file.h"
+#include "engine/data/json_value.h"
 
 enum {
     MAX_KEY_FILE_BYTES = 1 << 16
@@ -27,11 +28,13 @@ struct shelf_copying {
     Spate__Checkpoint *checkpoint; /* or NULL for the latest there */
     Spate__Board *board;           /* likewise */
     char *to;
+    bool is_optional;
+    struct error omission; /* why an optional one is left out */
 };
 
 static int copy_shelf(struct storage *storage, void *data, struct error *error)
 {
-    const struct shelf_copying *copying = data;
+    struct shelf_copying *copying = data;
     const struct whereabouts *from = &copying->from;
     struct shelf_top top = {0};
     int status = copying->checkpoint ? 0 : shelf_read_top(storage, from->shelf, from->record, &top, error);
@@ -39,7 +42,12 @@ static int copy_shelf(struct storage *storage, void *data, struct error *error)
     if (status == 0 && checkpoint)
         status = shelf_copy(storage, from->shelf, checkpoint, copying->board, copying->to, 1, error);
     shelf_top_fini(&top);
-    return status;
+    if (status == 0 || !copying->is_optional)
+        return status;
+    error_format(&copying->omission, ERROR_FAILED,
+                 "the checkpoint of an ended topology, in %s, is left out: %s", from->shelf, error->message);
+    folder_remove(copying->to);
+    return 0;
 }
 
 static void shelf_copying_free(void *data)
@@ -90,6 +98,8 @@ struct stored_list {
 static void collect(void *context, const struct store_topology *stored)
 {
     struct stored_list *list = context;
+    if (strcmp(stored->state, "finished") == 0) /* it has no checkpoint */
+        return;
     *ARRAY_PUSH(list->items, list->count) =
         (struct stored_topology){stored->id, index_find(&list->core->topologies, stored->name)};
 }
@@ -108,6 +118,8 @@ static void copy_checkpoint(struct core *core, struct stored_topology stored)
         copying.board = protobuf_copy(&job_board(running->job)->base);
     } else {
         copying.from = shelving_locate_stored(core, stored.id);
+        /* The place of an ended one may be gone for good, which must not prevent all backups. */
+        copying.is_optional = !running && !copying.from.is_own_folder;
     }
     begin_copy(core, stored.id, copying);
 }
@@ -209,6 +221,21 @@ static int conclude(const struct backup *backup, struct error *error)
     return file_sync_parent(backup->folder, error);
 }
 
+/* Logs them, and returns them as JSON for the caller; or NULL if there are none. */
+static char *report_omissions(struct core *core)
+{
+    json_t *warnings = NULL;
+    for (size_t i = 0; i < core->backup->copy_count; i++) {
+        const struct shelf_copying *copying = errand_data(core->backup->copies[i]);
+        if (!copying->omission.code)
+            continue;
+        core_note(core, "in the backup %s, %s", core->backup->folder, copying->omission.message);
+        warnings = warnings ? warnings : json_array();
+        json_array_append_new(warnings, json_repaired(copying->omission.message));
+    }
+    return warnings ? reports_dump(json_pack("{so}", "warnings", warnings)) : NULL;
+}
+
 void backups_advance(struct core *core)
 {
     const struct backup *backup = core->backup;
@@ -220,10 +247,12 @@ void backups_advance(struct core *core)
     }
     struct error error;
     int status = conclude(backup, &error);
+    char *json = status ? NULL : report_omissions(core);
     struct call *call = call_with_ticket(core, backup->ticket);
     backups_free(core);
     if (call)
-        call_end(core, call, status ? &error : NULL);
+        call_end_with_json(core, call, json, status ? &error : NULL);
+    free(json);
 }
 
 void backups_free(struct core *core)

@@ -414,6 +414,7 @@ void endings_free(struct core *core);
 /* The id is 0 unless a topology of this name has ended. */
 struct ended {
     uint64_t id;
+    bool has_finished;
     struct error failure;
 };
 

@@ -14,6 +14,7 @@ static void take_ended(void *context, const struct store_topology *topology)
 {
     struct ended *ended = context;
     ended->id = topology->ended_ns ? topology->id : 0;
+    ended->has_finished = strcmp(topology->state, "finished") == 0;
     if (topology->failure)
         error_format(&ended->failure, topology->failure_code, "%s", topology->failure);
 }
@@ -227,6 +228,16 @@ static bool is_displaced(const char *folder, const struct whereabouts *earlier)
            (!storage_is_s3(folder) && access(folder, F_OK) != 0 && earlier->is_own_folder);
 }
 
+/* A finished topology has no state, and nothing is removed from a place that is no longer used. */
+static bool needs_copying_aside(const struct core *core, const struct ended *ended,
+                                const struct whereabouts *earlier)
+{
+    char *current = vault_shelf(core->vault, ended->id);
+    bool is_at_stake = !ended->has_finished && strcmp(earlier->shelf, current) == 0;
+    free(current);
+    return is_at_stake;
+}
+
 /* Storing it drops the ended topology of the same name, whose state must outlast a start that fails. */
 static int take_name(struct topology *topology, struct error *error)
 {
@@ -238,9 +249,13 @@ static int take_name(struct topology *topology, struct error *error)
     if (!topology->errand && (ended.id == 0 || !core->vault))
         return store_new(topology, error);
     struct whereabouts earlier = shelving_locate_stored(core, ended.id);
-    int status = earlier.is_own_folder && !topology->errand
-                     ? move_aside_and_store(topology, earlier.shelf, error)
-                     : copy_aside_and_store(topology, ended.id, error);
+    int status;
+    if (earlier.is_own_folder && !topology->errand)
+        status = move_aside_and_store(topology, earlier.shelf, error);
+    else if (topology->errand || needs_copying_aside(core, &ended, &earlier))
+        status = copy_aside_and_store(topology, ended.id, error);
+    else
+        status = store_new(topology, error);
     if (status == 0 && origin->displaced && origin->folder && is_displaced(origin->folder, &earlier)) {
         free(origin->folder);
         origin->folder = string_copy(origin->displaced);

@@ -219,6 +219,23 @@ def test_checkpoints_follow_when_storage_is_turned_on_and_off(spate, folder):
     stop_tally(cluster, restarts=2)
 
 
+def test_a_place_that_is_gone_holds_up_neither_backups_nor_the_names_of_ended_topologies(spate, s3):
+    cluster = cluster_in(spate, s3)
+    cluster.submit(NUMBERS, "--wait")
+    start_tally(cluster)
+    cluster("stop", "tally")
+    cluster.coordinator.crash()
+    s3.fault = lambda method, key: refusal(404, "NoSuchBucket")
+    cluster.flags = ()
+    cluster.start_coordinator()
+    [warning] = re.findall("Warning: .*", cluster("backup", spate.folder / "copy").stderr)
+    assert re.search("/checkpoints/2, is left out: .*NoSuchBucket", warning)
+    wait_until(lambda: cluster.worker_states().get("w1") not in (None, "lost"), "the worker")
+    assert "NoSuchBucket" in cluster.submit(TALLY, "--from", "tally", status=1).stderr
+    cluster.submit(NUMBERS, "--wait")
+    cluster.submit(TALLY)
+
+
 def test_sealed_state_is_sealed_in_the_storage_and_its_board_goes_with_it(spate, keys, s3):
     cluster = cluster_in(spate, s3, trusted=["w1"])
     cluster.submit(PROTECTED)
