@@ -116,6 +116,10 @@ static void copy_checkpoint(struct core *core, struct stored_topology stored)
         copying.from = (struct whereabouts){vault_shelf(core->vault, stored.id), NULL, !running->storage};
         copying.checkpoint = checkpoint_copy(job_checkpoint(running->job));
         copying.board = protobuf_copy(&job_board(running->job)->base);
+    } else if (running && running->is_taking_over && running->fallback.savepoint) {
+        /* The store still has the old version, and the shelf is getting the new one's state. */
+        copying.from = (struct whereabouts){string_copy(running->fallback.savepoint), NULL,
+                                            !vault_is_shared(core->vault)};
     } else {
         copying.from = shelving_locate_stored(core, stored.id);
         /* The place of an ended one may be gone for good, which must not prevent all backups. */

@@ -72,6 +72,9 @@ void room_record(struct topology *topology, const char *kind, const char *reason
 void room_record_early(struct topology *topology);
 void room_fini(struct topology *topology);
 
+/* A coordinator that has just restarted does not know yet what room there is. */
+bool room_awaits_rejoining(const struct core *core);
+
 /* ---- packing.c ---- */
 
 double packing_relief(void *context, const char *seat);

@@ -230,7 +230,8 @@ struct topology {
         REPLACEMENT_AWAITING_STATE,
         REPLACEMENT_HAS_STATE,
         REPLACEMENT_STOPPING,
-    } replacement; /* how far a successor has come */
+    } replacement;       /* how far a successor has come */
+    bool is_taking_over; /* it has the id, but the store still has the version before it */
     struct fallback fallback;
     struct error submit_failure; /* of the version that this one has come back for */
 };
@@ -453,6 +454,13 @@ void replace_take_answer(struct topology *topology, uint64_t ticket, const struc
 /* For a topology whose job has ended or cannot start. It frees the topology, unless its savepoint is still
  * being made. */
 void replace_or_finish(struct topology *topology);
+
+/* Stores a version that is taking over. Call it once its shelf is stocked. */
+int replace_commit(struct topology *topology, struct error *error) MUST_CHECK;
+
+/* Goes on with the handover that an earlier coordinator began. */
+int replace_take_up(struct core *core, uint64_t id, const struct store_submission *stored,
+                    struct error *error) MUST_CHECK;
 
 /* What the submitter is told once the old version has come back. */
 struct error replace_describe_retreat(const struct topology *old);

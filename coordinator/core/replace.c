@@ -97,12 +97,75 @@ bool replace_advance(struct topology *successor)
     return true;
 }
 
+/* Until its shelf is stocked, the heir would pass for a version that goes on from what is there. So it is
+ * only noted in the ended job's record, with all that the next coordinator needs to stock the shelf itself.
+ */
+static int record_handover(const struct topology *heir, struct error *error)
+{
+    struct store *store = heir->core->store;
+    struct store_submission stored;
+    if (store->read_submission(store, heir->id, &stored, error))
+        return ERROR_FAILED;
+    Spate__Handover handover = SPATE__HANDOVER__INIT;
+    handover.source = heir->source;
+    handover.graph = heir->graph;
+    handover.checkpoint = heir->origin.checkpoint;
+    handover.folder = heir->origin.folder;
+    handover.is_savepoint = heir->origin.is_savepoint;
+    handover.last_attempt = heir->origin.last_attempt;
+    handover.may_go_back = heir->fallback.graph != NULL;
+    handover.old_checkpoint = heir->fallback.checkpoint;
+    handover.old_savepoint = heir->fallback.savepoint;
+    int status = 0;
+    if (stored.record) { /* a job that could not be placed has left none */
+        Spate__JobRecord record = *stored.record;
+        record.handover = &handover;
+        status = store->save_job(store, heir->id, &record, true, error);
+    }
+    store_submission_fini(&stored);
+    return status;
+}
+
+int replace_commit(struct topology *topology, struct error *error)
+{
+    struct store *store = topology->core->store;
+    if (topology->is_taking_over &&
+        store->replace_submission(store, topology->id, topology->source, topology->graph, error))
+        return ERROR_FAILED;
+    topology->is_taking_over = false;
+    return 0;
+}
+
+int replace_take_up(struct core *core, uint64_t id, const struct store_submission *stored,
+                    struct error *error)
+{
+    const Spate__Handover *handover = stored->record->handover;
+    struct topology *heir;
+    if (topology_add(core, protobuf_copy(&handover->source->base), protobuf_copy(&handover->graph->base),
+                     handover->graph->name, &heir, error))
+        return ERROR_FAILED;
+    heir->id = id;
+    heir->is_taking_over = true;
+    heir->origin = (struct origin){.checkpoint = checkpoint_copy(handover->checkpoint),
+                                   .folder = handover->folder ? string_copy(handover->folder) : NULL,
+                                   .is_savepoint = handover->is_savepoint,
+                                   .last_attempt = handover->last_attempt,
+                                   .is_submitted = handover->may_go_back};
+    if (handover->may_go_back)
+        heir->fallback =
+            (struct fallback){protobuf_copy(&stored->source->base), protobuf_copy(&stored->graph->base),
+                              checkpoint_copy(handover->old_checkpoint),
+                              handover->old_savepoint ? string_copy(handover->old_savepoint) : NULL};
+    return 0;
+}
+
 /* Frees the old one. */
 static void hand_over(struct topology *old, struct topology *heir, const char *reason)
 {
     struct core *core = old->core;
     heir->id = old->id;
     heir->predecessor = NULL;
+    heir->is_taking_over = true;
     heir->origin.last_attempt = MAX_OF(job_attempt(old->job), old->origin.last_attempt + 1);
     for (struct call *call; (call = call_waiting_on(TAILQ_FIRST(&core->waiting), old));)
         call->topology = heir;
@@ -113,8 +176,7 @@ static void hand_over(struct topology *old, struct topology *heir, const char *r
     index_add(&core->topologies, heir->key, heir);
 
     reports_record_event(core, heir->id, heir->key, &(struct job_event){.kind = "replace", .reason = reason});
-    if (!heir->failure.code && core->store->replace_submission(core->store, heir->id, heir->source,
-                                                               heir->graph, &heir->failure) == 0)
+    if (!heir->failure.code && record_handover(heir, &heir->failure) == 0)
         topology_settle(heir);
     else
         replace_or_finish(heir);

@@ -65,6 +65,11 @@ static int take_up(struct core *core, const struct interrupted *interrupted, str
     struct topology *topology;
     if (core->store->read_submission(core->store, interrupted->id, &stored, error))
         return ERROR_FAILED;
+    if (stored.record && stored.record->handover) {
+        int status = replace_take_up(core, interrupted->id, &stored, error);
+        store_submission_fini(&stored);
+        return status;
+    }
     int status = topology_add(core, stored.source, stored.graph, interrupted->name, &topology, error);
     if (status == 0) {
         topology->id = interrupted->id;

@@ -31,8 +31,7 @@ void room_fini(struct topology *topology)
     topology->early_events = NULL;
 }
 
-/* A coordinator that has just restarted does not know yet what room there is. */
-static bool are_workers_rejoining(const struct core *core)
+bool room_awaits_rejoining(const struct core *core)
 {
     if (core->now.steady_ns - core->started_ns >= core->config.worker_timeout_ns)
         return false;
@@ -49,7 +48,7 @@ static enum room judge(struct topology *topology, struct choice choice, struct e
     bool can_provision = choice.wants_new_worker && core->config.provisioner;
     if (choice.worker && (!choice.is_crowded || !can_provision))
         return ROOM_FOUND;
-    if (choice.is_awaited || ((can_provision || topology->is_launched) && are_workers_rejoining(core)))
+    if (choice.is_awaited || ((can_provision || topology->is_launched) && room_awaits_rejoining(core)))
         return ROOM_COMING;
     if (can_provision && provisioning_ask(topology, reason))
         return ROOM_COMING;

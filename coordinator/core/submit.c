@@ -273,7 +273,7 @@ int submit_launch(struct topology *topology, struct error *error)
         return status;
     room_record_early(topology);
     if ((status = shelving_stock(topology, error)) || topology->errand ||
-        (status = boards_begin(topology, error)))
+        (status = replace_commit(topology, error)) || (status = boards_begin(topology, error)))
         return status;
     sweep_vault(core);
     if (origin->warning.code)

@@ -226,7 +226,8 @@ static bool launch_when_ready(struct topology *topology)
      * long as it takes. */
     if (room == ROOM_COMING)
         return true;
-    if (room == ROOM_NONE && topology->id && !topology->fallback.graph) {
+    if (room == ROOM_NONE && topology->id &&
+        (!topology->fallback.graph || room_awaits_rejoining(topology->core))) {
         if (strcmp(error.message, topology->obstacle.message) != 0)
             room_record(topology, "wait", error.message);
         topology->obstacle = error;

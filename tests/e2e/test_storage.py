@@ -334,6 +334,40 @@ def test_a_manifest_that_lands_after_a_successor_has_gone_on_is_passed_over(spat
     stop_tally(cluster, restarts=2)
 
 
+@pytest.mark.parametrize("can_start", [True, False])
+def test_a_new_coordinator_completes_a_replacement_or_goes_back(spate, s3, can_start):
+    cluster = cluster_in(spate, s3)
+    start_tally(cluster)
+    cluster("pause", "tally")
+    savepoint = cluster.json("savepoint", "tally")["path"]
+    rows = spate.read("tally.csv").count("\n") - 1
+    cluster("resume", "tally")
+    cluster.wait_for_more_rows("tally", "out")
+    stocking = threading.Event()
+
+    def refuse_stocking(method, key):
+        if method == "PUT" and key.endswith("ffffffff.checkpoint"):
+            stocking.set()
+            return refusal(503, "SlowDown")
+    s3.fault = refuse_stocking
+    submitter = cluster.start("submit", spate.write("new.yaml", TALLY), "--replace", "--from", savepoint,
+                              "-D", "out=new.csv")
+    wait_until(stocking.is_set, "the new version's manifest")
+    cluster.coordinator.crash()
+    s3.heal()
+    if not can_start:
+        (spate.folder / "new.csv").mkdir()
+    cluster.start_coordinator()
+    submitter.finish(0 if can_start else 1)
+    cluster.wait_for_more_rows("tally", "out")
+    more = rows_emitted(cluster.json("stop", "tally"))
+    if can_start:
+        assert_tallied_once(spate.read("new.csv"), rows + more, first=rows)
+    else:
+        assert_tallied_once(spate.read("tally.csv"), spate.read("tally.csv").count("\n") - 1)
+        assert "the old version of 'tally' goes on" in submitter.messages()
+
+
 def test_a_segment_that_is_really_gone_is_damage(spate, s3):
     cluster = cluster_in(spate, s3)
     start_tally(cluster)

@@ -242,6 +242,10 @@ static int save_job(struct store *store, uint64_t id, const Spate__JobRecord *re
     struct etcd_store *etcd = etcd_store_of(store);
     if (!etcd_topology_find(etcd, id))
         return error_set(error, ERROR_FAILED, "etcd has no topology %" PRIu64, id);
+    const Spate__Handover *handover = record->handover;
+    Spate__StoredSubmission submission;
+    if (handover && prepare_submission(etcd, handover->source, handover->graph, &submission, error))
+        return ERROR_FAILED;
     etcd_store_put(etcd, etcd_topology_key("jobs", id), &record->base);
     return ledger_commit(etcd->ledger, error);
 }
