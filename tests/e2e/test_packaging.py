@@ -37,7 +37,7 @@ def test_the_tarball_makes_itself_again_without_git(spate):
     [source] = spate.folder.glob("spate-*")
     os.utime(source / "README.md", (0, 0))
     spate.write(f"{source.name}/build/spate", "")
-    run(spate, "make", "-C", source, "dist")
+    run(spate, "make", "-C", source, "dist", "BUILD=build")
     assert (source / "build" / first.name).read_bytes() == first.read_bytes()
     with tarfile.open(first) as archive:
         assert f"{source.name}/cli/main.c" in archive.getnames()
