@@ -91,6 +91,9 @@ static void flush(struct worker *worker)
 static void report(void *context, const Spate__FromWorker *message)
 {
     struct worker *worker = context;
+    /* Our leaving says it too. Told apart, a topology could be restarted on this worker in between. */
+    if (worker->is_ending && message->body_case == SPATE__FROM_WORKER__BODY_EXITED && message->exited->cause)
+        return;
     outbox_send(&worker->outbox, worker->has_session ? &worker->session : NULL, message);
     flush(worker);
 }

@@ -136,6 +136,8 @@ def test_it_takes_rows_while_its_worker_is_given_up_for_lost(site):
 def test_it_takes_rows_while_the_topology_waits_for_the_next_worker(site):
     site.cluster.workers["centre"].end()
     site.wait_until_it_waits_for("centre")
+    log = site.cluster.coordinator.messages()
+    assert log.index("worker centre was shut down") < log.index("recover"), "or it might restart there"
     site.sensor.fill_the_spool()
     site.cluster.start_worker("centre")
     site.cluster.wait_for_restart("inbox")
