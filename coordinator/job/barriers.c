@@ -350,11 +350,20 @@ static void begin_barrier(struct job *job)
     enter(job, BARRIER_ALIGNING);
 }
 
-/* The latest checkpoint still covers every row. */
-static void skip_barrier(struct job *job)
+/* The latest checkpoint still covers every row that has been reported. A report is older than its arrival, so
+ * it vouches only for the time at which the one before it came. */
+static void rest(struct job *job)
 {
-    job->checkpoints.covered_wall_ns = job_wall_ns(job);
-    job->checkpoints.due_ns = job->now_ns + job->graph->checkpoint_interval_ns;
+    int64_t still_ns = job->now_ns;
+    for (uint32_t id = 0; id < job->task_id_count; id++) {
+        const struct job_task *task = job->task_of_id[id];
+        if (task && !task->has_finished)
+            still_ns = MIN_OF(still_ns, task->load.reported_before_ns);
+    }
+    job->checkpoints.covered_wall_ns =
+        MAX_OF(job->checkpoints.covered_wall_ns, still_ns + job->wall_offset_ns);
+    if (job->now_ns >= job->checkpoints.due_ns)
+        job->checkpoints.due_ns = job->now_ns + job->graph->checkpoint_interval_ns;
 }
 
 void barriers_begin_next(struct job *job)
@@ -367,6 +376,6 @@ void barriers_begin_next(struct job *job)
         enter(job, BARRIER_REBASING);
     else if (is_barrier_due(job))
         begin_barrier(job);
-    else if (is_at_rest(job) && job->now_ns >= job->checkpoints.due_ns)
-        skip_barrier(job);
+    else if (is_at_rest(job))
+        rest(job);
 }

@@ -405,7 +405,30 @@ START_TEST(an_idle_job_is_spared_barriers_until_a_row_moves)
 }
 END_TEST
 
+START_TEST(the_age_of_a_checkpoint_never_hides_a_row_that_it_lacks)
+{
+    struct simulation *simulation = begin(cluster("checkpoint: 100ms\n"
+                                                  "operators:\n"
+                                                  "  rows: {use: generate, with: {count: 9, rate: 0.37}}\n"
+                                                  "  out: {use: plain, from: rows, parallelism: 1}\n"));
+    int64_t start_ns = simulation_now(simulation);
+    ck_assert(!simulation_run(simulation, SECOND_NS));
+    for (int step = 0; step < 1000; step++) {
+        ck_assert(!simulation_run(simulation, 20 * MILLISECOND_NS));
+        json_t *status = job_status(simulation_job(simulation), simulation_now(simulation));
+        double age_s = (double)json_integer_value(json_object_get(status, "checkpoint_age_ms")) / 1000;
+        json_decref(status);
+        /* Less the time that the job took to start. */
+        double covered_s = (double)(simulation_now(simulation) - start_ns) / SECOND_NS - age_s - 0.05;
+        uint64_t saved_rows = job_checkpoint(simulation_job(simulation))->operators[1]->rows_in;
+        ASSERT_THAT(saved_rows > (uint64_t)(covered_s * 0.37), "%.2f s are said to be covered", covered_s);
+    }
+    harness_finish(simulation);
+}
+END_TEST
+
 TEST_SUITE("recovery", an_idle_job_is_spared_barriers_until_a_row_moves,
+           the_age_of_a_checkpoint_never_hides_a_row_that_it_lacks,
            a_run_never_falls_back_to_the_savepoint_that_it_began_with,
            counts_survive_a_worker_lost_in_a_handoff_and_a_restore_at_4,
            a_checkpoint_is_stored_while_a_new_sink_task_waits_for_its_runner,
