@@ -350,15 +350,15 @@ static void begin_barrier(struct job *job)
     enter(job, BARRIER_ALIGNING);
 }
 
-/* The latest checkpoint still covers every row that has been reported. A report is older than its arrival, so
- * it vouches only for the time at which the one before it came. */
+/* The latest checkpoint still covers every row that has been reported. */
 static void rest(struct job *job)
 {
+    const int64_t report_travel_ns = 250 * MILLISECOND_NS; /* a generous allowance */
     int64_t still_ns = job->now_ns;
     for (uint32_t id = 0; id < job->task_id_count; id++) {
         const struct job_task *task = job->task_of_id[id];
         if (task && !task->has_finished)
-            still_ns = MIN_OF(still_ns, task->load.reported_before_ns);
+            still_ns = MIN_OF(still_ns, task->load.reported_ns - report_travel_ns);
     }
     job->checkpoints.covered_wall_ns =
         MAX_OF(job->checkpoints.covered_wall_ns, still_ns + job->wall_offset_ns);

@@ -85,7 +85,7 @@ struct task_traffic {
 /* From a task's metrics. */
 struct task_load {
     struct task_totals totals;
-    int64_t reported_ns, reported_before_ns; /* when its two latest reports came */
+    int64_t reported_ns; /* when its latest report came */
     bool is_measured;
     bool knows_arrival; /* the first sample cannot tell rows that came in it from those that were waiting */
     struct task_rates latest, recent;  /* of one sample, and smoothed over about half a second */

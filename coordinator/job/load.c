@@ -83,7 +83,6 @@ void load_update(struct job *job, struct job_task *task, const Spate__TaskMetric
         update_rates(&task->load, totals_of(metrics, job->graph->stages[task->stage]->n_inputs == 0),
                      sample_ns, weight);
     traffic_update(job, task, metrics, sample_ns, weight);
-    task->load.reported_before_ns = task->load.reported_ns;
     task->load.reported_ns = job->now_ns;
     task->load.backlog = metrics->backlog;
     task->load.open_splits = metrics->open_splits;
