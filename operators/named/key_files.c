@@ -1,17 +1,8 @@
 #include "operators/named/key_files.h"
 
 #include "engine/config/node.h"
+#include "engine/topology/place.h"
 #include "engine/topology/shipping.h"
-
-uint32_t item_count(const spate_node *items)
-{
-    return !items ? 0 : spate_node_kind_of(items) == SPATE_NODE_LIST ? spate_node_count(items) : 1;
-}
-
-const spate_node *item_at(const spate_node *items, uint32_t index)
-{
-    return spate_node_kind_of(items) == SPATE_NODE_LIST ? spate_node_at(items, index) : items;
-}
 
 static int plan_key(spate_plan *plan, const spate_node *file, struct ndn_key *key, struct arena *arena)
 {
@@ -28,14 +19,14 @@ static int plan_key(spate_plan *plan, const spate_node *file, struct ndn_key *ke
 
 int key_files_plan(spate_plan *plan, const spate_node *paths, size_t most, struct key_list *list)
 {
-    list->count = item_count(paths);
+    list->count = paths ? node_list_count(paths) : 0;
     if (paths && (list->count == 0 || list->count > most))
         return spate_plan_error(plan, paths, "list 1 to %zu files of public keys", most);
     list->keys = spate_plan_alloc(plan, (list->count + 1) * sizeof *list->keys);
     struct arena arena = {0};
     int status = SPATE_OK;
     for (uint32_t i = 0; i < list->count && status == SPATE_OK; i++)
-        status = plan_key(plan, item_at(paths, i), &list->keys[i], &arena);
+        status = plan_key(plan, node_list_item(paths, i), &list->keys[i], &arena);
     arena_fini(&arena);
     return status;
 }

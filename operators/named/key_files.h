@@ -12,8 +12,4 @@ struct key_list {
 /* The node is one path or a list of them, or NULL for no keys. */
 int key_files_plan(spate_plan *plan, const spate_node *paths, size_t most, struct key_list *list) MUST_CHECK;
 
-/* So that one item may be written without brackets. */
-uint32_t item_count(const spate_node *items);
-const spate_node *item_at(const spate_node *items, uint32_t index);
-
 #endif

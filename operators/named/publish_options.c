@@ -3,6 +3,7 @@
 #include "engine/config/node.h"
 #include "engine/crypto/seal.h"
 #include "engine/named/formula.h"
+#include "engine/topology/place.h"
 #include "operators/named/key_files.h"
 
 const spate_option publish_option_table[] = {
@@ -40,7 +41,7 @@ static int plan_policy(spate_plan *plan, struct publish_options *options)
     options->policy.readers = memory_new(readers.count + 1, sizeof *readers.keys);
     options->policy.reader_count = readers.count;
     memcpy(options->policy.readers, readers.keys, readers.count * sizeof *readers.keys);
-    uint32_t count = item_count(options->functions);
+    uint32_t count = options->functions ? node_list_count(options->functions) : 0;
     if (count > 0 && readers.count == 0)
         return spate_plan_error(plan, options->functions,
                                 "`public` needs `readers`; without those, all of the stream is public");
@@ -48,7 +49,7 @@ static int plan_policy(spate_plan *plan, struct publish_options *options)
         return spate_plan_error(plan, options->functions, "at most %d functions can be public",
                                 STREAM_MAX_PUBLIC);
     for (uint32_t i = 0; i < count; i++)
-        if (plan_function(plan, item_at(options->functions, i), &options->policy))
+        if (plan_function(plan, node_list_item(options->functions, i), &options->policy))
             return SPATE_FAILED;
     return SPATE_OK;
 }
