@@ -7,26 +7,9 @@ operators:
     with: {kind: bid, count: "${count}", rate: "${rate}", spacing: "${spacing}"}
     time: {field: date_time}
     parallelism: ${tasks}
-  # Any key will do to share the work: the highest of all is the highest of its share.
-  shares:
-    use: map
-    from: bids
-    with:
-      set:
-        share: price % 64
-  highest_of_share:
-    use: top
-    from: shares
-    key: [share]
-    parallelism: ${tasks}
-    with: {n: 1, by: price desc, ties: true, window: {tumble: 10s}}
-  finalists:
-    use: map
-    from: highest_of_share
-    with: {keep: [auction, bidder, price, date_time, extra]}
   highest:
     use: top
-    from: finalists
+    from: bids
     with: {n: 1, by: price desc, ties: true, window: {tumble: 10s}}
   winners:
     use: map

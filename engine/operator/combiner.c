@@ -378,8 +378,34 @@ static size_t assign_guessed(struct combiner *combiner, size_t row, size_t rows,
     return row;
 }
 
+VECTORISED static void repeat_partial(uint32_t *restrict numbers, void **restrict targets, size_t rows,
+                                      uint32_t number, void *target)
+{
+    for (size_t row = 0; row < rows; row++) {
+        numbers[row] = number;
+        targets[row] = target;
+    }
+}
+
+static void assign_to_one_partial(struct combiner *combiner, const spate_batch *batch, int64_t pane)
+{
+    const uint32_t rows = batch->rows, number = find_or_add(combiner, batch, 0, pane);
+    struct partial *partial = partial_at(combiner, number);
+    partial->rows += rows;
+    repeat_partial(combiner->numbers, combiner->targets, rows, number, partial->accumulators);
+}
+
+static bool has_one_partial_per_pane(const struct combiner *combiner)
+{
+    return combiner->input->key_count == 0 && combiner->most_rows == UINT32_MAX;
+}
+
 static void assign_to_one_pane(struct combiner *combiner, const spate_batch *batch, int64_t pane)
 {
+    if (has_one_partial_per_pane(combiner)) {
+        assign_to_one_partial(combiner, batch, pane);
+        return;
+    }
     guess_partials(combiner, batch->rows, pane);
     for (size_t row = 0; (row = assign_guessed(combiner, row, batch->rows, pane)) < batch->rows; row++)
         assign_row(combiner, batch, (uint32_t)row, pane);

@@ -24,7 +24,7 @@ struct combining {
     void (*fold)(const void *options, const spate_batch *batch, int64_t now_ns, void **targets);
 
     /* Stands in for execute_batch. Of the batch, only keys and event times mean anything. The accumulators
-     * lie end to end. */
+     * lie end to end. It is NULL if `fold` keeps only rows that the bolt has no use for. */
     int (*merge)(spate_task *task, const spate_batch *batch, const char *accumulators);
 };
 

@@ -8,6 +8,7 @@
 #include "engine/base/units.h"
 #include "engine/topology/sealing.h"
 #include "operators/common/stored_row.h"
+#include "operators/top/sieve.h"
 
 #define AT(member) .offset = offsetof(struct top_options, member)
 
@@ -254,5 +255,6 @@ int top_plan(spate_plan *plan, void *untyped)
         plan_sealed(plan, options))
         return SPATE_FAILED;
     plan_layout(plan, options);
+    sieve_plan(plan, options);
     return SPATE_OK;
 }

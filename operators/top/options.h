@@ -34,6 +34,12 @@ struct top_options {
     bool forces_ties; /* `keeps_ties` was set since ciphertext cannot break them */
 };
 
+static inline bool top_begins_with_number(const struct top_options *options)
+{
+    spate_type type = options->order[0].type;
+    return type == SPATE_INT || type == SPATE_TIME || type == SPATE_FLOAT;
+}
+
 extern const spate_option top_option_table[];
 
 int top_plan(spate_plan *plan, void *untyped);

@@ -215,8 +215,7 @@ static int add_row(spate_task *task, const spate_tuple *tuple)
 static bool can_use_gates(const struct top_options *options, const spate_column *scores)
 {
     const struct window *window = &options->window;
-    bool is_number = scores->type == SPATE_INT || scores->type == SPATE_TIME || scores->type == SPATE_FLOAT;
-    return is_number && !scores->validity && window_ignores_other_rows(window) &&
+    return top_begins_with_number(options) && !scores->validity && window_ignores_other_rows(window) &&
            window->every <= window->length;
 }
 

@@ -1,9 +1,7 @@
 /* Combining must change nothing but how many rows travel. */
 #include <inttypes.h>
 
-#include "engine/base/buffer.h"
-#include "engine/base/random.h"
-#include "tests/support/harness.h"
+#include "tests/support/shaking.h"
 #include "tests/support/suite.h"
 
 /* Some rows are late and some fail. `check` boils the results down, in state, so that it counts each once. */
@@ -52,55 +50,12 @@ static const char *const modes[][2] = {
     {"window: {slide: 200ms, every: 100ms}", "(epoch_ms(window_start) + 7)"},
 };
 
-/* The last line of the output, as a recovery may repeat it, and the counts of `bolt`. */
-static void describe(struct buffer *text, const struct outcome *outcome)
-{
-    ck_assert_str_eq(outcome->error.message, "");
-    const char *line = memrchr(outcome->output, '\n', outcome->output_size - 1);
-    buffer_printf(text, "%s", line ? line + 1 : outcome->output);
-    static const char *const counts[] = {"rows_in", "rows_out", "late", "rejected"};
-    for (size_t i = 0; i < COUNT_OF(counts); i++)
-        buffer_printf(text, " %s %" PRId64, counts[i], status_count(outcome->status, "bolt", counts[i]));
-}
-
-static void note_failure(void *context, const struct job_event *event)
-{
-    (void)context;
-    ASSERT_THAT(!event->reason || !strstr(event->reason, "partial"), "%s", event->reason);
-}
-
-/* Returns how many rescales took place. */
-static int shake(struct simulation *simulation, uint64_t seed)
-{
-    int rescales = 0;
-    static const char *const names[] = {"rows", "relay", "bolt"};
-    for (int step = 0;
-         step < 6 && !simulation_run(simulation, (int64_t)(random_next(&seed) % 40) * MILLISECOND_NS);
-         step++) {
-        struct error error;
-        const char *name = names[random_next(&seed) % COUNT_OF(names)];
-        if (random_next(&seed) % 4 == 0)
-            simulation_kill_runner(simulation, simulation_worker_of(simulation, name));
-        else if (simulation_scale(simulation, name, 1 + random_next(&seed) % 4, &error))
-            simulation_trace(simulation, "not scaled: %s", error.message);
-        else
-            rescales++;
-    }
-    return rescales;
-}
-
 static struct simulation *begin(size_t mode, const char *combine, uint64_t seed)
 {
     static char topology[2048];
     snprintf(topology, sizeof topology, SHAKEN, seed % 2 ? "parallelism: 2," : "", modes[mode][0], combine,
              modes[mode][1]);
-    return harness_begin(&(struct simulation_config){.topology = topology,
-                                                     .seed = seed,
-                                                     .workers = 3,
-                                                     .max_delay_ns = MILLISECOND_NS / 2,
-                                                     .has_disk = true,
-                                                     .max_disk_ns = MILLISECOND_NS,
-                                                     .on_event = note_failure});
+    return shaking_begin(topology, seed);
 }
 
 START_TEST(results_and_counts_are_as_without_it)
@@ -110,13 +65,13 @@ START_TEST(results_and_counts_are_as_without_it)
         const struct outcome *plain = harness_finish(begin(mode, "false", 0));
         ck_assert_int_gt(status_count(plain->status, "bolt", "rejected"), 0);
         ck_assert_int_eq(status_count(plain->status, "bolt", "late") > 0, mode > 0);
-        describe(&expected, plain);
+        shaking_describe(&expected, plain);
         int rescales = 0;
         for (uint64_t seed = 6 * mode; seed < 6 * mode + 6; seed++) {
             struct simulation *simulation = begin(mode, "true", seed);
-            rescales += shake(simulation, seed);
+            rescales += shaking_run(simulation, seed);
             struct buffer found = {0};
-            describe(&found, harness_finish(simulation));
+            shaking_describe(&found, harness_finish(simulation));
             ASSERT_THAT(strcmp(buffer_text(&found), buffer_text(&expected)) == 0,
                         "seed %" PRIu64 " gives %s, not %s", seed, found.data, expected.data);
             buffer_fini(&found);
@@ -204,7 +159,7 @@ START_TEST(a_new_sender_combines_no_row_that_time_has_passed)
                         "  bolt: {use: aggregate, from: rows, key: k, with: {window: {tumble: 1h}, compute: "
                         "{c: count()}}}\n",
             .has_disk = true,
-            .on_event = note_failure});
+            .on_event = fail_if_partial_is_blamed});
         struct error error;
         ck_assert(!simulation_run(simulation, 5 * SECOND_NS));
         if (is_killed)

@@ -1,0 +1,20 @@
+/* Rescales and kills for the tests of combining, whose topologies have operators `rows`, `relay` and `bolt`.
+ */
+#ifndef TESTS_SUPPORT_SHAKING_H
+#define TESTS_SUPPORT_SHAKING_H
+
+#include "engine/base/buffer.h"
+#include "tests/support/harness.h"
+
+struct simulation *shaking_begin(const char *topology, uint64_t seed);
+
+/* Takes about 100 ms of fake time, and returns how many rescales took place. */
+int shaking_run(struct simulation *simulation, uint64_t seed);
+
+/* The last line of the output, as a recovery may repeat it, and the counts of `bolt`. */
+void shaking_describe(struct buffer *text, const struct outcome *outcome);
+
+/* For `on_event`. */
+void fail_if_partial_is_blamed(void *context, const struct job_event *event);
+
+#endif
