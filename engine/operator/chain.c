@@ -332,9 +332,11 @@ int chain_push(struct chain *chain, uint32_t input, const spate_batch *batch)
 {
     spate_task *head = &chain->members[0];
     spread_sample(chain->spread, &head->plan->inputs[input], batch);
-    if (input_has_partials(&head->plan->inputs[input], batch))
-        return partials_admit(head, batch) ? SPATE_FAILED : execute_rows(head, input, batch);
-    return member_process(head, input, batch);
+    if (!input_has_partials(&head->plan->inputs[input], batch))
+        return member_process(head, input, batch);
+    if (partials_admit(head, batch))
+        return SPATE_FAILED;
+    return head->plan->combining.merge ? execute_rows(head, input, batch) : SPATE_OK;
 }
 
 void chain_pass_time(struct chain *chain, int64_t now_ns)
@@ -472,6 +474,7 @@ int chain_finish(struct chain *chain, bool has_input_ended)
         if (member_call(task, "flush", task->plan->descriptor.flush) ||
             member_call(task, "finish", task->plan->descriptor.finish))
             return SPATE_FAILED;
+        member_drop_vacant_groups(task);
     }
     spate_set_backlog(&chain->members[0], 0);
     return combiners_flush(chain);

@@ -19,6 +19,10 @@ uint32_t group_of_row(spate_task *task, uint32_t row);
 void *group_state(spate_task *task, uint32_t group, size_t size);
 const void *group_state_find(spate_task *task, uint32_t group, size_t size);
 
+/* Only for `finish`, when no handoff can be under way, but for any keyed state. It is much quicker than
+ * deleting each key. */
+void groups_delete_all_keys(spate_task *task);
+
 /* The operator's name in the topology, under which its state is kept. */
 const char *group_state_owner(const spate_task *task);
 

@@ -1,5 +1,6 @@
 /* The key groups that a chain owns, and the parcels in which their state travels. */
 #include "engine/operator/combiner.h"
+#include "engine/operator/group_state.h"
 #include "engine/operator/instance.h"
 
 /* A parcel is a series of these, each followed by its image, which ends with any marks of changes. */
@@ -129,6 +130,28 @@ void chain_release_groups(struct chain *chain, const uint32_t *groups, uint32_t 
     }
     saver_forget_groups(chain, groups, count);
     chain_drop_previews(chain);
+}
+
+static void drop_groups(spate_task *task, bool drops_keys)
+{
+    struct state *state = task->state.keyed;
+    for (uint32_t group = 0; group < task->chain->space.group_count; group++) {
+        if (state_group_bytes(state, group) == 0 || (!drops_keys && state_group_has_keys(state, group)))
+            continue;
+        state_drop_group(state, group);
+        saver_mark_group_unsaved(task, group);
+    }
+    state_access_publish_size(task);
+}
+
+void member_drop_vacant_groups(spate_task *task)
+{
+    drop_groups(task, false);
+}
+
+void groups_delete_all_keys(spate_task *task)
+{
+    drop_groups(task, true);
 }
 
 void chain_copy_broadcast_state(const struct chain *chain, struct buffer *parcel)

@@ -366,6 +366,9 @@ Spate__TaskMetrics__Connection *member_describe_connection(const spate_task *tas
 /* late.c. Returns a reference to the rows that are on time. */
 spate_batch *late_rows_divert(spate_task *task, uint32_t input, const spate_batch *batch);
 
+/* groups.c. Once it has finished, so that its last checkpoint does not save the room that its keys left. */
+void member_drop_vacant_groups(spate_task *task);
+
 /* partials.c */
 void combiners_init(struct chain *chain);
 void combiners_fini(struct chain *chain);
@@ -382,6 +385,7 @@ int partials_admit(spate_task *task, const spate_batch *batch);
 void saver_init(struct chain *chain);
 void saver_fini(struct chain *chain);
 void saver_mark_member_unsaved(spate_task *task);
+void saver_mark_group_unsaved(spate_task *task, uint32_t group);
 
 /* Counts all that has changed since the last barrier as changed again. A group that leaves needs this before
  * its patch and its marks are written. */

@@ -139,6 +139,12 @@ int saver_inherit(spate_task *task, uint32_t group, spate_string marks, struct e
     return state_load_marks(task->state.keyed, group, marks, error);
 }
 
+void saver_mark_group_unsaved(spate_task *task, uint32_t group)
+{
+    if (task->chain->config.origin.has_checkpoints)
+        set_flags(&task->chain->saver, slot_of(task, group), SLOT_UNSAVED);
+}
+
 void saver_mark_member_unsaved(spate_task *task)
 {
     struct chain *chain = task->chain;

@@ -20,8 +20,10 @@ struct state {
     struct group_layout layout;
     bool has_value_size;
     size_t value_size;
-    size_t entry_count; /* of all groups, free ones included */
-    size_t group_bytes; /* the footprints of all groups */
+    size_t entry_count;  /* of all groups, free ones included */
+    size_t group_bytes;  /* the footprints of all groups */
+    bool is_all_marked;  /* every entry, so that lookups need not mark theirs */
+    size_t lookup_count; /* since the marks were last counted */
     struct timer_queue queues[CLOCK_COUNT];
     uint32_t group_count;
     struct group groups[];
@@ -45,6 +47,9 @@ static inline struct entry *state_entry_at(const struct state *state, struct sta
 /* Adds a key that is absent to the group of `entry`, and sets its index. */
 int state_add(struct state *state, struct key key, uint64_t hash, const char *long_keys,
               struct state_entry *entry, struct error *error) MUST_CHECK;
+
+/* It may set `is_all_marked`. */
+void marks_note_lookups(struct state *state, size_t lookup_count);
 
 /* Call it before adding entries, so that setting a timer never has to allocate. */
 int timers_reserve(struct state *state, size_t more_entries, struct error *error) MUST_CHECK;

@@ -1,6 +1,33 @@
-/* The record of which parts of a group have changed, as bytes. It travels between tasks and is never stored.
+/* The record of which parts of a group have changed. As bytes it travels between tasks, and is never stored.
  */
 #include "engine/state/internal.h"
+
+enum {
+    LOOKUPS_PER_GROUP = 64 /* between two counts of the marks, beside one for each entry */
+};
+
+static bool is_mostly_marked(const struct state *state)
+{
+    size_t marked = 0;
+    for (uint32_t group = 0; group < state->group_count; group++)
+        marked += region_marked_units(&state->groups[group].entries, state->layout.stride);
+    return 4 * marked >= 3 * state->entry_count;
+}
+
+/* Once most entries have changed, the next checkpoint saves their groups whole anyway. Marking the rest then
+ * costs nothing, and spares every later row its look at a mark. */
+void marks_note_lookups(struct state *state, size_t lookup_count)
+{
+    if (!state->layout.tracks_changes || state->is_all_marked)
+        return;
+    state->lookup_count += lookup_count;
+    if (state->lookup_count < state->entry_count + (size_t)LOOKUPS_PER_GROUP * state->group_count)
+        return;
+    state->lookup_count = 0;
+    state->is_all_marked = is_mostly_marked(state);
+    for (uint32_t group = 0; state->is_all_marked && group < state->group_count; group++)
+        region_mark_all(&state->groups[group].entries, state->layout.stride);
+}
 
 /* The bitmaps of the entries and of the heap follow. */
 struct marks_header {

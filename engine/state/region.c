@@ -41,6 +41,23 @@ void region_fini(struct region *region)
     *region = (struct region){0};
 }
 
+void region_mark_all(struct region *region, size_t unit)
+{
+    size_t units = unit_count(region->size, unit);
+    for (size_t i = 0; i < units / 64; i++)
+        region->dirty[i] = UINT64_MAX;
+    if (units % 64)
+        region->dirty[units / 64] = (UINT64_C(1) << units % 64) - 1;
+}
+
+size_t region_marked_units(const struct region *region, size_t unit)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < bitmap_bytes(region->size, unit) / sizeof *region->dirty; i++)
+        count += (size_t)__builtin_popcountll(region->dirty[i]);
+    return count;
+}
+
 void region_forget_changes(struct region *region, size_t unit)
 {
     if (region->dirty)

@@ -25,6 +25,8 @@ static inline void region_mark(const struct region *region, size_t unit_number)
         region->dirty[unit_number / 64] |= UINT64_C(1) << unit_number % 64;
 }
 
+void region_mark_all(struct region *region, size_t unit);
+size_t region_marked_units(const struct region *region, size_t unit);
 void region_forget_changes(struct region *region, size_t unit);
 
 /* The size of the part of `dirty` that is in use. */

@@ -55,11 +55,12 @@ VECTORISED static void guess_entries(const struct state *state, const struct key
     }
 }
 
-void state_guess(const struct state *state, const struct key_batch *keys, size_t first, size_t end,
+void state_guess(struct state *state, const struct key_batch *keys, size_t first, size_t end,
                  struct state_entry *guesses)
 {
     void *found[SPATE_BATCH_ROWS];
     guess_entries(state, keys, first, end, guesses, found, false);
+    marks_note_lookups(state, end - first);
 }
 
 static void prefetch_long_key(const struct state *state, struct state_entry guess)
@@ -103,7 +104,8 @@ void *state_confirm(struct state *state, const struct key_batch *keys, uint32_t 
     if (guess.index == NO_ENTRY || !has_short_key(state_entry_at(state, guess), keys->keys[row]))
         return NULL;
     char *value = (char *)state_entry_at(state, guess) + state->layout.value_offset;
-    region_mark(&state->groups[guess.group].entries, guess.index);
+    if (!state->is_all_marked)
+        region_mark(&state->groups[guess.group].entries, guess.index);
     return value;
 }
 
@@ -128,7 +130,8 @@ static bool has_long_key(const struct state *state, const struct key_batch *keys
 static int resolve_stretch(struct state *state, const struct key_batch *keys, size_t row, size_t end,
                            struct state_entry *entries, void **values, bool *has_moved, struct error *error)
 {
-    guess_entries(state, keys, row, end, entries, values, true);
+    bool marks = state->layout.tracks_changes && !state->is_all_marked;
+    guess_entries(state, keys, row, end, entries, values, marks);
     for (; (row = confirm_entries(keys->keys, row, end, state->layout.value_offset, values)) < end; row++) {
         if (row + HEAP_ROWS_AHEAD < end && key_is_long(keys->keys[row + HEAP_ROWS_AHEAD]))
             prefetch_long_key(state, entries[row + HEAP_ROWS_AHEAD]);
@@ -140,7 +143,7 @@ static int resolve_stretch(struct state *state, const struct key_batch *keys, si
         values[row] = state_value(state, entries[row]);
         if (region->capacity != capacity_before) {
             *has_moved = true;
-            guess_entries(state, keys, row + 1, end, entries, values, true);
+            guess_entries(state, keys, row + 1, end, entries, values, marks);
         }
     }
     return 0;
@@ -150,6 +153,7 @@ int state_resolve_batch(struct state *state, const struct key_batch *keys, struc
                         void **values, struct error *error)
 {
     bool has_moved = false;
+    marks_note_lookups(state, keys->rows);
     for (size_t row = 0; row < MIN_OF(keys->rows, SLOT_ROWS_AHEAD); row++)
         prefetch_slot(state, keys, row);
     for (size_t first = 0; first < keys->rows; first += STRETCH_ROWS) {

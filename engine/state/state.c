@@ -197,6 +197,7 @@ size_t state_bytes(const struct state *state)
 void state_forget_changes(struct state *state, uint32_t group)
 {
     group_forget_changes(&state->groups[group], &state->layout);
+    state->is_all_marked = false;
 }
 
 void state_drop_group(struct state *state, uint32_t group)
@@ -204,6 +205,16 @@ void state_drop_group(struct state *state, uint32_t group)
     state->entry_count -= state->groups[group].entry_count;
     state->group_bytes -= group_footprint(&state->groups[group]);
     group_clear(&state->groups[group]);
+    for (int clock = 0; state->entry_count == 0 && clock < CLOCK_COUNT; clock++)
+        state->queues[clock].count = 0;
+}
+
+bool state_group_has_keys(const struct state *state, uint32_t group)
+{
+    for (struct state_entry entry = {group, 0}; entry.index < state->groups[group].entry_count; entry.index++)
+        if (!entry_is_free(state_entry_at(state, entry)))
+            return true;
+    return false;
 }
 
 size_t state_value_size(const struct state *state)

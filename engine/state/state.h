@@ -44,7 +44,7 @@ int state_resolve_batch(struct state *state, const struct key_batch *keys, struc
 /* For going through rows one at a time. The first notes where the keys of some rows probably are, and fetches
  * them. The second returns the value, marked as changed, if a guess is still right and its key is short; else
  * NULL. Guesses last until a group is dropped or replaced. */
-void state_guess(const struct state *state, const struct key_batch *keys, size_t first, size_t end,
+void state_guess(struct state *state, const struct key_batch *keys, size_t first, size_t end,
                  struct state_entry *guesses);
 void *state_confirm(struct state *state, const struct key_batch *keys, uint32_t row,
                     struct state_entry guess);
@@ -111,6 +111,8 @@ bool state_timer_pop(struct state *state, spate_clock clock, int64_t now, struct
  * hold. Both are cheap. */
 size_t state_group_bytes(const struct state *state, uint32_t group);
 size_t state_bytes(const struct state *state);
+
+bool state_group_has_keys(const struct state *state, uint32_t group);
 
 /* Appends the group's image: all of its bytes. */
 void state_save_group(const struct state *state, uint32_t group, struct buffer *image);

@@ -1,5 +1,6 @@
 /* join: pairs the rows of two inputs. docs/joins.md describes what it promises. */
 #include "engine/data/batch.h"
+#include "engine/operator/group_state.h"
 #include "operators/join/joiner.h"
 
 static int execute_batch(spate_task *task, const spate_batch *batch)
@@ -42,6 +43,15 @@ static int on_table(spate_task *task, uint32_t input, int64_t edition, bool is_w
     return is_whole ? on_input_end(task, input) : SPATE_OK;
 }
 
+/* Rows that wait by the clock are still there, and an inner join has nothing to emit for them. */
+static int finish(spate_task *task)
+{
+    const struct join_options *options = spate_options(task);
+    if (options->method != JOIN_TABLE && options->kind == JOIN_INNER)
+        groups_delete_all_keys(task);
+    return SPATE_OK;
+}
+
 static void cleanup(spate_task *task)
 {
     struct joiner *joiner = spate_context(task);
@@ -56,4 +66,5 @@ SPATE_BOLT(join, .summary = "Pairs the rows of two inputs that have the same key
            .flags = SPATE_SEPARATE_INPUTS, .options = join_option_table,
            .options_size = sizeof(struct join_options), .context_size = sizeof(struct joiner),
            .plan = join_plan, .release = join_release, .cleanup = cleanup, .execute_batch = execute_batch,
-           .on_timer = timed_join_on_timer, .on_input_end = on_input_end, .on_table = on_table);
+           .on_timer = timed_join_on_timer, .on_input_end = on_input_end, .on_table = on_table,
+           .finish = finish);

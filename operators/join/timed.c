@@ -180,5 +180,6 @@ int timed_join_on_input_end(spate_task *task)
     const struct join_options *options = spate_options(task);
     const struct joiner *joiner = spate_context(task);
     bool is_over = joiner->has_ended[LEFT] && joiner->has_ended[RIGHT];
-    return is_over && options->clock == SPATE_PROCESSING_TIME ? spate_state_each(task, expire_all) : SPATE_OK;
+    bool has_rows_to_emit = options->kind == JOIN_LEFT && options->clock == SPATE_PROCESSING_TIME;
+    return is_over && has_rows_to_emit ? spate_state_each(task, expire_all) : SPATE_OK;
 }

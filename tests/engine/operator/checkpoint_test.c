@@ -227,6 +227,36 @@ START_TEST(only_changes_are_written_and_old_segments_go)
 }
 END_TEST
 
+/* Returns the size of the last checkpoint of a topology whose keys all come after the one before. */
+static uint64_t bytes_at_end(const char *bolt)
+{
+    char topology[512];
+    snprintf(
+        topology, sizeof topology,
+        "checkpoint: 1h\n"
+        "operators:\n"
+        "  rows: {use: generate, time: {field: t}, with: {count: 20000, fields: {k: n, t: from_epoch(0)}}}\n"
+        "  bolt: {key: k, %s}\n",
+        bolt);
+    struct simulation *simulation = begin(topology, NULL, NULL);
+    ck_assert(simulation_run(simulation, 600 * SECOND_NS));
+    uint64_t bytes = simulation_disk(simulation)->peak_bytes;
+    ck_assert_int_eq(status_count(harness_finish(simulation)->status, "bolt", "rows_out"), 20000);
+    return bytes;
+}
+
+START_TEST(the_last_checkpoint_holds_keys_but_not_the_room_that_they_left)
+{
+    ck_assert_uint_gt(bytes_at_end("use: aggregate, from: rows, with: {compute: {n: count()}}"), 20000 * 16);
+    ck_assert_uint_lt(
+        bytes_at_end("use: aggregate, from: rows, with: {compute: {n: count()}, window: {tumble: 1h}}"),
+        2000);
+    ck_assert_uint_lt(
+        bytes_at_end("use: join, from: [rows, {op: rows, prefix: b_}], with: {within: forever, ttl: 1d}"),
+        2000);
+}
+END_TEST
+
 START_TEST(an_idle_topology_writes_nothing)
 {
     struct simulation *simulation = begin("operators:\n"
@@ -247,4 +277,4 @@ TEST_SUITE("checkpoint", a_filling_window_asks_for_a_checkpoint_at_once,
            with_checkpoints_off_ids_are_acked_as_they_are_emitted,
            state_is_migrated_once_with_its_tails_and_timers, another_version_without_migrate_is_refused,
            another_size_under_the_same_version_is_refused, only_changes_are_written_and_old_segments_go,
-           an_idle_topology_writes_nothing)
+           the_last_checkpoint_holds_keys_but_not_the_room_that_they_left, an_idle_topology_writes_nothing)

@@ -520,6 +520,41 @@ START_TEST(a_patch_holds_only_what_changed_and_freed_space_is_reused)
 }
 END_TEST
 
+START_TEST(lookups_stop_marking_once_most_keys_have_changed_until_one_group_is_saved)
+{
+    start(1);
+    for (int round = 0; round < 20; round++) {
+        int batches = 0;
+        for (; !state->is_all_marked && batches < 100; batches++)
+            count_batch();
+        EXPECT(state->is_all_marked && batches > 0);
+        count_batch();
+        checkpoint(below(GROUPS));
+        count_batch();
+        for (uint32_t group = 0; group < GROUPS; group++)
+            checkpoint(group);
+    }
+    check_all_keys();
+    state_free(state);
+}
+END_TEST
+
+START_TEST(a_few_hot_keys_leave_the_others_unmarked)
+{
+    start(1);
+    for (uint32_t key = 0; key < KEYS; key++)
+        resolve(key);
+    for (uint32_t group = 0; group < GROUPS; group++)
+        checkpoint(group);
+    struct state_entry entry;
+    key_batch_fill_name(&keys, &config.space, name_of(1));
+    for (int i = 0; i < 10 * KEYS; i++)
+        ASSERT_OK(state_resolve_batch(state, &keys, &entry, &(void *){NULL}, &error), &error);
+    EXPECT(state_changed_bytes(state, entry.group) > 0 && state_changed_bytes(state, entry.group) < 128);
+    state_free(state);
+}
+END_TEST
+
 START_TEST(mismatches_and_limits_are_errors)
 {
     fill_small_state(2);
@@ -572,5 +607,7 @@ TEST_SUITE("state", state_agrees_with_a_model_through_patches_and_reloads,
            a_damaged_or_misplaced_patch_for_a_preview_is_refused_or_harmless,
            damaged_or_misplaced_marks_are_refused_or_harmless, a_damaged_image_is_refused_or_harmless,
            a_damaged_or_misplaced_patch_is_refused_or_harmless,
-           a_patch_holds_only_what_changed_and_freed_space_is_reused, mismatches_and_limits_are_errors,
+           a_patch_holds_only_what_changed_and_freed_space_is_reused,
+           lookups_stop_marking_once_most_keys_have_changed_until_one_group_is_saved,
+           a_few_hot_keys_leave_the_others_unmarked, mismatches_and_limits_are_errors,
            running_out_of_memory_is_an_error_that_loses_nothing)

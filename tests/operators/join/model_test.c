@@ -186,6 +186,8 @@ static int collect_finish(spate_task *task)
 SPATE_BOLT(collect, .inputs = "k: int, id: int, v: int, text: string, r_id: int, r_v: int, r_text: string",
            .flags = SPATE_SINGLE_TASK, .execute = collect, .finish = collect_finish);
 
+extern const spate_operator spate_operator_join;
+
 static int count_key(spate_task *task, void *state)
 {
     (void)task, (void)state;
@@ -195,7 +197,7 @@ static int count_key(spate_task *task, void *state)
 
 static int count_keys(spate_task *task)
 {
-    return spate_state_each(task, count_key);
+    return spate_operator_join.finish(task) ? SPATE_FAILED : spate_state_each(task, count_key);
 }
 
 /* ---- The model ---- */
@@ -374,7 +376,6 @@ static void check_results(const char *topology)
 
 static void run_trial(enum method method, uint64_t seed)
 {
-    extern const spate_operator spate_operator_join;
     spate_operator counted_join = spate_operator_join;
     counted_join.name = "counted_join";
     counted_join.finish = count_keys;
