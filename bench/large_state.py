@@ -6,6 +6,7 @@ import statistics
 import time
 from pathlib import Path
 
+from host import await_returned_memory, stolen_ms
 from support import PATIENCE_S, TOPOLOGIES, BenchFailed, Cluster, Sample, local_cluster, read_delays, verdict
 
 NAME = "large-state"
@@ -48,7 +49,8 @@ class Job:
 
 
 def measure_steady(job: Job) -> bool:
-    began_s = time.time()
+    await_returned_memory()
+    began_s, stolen_before_ms = time.time(), stolen_ms()
     ages = []
     while time.time() < began_s + STEADY_S:
         time.sleep(1.7)
@@ -61,6 +63,7 @@ def measure_steady(job: Job) -> bool:
     print(f"  {size / 1e6:.0f} MB of state; of the longest delays in each 10 ms, the median is"
           f" {statistics.median(delays):.1f} ms"
           f" and the 99th percentile {delays[len(delays) * 99 // 100]:.1f} ms")
+    print(f"  the host withheld the cores for {stolen_ms() - stolen_before_ms:.0f} ms in all")
     return verdict(f"a checkpoint each second for {STEADY_S} s: {delays[-1]:.1f} ms at most",
                    f"{MOST_CHECKPOINT_DELAY_MS} ms", delays[-1] <= MOST_CHECKPOINT_DELAY_MS)
 

@@ -4,6 +4,7 @@ import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from host import await_returned_memory
 from support import BenchFailed, Figures
 
 ROUNDS, FEW_ROUNDS = 5, 3
@@ -32,6 +33,19 @@ class Contender:
     # A slow contender has this: `run` with a limit in seconds. Its best trial stands for its first round,
     # which saves time and favours it.
     run_within: Callable[[Settings, float], Outcome] | None = None
+    is_large: bool = False  # in memory
+
+
+@dataclass
+class Turns:
+    """Keeps the end of a large process out of a small one's run. For a large one it falls into the start,
+    which is not timed."""
+    follows_large: bool
+
+    def begin(self, contender: Contender) -> None:
+        if self.follows_large and not contender.is_large:
+            await_returned_memory()
+        self.follows_large = contender.is_large
 
 
 @dataclass
@@ -110,11 +124,12 @@ def check_digest(contender: Contender, comparison: Comparison) -> None:
                           f" and those before it {comparison.rows} with {comparison.checksum}")
 
 
-def run_round(number: int, contenders: Sequence[Contender], comparison: Comparison) -> None:
+def run_round(number: int, contenders: Sequence[Contender], comparison: Comparison, turns: Turns) -> None:
     # Every other round goes backwards, so that a drift in the machine's speed favours none.
     for contender in contenders[::1 if number % 2 else -1]:
         result = comparison.results[contender.name]
         if len(result.runs) < min(number, contender.rounds):
+            turns.begin(contender)
             outcome = contender.run(result.settings)
             check_rows(contender, outcome, comparison)
             result.runs.append(outcome.figures)
@@ -123,11 +138,13 @@ def run_round(number: int, contenders: Sequence[Contender], comparison: Comparis
 def compare(contenders: Sequence[Contender], rounds: int | None = None) -> Comparison:
     contenders = [replace(contender, rounds=rounds or contender.rounds) for contender in contenders]
     comparison = Comparison({})
+    turns = Turns(follows_large=any(contender.is_large for contender in contenders))
     for contender in contenders:
+        turns.begin(contender)
         comparison.results[contender.name], trials = try_choices(contender)
         check_digest(contender, comparison)
         for outcome in trials:
             check_rows(contender, outcome, comparison)
     for number in range(1, max(contender.rounds for contender in contenders) + 1):
-        run_round(number, contenders, comparison)
+        run_round(number, contenders, comparison, turns)
     return comparison

@@ -49,7 +49,7 @@ def one_task(build: Path, peer: Peer, job: str) -> list[Settings]:
 def latency_contenders(build: Path) -> list[Contender]:
     return [Contender("Spate", partial(spate_latency, build)),
             *(Contender(peer.name, partial(peer_latency, build, peer),
-                        choices=one_task(build, peer, "latency"), rounds=FEW_ROUNDS)
+                        choices=one_task(build, peer, "latency"), rounds=FEW_ROUNDS, is_large=True)
               for peer in PEERS)]
 
 
@@ -94,7 +94,7 @@ def start_contenders(build: Path) -> list[Contender]:
     text.write_text(f"{WORD} {WORD}\n")
     return [Contender("Spate", partial(spate_start, build, text)),
             *(Contender(peer.name, partial(peer_start, build, text, peer),
-                        choices=one_task(build, peer, "start"), rounds=peer.rounds)
+                        choices=one_task(build, peer, "start"), rounds=peer.rounds, is_large=True)
               for peer in PEERS)]
 
 

@@ -51,7 +51,8 @@ class Peer:
         choices: list[Settings] = [{"variant": variant, "parallelism": parallelism}
                                    for variant in self.variants(build, job) for parallelism in (2, 1)]
         timed = partial(run_job, "false")
-        return Contender(self.name, timed, partial(run_job, "true"), choices, self.rounds, run_within=timed)
+        return Contender(self.name, timed, partial(run_job, "true"), choices, self.rounds, run_within=timed,
+                         is_large=True)
 
 
 FLINK = Peer("Flink", ROUNDS)
