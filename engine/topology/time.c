@@ -2,6 +2,7 @@
 #include "engine/base/clock.h"
 #include "engine/base/units.h"
 #include "engine/config/fields.h"
+#include "engine/topology/editions.h"
 #include "engine/topology/planning.h"
 #include "engine/topology/sealing.h"
 
@@ -108,21 +109,16 @@ bool plan_is_time_field(const spate_plan *plan, const char *name)
     return false;
 }
 
-static bool goes_row_by_row(const struct plan_operator *planned)
+void plan_keep_editions(spate_plan *plan)
 {
-    static const char *const names[] = {"map", "filter", "route", "split", "delay", "lua"};
-    for (size_t i = 0; !planned->is_from_library && i < COUNT_OF(names); i++) {
-        if (strcmp(planned->descriptor.name, names[i]) == 0)
-            return true;
-    }
-    return false;
+    plan->planned->keeps_editions = true;
 }
 
 static void inherit_loading(struct spate_plan *plan)
 {
     struct plan_operator *planned = plan->planned;
     planned->loads = !planned->is_finite;
-    planned->keeps_editions = planned->input_count == 1 && goes_row_by_row(planned);
+    planned->keeps_editions &= planned->input_count == 1;
     for (uint32_t i = 0; i < planned->input_count; i++) {
         const struct plan_operator *from = &plan->planner->operators[planned->inputs[i].from];
         planned->loads &= from->loads || from->is_finite;

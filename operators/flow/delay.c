@@ -2,6 +2,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/common.h"
+#include "engine/topology/editions.h"
 #include "engine/topology/sealing.h"
 
 #define SLICE_NS (10 * MILLISECOND_NS)
@@ -21,6 +22,7 @@ struct delay {
 static int plan(spate_plan *plan, void *options)
 {
     (void)options;
+    plan_keep_editions(plan);
     const struct lineage *lineage = plan_input_lineage(plan, 0);
     if (lineage && spate_plan_input_count(plan) == 1)
         plan_set_parts(plan, lineage->parts);

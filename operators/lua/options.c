@@ -2,6 +2,7 @@
 
 #include "engine/base/file.h"
 #include "engine/config/node.h"
+#include "engine/topology/editions.h"
 #include "engine/topology/sealing.h"
 #include "engine/topology/shipping.h"
 
@@ -86,6 +87,7 @@ static int plan_fields(spate_plan *plan, const struct lua_options *options)
 int lua_plan(spate_plan *plan, void *given)
 {
     struct lua_options *options = given;
+    plan_keep_editions(plan);
     options->input = spate_plan_input(plan, 0);
     options->limits = (struct sandbox_limits){.cpu_ns = options->cpu_ns,
                                               .wall_ns = options->wall_ns,

@@ -1,4 +1,5 @@
 /* filter: passes on the rows for which a condition is true. */
+#include "engine/topology/editions.h"
 #include "engine/topology/sealing.h"
 #include "operators/common/expressions.h"
 #include "operators/confidential/tokens.h"
@@ -20,6 +21,7 @@ static const spate_option option_table[] = {
 static int plan(spate_plan *plan, void *target)
 {
     struct filter_options *options = target;
+    plan_keep_editions(plan);
     const spate_schema *input = spate_plan_input(plan, 0);
     if (plan_query(plan, options->where, &options->condition))
         return SPATE_FAILED;

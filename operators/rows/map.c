@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "engine/base/suggest.h"
+#include "engine/topology/editions.h"
 #include "engine/topology/queries.h"
 #include "engine/topology/sealing.h"
 #include "operators/common/expressions.h"
@@ -117,6 +118,7 @@ static int keep_field(spate_plan *plan, struct map_options *options, const spate
 static int plan(spate_plan *plan, void *target)
 {
     struct map_options *options = target;
+    plan_keep_editions(plan);
     if (!options->set && !options->keep)
         return spate_plan_error(plan, NULL, "map needs 'set', 'keep' or both");
     if (plan_fields(plan, options))

@@ -1,4 +1,5 @@
 /* route: sends each row to the first stream whose condition is true. */
+#include "engine/topology/editions.h"
 #include "engine/topology/queries.h"
 #include "engine/topology/sealing.h"
 #include "operators/common/expressions.h"
@@ -25,6 +26,7 @@ static int plan_fields(spate_plan *plan, uint32_t stream)
 static int plan(spate_plan *plan, void *target)
 {
     struct route_options *options = target;
+    plan_keep_editions(plan);
     if (plan_expression_map(plan, options->streams, "streams") || plan_fields(plan, SPATE_DEFAULT_STREAM))
         return SPATE_FAILED;
     uint32_t count = spate_node_count(options->streams);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "engine/base/suggest.h"
+#include "engine/topology/editions.h"
 #include "engine/topology/sealing.h"
 #include "operators/split/words.h"
 
@@ -47,6 +48,7 @@ static int refuse_unknown_field(spate_plan *plan, const spate_schema *input, con
 static int plan(spate_plan *plan, void *untyped)
 {
     struct split_options *options = untyped;
+    plan_keep_editions(plan);
     const spate_schema *input = spate_plan_input(plan, 0);
     int field = spate_schema_find(input, options->field_name);
     if (field < 0)
