@@ -71,8 +71,8 @@ static int size_to_recover(spate_task *task, const struct output *output, const 
                              output->name, (unsigned long long)mark->size, obstacle);
     bool is_stranger = !mark || obstacle;
     if (is_stranger)
-        spate_log(task, "warning: %s lacks the rows from before the checkpoint; going on at its end",
-                  output->name);
+        spate_log(task, "warning: %s %s the rows from before the checkpoint; going on at its end",
+                  output->name, mark || now.size == 0 ? "lacks" : "may lack");
     if (is_stranger || now.inode != mark->inode) {
         fence->found_at_checkpoint = origin->checkpoint;
         fence->found = now;

@@ -342,6 +342,14 @@ def test_run_leaves_state_behind_only_when_told_to(spate):
     assert spate.json("run", "renamed.yaml", "--dir", "state", "--drop", "counts")["state"] == "finished"
 
 
+def test_a_dropped_sink_adds_to_its_file_and_does_not_say_that_rows_are_missing(spate):
+    run_tally(spate, signal.SIGTERM)
+    before = spate.read("tally.csv")
+    spate.write("ending.yaml", TALLY.replace("rate: 2000", "count: 50000"))
+    assert "tally.csv may lack the rows" in spate("run", "ending.yaml", "--dir", "state", "--drop", "out").stderr
+    assert spate.read("tally.csv").startswith(before)
+
+
 def test_a_damaged_manifest_gives_way_to_the_one_before(spate):
     run_tally(spate, signal.SIGTERM)
     latest = max(spate.folder.glob("state/**/*.checkpoint"))
