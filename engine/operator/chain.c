@@ -266,6 +266,13 @@ static void take_back_batch(spate_task *task, spate_batch *lent)
         spate_batch_unref(lent);
 }
 
+/* For what it emits when no row is at hand. */
+static void note_event_time(spate_task *task, const spate_batch *batch)
+{
+    if (batch->times)
+        task->event_time = MAX_OF(task->event_time, batch->times->ints[batch->rows - 1]);
+}
+
 static int execute_rows(spate_task *task, uint32_t input_index, const spate_batch *batch)
 {
     const struct plan_input *input = &task->plan->inputs[input_index];
@@ -277,8 +284,7 @@ static int execute_rows(spate_task *task, uint32_t input_index, const spate_batc
     task->input = input_index;
     task->row = batch->rows - 1;
     task->state.keys_are_filled = task->state.batch_is_resolved = false;
-    if (batch->times)
-        task->event_time = MAX_OF(task->event_time, batch->times->ints[task->row]);
+    note_event_time(task, batch);
 
     spate_task *outer = member_enter(task);
     const spate_batch *seen = projected ? projected : batch;
@@ -336,7 +342,10 @@ int chain_push(struct chain *chain, uint32_t input, const spate_batch *batch)
         return member_process(head, input, batch);
     if (partials_admit(head, batch))
         return SPATE_FAILED;
-    return head->plan->combining.merge ? execute_rows(head, input, batch) : SPATE_OK;
+    if (head->plan->combining.merge)
+        return execute_rows(head, input, batch);
+    note_event_time(head, batch);
+    return SPATE_OK;
 }
 
 void chain_pass_time(struct chain *chain, int64_t now_ns)

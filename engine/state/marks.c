@@ -14,8 +14,8 @@ static bool is_mostly_marked(const struct state *state)
     return 4 * marked >= 3 * state->entry_count;
 }
 
-/* Once most entries have changed, the next checkpoint saves their groups whole anyway. Marking the rest then
- * costs nothing, and spares every later row its look at a mark. */
+/* Once most entries have changed, marking the rest adds little to the next checkpoint, and spares every later
+ * row its look at a mark. */
 void marks_note_lookups(struct state *state, size_t lookup_count)
 {
     if (!state->layout.tracks_changes || state->is_all_marked)

@@ -47,7 +47,8 @@ static int on_table(spate_task *task, uint32_t input, int64_t edition, bool is_w
 static int finish(spate_task *task)
 {
     const struct join_options *options = spate_options(task);
-    if (options->method != JOIN_TABLE && options->kind == JOIN_INNER)
+    if (options->method != JOIN_TABLE && options->clock == SPATE_PROCESSING_TIME &&
+        options->kind == JOIN_INNER)
         groups_delete_all_keys(task);
     return SPATE_OK;
 }

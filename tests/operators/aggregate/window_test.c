@@ -137,20 +137,22 @@ START_TEST(a_ttl_follows_the_clock_without_event_time)
 }
 END_TEST
 
+/* It looks before the end, which frees what the keys have left. */
 static int64_t state_bytes_with(int rows, const char *key, const char *options)
 {
-    const struct outcome *outcome = run_topology(
-        "key_groups: 1\n"
-        "operators:\n"
-        "  rows: {use: generate, time: {field: at, lag: 40s}, with: {count: %d, rate: 10, fields:\n"
-        "    {k: '%s', v: n %% 7, s: \"'a' || v\", at: from_epoch(n + n / 20 * 10 - n %% 3 * 2)}}}\n"
-        "  bolt: {use: aggregate, from: rows, key: k, with: {%s}}\n"
-        "  out: {use: discard, from: bolt}\n",
-        rows, key, options);
-    ck_assert_str_eq(outcome->error.message, "");
-    const json_t *bolt = json_object_get(json_object_get(outcome->status, "operators"), "bolt");
-    return json_integer_value(
-        json_object_get(json_array_get(json_object_get(bolt, "tasks"), 0), "state_bytes"));
+    char topology[1024];
+    snprintf(topology, sizeof topology,
+             "key_groups: 1\n"
+             "operators:\n"
+             "  rows: {use: generate, time: {field: at, lag: 40s}, with: {count: %d, rate: 10, fields:\n"
+             "    {k: '%s', v: n %% 7, s: \"'a' || v\", at: from_epoch(n + n / 20 * 10 - n %% 3 * 2)}}}\n"
+             "  bolt: {use: aggregate, from: rows, key: k, with: {%s}}\n"
+             "  out: {use: discard, from: bolt}\n",
+             rows + 10, key, options);
+    struct simulation *simulation = harness_begin(&(struct simulation_config){.topology = topology});
+    int64_t bytes = state_bytes_after(simulation, rows * SECOND_NS / 10);
+    ck_assert_str_eq(harness_finish(simulation)->error.message, "");
+    return bytes;
 }
 
 START_TEST(state_does_not_grow_with_the_stream)

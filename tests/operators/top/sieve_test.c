@@ -73,6 +73,19 @@ START_TEST(results_and_counts_are_as_without_it)
 }
 END_TEST
 
+START_TEST(a_final_ranking_has_the_time_of_the_last_row_though_that_was_dropped)
+{
+    const struct outcome *outcome = run_topology(
+        "operators:\n"
+        "  rows: {use: generate, time: {field: t, lag: 1h}, with: {count: 5000, splits: 1, fields: {t: "
+        "from_epoch(n), v: n, k: n %% 2}}}\n"
+        "  best: {use: top, from: rows, key: k, parallelism: 2, with: {n: 1, by: v, emit: end}}\n"
+        "  count: {use: aggregate, from: best, with: {window: {tumble: 1m}, compute: {c: count()}}}\n"
+        "  out: {use: write, from: count, with: {path: '-', format: csv, header: false}}\n");
+    ASSERT_CONTAINS(outcome->output, "1970-01-01T01:23:00Z,1970-01-01T01:24:00Z,2\n");
+}
+END_TEST
+
 /* Returns how many of 100,000 rows travel. */
 static uint64_t rows_sent(const char *bolt)
 {
@@ -102,4 +115,6 @@ START_TEST(few_rows_travel_where_it_applies)
 }
 END_TEST
 
-TEST_SUITE("sieve", results_and_counts_are_as_without_it, few_rows_travel_where_it_applies)
+TEST_SUITE("sieve", results_and_counts_are_as_without_it,
+           a_final_ranking_has_the_time_of_the_last_row_though_that_was_dropped,
+           few_rows_travel_where_it_applies)
