@@ -346,7 +346,8 @@ def test_a_dropped_sink_adds_to_its_file_and_does_not_say_that_rows_are_missing(
     run_tally(spate, signal.SIGTERM)
     before = spate.read("tally.csv")
     spate.write("ending.yaml", TALLY.replace("rate: 2000", "count: 50000"))
-    assert "tally.csv may lack the rows" in spate("run", "ending.yaml", "--dir", "state", "--drop", "out").stderr
+    result = spate("run", "ending.yaml", "--dir", "state", "--drop", "out")
+    assert "tally.csv may lack the rows" in result.stderr
     assert spate.read("tally.csv").startswith(before)
 
 

@@ -21,7 +21,8 @@ void fail_if_partial_is_blamed(void *context, const struct job_event *event)
     ASSERT_THAT(!event->reason || !strstr(event->reason, "partial"), "%s", event->reason);
 }
 
-int shaking_run(struct simulation *simulation, uint64_t seed)
+/* Returns how many rescales took place. */
+static int shake(struct simulation *simulation, uint64_t seed)
 {
     int rescales = 0;
     static const char *const names[] = {"rows", "relay", "bolt"};
@@ -37,6 +38,17 @@ int shaking_run(struct simulation *simulation, uint64_t seed)
         else
             rescales++;
     }
+    return rescales;
+}
+
+int shaking_check(struct simulation *simulation, uint64_t seed, const char *expected)
+{
+    int rescales = shake(simulation, seed);
+    struct buffer found = {0};
+    shaking_describe(&found, harness_finish(simulation));
+    ASSERT_THAT(strcmp(buffer_text(&found), expected) == 0, "seed %" PRIu64 " gives %s, not %s", seed,
+                found.data, expected);
+    buffer_fini(&found);
     return rescales;
 }
 

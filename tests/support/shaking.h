@@ -8,8 +8,8 @@
 
 struct simulation *shaking_begin(const char *topology, uint64_t seed);
 
-/* Takes about 100 ms of fake time, and returns how many rescales took place. */
-int shaking_run(struct simulation *simulation, uint64_t seed);
+/* Shakes it for about 100 ms of fake time, and finishes it. Returns how many rescales took place. */
+int shaking_check(struct simulation *simulation, uint64_t seed, const char *expected);
 
 /* The last line of the output, as a recovery may repeat it, and the counts of `bolt`. */
 void shaking_describe(struct buffer *text, const struct outcome *outcome);

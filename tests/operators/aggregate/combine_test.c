@@ -1,6 +1,4 @@
 /* Combining must change nothing but how many rows travel. */
-#include <inttypes.h>
-
 #include "tests/support/shaking.h"
 #include "tests/support/suite.h"
 
@@ -67,15 +65,8 @@ START_TEST(results_and_counts_are_as_without_it)
         ck_assert_int_eq(status_count(plain->status, "bolt", "late") > 0, mode > 0);
         shaking_describe(&expected, plain);
         int rescales = 0;
-        for (uint64_t seed = 6 * mode; seed < 6 * mode + 6; seed++) {
-            struct simulation *simulation = begin(mode, "true", seed);
-            rescales += shaking_run(simulation, seed);
-            struct buffer found = {0};
-            shaking_describe(&found, harness_finish(simulation));
-            ASSERT_THAT(strcmp(buffer_text(&found), buffer_text(&expected)) == 0,
-                        "seed %" PRIu64 " gives %s, not %s", seed, found.data, expected.data);
-            buffer_fini(&found);
-        }
+        for (uint64_t seed = 6 * mode; seed < 6 * mode + 6; seed++)
+            rescales += shaking_check(begin(mode, "true", seed), seed, buffer_text(&expected));
         ck_assert_int_gt(rescales, 6);
         buffer_fini(&expected);
     }

@@ -1,7 +1,5 @@
 /* Senders drop rows that cannot win. A constant text before the score changes no order, but rules that out.
  */
-#include <inttypes.h>
-
 #include "tests/support/shaking.h"
 #include "tests/support/suite.h"
 
@@ -58,15 +56,8 @@ START_TEST(results_and_counts_are_as_without_it)
                          strstr(modes[mode].options, "window") != NULL);
         shaking_describe(&expected, plain);
         int rescales = 0;
-        for (uint64_t seed = 4 * mode; seed < 4 * mode + 4; seed++) {
-            struct simulation *simulation = begin(mode, "", seed);
-            rescales += shaking_run(simulation, seed);
-            struct buffer found = {0};
-            shaking_describe(&found, harness_finish(simulation));
-            ASSERT_THAT(strcmp(buffer_text(&found), buffer_text(&expected)) == 0,
-                        "seed %" PRIu64 " gives %s, not %s", seed, found.data, expected.data);
-            buffer_fini(&found);
-        }
+        for (uint64_t seed = 4 * mode; seed < 4 * mode + 4; seed++)
+            rescales += shaking_check(begin(mode, "", seed), seed, buffer_text(&expected));
         ck_assert_int_gt(rescales, 2);
         buffer_fini(&expected);
     }
