@@ -478,6 +478,23 @@ static void fold(struct combiner *combiner, const spate_batch *batch)
     spate_batch_unref(seen);
 }
 
+/* Its slot stays in use, so that others are still found, but no longer fits its hash. */
+static void close_partial(struct combiner *combiner, uint32_t number)
+{
+    uint32_t *slots = combiner->slots, mask = combiner->mask, hash = partial_at(combiner, number)->hash;
+    for (uint32_t at = hash & mask; slots[at]; at = (at + 1) & mask) {
+        if (slots[at] == slot_for_entry(mask, hash, number))
+            slots[at] ^= ~mask;
+    }
+}
+
+static void take_back_row(struct combiner *combiner, uint32_t number)
+{
+    partial_at(combiner, number)->rows--;
+    if (combiner->receiver->combining.most_rows)
+        close_partial(combiner, number);
+}
+
 bool combiner_push(struct combiner *combiner, const spate_batch *batch)
 {
     bool is_full =
@@ -496,7 +513,7 @@ bool combiner_push(struct combiner *combiner, const spate_batch *batch)
             continue;
         left[left_count++] = (uint16_t)row;
         if (combiner->numbers[row] != NO_ENTRY)
-            partial_at(combiner, combiner->numbers[row])->rows--;
+            take_back_row(combiner, combiner->numbers[row]);
     }
     combiner->trial_rows += batch->rows;
     combiner->trial_partials += left_count;

@@ -17,7 +17,9 @@ struct combining {
      * partial has the last event time of that pane. Otherwise 0. */
     int64_t pane_ns;
 
-    uint32_t most_rows; /* that one partial can take, or 0 for any number */
+    /* That one partial can take, or 0 for any number. With a limit, a partial that turns a row away is taken
+     * to be full, since it may turn away all that follow. */
+    uint32_t most_rows;
 
     /* On a sender's thread: adds each row to its entry of `targets`. It sets the entry to NULL for a row
      * that must go on as it is, and leaves out those that are NULL already. */

@@ -1,4 +1,5 @@
 /* Combining must change nothing but how many rows travel. */
+#include "engine/topology/combining.h"
 #include "tests/support/shaking.h"
 #include "tests/support/suite.h"
 
@@ -249,8 +250,51 @@ START_TEST(inputs_may_order_their_fields_differently)
 }
 END_TEST
 
+/* As with the ids of hom sums, a partial takes a few values, and none below its first. */
+static void fold_rising(const void *options, const spate_batch *batch, int64_t now_ns, void **targets)
+{
+    (void)options, (void)now_ns;
+    for (uint32_t row = 0; row < batch->rows; row++) {
+        int64_t *first = targets[row], value = batch->columns[0]->ints[row];
+        *first = *first ? *first : value;
+        targets[row] = value < *first ? NULL : first;
+    }
+}
+
+static int plan_rising(spate_plan *plan, void *options)
+{
+    (void)options;
+    plan_offer_combining(plan,
+                         &(struct combining){.bytes = sizeof(int64_t), .most_rows = 48, .fold = fold_rising});
+    return SPATE_OK;
+}
+
+static int ignore_rows(spate_task *task, const spate_batch *batch)
+{
+    (void)task, (void)batch;
+    return SPATE_OK;
+}
+
+SPATE_BOLT(rising, .plan = plan_rising, .execute_batch = ignore_rows);
+
+START_TEST(a_partial_that_turns_a_row_away_gives_way_to_a_new_one)
+{
+    struct simulation *simulation = harness_begin(
+        &(struct simulation_config){.topology = "operators:\n"
+                                                "  rows: {use: generate, with: {count: 200000, splits: 1, "
+                                                "fields: {v: 1 + n % 20000, k: n % 97}}}\n"
+                                                "  bolt: {use: rising, from: rows, key: k, parallelism: 2}\n",
+                                    .operators = (const spate_operator *[]){&spate_operator_rising, NULL}});
+    ck_assert(simulation_run(simulation, 3600 * SECOND_NS));
+    uint64_t sent = simulation_sent_rows(simulation);
+    ck_assert_int_eq(status_count(harness_finish(simulation)->status, "bolt", "rows_in"), 200000);
+    /* Full partials, and up to two batches of rows after each of the nine falls. */
+    ck_assert_uint_lt(sent, 200000 / 48 + 9 * (97 + 2 * SPATE_BATCH_ROWS));
+}
+END_TEST
+
 TEST_SUITE("combining", results_and_counts_are_as_without_it, results_by_the_clock_add_up_as_without_it,
            a_new_sender_combines_no_row_that_time_has_passed, a_hot_key_arrives_as_few_partials,
-           a_full_table_goes_out, it_rests_while_it_does_not_pay,
-           many_keys_that_come_round_again_are_combined, a_sum_overflows_only_if_its_total_does,
-           inputs_may_order_their_fields_differently)
+           a_full_table_goes_out, a_partial_that_turns_a_row_away_gives_way_to_a_new_one,
+           it_rests_while_it_does_not_pay, many_keys_that_come_round_again_are_combined,
+           a_sum_overflows_only_if_its_total_does, inputs_may_order_their_fields_differently)
