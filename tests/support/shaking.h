@@ -6,6 +6,21 @@
 #include "engine/base/buffer.h"
 #include "tests/support/harness.h"
 
+/* The start of a format, which goes on with more of the fields. Some of the rows are late. */
+#define SHAKING_ROWS                                            \
+    "checkpoint: 20ms\n"                                        \
+    "restart: {limit: 100, backoff: 10ms, max_backoff: 10ms}\n" \
+    "operators:\n"                                              \
+    "  rows:\n"                                                 \
+    "    use: generate\n"                                       \
+    "    time: {field: t, lag: 300ms}\n"                        \
+    "    with:\n"                                               \
+    "      count: 6000\n"                                       \
+    "      rate: 30000\n"                                       \
+    "      splits: 4\n"                                         \
+    "      fields:\n"                                           \
+    "        t: from_epoch_ms(n - n * n * 7 %% 353 - 1000)\n"
+
 struct simulation *shaking_begin(const char *topology, uint64_t seed);
 
 /* Shakes it for about 100 ms of fake time, and finishes it. Returns how many rescales took place. */

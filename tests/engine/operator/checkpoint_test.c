@@ -227,7 +227,7 @@ START_TEST(only_changes_are_written_and_old_segments_go)
 }
 END_TEST
 
-/* Returns the size of the last checkpoint of a topology whose keys all come after the one before. */
+/* Returns the size of the last checkpoint, which is the only one to come after any row. */
 static uint64_t bytes_at_end(const char *bolt)
 {
     char topology[512];

@@ -5,18 +5,7 @@
 
 /* Some rows are late and some fail. `check` boils the results down, in state, so that it counts each once. */
 #define SHAKEN                                                                                            \
-    "checkpoint: 20ms\n"                                                                                  \
-    "restart: {limit: 100, backoff: 10ms, max_backoff: 10ms}\n"                                           \
-    "operators:\n"                                                                                        \
-    "  rows:\n"                                                                                           \
-    "    use: generate\n"                                                                                 \
-    "    time: {field: t, lag: 300ms}\n"                                                                  \
-    "    with:\n"                                                                                         \
-    "      count: 6000\n"                                                                                 \
-    "      rate: 30000\n"                                                                                 \
-    "      splits: 4\n"                                                                                   \
-    "      fields:\n"                                                                                     \
-    "        t: from_epoch_ms(n - n * n * 7 %% 353 - 1000)\n"                                             \
+    SHAKING_ROWS                                                                                          \
     "        v: if(n %% 5 = 0, null, n * 31 %% 101)\n"                                                    \
     "        name: if(n %% 11 = 0, null, repeat('k', n * n %% 7 * 5))\n"                                  \
     "        k: n %% 2\n"                                                                                 \

@@ -5,18 +5,7 @@
 
 /* Some rows are late, and those tend to have the best scores. */
 #define SHAKEN                                                                             \
-    "checkpoint: 20ms\n"                                                                   \
-    "restart: {limit: 100, backoff: 10ms, max_backoff: 10ms}\n"                            \
-    "operators:\n"                                                                         \
-    "  rows:\n"                                                                            \
-    "    use: generate\n"                                                                  \
-    "    time: {field: t, lag: 300ms}\n"                                                   \
-    "    with:\n"                                                                          \
-    "      count: 6000\n"                                                                  \
-    "      rate: 30000\n"                                                                  \
-    "      splits: 4\n"                                                                    \
-    "      fields:\n"                                                                      \
-    "        t: from_epoch_ms(n - n * n * 7 %% 353 - 1000)\n"                              \
+    SHAKING_ROWS                                                                           \
     "        v: %s\n"                                                                      \
     "        k: n %% 3\n"                                                                  \
     "        id: n\n"                                                                      \
